@@ -1,0 +1,186 @@
+#include "driver.hpp"
+
+#include <cstdio>
+#include <filesystem>
+
+#include "codegen/cpu/cpu.hpp"
+#include "codegen/cuda/cuda.hpp"
+#include "codegen/host/host.hpp"
+#include "ir/print.hpp"
+#include "output.hpp"
+#include "report.hpp"
+#include "support/embedded.hpp"
+#include "support/files.hpp"
+
+namespace tilec::cli {
+namespace {
+
+namespace fs = std::filesystem;
+using codegen::Target;
+
+class Driver {
+ public:
+  Driver(const Options& options, frontend::Frontend& frontend)
+      : options_(options),
+        frontend_(frontend),
+        library_{options.name, {}, options.targets, options.architectures, options.passes.checked} {
+    for (const std::string& file : options.request.files)
+      library_.sources.push_back(fs::path(file).filename());
+  }
+
+  int run() {
+    if (options_.list) {
+      for (const std::string& line : frontend_.list()) std::puts(line.c_str());
+      return 0;
+    }
+    bool failed = false;
+    for (frontend::Entry& entry : frontend_.compile()) {
+      any_entry_ = true;
+      const bool built = entry.kernel && build(entry);
+      const bool required = entry.has_signature || options_.strict;
+      failed = failed || (!built && required);
+      if (!built && !required)
+        skipped_.push_back(std::move(entry));
+      else
+        for (const Diagnostic& diagnostic : entry.diagnostics) say(diagnostic);
+    }
+    report_skipped();
+    if (failed || library_.kernels.empty()) return kInputError;
+    codegen::check_names(library_);
+    if (!options_.output.empty()) write_output();
+    return 0;
+  }
+
+ private:
+  void say(const Diagnostic& diagnostic) const {
+    if (diagnostic.severity != Severity::Remark || options_.remarks)
+      report(diagnostic, options_.json_diagnostics);
+  }
+
+  /// Adds an entry's kernels to the library, or leaves it with the reason why not.
+  bool build(frontend::Entry& entry) {
+    try {
+      std::vector<ir::Kernel> kernels =
+          passes::prepare(std::move(entry.kernel.value()), options_.passes);
+      codegen::LibraryCode code;
+      for (const ir::Kernel& kernel : kernels) {
+        if (options_.emit_ir) std::fputs(to_string(kernel).c_str(), stdout);
+        auto& by_target = code.emplace_back();
+        for (const Target target :
+             options_.output.empty() ? std::vector<Target>() : options_.targets) {
+          by_target[target] = (target == Target::Cpu ? codegen::cpu::compile
+                                                     : codegen::cuda::compile)(library_, kernel);
+          std::ranges::copy(by_target[target].remarks, std::back_inserter(entry.diagnostics));
+        }
+      }
+      std::ranges::move(kernels, std::back_inserter(library_.kernels));
+      std::ranges::move(code, std::back_inserter(code_));
+      return true;
+    } catch (const CompileError& error) {
+      entry.diagnostics = {error.diagnostic};
+      return false;
+    }
+  }
+
+  /// The errors of kernels that have no signature are only warnings, if anything else builds.
+  void report_skipped() {
+    for (frontend::Entry& entry : skipped_) {
+      Diagnostic& diagnostic = entry.diagnostics[0];
+      if (!library_.kernels.empty()) {
+        diagnostic.severity = Severity::Warning;
+        diagnostic.notes.push_back(
+            cat('`', entry.name, "` is skipped; --strict makes this an error"));
+      }
+      say(diagnostic);
+    }
+    if (!any_entry_) {
+      say({Severity::Error,
+           ErrorKind::Signature,
+           {},
+           cat("found no kernel in ", join(options_.request.files)),
+           {"a kernel that is nested or made by a factory needs a signature"}});
+    }
+  }
+
+  std::string in_output(const std::string& name) const {
+    return (fs::path(options_.output) / name).string();
+  }
+
+  std::vector<OutputFile> library_files() const {
+    const std::string stem = in_output(library_.name);
+    std::vector<OutputFile> files = {{stem + ".h", codegen::c_header(library_)},
+                                     {stem + ".hpp", codegen::cpp_header(library_)},
+                                     {stem + ".cmake", codegen::build_rules(library_)}};
+    for (const Target target : library_.targets) {
+      std::vector<std::string> texts;
+      for (const auto& by_target : code_) texts.push_back(by_target.at(target).text);
+      files.push_back(
+          target == Target::Cpu
+              ? OutputFile{stem + "_cpu.cpp", codegen::cpu::source_file(library_, texts)}
+              : OutputFile{stem + "_cuda.cu", codegen::cuda::source_file(library_, texts)});
+    }
+    files.push_back({stem + ".json", codegen::manifest(library_, code_)});
+    return files;
+  }
+
+  void write_output() const {
+    constexpr std::string_view kRuntime = "runtime/";
+    std::vector<OutputFile> files;
+    for (const EmbeddedFile& file : embedded_files()) {
+      if (!file.path.starts_with(kRuntime)) continue;
+      const bool is_cmake = file.path.ends_with(".cmake");
+      files.push_back({in_output(cat("tilec_", file.path)),
+                       cat(is_cmake ? "# " : "/* ", "Generated by tilec: do not edit.",
+                           is_cmake ? "\n" : " */\n", file.text)});
+    }
+    const std::string lists = in_output("CMakeLists.txt");
+    if (!may_overwrite(lists) || (!fs::exists(lists) && fs::exists(in_output("CMakeCache.txt")))) {
+      say({Severity::Note,
+           ErrorKind::File,
+           {},
+           cat(options_.output,
+               " belongs to another CMake project, so it gets no CMakeLists.txt; include ",
+               library_.name, ".cmake instead")});
+    } else {
+      files.push_back({lists, codegen::cmake_lists()});
+    }
+    std::ranges::move(library_files(), std::back_inserter(files));
+    for (const OutputFile& file : files) {
+      if (!may_overwrite(file.path))
+        throw CompileError(ErrorKind::File, {},
+                           cat("will not overwrite ", file.path, ", which tilec did not write"));
+    }
+    if (!options_.depfile.empty()) {
+      std::vector<std::string> sources = frontend_.dependencies();
+      for (const std::string& path : options_.signature_files)
+        sources.push_back(fs::absolute(path));
+      files.insert(files.begin(), {options_.depfile, dependency_rule(files.back().path, sources)});
+    }
+    write_files(files);
+  }
+
+  const Options& options_;
+  frontend::Frontend& frontend_;
+  codegen::Library library_;
+  codegen::LibraryCode code_;
+  std::vector<frontend::Entry> skipped_;
+  bool any_entry_ = false;
+};
+
+}  // namespace
+
+int run(Options options) {
+  std::optional<frontend::Frontend> frontend;  // errors point into its files
+  try {
+    for (const std::string& path : options.signature_files)
+      options.request.signatures.push_back({path, read_file(path)});
+    return Driver(options, frontend.emplace(options.request)).run();
+  } catch (const CompileError& error) {
+    report(error.diagnostic, options.json_diagnostics);
+  } catch (const fs::filesystem_error& error) {
+    report({Severity::Error, ErrorKind::File, {}, error.what()}, options.json_diagnostics);
+  }
+  return kInputError;
+}
+
+}  // namespace tilec::cli

@@ -1,0 +1,70 @@
+#include "options.hpp"
+
+#include <CLI/CLI.hpp>
+
+#include "codegen/common/names.hpp"
+
+namespace tilec::cli {
+
+std::variant<Options, int> parse_options(int argc, char** argv) {
+  Options options;
+  std::vector<std::string> targets = {"cpu", "cuda"};
+  std::vector<std::string> signatures;
+  std::string emit;
+  std::string diagnostics = "text";
+  CLI::App app("Compiles cuTile and Warp kernels to CUDA and C++.", "tilec");
+  const auto repeatable = [&](const char* flag, std::vector<std::string>& values,
+                              const char* help) {
+    return app.add_option(flag, values, help)->allow_extra_args(false);
+  };
+  app.set_version_flag("--version", "tilec " TILEC_VERSION);
+  app.add_option("files", options.request.files, "Python kernel files")->required();
+  app.add_option("-o", options.output, "The output folder")->type_name("DIR");
+  app.add_option("--name", options.name,
+                 "Prefix of files and symbols; default: the first file's stem");
+  repeatable("--target", targets, "cpu, cuda or both")
+      ->delimiter(',')
+      ->check(CLI::IsMember({"cpu", "cuda"}));
+  repeatable("--arch", options.architectures, "CUDA architectures; default: 75,80,90a")
+      ->delimiter(',')
+      ->check(CLI::IsMember(
+          {"75", "80", "86", "87", "89", "90", "90a", "100", "103", "110", "120", "121"}));
+  repeatable("--sig", signatures, "A signature: name = kernel(x=float32[:], ...)");
+  repeatable("--signatures", options.signature_files, "A file of signatures")->type_name("FILE");
+  repeatable("-D", options.request.defines, "The value of a Constant, global or captured name")
+      ->type_name("NAME=EXPR");
+  repeatable("-I", options.request.include_folders, "A folder to look for imports in")
+      ->type_name("DIR");
+  app.add_flag("--backward", options.passes.backward, "Also emit gradient entry points");
+  app.add_flag("--keep-output-grads", options.passes.keep_output_grads,
+               "Backward leaves an output's gradient in place");
+  app.add_flag("--checked", options.passes.checked,
+               "Check bounds and assertions when a kernel runs");
+  app.add_flag("--strict", options.strict,
+               "A kernel that cannot be built is an error, not skipped");
+  app.add_flag("--list", options.list, "Print a signature line for each kernel");
+  app.add_option("--emit", emit, "Print the IR")->check(CLI::IsMember({"ir"}));
+  app.add_flag("--remarks", options.remarks, "Say which fast paths each kernel takes");
+  app.add_option("--diagnostics", diagnostics, "The form of messages")
+      ->check(CLI::IsMember({"text", "json"}));
+  app.add_option("--depfile", options.depfile, "Write the files that were read as a Make rule")
+      ->type_name("FILE");
+  try {
+    app.parse(argc, argv);
+    if (options.output.empty() && !options.list && emit.empty()) throw CLI::RequiredError("-o");
+  } catch (const CLI::ParseError& error) {
+    return app.exit(error) == 0 ? 0 : kUsageError;
+  }
+  for (const codegen::Target target : {codegen::Target::Cpu, codegen::Target::Cuda}) {
+    if (std::ranges::count(targets, to_string(target)) != 0) options.targets.push_back(target);
+  }
+  for (const std::string& text : signatures)
+    options.request.signatures.push_back({"<--sig>", CLI::detail::trim_copy(text)});
+  if (options.name.empty()) options.name = std::filesystem::path(options.request.files[0]).stem();
+  options.name = codegen::identifier(options.name);
+  options.emit_ir = !emit.empty();
+  options.json_diagnostics = diagnostics == "json";
+  return options;
+}
+
+}  // namespace tilec::cli

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <optional>
+#include <variant>
+
+#include "codegen/common/library.hpp"
+#include "frontend/frontend.hpp"
+#include "passes/pipeline.hpp"
+
+namespace tilec::cli {
+
+constexpr int kInputError = 1;
+constexpr int kUsageError = 2;
+constexpr int kInternalError = 70;
+
+struct Options {
+  frontend::Request request;
+  std::vector<std::string> signature_files;
+  std::string output;
+  std::string name;
+  std::vector<codegen::Target> targets;
+  std::vector<std::string> architectures = {"75", "80", "90a"};
+  passes::Options passes;
+  std::string depfile;
+  bool strict = false;
+  bool list = false;
+  bool emit_ir = false;
+  bool remarks = false;
+  bool json_diagnostics = false;
+};
+
+/// The options, or the exit status if there is nothing more to do.
+std::variant<Options, int> parse_options(int argc, char** argv);
+
+}  // namespace tilec::cli

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+namespace tilec::cli {
+
+struct OutputFile {
+  std::string path;
+  std::string text;
+};
+
+/// Whether tilec may write this path: there is nothing there, or something that it wrote.
+bool may_overwrite(const std::string& path);
+
+/// Writes every file or, if one cannot be written, none. A file that is unchanged keeps its time.
+/// They take their places in order, so a build should depend on the last.
+void write_files(const std::vector<OutputFile>& files);
+
+/// A Make rule that says `target` depends on these files.
+std::string dependency_rule(const std::string& target, const std::vector<std::string>& sources);
+
+}  // namespace tilec::cli

@@ -1,0 +1,66 @@
+#pragma once
+
+#include <unordered_map>
+
+#include "codegen/common/names.hpp"
+#include "codegen/common/writer.hpp"
+#include "ir/control.hpp"
+
+namespace tilec::codegen {
+
+/// Prints what every target writes alike: scalars, array views and control flow, under the Python
+/// names and with references to the Python lines. A target adds tiles, memory and its ids.
+class BodyPrinter {
+ public:
+  BodyPrinter(Writer& writer, ir::Region& root);
+  virtual ~BodyPrinter() = default;
+
+  /// Gives a value its text without printing anything: a parameter, or a combiner's argument.
+  void bind(const ir::Value* value, std::string text) { texts_[value] = std::move(text); }
+  /// A variable's name, or the expression of a scalar that needs none.
+  const std::string& text(const ir::Value* value) const { return texts_.at(value); }
+  std::vector<std::string> texts(const ir::Values& values) const;
+  int use_count(const ir::Value* value) const;
+  void print(const ir::Region& region);
+  /// Prints a combiner's operations on these arguments, and gives the texts of what it yields.
+  std::vector<std::string> print_combiner(const ir::Region& region,
+                                          const std::vector<std::string>& arguments);
+
+  Writer& out;
+  Names names;
+
+ protected:
+  /// Prints any operation. An override handles its target's, and leaves the others to this one.
+  virtual void print(ir::Op& op);
+  /// The expression of an operation that has no effect and gives a scalar or an array, or nothing.
+  virtual std::optional<std::string> expression(const ir::Op& op);
+
+  /// These three hold the results of control operations. A target overrides them for tiles.
+  /// `declare` gives a new variable, fit for values like `like`.
+  virtual std::string declare(const ir::Value* like, const ir::Value* initial);
+  virtual void assign(const ir::Value* variable, const ir::Value* value);
+  virtual void open_for(const ir::Loop& loop);
+
+  std::string fresh_name(const ir::Value* value);
+  /// Makes a scalar or an array `const T name = expression;`.
+  void define(const ir::Value* value, const std::string& expression);
+  /// Writes the Python line of an operation as a comment, unless that was the last one written.
+  void mention(const ir::Op& op);
+
+ private:
+  struct Uses {
+    int count = 0;
+    bool needs_name = false;
+  };
+
+  void count_uses(const ir::Region& region);
+  void print_branch(const ir::Op& op);
+  void print_loop(ir::Op& op);
+  void assign_all(const ir::Values& variables, const ir::Values& values);
+
+  std::unordered_map<const ir::Value*, std::string> texts_;
+  std::unordered_map<const ir::Value*, Uses> uses_;
+  std::string last_mention_;
+};
+
+}  // namespace tilec::codegen

@@ -1,0 +1,24 @@
+#pragma once
+
+#include "ir/ir.hpp"
+
+// How the IR's types, constants and element-wise operations are written in C++ and CUDA.
+
+namespace tilec::codegen {
+
+std::string type_text(ir::DType dtype);
+/// Of a scalar, an array or a list.
+std::string type_text(const ir::Type& type);
+/// An expression of exactly the scalar's type.
+std::string literal(const ir::Scalar& value);
+/// A string literal that holds any text.
+std::string quoted(std::string_view text);
+/// Any text, made fit to stand inside one comment of either style.
+std::string comment_text(std::string_view text);
+
+/// The expression, in parentheses unless it can be an operand as it is.
+std::string operand_text(const std::string& expression);
+/// An element-wise operation on one element, given the expressions of its operands.
+std::string elementwise_text(const ir::Op& op, const std::vector<std::string>& operands);
+
+}  // namespace tilec::codegen

@@ -1,0 +1,21 @@
+#pragma once
+
+#include "codegen/common/library.hpp"
+
+namespace tilec::codegen {
+
+/// For each of the library's kernels, what each of its targets made.
+using LibraryCode = std::vector<std::map<Target, KernelCode>>;
+
+std::string c_header(const Library& library);
+std::string cpp_header(const Library& library);
+std::string manifest(const Library& library, const LibraryCode& code);
+/// `<name>.cmake`, which defines the library's target.
+std::string build_rules(const Library& library);
+/// A CMakeLists.txt that includes the rules of every library in its folder.
+std::string cmake_lists();
+
+/// Throws CompileError if two entry points would have one name in C or C++.
+void check_names(const Library& library);
+
+}  // namespace tilec::codegen

@@ -1,0 +1,223 @@
+#include "frontend/cutile/dialect.hpp"
+
+#include <algorithm>
+
+#include "frontend/cutile/operands.hpp"
+#include "frontend/eval/library.hpp"
+#include "frontend/eval/numbers.hpp"
+#include "frontend/eval/signature.hpp"
+#include "ir/control.hpp"
+
+namespace tilec::cutile {
+namespace {
+
+using syntax::Stmt;
+
+/// The argument of the kernel that an array is a view of; any of them if that depends on the path.
+const Value* origin_of(const Value* array) {
+  while (array->op != nullptr || array->region->parent != nullptr) {
+    const ir::Values incoming = ir::incoming_values(array);
+    const auto real = std::ranges::find(
+        incoming, nullptr, [](const Value* value) { return value->made_by(OpKind::NoArray); });
+    array = real != incoming.end() ? *real : array->op->operands[0];
+  }
+  return array;
+}
+
+/// Whether the array has the same extent or stride on this axis as the parameter that it is from.
+bool keeps_measure(const Value* array, OpKind what, int axis) {
+  if (array->op == nullptr) return array->region->parent == nullptr;
+  const bool same = array->op->kind == OpKind::ListItem ||
+                    (array->op->kind == OpKind::Slice &&
+                     (what == OpKind::Stride || array->op->attributes.axis != axis));
+  return same && keeps_measure(array->op->operands[0], what, axis);
+}
+
+Object length(Call& call) {
+  CuTile::of(call.ev).inference.used_as_list(call["items"]);
+  Value* list = call["items"].value();
+  if (list == nullptr || !list->type.is_list())
+    return call.ev.call(eval::python_builtins().at("len"), {{call["items"]}});
+  return call.ev.builder().value(OpKind::ListLength, {list}, ir::Type::scalar(DType::I32));
+}
+
+Object range(Call& call) {
+  for (const Object& bound : call.rest("bounds")) {
+    CuTile::of(call.ev).inference.used_as(bound, DType::I32);
+    signed_scalar(call.ev, bound, "a bound of `range`");
+  }
+  Object made = call.ev.call(eval::python_builtins().at("range"), {call.rest("bounds")});
+  const auto step = made.as<eval::Range>()->step.integer();
+  if (step && *step <= 0) call.ev.fail(cat("Step must be positive, got ", ir::int_text(*step)));
+  return made;
+}
+
+/// `x[None, :, ...]`, which can only add axes of extent 1.
+Object add_axes(Evaluator& ev, Value* tile, const Objects& index) {
+  const auto is_slice = [](const Object& item) { return item.as<eval::Slice>() != nullptr; };
+  const auto is_ellipsis = [](const Object& item) { return item.is(eval::ellipsis()); };
+  const auto named = std::ranges::count_if(index, is_slice);
+  if (named > tile->rank() || std::ranges::count_if(index, is_ellipsis) > 1) {
+    ev.fail(cat("too many indices for a tile of shape ", ir::shape_text(tile->shape())));
+  }
+  Shape shape;
+  auto next = tile->shape().begin();
+  for (const Object& item : index) {
+    if (item.is_none()) {
+      shape.push_back(1);
+    } else if (is_ellipsis(item)) {
+      for (auto i = named; i < tile->rank(); ++i) shape.push_back(*next++);
+    } else if (is_slice(item) && item.as<eval::Slice>()->is_whole()) {
+      shape.push_back(*next++);
+    } else {
+      ev.fail(
+          "a tile can be indexed only by `None`, `:` and `...`; `ct.extract` takes a part of one");
+    }
+  }
+  shape.insert(shape.end(), next, tile->shape().end());
+  return ev.builder().reshape(tile, shape);
+}
+
+}  // namespace
+
+CuTile& CuTile::of(Evaluator& ev) {
+  auto* dialect = dynamic_cast<CuTile*>(&ev.dialect());
+  if (dialect == nullptr) ev.fail("cuTile's functions can be used only in a cuTile kernel");
+  return *dialect;
+}
+
+void CuTile::check_syntax(Evaluator& ev, const syntax::Definition& function) {
+  for (const Stmt& outer : function.body) {
+    syntax::walk(outer, [&](const Stmt& stmt) {
+      constexpr std::array kRefused = {Stmt::Kind::Try,      Stmt::Kind::Class, Stmt::Kind::Import,
+                                       Stmt::Kind::Assert,   Stmt::Kind::Raise, Stmt::Kind::Global,
+                                       Stmt::Kind::Nonlocal, Stmt::Kind::Delete};
+      if (std::ranges::count(kRefused, stmt.kind) == 0) return;
+      const std::string_view text = stmt.span.text();
+      throw CompileError(ErrorKind::Syntax, {stmt.span, ev.here().caller},
+                         cat('`', text.substr(0, text.find_first_of(" (:\n")),
+                             "` is not supported in a cuTile kernel"));
+    });
+  }
+}
+
+std::optional<Object> CuTile::builtin(const std::string& name) {
+  static const Members kOwn = [] {
+    Members table = eval::members({{"len", "items, /", length}, {"range", "*bounds", range}});
+    for (const auto& [python, own] : {std::pair{"min", "minimum"},
+                                      {"max", "maximum"},
+                                      {"abs", "abs"},
+                                      {"pow", "pow"},
+                                      {"divmod", "divmod"}}) {
+      table[python] = arithmetic_functions().at(own);
+    }
+    return table;
+  }();
+  const auto found = kOwn.find(name);
+  return found == kOwn.end() ? std::nullopt : std::optional(found->second);
+}
+
+Value* CuTile::to_value(Evaluator& ev, const Object& data) {
+  return data.value() != nullptr ? data.value() : tile_operand(ev, data, "this");
+}
+
+Object CuTile::convert(Evaluator& ev, DType dtype, const Object& object) {
+  if (!operand_type(ev, object, cat("the argument of `", dtype, '`')).is_scalar()) {
+    ev.fail(cat("Expected a scalar or a 0D tile as the argument of `", dtype,
+                "`; use `astype` for ", type_name(object)));
+  }
+  return cast_to(ev, object, dtype);
+}
+
+Object CuTile::condition(Evaluator& ev, const Object& object) {
+  Value* value = object.value();
+  if (value == nullptr) return object;
+  if (!value->type.is_scalar())
+    ev.fail(cat("Expected a scalar or a 0D tile as a condition, not ", type_name(object)));
+  inference.used_as(object, DType::Bool, true);
+  return ev.builder().cast(value, DType::Bool);
+}
+
+Object CuTile::unary(Evaluator& ev, Operator op, const Object& operand) {
+  return apply_operator(ev, op, operand);
+}
+
+Object CuTile::binary(Evaluator& ev, Operator op, const Object& left, const Object& right) {
+  if (!left.is_data() || !right.is_data()) return eval::python_binary(ev, op, left, right);
+  return op == Operator::MatMul ? matrix_product(ev, left, right)
+                                : apply_operator(ev, op, left, right);
+}
+
+Object CuTile::measure(Evaluator& ev, Value* array, OpKind what, int axis) const {
+  const ir::Parameter& parameter = kernel_.parameters[origin_of(array)->index()];
+  const DType dtype = parameter.wide_indices ? DType::I64 : DType::I32;
+  const int64_t fixed = (what == OpKind::Extent ? parameter.extents : parameter.strides)[axis];
+  if (fixed != ir::kDynamic && keeps_measure(array, what, axis))
+    return ir::Scalar::of_int(dtype, fixed);
+  ir::Builder build = ev.builder();
+  return build.cast(build.value(what, {array}, ir::Type::scalar(DType::I64), {.axis = axis}),
+                    dtype);
+}
+
+std::optional<Object> CuTile::attribute(Evaluator& ev, const Object& data,
+                                        const std::string& name) {
+  if (name == "shape" || name == "strides" || name == "ndim") inference.used_as_array(data);
+  const ir::Type type =
+      data.value() != nullptr ? data.value()->type : operand_type(ev, data, "this");
+  if (type.is_list()) return std::nullopt;
+  if (name == "dtype") return eval::make_dtype(type.dtype);
+  if (name == "ndim") return type.rank();
+  if (type.is_tile()) {
+    static const syntax::Names kMethods = {"astype",  "extract", "insert",
+                                           "permute", "reshape", "transpose"};
+    if (name == "shape") return eval::shape_tuple(type.shape);
+    if (name == "item")
+      return eval::make<eval::Partial>(shape_functions().at("reshape"),
+                                       eval::Arguments{{data, eval::make_tuple({})}});
+    return kMethods.contains(name) ? find_method(shape_functions(), name, data) : std::nullopt;
+  }
+  if (name != "shape" && name != "strides") return std::nullopt;
+  Objects measures;
+  for (int axis = 0; axis < type.rank(); ++axis) {
+    measures.push_back(
+        measure(ev, data.value(), name == "shape" ? OpKind::Extent : OpKind::Stride, axis));
+  }
+  return eval::make_tuple(measures);
+}
+
+Object CuTile::item(Evaluator& ev, const Object& data, const Object& index) {
+  if (index.is_data()) inference.used_as_list(data);
+  Value* value = to_value(ev, data);
+  if (value->type.is_tile()) return add_axes(ev, value, eval::tuple_or_single(index));
+  if (value->type.is_array()) ev.fail("an array cannot be indexed; use `ct.load` or `ct.gather`");
+  inference.used_as(index, DType::I32);
+  ir::Builder build = ev.builder();
+  Value* position = build.cast(signed_scalar(ev, index, "the index of a list"), DType::I64);
+  return build.value(OpKind::ListItem, {value, position},
+                     ir::Type::array(value->dtype(), value->rank()));
+}
+
+Object CuTile::assign(Evaluator& ev, const eval::Assignment& assignment) {
+  if (!assignment.op || !assignment.steps.empty()) {
+    const bool is_item = assignment.steps.back().attribute.empty();
+    ev.fail(is_item ? "items cannot be assigned; use `ct.store`, `ct.scatter` or `ct.insert`"
+                    : "attributes cannot be assigned in a kernel",
+            is_item ? ErrorKind::Type : ErrorKind::Syntax);
+  }
+  return ev.binary(*assignment.op, assignment.root, assignment.value);
+}
+
+std::variant<eval::Bounds, Objects> CuTile::iteration(Evaluator& ev, const Stmt& /*loop*/,
+                                                      const Object& iterable) {
+  if (iterable.as<StaticItems>() != nullptr) return ev.items(iterable);
+  const auto* counted = iterable.as<eval::Range>();
+  if (counted == nullptr)
+    ev.fail(cat("`for` takes a `range` or a `ct.static_iter`, not ", type_name(iterable)));
+  DType dtype = DType::I32;
+  for (const Object& bound : counted->parts())
+    dtype = std::max(dtype, signed_scalar(ev, bound, "a bound of `range`")->dtype());
+  return eval::Bounds{cast_to(ev, counted->start, dtype), cast_to(ev, counted->stop, dtype),
+                      cast_to(ev, counted->step, dtype)};
+}
+
+}  // namespace tilec::cutile

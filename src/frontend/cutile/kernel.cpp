@@ -1,0 +1,146 @@
+#include <algorithm>
+
+#include "frontend/cutile/cutile.hpp"
+#include "frontend/cutile/parameters.hpp"
+
+namespace tilec::cutile {
+namespace {
+
+class Kernel : public eval::KernelObject {
+ public:
+  using KernelObject::KernelObject;
+
+  std::optional<Object> attribute(Evaluator& ev, const std::string& name) override {
+    if (name != "replace_hints") return KernelObject::attribute(ev, name);
+    return eval::make<Builtin>(
+        name, "**hints", [self = Object(shared_from_this())](Call&) -> Object { return self; });
+  }
+
+  ir::Kernel compile(eval::Program& program, const eval::Signature& signature,
+                     std::vector<Diagnostic>& notes) override {
+    signature.check_options({"backward", "wrt"});
+    Inference inference;
+    ir::Kernel built = infer(program, signature, inference, false);
+    for (const ir::Parameter& parameter : built.parameters) {
+      const auto python = std::ranges::find(function->definition->parameters, parameter.name,
+                                            &syntax::Parameter::name);
+      if (python == function->definition->parameters.end() ||
+          find_named(signature.arguments, parameter.name) != nullptr)
+        continue;
+      notes.push_back({Severity::Note,
+                       ErrorKind::Signature,
+                       {python->span},
+                       cat("assuming ", parameter.name, '=', eval::signature_text(parameter),
+                           " in `", built.python_name, '`')});
+    }
+    return built;
+  }
+
+  std::string suggest_arguments(eval::Program& program) override {
+    const eval::Signature empty(std::static_pointer_cast<KernelObject>(shared_from_this()));
+    Inference inference;
+    try {
+      infer(program, empty, inference, true);
+    } catch (const CompileError&) {  // what was learnt before the error is still the best guess
+    }
+    Evaluator ev(program);
+    return join(function->definition->parameters, ", ", [&](const syntax::Parameter& parameter) {
+      if (read_annotation(ev, *function, parameter).constant) {
+        const Object* value = constant_default(program, parameter);
+        return cat(parameter.name, '=', value != nullptr ? eval::repr(*value) : "...");
+      }
+      const ir::Type type = inference.guess(parameter.name).type;
+      return cat(parameter.name, '=', eval::signature_text({"", type, type.shape, type.shape}));
+    });
+  }
+
+ private:
+  const Object* constant_default(eval::Program& program, const syntax::Parameter& parameter) const {
+    if (const Object* defined = program.overrides.find(parameter.name)) return defined;
+    const Object& fallback =
+        function->defaults[&parameter - function->definition->parameters.data()];
+    return parameter.default_value.present() && fallback.as<eval::Unknown>() == nullptr ? &fallback
+                                                                                        : nullptr;
+  }
+
+  /// Evaluates the kernel until no use corrects a guess. Under `exploring`, a Constant that has no
+  /// value gets a likely one, so that the other parameters can still be inferred.
+  ir::Kernel infer(eval::Program& program, const eval::Signature& signature, Inference& inference,
+                   bool exploring) {
+    std::optional<std::pair<CompileError, Inference>> first_failure;
+    while (true) {
+      try {
+        return evaluate(program, signature, inference, exploring);
+      } catch (const Restart&) {
+        first_failure.reset();
+      } catch (const CompileError& error) {
+        const bool same_place =
+            first_failure && first_failure->first.diagnostic.location.span.begin ==
+                                 error.diagnostic.location.span.begin;
+        if (!same_place) first_failure.emplace(error, inference);
+        if (inference.widen()) continue;
+        inference = first_failure->second;
+        throw CompileError(first_failure->first);
+      }
+    }
+  }
+
+  ir::Kernel evaluate(eval::Program& program, const eval::Signature& signature,
+                      Inference& inference, bool exploring) {
+    const syntax::Definition& definition = *function->definition;
+    ir::Kernel built{.python_name = definition.name, .location = {definition.span}};
+    inference.begin();
+    CuTile dialect(built, inference);
+    Evaluator ev(program, dialect, *built.body);
+    Objects arguments;
+    for (const syntax::Parameter& parameter : definition.parameters) {
+      arguments.push_back(ev.at(parameter.span, [&] {
+        return argument_for(ev, built, parameter, signature, exploring);
+      }));
+    }
+    ev.at(definition.span, [&] {
+      if (!function->call_with(ev, arguments).is_none()) ev.fail("a kernel cannot return a value");
+      return Object();
+    });
+    for (Object& argument : arguments) {
+      argument = eval::map_data(argument, [&](const Object& data) -> Object {
+        return data.value() != nullptr ? built.requirements->argument(data.value()->index()) : data;
+      });
+    }
+    signature.add_requirements(program, dialect, built, arguments);
+    return built;
+  }
+
+  Object argument_for(Evaluator& ev, ir::Kernel& built, const syntax::Parameter& parameter,
+                      const eval::Signature& signature, bool exploring) {
+    if (parameter.kind == syntax::Parameter::Kind::Rest ||
+        parameter.kind == syntax::Parameter::Kind::KeywordRest) {
+      ev.fail("a kernel cannot take `*` or `**` parameters", ErrorKind::Syntax);
+    }
+    const Annotation annotation = read_annotation(ev, *function, parameter);
+    const Object* given = find_named(signature.arguments, parameter.name);
+    if (given != nullptr && given->is(eval::ellipsis())) given = nullptr;
+    if (given == nullptr && annotation.constant) given = constant_default(ev.program(), parameter);
+    if (given == nullptr && annotation.constant) {
+      if (exploring)
+        return annotation.dtype == DType::Bool
+                   ? Object(true)
+                   : (annotation.dtype == DType::F32 ? Object(1.0) : Object(16));
+      throw CompileError({Severity::Error,
+                          ErrorKind::Signature,
+                          ev.here(),
+                          cat("the Constant `", parameter.name, "` has no value"),
+                          {cat("give it with -D ", parameter.name,
+                               "=VALUE, or complete this line and add it to the file:"),
+                           cat("# tilec: ", built.python_name, " = ", built.python_name, '(',
+                               suggest_arguments(ev.program()), ')')}});
+    }
+    return declare_parameter(ev, built, parameter.name, annotation, given);
+  }
+};
+
+}  // namespace
+
+Object make_kernel(eval::Function& function) { return eval::make<Kernel>(function); }
+
+}  // namespace tilec::cutile

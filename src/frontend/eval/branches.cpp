@@ -1,0 +1,86 @@
+#include <algorithm>
+
+#include "frontend/eval/evaluator.hpp"
+
+namespace tilec::eval {
+
+Path Evaluator::suspend(Exit exit, Object value) {
+  frame_->running = false;
+  return {region_, variables(), exit, std::move(value)};
+}
+
+void Evaluator::resume(Path path) {
+  region_ = path.region;
+  variables() = std::move(path.variables);
+  frame_->running = true;
+}
+
+Object Evaluator::choose(const Object& condition, const std::function<Object()>& if_true,
+                         const std::function<Object()>& if_false) {
+  if (condition.value() == nullptr) return condition.integer() == 0 ? if_false() : if_true();
+  ir::Region& root = *region_;
+  const ir::Op& op = builder().branch(condition.value());
+  const Variables before = variables();
+  std::vector<Path> paths;
+  for (size_t arm = 0; arm < 2; ++arm) {
+    resume({&op.region(arm), before});
+    const Object value = arm == 0 ? if_true() : if_false();
+    paths.push_back(suspend(Exit::None, value));
+  }
+  const Path joined = Junction(*this, root, paths).join();
+  resume(joined);
+  return known("the result", joined.value);
+}
+
+void Evaluator::branch(const Object& condition, const std::function<void()>& if_true,
+                       const std::function<void()>& if_false) {
+  if (condition.value() == nullptr) return condition.integer() == 0 ? if_false() : if_true();
+  ir::Region& root = *region_;
+  const ir::Op& op = builder().branch(condition.value());
+  const Variables before = variables();
+  std::vector<Path>& exits = frame_->exits;
+  const auto earlier_exits = std::ssize(exits);
+  std::vector<Path> onward;
+  for (size_t arm = 0; arm < 2; ++arm) {
+    resume({&op.region(arm), before});
+    arm == 0 ? if_true() : if_false();
+    if (frame_->running) onward.push_back(suspend(Exit::None));
+  }
+  if (onward.size() == 1) resume(std::move(onward[0]));
+  if (onward.size() < 2) return;
+  std::move(exits.begin() + earlier_exits, exits.end(), std::back_inserter(onward));
+  exits.erase(exits.begin() + earlier_exits, exits.end());
+  regroup(root, std::move(onward));
+}
+
+/// Closes the branches above `paths`, and leaves one path for each way out that they take. If there
+/// are several ways, a flag says which was taken, and a fresh chain of Ifs tests it.
+void Evaluator::regroup(ir::Region& root, std::vector<Path> paths) {
+  std::ranges::stable_sort(paths, std::greater(), &Path::exit);
+  std::vector<Path> groups;
+  for (auto first = paths.begin(); first != paths.end();) {
+    const auto last = std::find_if(first, paths.end(),
+                                   [&](const Path& path) { return path.exit != first->exit; });
+    groups.push_back(Junction(*this, root, {first, last}).join());
+    first = last;
+  }
+  region_ = &root;
+  if (groups.size() > 1) {
+    ir::Values ways;
+    for (const Path& path : paths)
+      ways.push_back(ir::Builder(*path.region, here()).integer(static_cast<int>(path.exit)));
+    ir::Value* way = Junction(*this, root, paths).join_values(ways);
+    way->name = "way_out";
+    for (Path& group : std::span(groups).first(groups.size() - 1)) {
+      ir::Builder build = builder();
+      const ir::Op& test = build.branch(
+          build.apply(ir::OpKind::Eq, {way, build.integer(static_cast<int>(group.exit))}));
+      group.region = &test.region(0);
+      frame_->exits.push_back(std::move(group));
+      region_ = &test.region(1);
+    }
+  }
+  resume({region_, std::move(groups.back().variables)});
+}
+
+}  // namespace tilec::eval

@@ -1,0 +1,237 @@
+#include "frontend/eval/classes.hpp"
+
+#include <algorithm>
+
+#include "frontend/eval/builtin.hpp"
+#include "frontend/eval/containers.hpp"
+#include "frontend/eval/function.hpp"
+
+namespace tilec::eval {
+namespace {
+
+using syntax::Stmt;
+
+bool is_method(const Object& member) {
+  return member.as<Function>() != nullptr || member.as<Descriptor>() != nullptr;
+}
+
+/// A class's member as seen through the class, or through `self` if that is not None.
+Object bind_member(Evaluator& ev, const Object& member, const Object& type, const Object& self) {
+  const auto* descriptor = member.as<Descriptor>();
+  if (descriptor == nullptr)
+    return is_method(member) && !self.is_none() ? make<Partial>(member, Arguments{{self}}) : member;
+  switch (descriptor->kind) {
+    case Descriptor::Kind::Static: return descriptor->function;
+    case Descriptor::Kind::Class: return make<Partial>(descriptor->function, Arguments{{type}});
+    case Descriptor::Kind::Property: break;
+  }
+  return self.is_none() ? member : ev.call(descriptor->function, {{self}});
+}
+
+void add_field(Class& type, const Stmt& stmt) {
+  const std::string& name = stmt.exprs[1].text;
+  if (stmt.exprs[2].span.text().find("ClassVar") != std::string_view::npos) return;
+  const syntax::Parameter field{syntax::Parameter::Kind::Ordinary, stmt.span, name, stmt.exprs[2],
+                                stmt.exprs[0]};
+  const auto inherited = std::ranges::find(type.fields, name, &syntax::Parameter::name);
+  if (inherited == type.fields.end()) {
+    type.fields.push_back(field);
+  } else {
+    *inherited = field;
+  }
+}
+
+void add_enumerator(Evaluator& ev, const std::shared_ptr<Class>& type, const std::string& name) {
+  Object& member = type->members[name];
+  if (name.starts_with('_') || is_method(member)) return;
+  Object value = ev.known(name, member);
+  if (value.is(next_enum_value())) {
+    value =
+        type->enumerators.empty()
+            ? 1
+            : ev.constant_int(ev.attribute(type->enumerators.back(), "value"), "the last value") +
+                  1;
+  }
+  for (const Object& earlier : type->enumerators) {
+    if (!equal(ev.attribute(earlier, "value"), value)) continue;
+    member = earlier;
+    return;
+  }
+  member = type->enumerators.emplace_back(
+      make<Instance>(type, NamedObjects{{"name", make_string(name)}, {"value", value}}));
+}
+
+}  // namespace
+
+Object next_enum_value() {
+  static const Object kMarker = make<Class>();
+  return kMarker;
+}
+
+Object make_class(Evaluator& ev, const std::shared_ptr<const syntax::Definition>& definition,
+                  const std::shared_ptr<Scope>& scope, const Objects& bases,
+                  const Variables& members) {
+  const auto type = std::make_shared<Class>();
+  type->name = definition->name;
+  type->scope = scope;
+  type->members = members;
+  for (const Object& base : bases) {
+    auto* parent = base.as<Class>();
+    if (parent == nullptr) continue;
+    type->bases.push_back(std::static_pointer_cast<Class>(parent->shared_from_this()));
+    type->flavour = std::max(type->flavour, parent->flavour);
+    type->frozen = type->frozen || parent->frozen;
+    std::ranges::copy(parent->fields, std::back_inserter(type->fields));
+  }
+  for (const Stmt& stmt : definition->body) {
+    const bool names_one = stmt.exprs.size() > 1 && stmt.exprs[1].kind == syntax::Expr::Kind::Name;
+    if (!names_one) continue;
+    if (stmt.kind == Stmt::Kind::Annotate) add_field(*type, stmt);
+    if (type->is_enum() && members.contains(stmt.exprs[1].text))
+      add_enumerator(ev, type, stmt.exprs[1].text);
+  }
+  return type;
+}
+
+const Object* Class::find(const std::string& member) const {
+  if (const auto found = members.find(member); found != members.end()) return &found->second;
+  for (const auto& base : bases) {
+    if (const Object* found = base->find(member)) return found;
+  }
+  return nullptr;
+}
+
+bool Class::derives_from(const Class& other) const {
+  return this == &other ||
+         std::ranges::any_of(bases, [&](const auto& base) { return base->derives_from(other); });
+}
+
+std::optional<Object> Class::attribute(Evaluator& ev, const std::string& member) {
+  if (member == "__name__") return make_string(name);
+  const Object* found = find(member);
+  if (found == nullptr) return std::nullopt;
+  return bind_member(ev, *found, shared_from_this(), {});
+}
+
+std::vector<std::string> Class::attribute_names() const {
+  std::vector<std::string> names;
+  for (const auto& entry : members) names.push_back(entry.first);
+  return names;
+}
+
+void Class::set_attribute(Evaluator& /*ev*/, const std::string& member, const Object& value) {
+  members[member] = value;
+}
+
+Object Class::item(Evaluator& ev, const Object& index) {
+  return is_enum() ? ev.attribute(shared_from_this(), str(index)) : shared_from_this();
+}
+
+std::optional<Objects> Class::items(Evaluator& /*ev*/) {
+  return is_enum() ? std::optional(enumerators) : std::nullopt;
+}
+
+Object Class::call(Evaluator& ev, const Arguments& arguments) {
+  if (is_enum()) {
+    if (arguments.positional.size() != 1 || !is_constant(arguments.positional[0]))
+      ev.fail(cat('`', name, "` takes one constant"));
+    const Object& value = arguments.positional[0];
+    for (const Object& member : enumerators) {
+      if (member.is(value) || equal(ev.attribute(member, "value"), value)) return member;
+    }
+    ev.fail(cat(eval::repr(value), " is not a valid ", name), ErrorKind::Value);
+  }
+  const auto self = std::make_shared<Instance>(std::static_pointer_cast<Class>(shared_from_this()),
+                                               NamedObjects());
+  if (const auto initialise = self->attribute(ev, "__init__")) {
+    ev.call(*initialise, arguments);
+    return self;
+  }
+  const std::vector<syntax::Parameter> none;
+  const auto values =
+      match_arguments(ev, name, flavour == Flavour::Dataclass ? fields : none, arguments);
+  for (size_t i = 0; i < values.size(); ++i) {
+    const auto& given = values[i];
+    self->attributes.emplace_back(
+        fields[i].name, given ? *given : ev.attribute(shared_from_this(), fields[i].name));
+  }
+  if (const auto finish = self->attribute(ev, "__post_init__")) ev.call(*finish, {});
+  return self;
+}
+
+std::string Instance::repr() const {
+  if (type->is_enum()) return cat(type->name, '.', str(attributes[0].second));
+  const auto print = [](const auto& entry) {
+    return cat(entry.first, '=', eval::repr(entry.second));
+  };
+  return cat(type->name, '(', join(attributes, ", ", print), ')');
+}
+
+bool Instance::same_form(const Entity& other) const {
+  const auto* instance = dynamic_cast<const Instance*>(&other);
+  return this == &other || (instance != nullptr && instance->type == type &&
+                            type->flavour == Class::Flavour::Dataclass &&
+                            instance->attributes.size() == attributes.size());
+}
+
+bool Instance::equals(const Entity& other) const {
+  return same_form(other) && std::ranges::equal(parts(), other.parts(), equal);
+}
+
+Objects Instance::parts() const {
+  Objects values;
+  if (type->flavour != Class::Flavour::Dataclass) return values;
+  for (const auto& entry : attributes) values.push_back(entry.second);
+  return values;
+}
+
+Object Instance::with_parts(Objects parts) {
+  if (parts.empty()) return shared_from_this();
+  NamedObjects changed = attributes;
+  for (size_t i = 0; i < parts.size(); ++i) changed[i].second = parts[i];
+  return make<Instance>(type, changed);
+}
+
+std::optional<Object> Instance::attribute(Evaluator& ev, const std::string& name) {
+  if (const Object* own = find_named(attributes, name)) return *own;
+  const Object* member = type->find(name);
+  if (member == nullptr) return std::nullopt;
+  return bind_member(ev, *member, type, shared_from_this());
+}
+
+void Instance::set_attribute(Evaluator& ev, const std::string& name, const Object& value) {
+  if (!is_mutable()) Entity::set_attribute(ev, name, value);
+  const auto found = std::ranges::find(attributes, name, &NamedObjects::value_type::first);
+  if (found == attributes.end()) {
+    attributes.emplace_back(name, value);
+  } else {
+    found->second = value;
+  }
+}
+
+Object Instance::call(Evaluator& ev, const Arguments& arguments) {
+  const auto method = attribute(ev, "__call__");
+  return method ? ev.call(*method, arguments) : Entity::call(ev, arguments);
+}
+
+Object Instance::item(Evaluator& ev, const Object& index) {
+  const auto method = attribute(ev, "__getitem__");
+  return method ? ev.call(*method, {{index}}) : Entity::item(ev, index);
+}
+
+std::optional<Object> Instance::binary(Evaluator& ev, Operator op, const Object& other,
+                                       bool reflected) {
+  if (type->flavour == Class::Flavour::IntEnum) {
+    const Object& value = attributes[1].second;
+    return reflected ? ev.binary(op, other, value) : ev.binary(op, value, other);
+  }
+  constexpr std::array kNames = {"add",    "sub",    "mul",    "truediv", "floordiv", "mod", "pow",
+                                 "matmul", "lshift", "rshift", "and",     "or",       "xor", "eq",
+                                 "ne",     "lt",     "le",     "gt",      "ge"};
+  const auto method =
+      attribute(ev, cat(reflected ? "__r" : "__", kNames.at(static_cast<size_t>(op)), "__"));
+  if (!method) return std::nullopt;
+  return ev.call(*method, {{other}});
+}
+
+}  // namespace tilec::eval

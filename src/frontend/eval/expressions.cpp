@@ -1,0 +1,216 @@
+#include <algorithm>
+#include <span>
+
+#include "frontend/eval/builtin.hpp"
+#include "frontend/eval/containers.hpp"
+#include "frontend/eval/format.hpp"
+#include "frontend/eval/function.hpp"
+#include "frontend/eval/numbers.hpp"
+
+namespace tilec::eval {
+
+using syntax::Expr;
+using Kind = Expr::Kind;
+
+Object Evaluator::evaluate(const Expr& expr) {
+  if (!expr.present()) return {};
+  const Swap place(frame_->location.span, span_for(expr.span));
+  count_step();
+  return evaluate_kind(expr);
+}
+
+Object Evaluator::evaluate_in(const std::shared_ptr<Scope>& scope, const Expr& expr, Mode mode) {
+  Frame frame = frame_for(std::make_shared<Locals>(scope), mode);
+  const Swap swap(frame_, &frame);
+  return evaluate(expr);
+}
+
+Object Evaluator::evaluate_kind(const Expr& expr) {
+  switch (expr.kind) {
+    case Kind::Absent:
+    case Kind::None: return {};
+    case Kind::Name: return lookup(expr.text);
+    case Kind::True: return true;
+    case Kind::False: return false;
+    case Kind::Ellipsis: return ellipsis();
+    case Kind::Integer: return parse_integer(*this, expr.text);
+    case Kind::Float: return parse_float(*this, expr.text);
+    case Kind::String: return make_string(expr.text);
+    case Kind::FString: return evaluate_fstring(expr);
+    case Kind::Tuple:
+    case Kind::Pair: return make_tuple(evaluate_items(expr.children));
+    case Kind::List: return make_list(evaluate_items(expr.children));
+    case Kind::Set: return make_set(evaluate_items(expr.children));
+    case Kind::Dict: return evaluate_dict(expr);
+    case Kind::Attribute: return attribute(evaluate(expr[0]), expr.text);
+    case Kind::Subscript: {
+      const Objects parts = evaluate_items(expr.children);
+      return item(parts[0],
+                  parts.size() == 2 ? parts[1] : make_tuple({parts.begin() + 1, parts.end()}));
+    }
+    case Kind::Slice: {
+      const Objects parts = evaluate_items(expr.children);
+      return make<Slice>(parts[0], parts[1], parts[2]);
+    }
+    case Kind::Call: return evaluate_call(expr);
+    case Kind::Unary: return unary(expr.operators[0], evaluate(expr[0]));
+    case Kind::Binary: {
+      const Object left = evaluate(expr[0]);
+      return binary(expr.operators[0], left, evaluate(expr[1]));
+    }
+    case Kind::Compare: return evaluate_comparison(expr, 0, evaluate(expr[0]));
+    case Kind::And:
+    case Kind::Or: return evaluate_logic(expr);
+    case Kind::Conditional:
+      return choose(
+          condition(evaluate(expr[0])), [&] { return evaluate(expr[1]); },
+          [&] { return evaluate(expr[2]); });
+    case Kind::Lambda: return make<Function>(*this, expr.definition, frame_->scope);
+    case Kind::Generator:
+    case Kind::ListComprehension:
+    case Kind::SetComprehension:
+    case Kind::DictComprehension: return evaluate_comprehension(expr);
+    case Kind::Unsupported: fail(cat(expr.text, " is not supported"), ErrorKind::Syntax);
+    case Kind::Yield: fail("`yield` is not supported here", ErrorKind::Syntax);
+    case Kind::Formatted:
+    case Kind::Starred:
+    case Kind::DoubleStarred:
+    case Kind::Keyword:
+    case Kind::ForClause:
+    case Kind::IfClause: break;
+  }
+  fail("invalid syntax", ErrorKind::Syntax);
+}
+
+Objects Evaluator::evaluate_items(const std::vector<Expr>& exprs) {
+  Objects objects;
+  for (const Expr& expr : exprs) {
+    if (expr.kind == Kind::Starred) {
+      std::ranges::copy(items(evaluate(expr[0])), std::back_inserter(objects));
+    } else {
+      objects.push_back(evaluate(expr));
+    }
+  }
+  return objects;
+}
+
+Object Evaluator::evaluate_dict(const Expr& expr) {
+  const auto dict = std::make_shared<Dict>();
+  for (const Expr& entry : expr.children) {
+    const Objects parts = evaluate_items(entry.children);
+    if (entry.kind == Kind::Pair) {
+      dict->set_item(*this, parts.front(), parts.back());
+    } else if (const auto* other = parts.empty() ? nullptr : parts[0].as<Dict>()) {
+      dict->update(*this, *other);
+    } else {
+      fail("`**` needs a dictionary");
+    }
+  }
+  return dict;
+}
+
+Object Evaluator::evaluate_fstring(const Expr& expr) {
+  std::vector<FormattedString::Piece> pieces;
+  for (const Expr& part : expr.children) {
+    if (part.kind == Kind::String) {
+      pieces.push_back({make_string(part.text)});
+      continue;
+    }
+    const Object value = evaluate(part[0]);
+    pieces.push_back({part.text == "r" ? make_string(repr(value)) : value,
+                      part[1].present() ? str(evaluate(part[1])) : ""});
+  }
+  return make_formatted(*this, std::move(pieces));
+}
+
+Object Evaluator::evaluate_comprehension(const Expr& expr) {
+  const Swap scope(frame_->scope, std::make_shared<Locals>(frame_->scope));
+  Objects results;
+  run_clauses(expr, 1, results);
+  if (expr.kind == Kind::SetComprehension) return make_set(results);
+  if (expr.kind != Kind::DictComprehension)
+    return make<Sequence>(results, expr.kind != Kind::Generator);
+  const auto dict = std::make_shared<Dict>();
+  for (const Object& pair : results) dict->set_item(*this, item(pair, 0), item(pair, 1));
+  return dict;
+}
+
+void Evaluator::run_clauses(const Expr& comprehension, size_t clause, Objects& results) {
+  if (clause == comprehension.children.size()) {
+    results.push_back(evaluate(comprehension[0]));
+  } else if (const Expr& next = comprehension[clause]; next.kind == Kind::IfClause) {
+    if (truth(evaluate(next[0]))) run_clauses(comprehension, clause + 1, results);
+  } else {
+    for (const Object& element : items(evaluate(next[1]))) {
+      assign(next[0], element);
+      run_clauses(comprehension, clause + 1, results);
+    }
+  }
+}
+
+Arguments Evaluator::evaluate_arguments(const Expr& call) {
+  Arguments arguments;
+  for (const Expr& argument : std::span(call.children).subspan(1)) {
+    if (argument.kind == Kind::Keyword) {
+      arguments.keywords.emplace_back(argument.text, evaluate(argument[0]));
+    } else if (argument.kind == Kind::Starred) {
+      std::ranges::copy(items(evaluate(argument[0])), std::back_inserter(arguments.positional));
+    } else if (argument.kind == Kind::DoubleStarred) {
+      const Object mapping = evaluate(argument[0]);
+      const auto* dict = mapping.as<Dict>();
+      if (dict == nullptr) fail(cat("`**` needs a dictionary, not ", type_name(mapping)));
+      for (size_t i = 0; i < dict->keys.size(); ++i)
+        arguments.keywords.emplace_back(str(dict->keys[i]), dict->values[i]);
+    } else {
+      arguments.positional.push_back(evaluate(argument));
+    }
+  }
+  return arguments;
+}
+
+Object Evaluator::evaluate_call(const Expr& expr) {
+  const Object callee = evaluate(expr[0]);
+  const auto* builtin = callee.as<Builtin>();
+  const bool is_static = in_kernel() && builtin != nullptr && builtin->static_arguments;
+  const Arguments arguments = [&] {
+    const Swap mode(frame_->mode, is_static ? Mode::Static : frame_->mode);
+    return evaluate_arguments(expr);
+  }();
+  const Swap current(frame_->call, &expr);
+  return call(callee, arguments);
+}
+
+Object Evaluator::call(const Object& callee, const Arguments& arguments) {
+  if (callee.entity() == nullptr) fail(cat("cannot call ", type_name(callee)));
+  return callee.entity()->call(*this, arguments);
+}
+
+Object Evaluator::attribute(const Object& object, const std::string& name) {
+  Entity* entity = object.entity();
+  std::optional<Object> found;
+  if (entity != nullptr) {
+    found = entity->attribute(*this, name);
+  } else if (object.is_data()) {
+    found = dialect().attribute(*this, object, name);
+  }
+  if (found) return known(name, *found);
+  if (entity == nullptr) fail(cat(type_name(object), " has no attribute `", name, '`'));
+  const std::string owner = entity->type_name() == "module" ? entity->repr() : entity->type_name();
+  fail(cat(owner, " has no attribute `", name, "` that tilec knows",
+           did_you_mean(name, entity->attribute_names())));
+}
+
+Object Evaluator::item(const Object& object, const Object& index) {
+  if (object.entity() != nullptr) return object.entity()->item(*this, index);
+  if (object.is_none()) fail("cannot index None");
+  return dialect().item(*this, object, index);
+}
+
+Objects Evaluator::items(const Object& iterable) {
+  if (iterable.entity() != nullptr) {
+    if (auto all = iterable.entity()->items(*this)) return std::move(*all);
+  }
+  fail(cat("cannot iterate over ", type_name(iterable), " at compile time"));
+}
+
+}  // namespace tilec::eval

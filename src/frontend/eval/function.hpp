@@ -1,0 +1,33 @@
+#pragma once
+
+#include "frontend/eval/scope.hpp"
+
+namespace tilec::eval {
+
+/// A `def` or a lambda, with the scope that it closes over.
+class Function : public Entity {
+ public:
+  /// Evaluates the defaults, in the frame that `ev` is in.
+  Function(Evaluator& ev, std::shared_ptr<const syntax::Definition> source,
+           std::shared_ptr<Scope> enclosing);
+  std::string type_name() const override { return "function"; }
+  std::string repr() const override { return cat("<function ", definition->name, '>'); }
+  std::optional<Object> attribute(Evaluator& ev, const std::string& name) override;
+  void set_attribute(Evaluator& ev, const std::string& name, const Object& value) override;
+  Object call(Evaluator& ev, const Arguments& arguments) override;
+  /// Calls it with one value for each parameter, in order.
+  Object call_with(Evaluator& ev, const Objects& values) const;
+
+  /// The value of an annotation, which is evaluated only now. None if it is absent.
+  Object annotation(Evaluator& ev, const syntax::Expr& expr) const;
+
+  const std::shared_ptr<const syntax::Definition> definition;
+  const std::shared_ptr<Scope> closure;
+  Objects defaults;  ///< one for each parameter; Unknown where it would need Python
+
+ private:
+  Variables attributes_;
+  mutable std::shared_ptr<const syntax::Names> locals_;
+};
+
+}  // namespace tilec::eval

@@ -1,0 +1,14 @@
+#pragma once
+
+#include "frontend/eval/builtin.hpp"
+
+namespace tilec::eval {
+
+/// `len`, `range`, `tuple` and the other names that Python always has, on compile-time objects.
+const Members& python_builtins();
+
+/// Registers the modules that are modelled rather than read: `math`, `typing`, `enum`,
+/// `dataclasses`, `functools`, and the dtypes of NumPy and PyTorch.
+void add_standard_library(Program& program);
+
+}  // namespace tilec::eval

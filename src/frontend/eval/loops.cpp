@@ -1,0 +1,286 @@
+#include <algorithm>
+
+#include "frontend/eval/evaluator.hpp"
+#include "ir/control.hpp"
+
+namespace tilec::eval {
+namespace {
+
+using ir::OpKind;
+using syntax::Stmt;
+
+/// Whether a loop with this body can end early.
+bool leaves_early(const syntax::Block& body, bool own_loop = true) {
+  return std::ranges::any_of(body, [&](const Stmt& stmt) {
+    if (stmt.kind == Stmt::Kind::Return || (own_loop && stmt.kind == Stmt::Kind::Break))
+      return true;
+    const bool still_own =
+        own_loop && stmt.kind != Stmt::Kind::For && stmt.kind != Stmt::Kind::While;
+    return std::ranges::any_of(
+        stmt.blocks, [&](const syntax::Block& block) { return leaves_early(block, still_own); });
+  });
+}
+
+}  // namespace
+
+/// Builds one run-time loop. Every variable that the body may assign is carried, taken apart into
+/// its IR values. A loop that can end early is a While that also carries how its last trip ended.
+class LoopBuilder {
+ public:
+  LoopBuilder(Evaluator& ev, const Stmt& stmt)
+      : ev_(ev), stmt_(stmt), before_(ev.variables()), outside_(*ev.region_) {
+    if (!stmt.blocks[1].empty())
+      ev.fail("a run-time loop cannot have an `else`", ErrorKind::Syntax);
+    syntax::add_bound_names(stmt, assigned_);
+    syntax::Names touched;
+    syntax::add_written_names(stmt, touched);
+    syntax::add_passed_names(stmt, touched);
+    for (const std::string& name : touched) {
+      const auto found = before_.find(name);
+      if (found != before_.end() && ev.dialect().calls_may_rebind(found->second))
+        assigned_.insert(name);
+    }
+  }
+
+  void build_for(const Bounds& bounds) {
+    if (!leaves_early(stmt_.blocks[0])) {
+      open(ev_.builder().counted_loop(bounds.start, bounds.stop, bounds.step));
+      run_for_body(loop().index());
+      return close(true);
+    }
+    // The counter is 64 bits wide, so that its last step cannot wrap.
+    ir::Builder build = ev_.builder();
+    ir::Value* start = build.cast(bounds.start, ir::DType::I64);
+    ir::Value* stop = build.cast(bounds.stop, ir::DType::I64);
+    ir::Value* step = build.cast(bounds.step, ir::DType::I64);
+    open(build.open_loop());
+    const size_t counter = loop().add_carried(start);
+    ir::Builder test = build.inside(loop().test());
+    ir::Value* at = loop().test().argument(counter);
+    ir::Value* zero = test.integer(0, ir::DType::I64);
+    const auto before = [&](ir::Value* a, ir::Value* b) { return test.apply(OpKind::Lt, {a, b}); };
+    ir::Value* rising = test.apply(OpKind::And, {before(zero, step), before(at, stop)});
+    ir::Value* falling = test.apply(OpKind::And, {before(step, zero), before(stop, at)});
+    loop().test().yields = {
+        test.apply(OpKind::And, {carry_way_out(), test.apply(OpKind::Or, {rising, falling})})};
+    loop().next(counter) = ev_.builder().apply(OpKind::Add, {loop().carried(counter), step});
+    run_for_body(ev_.builder().cast(loop().carried(counter), bounds.start->dtype()));
+    close(true);
+  }
+
+  void build_while() {
+    open(ev_.builder().open_loop());
+    const auto condition = [&] { return ev_.condition(ev_.evaluate(stmt_.exprs[0])); };
+    syntax::Names passed;
+    syntax::add_passed_names({Stmt::Kind::Expression, {}, {stmt_.exprs[0]}}, passed);
+    const bool test_may_assign = std::ranges::any_of(passed, [&](const std::string& name) {
+      return before_.contains(name) && ev_.dialect().calls_may_rebind(before_.at(name));
+    });
+    if (test_may_assign || leaves_early(stmt_.blocks[0])) {
+      loop().test().yields = {carry_way_out()};
+      ev_.branch(
+          condition(), [&] { ev_.execute(stmt_.blocks[0]); }, [&] { ev_.leave(Exit::Break); });
+      return close(false);
+    }
+    enter(loop().test());
+    loop().test().yields = {ev_.dialect().to_value(ev_, condition())};
+    enter(loop().body());
+    ev_.execute(stmt_.blocks[0]);
+    close(true);
+  }
+
+ private:
+  ir::Loop loop() const { return ir::Loop(*op_); }
+
+  void open(ir::Op& op) {
+    op_ = &op;
+    earlier_exits_ = std::ssize(ev_.frame_->exits);
+    // The initial values are made in a region of their own, and moved in front of the loop.
+    ir::Region prologue;
+    for (const std::string& name : assigned_) {
+      const auto found = before_.find(name);
+      if (found == before_.end() || found->second.as<Unknown>() != nullptr) continue;
+      carried_[name] = map_data(found->second, [&](const Object& data) {
+        ir::Value* initial = nullptr;
+        ev_.in_region(prologue, [&] { return initial = ev_.dialect().to_value(ev_, data); });
+        return Object(op.result(add_slot(initial, name)));
+      });
+    }
+    while (!prologue.ops.empty()) prologue.ops.front()->move_before(outside_, op.position);
+    enter(loop().body());
+  }
+
+  size_t add_slot(ir::Value* initial, const std::string& name) {
+    const size_t slot = loop().add_carried(initial);
+    for (ir::Value* alias : loop().aliases(slot)) alias->name = name;
+    return slot;
+  }
+
+  /// Goes on in the test or the body, with each carried variable bound to its arguments.
+  void enter(ir::Region& region) {
+    Variables variables = before_;
+    const size_t first = region.arguments.size() - loop().carried_count();
+    for (const auto& [name, final] : carried_) {
+      variables[name] = map_data(final, [&](const Object& data) {
+        return Object(region.argument(first + data.value()->index()));
+      });
+    }
+    ev_.resume({&region, variables});
+  }
+
+  /// Adds the slot that says how the last trip ended, and gives the test's "it may go on".
+  ir::Value* carry_way_out() {
+    way_out_ = add_slot(ir::Builder::before(*op_).integer(0), "way_out");
+    ir::Builder test(loop().test(), op_->location);
+    return test.apply(OpKind::Lt, {loop().test().argument(*way_out_),
+                                   test.integer(static_cast<int>(Exit::Break))});
+  }
+
+  void run_for_body(ir::Value* index) {
+    ev_.assign(stmt_.exprs[1], index);
+    ev_.execute(stmt_.blocks[0]);
+  }
+
+  /// Records, for one path, the next value of each slot in `final`.
+  void collect(const std::string& name, const Object& final, const Object& now,
+               std::vector<ir::Values>& next, size_t path) {
+    const auto refuse = [&] {
+      ev_.fail(cat("the type of `", name, "` changes in this loop, from ", type_name(final), " to ",
+                   type_name(now)));
+    };
+    if (final.is_data()) {
+      if (!now.is_data()) refuse();
+      ir::Value* value = ev_.dialect().to_value(ev_, now);
+      if (value->type != final.value()->type) refuse();
+      next[final.value()->index()][path] = value;
+    } else if (!final.is(now) || !is_constant(final)) {
+      if (final.is_none() || now.entity() == nullptr || !now.entity()->same_form(*final.entity()))
+        refuse();
+      const Objects finals = final.entity()->parts();
+      const Objects parts = now.entity()->parts();
+      for (size_t i = 0; i < parts.size(); ++i) collect(name, finals[i], parts[i], next, path);
+    }
+  }
+
+  void connect_carried(const std::vector<Path>& paths) {
+    std::vector<ir::Values> next(loop().carried_count(), ir::Values(paths.size()));
+    for (size_t i = 0; i < paths.size(); ++i) {
+      ev_.region_ = paths[i].region;
+      if (way_out_) next[*way_out_][i] = ev_.builder().integer(static_cast<int>(paths[i].exit));
+      if (paths[i].exit == Exit::Return) continue;
+      for (const auto& [name, final] : carried_)
+        collect(name, final, ev_.known(name, paths[i].variables.at(name)), next, i);
+    }
+    Junction junction(ev_, loop().body(), paths);
+    for (size_t slot = 0; slot < next.size(); ++slot) {
+      if (ir::Value* value = junction.join_values(next[slot])) loop().next(slot) = value;
+    }
+  }
+
+  /// An object of the last trip, as it is after the loop.
+  Object carry_out(const Object& object, const std::string& name) {
+    return map_data(object, [&](const Object& data) -> Object {
+      ir::Value* value = data.value();
+      if (value == nullptr || value->home()->encloses(&outside_)) return data;
+      const size_t slot = add_slot(ir::Builder::before(*op_).placeholder(value->type), name);
+      loop().next(slot) = value;
+      return op_->result(slot);
+    });
+  }
+
+  Variables variables_after(std::span<const Path> staying) {
+    Variables after = before_;
+    Variables last;
+    if (!staying.empty() && ev_.dialect().keeps_partly_assigned())
+      last = Junction(ev_, loop().body(), staying).join().variables;
+    for (const std::string& name : assigned_) {
+      if (carried_.contains(name)) {
+        after[name] = carried_[name];
+      } else if (last.contains(name)) {
+        after[name] = carry_out(last[name], name);
+      } else if (!ev_.dialect().keeps_partly_assigned()) {
+        after[name] = make<Unknown>(
+            Diagnostic{.message = cat('`', name,
+                                      "` is assigned only inside a loop, which may make no trip")},
+            false);
+      }
+    }
+    return after;
+  }
+
+  /// `ends_by_itself` is false for a loop that only a `break` or a `return` can end.
+  void close(bool ends_by_itself) {
+    if (ev_.frame_->running) ev_.leave(Exit::Continue);
+    std::vector<Path>& exits = ev_.frame_->exits;
+    std::vector<Path> paths(exits.begin() + earlier_exits_, exits.end());
+    exits.erase(exits.begin() + earlier_exits_, exits.end());
+    std::ranges::stable_sort(paths, {}, &Path::exit);
+    connect_carried(paths);
+
+    const auto returning = std::ranges::find(paths, Exit::Return, &Path::exit);
+    ev_.resume({&outside_, variables_after({paths.begin(), returning})});
+    if (returning == paths.end() || !way_out_) return;
+    const Object result =
+        carry_out(Junction(ev_, loop().body(), {returning, paths.end()}).join().value, "result");
+    ir::Builder build = ev_.builder();
+    Object returned = true;
+    if (ends_by_itself || std::ranges::count(paths, Exit::Break, &Path::exit) != 0) {
+      returned = build.apply(
+          OpKind::Eq, {op_->result(*way_out_), build.integer(static_cast<int>(Exit::Return))});
+    }
+    ev_.branch(
+        returned, [&] { ev_.leave(Exit::Return, result); }, [] {});
+  }
+
+  Evaluator& ev_;
+  const Stmt& stmt_;
+  const Variables before_;
+  ir::Region& outside_;
+  syntax::Names assigned_;
+  Variables carried_;  ///< each variable's value after the loop, made of the loop's results
+  ir::Op* op_ = nullptr;
+  std::optional<size_t> way_out_;
+  ptrdiff_t earlier_exits_ = 0;
+};
+
+bool Evaluator::run_trip(const syntax::Block& body) {
+  std::vector<Path>& exits = frame_->exits;
+  const auto earlier_exits = std::ssize(exits);
+  const ir::Region* start = region_;
+  execute(body);
+  const auto jump = std::find_if(exits.begin() + earlier_exits, exits.end(),
+                                 [](const Path& path) { return path.exit != Exit::Return; });
+  if (jump == exits.end()) return frame_->running;
+  if (jump->region != start)
+    fail("an unrolled loop cannot `break` or `continue` on a run-time condition",
+         ErrorKind::Syntax);
+  const bool continues = jump->exit == Exit::Continue;
+  resume(std::move(*jump));
+  exits.erase(jump);
+  return continues;
+}
+
+void Evaluator::execute_for(const Stmt& stmt) {
+  const Object iterable = evaluate(stmt.exprs[0]);
+  const auto plan = [&]() -> std::variant<Bounds, Objects> {
+    const Swap place(frame_->location.span, span_for(stmt.exprs[0].span));
+    return in_kernel() ? dialect_->iteration(*this, stmt, iterable) : items(iterable);
+  }();
+  if (const auto* bounds = std::get_if<Bounds>(&plan))
+    return LoopBuilder(*this, stmt).build_for(*bounds);
+  for (const Object& element : std::get<Objects>(plan)) {
+    assign(stmt.exprs[1], element);
+    if (!run_trip(stmt.blocks[0])) return;
+  }
+  execute(stmt.blocks[1]);
+}
+
+void Evaluator::execute_while(const Stmt& stmt) {
+  if (in_kernel()) return LoopBuilder(*this, stmt).build_while();
+  while (truth(evaluate(stmt.exprs[0]))) {
+    if (!run_trip(stmt.blocks[0])) return;
+  }
+  execute(stmt.blocks[1]);
+}
+
+}  // namespace tilec::eval

@@ -1,0 +1,147 @@
+#include <algorithm>
+
+#include "frontend/eval/containers.hpp"
+#include "frontend/eval/evaluator.hpp"
+#include "frontend/eval/library.hpp"
+#include "frontend/eval/program.hpp"
+
+namespace tilec::eval {
+
+using syntax::Expr;
+
+std::optional<Object> Evaluator::find_in(Scope& scope, const std::string& name) {
+  if (scope.overridable) {
+    if (const Object* given = program_.overrides.find(name)) return *given;
+  }
+  return scope.find(*this, name);
+}
+
+Object Evaluator::known(const std::string& name, Object value) const {
+  const auto* unknown = value.as<Unknown>();
+  if (unknown == nullptr) return value;
+  const Diagnostic& reason = unknown->reason;
+  if (!unknown->is_host) fail(reason.message, reason.kind);
+  Diagnostic error{
+      .location = here(),
+      .message = cat("the value of `", name, "` cannot be known without running Python")};
+  error.notes = reason.notes;
+  if (error.notes.empty()) {
+    const Span& cause = reason.location.span;
+    error.notes.push_back(cause.file == nullptr ? reason.message
+                                                : cat(short_position(cause), ": ", reason.message));
+  }
+  if (frame_->mode != Mode::Host)
+    error.notes.push_back(cat("if it is a constant, give it with -D ", name, "=VALUE"));
+  throw CompileError(std::move(error));
+}
+
+Object Evaluator::lookup(const std::string& name) {
+  for (Scope* scope = frame_->scope.get(); scope != nullptr; scope = scope->parent.get()) {
+    const auto found = find_in(*scope, name);
+    if (!found) continue;
+    if (found->value() != nullptr && in_kernel() && !found->value()->home()->encloses(region_)) {
+      fail(cat('`', name, "` was captured on a run-time path that has ended"),
+           ErrorKind::Unsupported);
+    }
+    return known(name, *found);
+  }
+  if (in_kernel()) {
+    if (auto found = dialect_->builtin(name)) return *found;
+  }
+  if (const auto found = python_builtins().find(name); found != python_builtins().end())
+    return found->second;
+  std::vector<std::string> visible;
+  for (const Scope* scope = frame_->scope.get(); scope != nullptr; scope = scope->parent.get()) {
+    std::ranges::copy(scope->names(), std::back_inserter(visible));
+  }
+  for (const auto& entry : python_builtins()) visible.push_back(entry.first);
+  fail(cat("name `", name, "` is not defined", did_you_mean(name, visible)), ErrorKind::Syntax);
+}
+
+void Evaluator::bind(const std::string& name, Object value) {
+  if (in_kernel()) {
+    const auto previous = variables().find(name);
+    const bool had = previous != variables().end() && previous->second.as<Unknown>() == nullptr;
+    value = dialect_->bind(*this, name, had ? &previous->second : nullptr, value);
+  }
+  ir::Value* held = value.value();
+  if (held != nullptr && held->name.empty() && !frame_->hidden) held->name = name;
+  variables()[name] = std::move(value);
+}
+
+void Evaluator::assign(const Expr& target, const Object& value) {
+  const Swap place(frame_->location.span, span_for(target.span));
+  if (target.kind == Expr::Kind::Name) {
+    bind(target.text, value);
+  } else if (target.kind == Expr::Kind::Tuple || target.kind == Expr::Kind::List) {
+    unpack(target, value);
+  } else {
+    update(target, std::nullopt, value);
+  }
+}
+
+void Evaluator::unpack(const Expr& targets, const Object& value) {
+  Objects parts = items(value);
+  const auto star = std::ranges::find(targets.children, Expr::Kind::Starred, &Expr::kind);
+  const auto surplus = std::ssize(parts) - std::ssize(targets.children);
+  if (star != targets.children.end() && surplus >= -1) {
+    const auto first = parts.begin() + (star - targets.children.begin());
+    const Object rest = make_list({first, first + surplus + 1});
+    parts.insert(parts.erase(first, first + surplus + 1), rest);
+  } else if (surplus != 0) {
+    fail(cat("cannot unpack ", parts.size(), " values into ", targets.children.size(), " targets"),
+         ErrorKind::Value);
+  }
+  for (size_t i = 0; i < parts.size(); ++i) {
+    assign(targets[i].kind == Expr::Kind::Starred ? targets[i][0] : targets[i], parts[i]);
+  }
+}
+
+void Evaluator::update(const Expr& target, std::optional<Operator> op, const Object& value) {
+  std::vector<const Expr*> links;
+  const Expr* root = &target;
+  for (; root->kind == Expr::Kind::Attribute || root->kind == Expr::Kind::Subscript;
+       root = root->children.data()) {
+    links.insert(links.begin(), root);
+  }
+  Assignment assignment{evaluate(*root), {}, op, value};
+  for (const Expr* link : links) {
+    assignment.steps.push_back(
+        link->kind == Expr::Kind::Attribute ? Step{link->text} : Step{"", evaluate((*link)[1])});
+  }
+  const Object before = assignment.root;
+  if (in_kernel()) {
+    assignment.root = dialect_->assign(*this, assignment);
+  } else {
+    update_on_host(assignment);
+  }
+  if (root->kind == Expr::Kind::Name && (links.empty() || !assignment.root.is(before)))
+    bind(root->text, assignment.root);
+}
+
+void Evaluator::update_on_host(Assignment& assignment) {
+  Object owner;
+  Object current = assignment.root;
+  for (const Step& step : assignment.steps) {
+    owner = current;
+    if (&step == &assignment.steps.back() && !assignment.op) break;
+    current = step.attribute.empty() ? item(owner, step.index) : attribute(owner, step.attribute);
+  }
+  const auto* list = current.as<Sequence>();
+  if (assignment.op == Operator::Add && list != nullptr && list->is_list) {
+    call(attribute(current, "extend"), {{assignment.value}});
+    return;
+  }
+  const Object result =
+      assignment.op ? binary(*assignment.op, current, assignment.value) : assignment.value;
+  if (assignment.steps.empty()) {
+    assignment.root = result;
+    return;
+  }
+  if (owner.entity() == nullptr) fail(cat("cannot assign to a part of ", type_name(owner)));
+  const Step& last = assignment.steps.back();
+  last.attribute.empty() ? owner.entity()->set_item(*this, last.index, result)
+                         : owner.entity()->set_attribute(*this, last.attribute, result);
+}
+
+}  // namespace tilec::eval

@@ -1,0 +1,78 @@
+#include "frontend/eval/containers.hpp"
+#include "frontend/eval/evaluator.hpp"
+#include "frontend/eval/numbers.hpp"
+
+namespace tilec::eval {
+namespace {
+
+using syntax::Expr;
+
+/// Dtypes, enum members and the like are single objects in Python, whatever we allocate.
+bool identical(const Object& a, const Object& b) {
+  const bool by_value =
+      a.entity() != nullptr && !a.entity()->is_mutable() && a.as<Sequence>() == nullptr;
+  return by_value ? equal(a, b) : a.is(b);
+}
+
+}  // namespace
+
+Object Evaluator::unary(Operator op, const Object& operand) {
+  return in_kernel() ? dialect_->unary(*this, op, operand) : python_unary(*this, op, operand);
+}
+
+Object Evaluator::binary(Operator op, const Object& left, const Object& right) {
+  if (op == Operator::Is || op == Operator::IsNot)
+    return identical(left, right) == (op == Operator::Is);
+  if (op == Operator::In) return contains(right, left);
+  if (op == Operator::NotIn) return unary(Operator::Not, contains(right, left));
+  if (left.entity() != nullptr) {
+    if (auto result = left.entity()->binary(*this, op, right, false)) return *result;
+  }
+  if (right.entity() != nullptr) {
+    if (auto result = right.entity()->binary(*this, op, left, true)) return *result;
+  }
+  return in_kernel() ? dialect_->binary(*this, op, left, right)
+                     : python_binary(*this, op, left, right);
+}
+
+Object Evaluator::contains(const Object& container, const Object& element) {
+  if (container.as<String>() != nullptr && element.as<String>() != nullptr) {
+    return str(container).find(str(element)) != std::string::npos;
+  }
+  Object found = false;
+  for (const Object& candidate : items(container)) {
+    found = choose(
+        found, [] { return Object(true); },
+        [&] { return condition(binary(Operator::Eq, element, candidate)); });
+  }
+  return found;
+}
+
+Object Evaluator::condition(const Object& object) {
+  const Object result = in_kernel() ? dialect_->condition(*this, object) : object;
+  return in_kernel() && result.value() != nullptr ? result : python_truth(*this, result);
+}
+
+bool Evaluator::truth(const Object& object) { return python_truth(*this, condition(object)); }
+
+/// In a kernel `and` and `or` give a bool; on the host they give an operand.
+Object Evaluator::evaluate_logic(const Expr& expr) {
+  const bool is_and = expr.kind == Expr::Kind::And;
+  const Object left = evaluate(expr[0]);
+  const std::function<Object()> decided = [&] { return in_kernel() ? Object(!is_and) : left; };
+  const std::function<Object()> right = [&] {
+    return in_kernel() ? condition(evaluate(expr[1])) : evaluate(expr[1]);
+  };
+  return choose(condition(left), is_and ? right : decided, is_and ? decided : right);
+}
+
+Object Evaluator::evaluate_comparison(const Expr& expr, size_t link, const Object& left) {
+  const Object right = evaluate(expr[link + 1]);
+  Object holds = binary(expr.operators[link], left, right);
+  if (link + 1 == expr.operators.size()) return holds;
+  return choose(
+      condition(holds), [&] { return condition(evaluate_comparison(expr, link + 1, right)); },
+      [] { return Object(false); });
+}
+
+}  // namespace tilec::eval

@@ -1,0 +1,198 @@
+#include "frontend/eval/program.hpp"
+
+#include <algorithm>
+#include <filesystem>
+
+#include "frontend/eval/containers.hpp"
+#include "frontend/eval/evaluator.hpp"
+#include "frontend/eval/library.hpp"
+#include "frontend/syntax/parse.hpp"
+#include "support/embedded.hpp"
+#include "support/files.hpp"
+
+namespace tilec::eval {
+namespace {
+
+namespace fs = std::filesystem;
+
+fs::path folder_of(const fs::path& path) { return (path / "..").lexically_normal(); }
+
+/// A file's own folder, then the one that holds its outermost package.
+std::vector<std::string> import_roots(const std::string& path) {
+  const fs::path own = folder_of(path);
+  fs::path root = own;
+  while (fs::exists(root / "__init__.py") && !fs::equivalent(root, folder_of(root)))
+    root = folder_of(root);
+  return {own, root};
+}
+
+}  // namespace
+
+SourceModule::SourceModule(std::string module_name, const SourceFile& source)
+    : name(std::move(module_name)),
+      file(source),
+      tree(syntax::parse(file)),
+      scope(std::make_shared<LazyScope>(nullptr, *this, tree.body)) {
+  scope->given["__name__"] = make_string(name);
+}
+
+std::optional<Object> SourceModule::attribute(Evaluator& ev, const std::string& member) {
+  if (auto found = ev.find_in(*scope, member)) return ev.known(member, *found);
+  return package_folder.empty() ? std::nullopt
+                                : ev.program().find_in_folder(package_folder, member);
+}
+
+const Object* Overrides::find(const std::string& name) {
+  if (reads != nullptr) reads->insert(name);
+  for (const Variables* variables : {&bound_, &defines_}) {
+    const auto found = variables->find(name);
+    if (found == variables->end()) continue;
+    used_.insert(name);
+    return &found->second;
+  }
+  return nullptr;
+}
+
+void Overrides::define(Variables variables) {
+  defines_ = std::move(variables);
+  ++generation_;
+}
+
+std::vector<std::string> Overrides::unused_defines() const {
+  std::vector<std::string> names;
+  for (const auto& entry : defines_) {
+    if (!used_.contains(entry.first)) names.push_back(entry.first);
+  }
+  return names;
+}
+
+bool Overrides::still_hold(int generation, const syntax::Names& names, bool touched) const {
+  if (generation == generation_) return true;
+  const auto is_read = [&](const auto& entry) { return names.contains(entry.first); };
+  const bool predates_defines = generation == 0 && std::ranges::any_of(defines_, is_read);
+  return !predates_defines && !touched && !touch_any(names);
+}
+
+void Overrides::bind(Variables variables) {
+  if (!bound_.empty() || !variables.empty()) ++generation_;
+  bound_ = std::move(variables);
+}
+
+bool Overrides::touch_any(const syntax::Names& names) const {
+  return std::ranges::any_of(bound_,
+                             [&](const auto& entry) { return names.contains(entry.first); });
+}
+
+Program::Program(std::vector<std::string> include_folders)
+    : include_folders_(std::move(include_folders)) {
+  add_standard_library(*this);
+}
+
+void Program::add_native_module(const std::string& name, ModuleMaker maker) {
+  makers_[name] = std::move(maker);
+}
+
+std::optional<Object> Program::native_module(const std::string& name) {
+  const auto maker = makers_.find(name);
+  if (maker == makers_.end()) return std::nullopt;
+  if (!native_.contains(name)) native_[name] = maker->second(*this);
+  return native_[name];
+}
+
+SourceModule& Program::load(const std::string& path) {
+  const fs::path key = fs::weakly_canonical(path);
+  if (!by_path_.contains(key)) {
+    const bool is_package = key.filename() == "__init__.py";
+    const auto module =
+        std::make_shared<SourceModule>((is_package ? key.parent_path() : key).stem(),
+                                       sources_.emplace_back(path, read_file(path)));
+    if (is_package) module->package_folder = folder_of(path);
+    if (by_path_.empty()) first_folders_ = import_roots(path);
+    by_path_[key] = module;
+  }
+  return *by_path_[key];
+}
+
+SourceModule& Program::load_text(const std::string& label, std::string_view text) {
+  return *others_.emplace_back(
+      std::make_shared<SourceModule>(label, sources_.emplace_back(label, text)));
+}
+
+Object Program::load_prelude(std::string_view path) {
+  const auto all = embedded_files();
+  const auto file = std::ranges::find(all, path, &EmbeddedFile::path);
+  ensure(file != all.end(), "no such prelude");
+  SourceModule& module = load_text(std::string(path), file->text);
+  module.is_prelude = true;
+  return module.shared_from_this();
+}
+
+std::optional<Object> Program::find_in_folder(const std::string& folder, const std::string& name) {
+  const fs::path stem = (fs::path(folder) / name).lexically_normal();
+  for (const fs::path& path : {stem / "__init__.py", fs::path(stem.string() + ".py")}) {
+    if (fs::is_regular_file(path)) return load(path).shared_from_this();
+  }
+  if (!fs::is_directory(stem)) return std::nullopt;
+  SourceModule& package = load_text(name, "");
+  package.package_folder = stem;
+  return package.shared_from_this();
+}
+
+std::optional<Object> Program::find_top_level(const SourceModule& importer,
+                                              const std::string& name) {
+  if (auto native = native_module(name)) return native;
+  std::optional<Object> bare_folder;  // as in Python, any real module wins over it
+  for (const auto& folders :
+       {import_roots(importer.file.path()), first_folders_, include_folders_}) {
+    for (const std::string& folder : folders) {
+      auto found = find_in_folder(folder, name);
+      if (found && found->as<SourceModule>()->file.path().ends_with(".py")) return found;
+      if (!bare_folder) bare_folder = found;
+    }
+  }
+  return bare_folder;
+}
+
+Object Program::import_module(Evaluator& ev, const SourceModule& importer, int dots,
+                              const std::string& dotted) {
+  std::optional<Object> module;
+  if (dots > 0) {
+    fs::path folder = importer.file.path();
+    for (int i = 0; i < dots; ++i) folder = folder_of(folder);
+    module = find_in_folder(folder, ".");
+  }
+  for (size_t begin = 0; begin < dotted.size();) {
+    const size_t end = std::min(dotted.find('.', begin), dotted.size());
+    const std::string part = dotted.substr(begin, end - begin);
+    if (!module) {
+      module = find_top_level(importer, part);
+    } else if (const auto* package = module->as<SourceModule>()) {
+      module = package->package_folder.empty() ? std::nullopt
+                                               : find_in_folder(package->package_folder, part);
+    } else {
+      module = native_module(dotted.substr(0, end));
+    }
+    if (!module) break;
+    begin = end + 1;
+  }
+  if (!module)
+    ev.fail(cat("cannot find module `", dotted, "`; -I adds a folder to search"), ErrorKind::File);
+  return *module;
+}
+
+Object Program::import_name(Evaluator& ev, const SourceModule& importer,
+                            const syntax::ImportedName& imported) {
+  const bool binds_top = imported.name.empty() && imported.alias.empty();
+  Object module = import_module(ev, importer, imported.dots,
+                                binds_top ? imported.bound_name() : imported.module);
+  return imported.name.empty() || imported.name == "*" ? module
+                                                       : ev.attribute(module, imported.name);
+}
+
+std::vector<std::string> Program::files() const {
+  std::vector<std::string> paths;
+  for (const auto& entry : by_path_) paths.push_back(entry.first);
+  return paths;
+}
+
+}  // namespace tilec::eval

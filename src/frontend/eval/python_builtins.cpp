@@ -1,0 +1,236 @@
+#include <algorithm>
+#include <cmath>
+
+#include "frontend/eval/classes.hpp"
+#include "frontend/eval/containers.hpp"
+#include "frontend/eval/library.hpp"
+#include "frontend/eval/numbers.hpp"
+
+namespace tilec::eval {
+namespace {
+
+double number(const Call& call, std::string_view name) {
+  const auto value = call[name].real();
+  if (!value)
+    call.ev.fail(
+        cat(call.describe(name), " must be a constant number, not ", type_name(call[name])));
+  return *value;
+}
+
+Objects items_or_none(const Call& call) {
+  return call.has("items") ? call.ev.items(call["items"]) : Objects();
+}
+
+Object to_int(Call& call) {
+  if (call["x"].as<String>() != nullptr) return parse_integer(call.ev, call.string("x"));
+  if (const auto* member = call["x"].as<Instance>();
+      member != nullptr && member->type->flavour == Class::Flavour::IntEnum) {
+    return call.ev.attribute(call["x"], "value");
+  }
+  const auto whole = call["x"].integer();
+  return whole ? *whole : truncate(call.ev, number(call, "x"));
+}
+
+Object extreme(Call& call, Operator beats) {
+  const Objects& given = call.rest("values");
+  const Objects values = given.size() == 1 ? call.ev.items(given[0]) : given;
+  if (values.empty()) call.ev.fail(cat('`', call.function, "` needs at least one value"));
+  Object best = values[0];
+  for (const Object& value : values) {
+    if (call.ev.truth(call.ev.binary(beats, value, best))) best = value;
+  }
+  return best;
+}
+
+Object zip(Call& call) {
+  std::vector<Objects> columns;
+  for (const Object& iterable : call.rest("iterables")) columns.push_back(call.ev.items(iterable));
+  Objects rows;
+  for (size_t i = 0; !columns.empty(); ++i) {
+    Objects row;
+    for (const Objects& column : columns) {
+      if (i == column.size()) return make_tuple(rows);
+      row.push_back(column[i]);
+    }
+    rows.push_back(make_tuple(row));
+  }
+  return make_tuple(rows);
+}
+
+bool is_instance(Evaluator& ev, const Object& object, const Object& type) {
+  if (const auto* choices = type.as<Sequence>()) {
+    return std::ranges::any_of(
+        choices->elements, [&](const Object& choice) { return is_instance(ev, object, choice); });
+  }
+  if (const auto* user_type = type.as<Class>()) {
+    return object.as<Instance>() != nullptr &&
+           object.as<Instance>()->type->derives_from(*user_type);
+  }
+  const auto* builtin = type.as<Builtin>();
+  if (builtin == nullptr) ev.fail(cat("`isinstance` cannot test for ", repr(type)));
+  return builtin->name == type_name(object) || (builtin->name == "int" && object.is_bool());
+}
+
+std::optional<Object> find_attribute(const Call& call) {
+  Entity* entity = call["object"].entity();
+  if (entity != nullptr) return entity->attribute(call.ev, call.string("name"));
+  if (call["object"].is_none()) return std::nullopt;
+  return call.ev.dialect().attribute(call.ev, call["object"], call.string("name"));
+}
+
+Builtin descriptor(const char* name, Descriptor::Kind kind) {
+  return {name, "function, /",
+          [kind](Call& call) { return make<Descriptor>(kind, call["function"]); }};
+}
+
+Members conversions() {
+  return members({
+      {"int", "x, /", to_int},
+      {"float", "x, /",
+       [](Call& call) -> Object {
+         return call["x"].as<String>() != nullptr ? parse_float(call.ev, call.string("x"))
+                                                  : number(call, "x");
+       }},
+      {"bool", "x, /", [](Call& call) { return python_truth(call.ev, call["x"]); }},
+      {"str", "x, /", [](Call& call) { return make_string(str(call["x"])); }},
+      {"repr", "x, /", [](Call& call) { return make_string(repr(call["x"])); }},
+      {"tuple", "items?, /", [](Call& call) { return make_tuple(items_or_none(call)); }},
+      {"list", "items?, /", [](Call& call) { return make_list(items_or_none(call)); }},
+      {"set", "items?, /", [](Call& call) { return make_set(items_or_none(call)); }},
+      {"dict", "items?, /, **named",
+       [](Call& call) {
+         const auto dict = std::make_shared<Dict>();
+         const bool is_mapping = call["items"].as<Dict>() != nullptr;
+         for (const Object& entry : items_or_none(call)) {
+           dict->set_item(call.ev, is_mapping ? entry : call.ev.item(entry, 0),
+                          is_mapping ? call.ev.item(call["items"], entry) : call.ev.item(entry, 1));
+         }
+         dict->update(call.ev, call.get<Dict>("named"));
+         return dict;
+       }},
+      {"range", "first, stop?, step?, /",
+       [](Call& call) {
+         if (!call.has("stop")) return make<Range>(0, call["first"], 1);
+         return make<Range>(call["first"], call["stop"], call.has("step") ? call["step"] : 1);
+       }},
+      {"slice", "*bounds",
+       [](Call& call) {
+         Objects bounds = call.rest("bounds");
+         if (bounds.size() == 1) bounds.insert(bounds.begin(), Object());
+         bounds.resize(3);
+         return make<Slice>(bounds[0], bounds[1], bounds[2]);
+       }},
+  });
+}
+
+Members arithmetic() {
+  return members({
+      {"abs", "x, /",
+       [](Call& call) -> Object {
+         const auto whole = call["x"].integer();
+         if (whole) return *whole < 0 ? -*whole : *whole;
+         return std::abs(number(call, "x"));
+       }},
+      {"round", "x, /",
+       [](Call& call) {
+         return call["x"].integer().value_or(truncate(call.ev, std::nearbyint(number(call, "x"))));
+       }},
+      {"pow", "x, y, /",
+       [](Call& call) { return call.ev.binary(Operator::Pow, call["x"], call["y"]); }},
+      {"divmod", "x, y, /",
+       [](Call& call) {
+         return make_tuple({call.ev.binary(Operator::FloorDiv, call["x"], call["y"]),
+                            call.ev.binary(Operator::Mod, call["x"], call["y"])});
+       }},
+      {"min", "*values", [](Call& call) { return extreme(call, Operator::Lt); }},
+      {"max", "*values", [](Call& call) { return extreme(call, Operator::Gt); }},
+      {"sum", "items, /, start?",
+       [](Call& call) {
+         Object total = call.has("start") ? call["start"] : 0;
+         for (const Object& term : items_or_none(call))
+           total = call.ev.binary(Operator::Add, total, term);
+         return total;
+       }},
+  });
+}
+
+Members iteration() {
+  return members({
+      {"len", "items, /",
+       [](Call& call) {
+         return call["items"].as<String>() != nullptr ? std::ssize(call.string("items"))
+                                                      : std::ssize(call.ev.items(call["items"]));
+       }},
+      {"zip", "*iterables, strict?", zip},
+      {"enumerate", "items, start?",
+       [](Call& call) {
+         Objects pairs = items_or_none(call);
+         Int next = call.has("start") ? call.integer("start") : 0;
+         for (Object& pair : pairs) pair = make_tuple({next++, pair});
+         return make_tuple(pairs);
+       }},
+      {"reversed", "items, /",
+       [](Call& call) {
+         const Objects all = items_or_none(call);
+         return make_tuple({all.rbegin(), all.rend()});
+       }},
+      {"sorted", "items, /",
+       [](Call& call) {
+         Objects all = items_or_none(call);
+         std::ranges::stable_sort(all, [&](const Object& a, const Object& b) {
+           return call.ev.truth(call.ev.binary(Operator::Lt, a, b));
+         });
+         return make_list(all);
+       }},
+      {"map", "function, items, /",
+       [](Call& call) {
+         Objects all = items_or_none(call);
+         for (Object& element : all) element = call.ev.call(call["function"], {{element}});
+         return make_tuple(all);
+       }},
+      {"all", "items, /",
+       [](Call& call) {
+         return std::ranges::all_of(items_or_none(call),
+                                    [&](const Object& x) { return call.ev.truth(x); });
+       }},
+      {"any", "items, /",
+       [](Call& call) {
+         return std::ranges::any_of(items_or_none(call),
+                                    [&](const Object& x) { return call.ev.truth(x); });
+       }},
+  });
+}
+
+Members objects() {
+  return members({
+      {"isinstance", "object, type, /",
+       [](Call& call) { return is_instance(call.ev, call["object"], call["type"]); }},
+      {"hasattr", "object, name, /", [](Call& call) { return find_attribute(call).has_value(); }},
+      {"getattr", "object, name, /, *default",
+       [](Call& call) {
+         const bool falls_back = !call.rest("default").empty() && !find_attribute(call);
+         return falls_back ? call.rest("default")[0]
+                           : call.ev.attribute(call["object"], call.string("name"));
+       }},
+      descriptor("staticmethod", Descriptor::Kind::Static),
+      descriptor("classmethod", Descriptor::Kind::Class),
+      descriptor("property", Descriptor::Kind::Property),
+  });
+}
+
+}  // namespace
+
+const Members& python_builtins() {
+  static const Members kAll = [] {
+    Members all = conversions();
+    all.merge(arithmetic());
+    all.merge(iteration());
+    all.merge(objects());
+    all["object"] = make<Class>();
+    all["Ellipsis"] = ellipsis();
+    return all;
+  }();
+  return kAll;
+}
+
+}  // namespace tilec::eval

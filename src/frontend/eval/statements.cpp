@@ -1,0 +1,201 @@
+#include <algorithm>
+#include <ranges>
+#include <span>
+#include <utility>
+
+#include "frontend/eval/classes.hpp"
+#include "frontend/eval/containers.hpp"
+#include "frontend/eval/evaluator.hpp"
+#include "frontend/eval/function.hpp"
+#include "frontend/eval/program.hpp"
+#include "frontend/eval/signature.hpp"
+
+namespace tilec::eval {
+namespace {
+
+using syntax::Expr;
+using syntax::Stmt;
+using Kind = Stmt::Kind;
+
+/// Whether what follows the statement may depend on how it went, other than through its names.
+bool may_jump(const Stmt& stmt) {
+  bool jumps = false;
+  syntax::walk(stmt, [&](const Stmt& inner) {
+    const bool in_own_loop = stmt.kind == Kind::For || stmt.kind == Kind::While;
+    jumps = jumps || inner.kind == Kind::Return || inner.kind == Kind::Global ||
+            inner.kind == Kind::Nonlocal ||
+            (!in_own_loop && (inner.kind == Kind::Break || inner.kind == Kind::Continue));
+  });
+  return jumps;
+}
+
+/// A statement's first line: enough to point at.
+Span headline(const Stmt& stmt) {
+  const size_t length = std::min(stmt.span.text().find('\n'), stmt.span.text().size());
+  return {stmt.span.file, stmt.span.begin, stmt.span.begin + static_cast<uint32_t>(length)};
+}
+
+}  // namespace
+
+Object Evaluator::run_function(const Function& function, const std::shared_ptr<Locals>& scope) {
+  Frame frame = frame_for(scope, frame_->mode);
+  if (!frame.hidden) {
+    frame.function = function.definition->name;
+    frame.location = {function.definition->span};
+    if (!frame_->function.empty())
+      frame.location.caller = std::make_shared<CallSite>(CallSite{here(), frame_->function});
+  }
+  const Swap swap(frame_, &frame);
+  const Swap depth(depth_, depth_ + 1);
+  const Swap root(region_, region_);
+  ir::Region& start = *region_;
+  if (in_kernel() && !frame.hidden) dialect_->check_syntax(*this, *function.definition);
+  execute(function.definition->body);
+  if (frame.running) leave(Exit::Return);
+  if (frame.exits.empty()) return {};  // it never ends
+  Path joined = Junction(*this, start, frame.exits).join();
+  variables() = std::move(joined.variables);  // for the closures that outlive the call
+  return known("the result", joined.value);
+}
+
+std::optional<Diagnostic> Evaluator::run_on_host(const std::shared_ptr<Locals>& scope,
+                                                 const Stmt& stmt) {
+  Frame frame{scope, Mode::Host, "", {}, false};
+  const Swap swap(frame_, &frame);
+  const Swap region(region_, &scratch_);
+  const Swap depth(depth_, depth_ + 1);
+  try {
+    execute(stmt);
+    if (!frame.exits.empty()) variables() = frame.exits.back().variables;
+    return std::nullopt;
+  } catch (const CompileError& error) {
+    forget(stmt, error.diagnostic);
+    return error.diagnostic;
+  }
+}
+
+void Evaluator::forget(const Stmt& stmt, const Diagnostic& reason) {
+  syntax::Names names;
+  syntax::add_bound_names(stmt, names);
+  for (const std::string& name : changed_names(stmt)) {
+    if (variables().contains(name)) names.insert(name);
+  }
+  names.erase("*");
+  for (const std::string& name : names) variables()[name] = make<Unknown>(reason, true);
+}
+
+void Evaluator::execute_tolerantly(const Stmt& stmt) {
+  try {
+    execute(stmt);
+  } catch (const CompileError& error) {
+    const ErrorKind kind = error.diagnostic.kind;
+    if (kind == ErrorKind::StaticAssert || kind == ErrorKind::Limit || kind == ErrorKind::Recursion)
+      throw;
+    const auto is_local = [&](const std::string& name) { return variables().contains(name); };
+    if (may_jump(stmt) || !std::ranges::all_of(changed_names(stmt), is_local)) throw;
+    forget(stmt, error.diagnostic);
+  }
+}
+
+void Evaluator::execute(const syntax::Block& block) {
+  for (const Stmt& stmt : block) {
+    if (!frame_->running) return;
+    frame_->mode == Mode::Host ? execute_tolerantly(stmt) : execute(stmt);
+  }
+}
+
+void Evaluator::execute(const Stmt& stmt) {
+  const Swap place(frame_->location.span, span_for(headline(stmt)));
+  count_step();
+  switch (stmt.kind) {
+    case Kind::Pass: return;
+    case Kind::Expression:
+    case Kind::Unsupported: evaluate(stmt.exprs[0]); return;
+    case Kind::Assign: {
+      const Object value = evaluate(stmt.exprs[0]);
+      for (const Expr& target : std::span(stmt.exprs).subspan(1)) assign(target, value);
+      return;
+    }
+    case Kind::Annotate:
+      if (stmt.exprs[0].present()) assign(stmt.exprs[1], evaluate(stmt.exprs[0]));
+      return;
+    case Kind::Augment: return update(stmt.exprs[1], stmt.op, evaluate(stmt.exprs[0]));
+    case Kind::If:
+      return branch(
+          at(stmt.exprs[0].span, [&] { return condition(evaluate(stmt.exprs[0])); }),
+          [&] { execute(stmt.blocks[0]); }, [&] { execute(stmt.blocks[1]); });
+    case Kind::For: return execute_for(stmt);
+    case Kind::While: return execute_while(stmt);
+    case Kind::Return: return leave(Exit::Return, evaluate(stmt.exprs[0]));
+    case Kind::Break: return leave(Exit::Break);
+    case Kind::Continue: return leave(Exit::Continue);
+    case Kind::Function:
+    case Kind::Class: return execute_definition(stmt);
+    case Kind::Import: return execute_import(stmt);
+    case Kind::Try: return execute_try(stmt);
+    case Kind::Assert:
+      if (truth(evaluate(stmt.exprs[0]))) return;
+      fail(stmt.exprs[1].present() ? str(evaluate(stmt.exprs[1])) : "this assertion fails",
+           ErrorKind::StaticAssert);
+    case Kind::Raise: fail(cat("reached `", headline(stmt).text(), '`'), ErrorKind::StaticAssert);
+    case Kind::With:
+    case Kind::Global:
+    case Kind::Nonlocal:
+    case Kind::Delete: break;
+  }
+  const std::string_view text = stmt.span.text();
+  fail(cat('`', text.substr(0, text.find_first_of(" (")), "` is not supported here"),
+       ErrorKind::Syntax);
+}
+
+/// Exceptions are not modelled, so the handlers' names are Unknown unless the body surely succeeds.
+void Evaluator::execute_try(const Stmt& stmt) {
+  if (in_kernel()) fail("`try` is not supported in a kernel", ErrorKind::Syntax);
+  for (size_t part = 0; part < 3; ++part) {
+    for (const Stmt& inner : stmt.blocks[part]) {
+      if (!frame_->running) return;
+      execute(inner);
+      for (const syntax::ImportedName& imported : inner.imports) lookup(imported.bound_name());
+    }
+  }
+}
+
+void Evaluator::execute_import(const Stmt& stmt) {
+  for (const syntax::ImportedName& imported : stmt.imports) {
+    Object& bound = variables()[imported.bound_name()];
+    try {
+      bound = program_.import_name(*this, frame_->scope->module, imported);
+    } catch (const CompileError& error) {
+      bound = make<Unknown>(error.diagnostic, true);
+    }
+  }
+}
+
+void Evaluator::execute_definition(const Stmt& stmt) {
+  const syntax::Definition& definition = *stmt.definition;
+  Object made = stmt.kind == Kind::Class ? build_class(stmt.definition)
+                                         : make<Function>(*this, stmt.definition, frame_->scope);
+  for (const Expr& decorator : std::views::reverse(definition.decorators)) {
+    const bool is_kernel = made.as<KernelObject>() != nullptr;
+    if (is_kernel) break;  // what wraps a kernel is host code: it cannot change what is compiled
+    made = at(decorator.span, [&] { return call(evaluate(decorator), {{made}}); });
+  }
+  variables()[definition.name] = made;
+}
+
+Object Evaluator::build_class(const std::shared_ptr<const syntax::Definition>& definition) {
+  Objects bases;
+  for (const Expr& base : definition->bases) {
+    if (base.kind != Expr::Kind::Keyword) bases.push_back(evaluate(base));
+  }
+  const auto body = std::make_shared<Locals>(frame_->scope);
+  {
+    const Swap scope(frame_->scope, body);
+    execute(definition->body);
+  }
+  // Methods close over `body`, but must not see the class's names.
+  const Variables members = std::exchange(body->variables, {});
+  return make_class(*this, definition, frame_->scope, bases, members);
+}
+
+}  // namespace tilec::eval

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <functional>
+#include <set>
+
+#include "frontend/syntax/ast.hpp"
+
+namespace tilec::syntax {
+
+using Names = std::set<std::string>;
+
+/// Visits an expression and all inside it, but not the bodies of lambdas.
+void walk(const Expr& expr, const std::function<void(const Expr&)>& visit);
+/// Visits a statement and all inside it, but not the bodies of functions and classes.
+void walk(const Stmt& stmt, const std::function<void(const Stmt&)>& visit);
+/// Visits every statement of a block, those of nested functions and classes too.
+void walk_nested(const Block& block, const std::function<void(const Stmt&)>& visit);
+
+/// The name that `a`, `a.b`, `a[i].c` and the like start from; null for other expressions.
+const std::string* root_name(const Expr& expr);
+
+/// Adds the names that a statement binds in its own scope. `from m import *` counts as "*".
+void add_bound_names(const Stmt& stmt, Names& names);
+/// Adds the names through which it assigns an item or an attribute.
+void add_written_names(const Stmt& stmt, Names& names);
+/// Adds the names that it hands to a call, as an argument or as the object of a method.
+void add_passed_names(const Stmt& stmt, Names& names);
+
+}  // namespace tilec::syntax

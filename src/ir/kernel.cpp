@@ -1,0 +1,25 @@
+#include "ir/kernel.hpp"
+
+#include "ir/builder.hpp"
+
+namespace tilec::ir {
+
+Value* Kernel::add_parameter(Parameter parameter) {
+  parameter.extents.resize(parameter.type.shape.size(), kDynamic);
+  parameter.strides.resize(parameter.type.shape.size(), kDynamic);
+  requirements->add_argument(parameter.type, parameter.name);
+  Value* value = body->add_argument(parameter.type, parameter.name);
+  parameters.push_back(std::move(parameter));
+  return value;
+}
+
+Kernel Kernel::clone() const {
+  Kernel copy{name,      python_name, location,         parameters,
+              constants, launch,      arrays_may_alias, wants_backward};
+  ValueMap map;
+  copy_region(*body, *copy.body, map);
+  copy_region(*requirements, *copy.requirements, map);
+  return copy;
+}
+
+}  // namespace tilec::ir

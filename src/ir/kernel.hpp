@@ -1,0 +1,58 @@
+#pragma once
+
+#include <variant>
+
+#include "ir/ir.hpp"
+
+namespace tilec::ir {
+
+/// An argument of an entry point, with the promises that a launch checks.
+struct Parameter {
+  std::string name;
+  Type type;
+  Shape extents = {};  ///< of an array or a list's items: kDynamic where not fixed
+  Shape strides = {};
+  bool wide_indices = false;  ///< extents and strides may exceed int32
+  bool nullable = false;
+};
+
+/// A `Constant` parameter's value, exported so that hosts can size their grids.
+struct NamedConstant {
+  std::string name;
+  std::variant<bool, Int, double, std::string> value;
+};
+
+enum class GridKind : uint8_t {
+  Blocks,   ///< the grid counts blocks
+  Threads,  ///< it counts lanes, row-major; each run of block_dim of them is a block
+};
+
+struct LaunchForm {
+  GridKind grid = GridKind::Blocks;
+  int least_rank = 1;  ///< how many extents a grid must have
+  int most_rank = 3;
+  int block_dim = 0;  ///< the lanes of a block; 0 for a kernel that has no lanes
+};
+
+/// One entry point: a Python kernel under one signature.
+struct Kernel {
+  std::string name;
+  std::string python_name;
+  Location location;
+  std::vector<Parameter> parameters;
+  std::vector<NamedConstant> constants;
+  LaunchForm launch;
+  bool arrays_may_alias = false;
+  bool wants_backward = false;
+  /// Takes one argument for each parameter.
+  std::unique_ptr<Region> body = std::make_unique<Region>();
+  /// Takes the same arguments, and holds an Assert for each condition that a launch checks first.
+  std::unique_ptr<Region> requirements = std::make_unique<Region>();
+
+  /// Adds a parameter, and gives its value in the body.
+  Value* add_parameter(Parameter parameter);
+  /// A deep copy, for a target to rewrite.
+  Kernel clone() const;
+};
+
+}  // namespace tilec::ir

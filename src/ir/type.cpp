@@ -1,0 +1,31 @@
+#include "ir/type.hpp"
+
+#include "support/text.hpp"
+
+namespace tilec::ir {
+
+int64_t element_count(const Shape& shape) {
+  int64_t count = 1;
+  for (const int64_t extent : shape) count *= extent;
+  return count;
+}
+
+std::string shape_text(const Shape& shape) {
+  return cat('(', join(shape), shape.size() == 1 ? ",)" : ")");
+}
+
+Shape row_major_strides(const Shape& shape) {
+  Shape strides(shape.size(), 1);
+  for (size_t axis = shape.size(); axis > 1; --axis) {
+    strides[axis - 2] = strides[axis - 1] * shape[axis - 1];
+  }
+  return strides;
+}
+
+std::string to_string(const Type& type) {
+  const std::string_view element = short_name(type.dtype);
+  if (type.is_tile()) return cat(join(type.shape, "x"), type.is_scalar() ? "" : "x", element);
+  return cat(type.is_array() ? "array<" : "list<", type.rank(), ", ", element, '>');
+}
+
+}  // namespace tilec::ir

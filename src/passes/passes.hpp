@@ -1,0 +1,32 @@
+#pragma once
+
+#include "ir/kernel.hpp"
+
+// The passes that serve every target. pipeline.cpp has their order.
+
+namespace tilec::passes {
+
+using Pass = void (*)(ir::Kernel&);
+
+/// Runs one pass and verifies what it leaves.
+void run(std::string_view name, const std::function<void(ir::Kernel&)>& pass, ir::Kernel& kernel);
+
+/// Folds constants, shares repeated pure operations, and removes what nothing needs, carried
+/// values included.
+void simplify(ir::Kernel& kernel);
+/// Only the last of those.
+void remove_dead_code(ir::Kernel& kernel);
+
+/// Replaces each Custom by its body.
+void inline_custom(ir::Kernel& kernel);
+
+/// Makes the operands of block-wide operations, and the conditions around them, Uniform.
+/// Afterwards: a lane can take its own path only through operations on scalars.
+void settle_lanes(ir::Kernel& kernel);
+
+/// Does the arithmetic of narrow floats in float32, rounding after each operation. Sums, products
+/// and matrix products round once, at their end.
+/// Afterwards: narrow floats are only moved, selected, converted and fed to MatMul.
+void widen_narrow_floats(ir::Kernel& kernel);
+
+}  // namespace tilec::passes

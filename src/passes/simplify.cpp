@@ -1,0 +1,142 @@
+#include <algorithm>
+
+#include "ir/control.hpp"
+#include "ir/fold.hpp"
+#include "passes/passes.hpp"
+
+namespace tilec::passes {
+namespace {
+
+using ir::Op;
+using ir::OpKind;
+using ir::Value;
+
+size_t hash_of(const Op& op) {
+  size_t hash = static_cast<size_t>(op.kind) + std::hash<double>()(op.attributes.value.as_float());
+  for (const Value* operand : op.operands) hash = hash * 31 + std::hash<const Value*>()(operand);
+  return hash;
+}
+
+bool computes_the_same(const Op& a, const Op& b) {
+  return a.kind == b.kind && a.operands == b.operands && a.attributes == b.attributes &&
+         a.result()->type == b.result()->type;
+}
+
+/// Small enough that running both arms of an If costs less than the branch.
+bool is_cheap(const ir::Region& arm) {
+  constexpr size_t kMostOps = 6;
+  return arm.ops.size() <= kMostOps && std::ranges::all_of(arm.ops, [](const auto& op) {
+           return op->is(ir::Pure) && !op->is(ir::Costly) && op->regions.empty() &&
+                  op->result()->type.is_scalar();
+         });
+}
+
+/// One walk in program order. Replaced operations stay, unused, for remove_dead_code.
+class Simplifier {
+ public:
+  void simplify(ir::Region& region) {
+    for (auto next = region.ops.begin(); next != region.ops.end();) {
+      Op& op = **next;
+      for (Value*& operand : op.operands) operand = ir::mapped(replaced_, operand);
+      next = std::next(op.position);
+      if (op.kind == OpKind::If && op.operands[0]->constant()) {
+        next = take_arm(op,
+                        op.region(op.operands[0]->constant() == ir::Scalar::of_bool(true) ? 0 : 1));
+      } else if (!op.regions.empty()) {
+        simplify_regions(op);
+      } else if (op.kind == OpKind::Assert &&
+                 op.operands[0]->constant() == ir::Scalar::of_bool(true)) {
+        op.erase();
+      } else if (op.is(ir::Pure)) {
+        simplify_pure(op);
+      }
+    }
+    for (Value*& yielded : region.yields) yielded = ir::mapped(replaced_, yielded);
+  }
+
+  bool changed_control = false;  ///< another walk may find more
+
+ private:
+  void replace(Value* old, Value* better) {
+    if (better->name.empty() && !better->constant()) better->name = old->name;
+    replaced_[old] = better;
+  }
+
+  void simplify_pure(Op& op) {
+    ir::Builder build = ir::Builder::before(op);
+    Value* better = ir::fold(build, op.kind, op.operands, op.result()->type, op.attributes);
+    Op* current = better != nullptr ? better->op : &op;
+    if (current != nullptr && current->is(ir::Pure) && current->regions.empty()) {
+      std::vector<Op*>& alike = seen_[hash_of(*current)];
+      std::erase_if(alike,
+                    [&](const Op* earlier) { return !earlier->parent->encloses(op.parent); });
+      const auto twin = std::ranges::find_if(
+          alike, [&](const Op* earlier) { return computes_the_same(*earlier, *current); });
+      if (twin == alike.end()) {
+        alike.push_back(current);
+      } else {
+        better = (*twin)->result();
+      }
+    }
+    if (better != nullptr && better != op.result()) replace(op.result(), better);
+  }
+
+  /// Moves an arm in front of its If, and gives where the walk goes on.
+  ir::OpList::iterator take_arm(Op& branch, ir::Region& arm) {
+    for (size_t i = 0; i < branch.results.size(); ++i) replace(branch.result(i), arm.yields[i]);
+    const auto first = arm.ops.empty() ? std::next(branch.position) : arm.ops.begin();
+    while (!arm.ops.empty()) arm.ops.front()->move_before(*branch.parent, branch.position);
+    branch.move_before(discarded_, discarded_.ops.end());
+    return first;
+  }
+
+  void simplify_regions(Op& op) {
+    for (const auto& region : op.regions) simplify(*region);
+    if (op.kind == OpKind::If) simplify_branch(op);
+    if (!ir::Loop::matches(op)) return;
+    const ir::Loop loop(op);
+    for (size_t i = 0; i < loop.carried_count(); ++i) {
+      if (loop.next(i) != loop.carried(i) && loop.next(i) != loop.initial(i)) continue;
+      for (Value* alias : loop.aliases(i)) replace(alias, loop.initial(i));
+      changed_control = true;
+    }
+  }
+
+  void simplify_branch(Op& op) {
+    const auto is_scalar = [](const auto& result) { return result->type.is_scalar(); };
+    const bool flatten = is_cheap(op.region(0)) && is_cheap(op.region(1)) &&
+                         std::ranges::all_of(op.results, is_scalar);
+    for (const auto& arm : op.regions) {
+      while (flatten && !arm->ops.empty()) arm->ops.front()->move_before(*op.parent, op.position);
+    }
+    for (size_t i = 0; i < op.results.size(); ++i) {
+      Value* a = op.region(0).yields[i];
+      Value* b = op.region(1).yields[i];
+      if (a != b && !flatten) continue;
+      replace(op.result(i),
+              a == b ? a : ir::Builder::before(op).apply(OpKind::Select, {op.operands[0], a, b}));
+      changed_control = true;
+    }
+  }
+
+  ir::ValueMap replaced_;
+  std::unordered_map<size_t, std::vector<Op*>> seen_;
+  ir::Region discarded_;
+};
+
+}  // namespace
+
+void simplify(ir::Kernel& kernel) {
+  constexpr int kMostWalks = 4;
+  remove_dead_code(kernel);
+  bool again = true;
+  for (int walk = 0; again && walk < kMostWalks; ++walk) {
+    Simplifier simplifier;
+    simplifier.simplify(*kernel.requirements);
+    simplifier.simplify(*kernel.body);
+    remove_dead_code(kernel);
+    again = simplifier.changed_control;
+  }
+}
+
+}  // namespace tilec::passes
