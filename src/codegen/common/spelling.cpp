@@ -101,7 +101,7 @@ std::string literal(const ir::Scalar& value) {
   return cat(type_text(dtype), '{', value, dtype == DType::U64 ? "u}" : "}");
 }
 
-std::string quoted(std::string_view text) {
+std::string Quoted::operator()(std::string_view text) const {
   std::string out = "\"";
   for (const char c : text) {
     const auto byte = static_cast<unsigned char>(c);
