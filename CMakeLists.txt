@@ -23,3 +23,6 @@ target_compile_definitions(tilec_options INTERFACE TILEC_VERSION="${PROJECT_VERS
 
 add_subdirectory(src)
 add_subdirectory(cli)
+if(PROJECT_IS_TOP_LEVEL AND BUILD_TESTING)
+  enable_testing()
+endif()

@@ -11,3 +11,6 @@ file(GLOB_RECURSE sources CONFIGURE_DEPENDS
 add_library(tilec_core STATIC ${sources} embedded.cpp)
 target_link_libraries(tilec_core PUBLIC tilec_options
                       PRIVATE tilec_tree_sitter nlohmann_json::nlohmann_json)
+if(NOT CMAKE_CXX_COMPILER_LAUNCHER) # a precompiled header would defeat ccache
+  target_precompile_headers(tilec_core PRIVATE support/precompiled.hpp)
+endif()
