@@ -14,6 +14,9 @@ struct Parameter {
   Shape strides = {};
   bool wide_indices = false;  ///< extents and strides may exceed int32
   bool nullable = false;
+  bool float_fields = false;     ///< an array of structs with floats in them, so it has a gradient
+  bool by_value = false;         ///< an array only in form, so it has none unless `wrt` names it
+  std::string gradient_of = {};  ///< in a backward entry, the parameter whose gradient this is
 };
 
 /// A `Constant` parameter's value, exported so that hosts can size their grids.
@@ -44,9 +47,13 @@ struct Kernel {
   LaunchForm launch;
   bool arrays_may_alias = false;
   bool wants_backward = false;
+  bool forbids_backward = false;  ///< even under --backward
+  /// The inputs that get gradients; by default, every array of floats.
+  std::optional<std::vector<std::string>> wrt = {};
   /// Takes one argument for each parameter.
   std::unique_ptr<Region> body = std::make_unique<Region>();
   /// Takes the same arguments, and holds an Assert for each condition that a launch checks first.
+  /// It may yield one bool, which the body reads as LaunchFact.
   std::unique_ptr<Region> requirements = std::make_unique<Region>();
 
   /// Adds a parameter, and gives its value in the body.
