@@ -1,0 +1,30 @@
+# What `cmake --install`, CPack and the wheel hold. Every path is relative, so the tree can move.
+include(CMakePackageConfigHelpers)
+set(bin "${CMAKE_INSTALL_BINDIR}")
+set(package "${CMAKE_INSTALL_DATADIR}/cmake/tilec")
+file(RELATIVE_PATH path_to_bin "${CMAKE_INSTALL_FULL_DATADIR}/cmake/tilec" "${CMAKE_INSTALL_FULL_BINDIR}")
+if(SKBUILD) # pip puts these two at the top of the environment
+  set(bin "${SKBUILD_SCRIPTS_DIR}")
+  set(package "${SKBUILD_DATA_DIR}/${package}")
+endif()
+
+configure_file(cmake/tilecConfig.cmake.in package/tilecConfig.cmake @ONLY)
+write_basic_package_version_file(package/tilecConfigVersion.cmake
+                                 COMPATIBILITY SameMajorVersion ARCH_INDEPENDENT)
+install(TARGETS tilec RUNTIME DESTINATION "${bin}")
+install(FILES cmake/AddTileKernels.cmake DESTINATION "${package}")
+install(DIRECTORY src/runtime "${PROJECT_BINARY_DIR}/package/" DESTINATION "${package}")
+if(NOT SKBUILD)
+  install(DIRECTORY docs DESTINATION "${CMAKE_INSTALL_DOCDIR}")
+  install(FILES README.md DESTINATION "${CMAKE_INSTALL_DOCDIR}")
+endif()
+
+set(CPACK_GENERATOR TGZ DEB)
+set(CPACK_PACKAGE_CONTACT "The tilec project")
+set(CPACK_PACKAGE_VENDOR "The tilec project")
+set(CPACK_PACKAGE_DESCRIPTION "Compiles Python kernel files to readable CUDA and C++, with gradients.")
+set(CPACK_STRIP_FILES ON)
+set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
+set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
+set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "cmake, g++")
+include(CPack)

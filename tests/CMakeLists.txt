@@ -1,0 +1,5 @@
+find_package(doctest REQUIRED)
+file(GLOB sources CONFIGURE_DEPENDS unit/*.cpp)
+add_executable(unit_tests ${sources})
+target_link_libraries(unit_tests PRIVATE tilec_core doctest::doctest)
+add_test(NAME unit COMMAND unit_tests)
