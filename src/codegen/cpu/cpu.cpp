@@ -4,9 +4,11 @@
 #include <utility>
 
 #include "codegen/common/spelling.hpp"
+#include "codegen/cpu/split_lanes.hpp"
 #include "codegen/host/entry.hpp"
 #include "ir/access.hpp"
 #include "ir/print.hpp"
+#include "passes/passes.hpp"
 
 namespace tilec::codegen::cpu {
 namespace {
@@ -19,14 +21,18 @@ using Index = std::vector<std::string>;
 /// Keeps every tile in scratch memory, and computes it by a loop nest of its own.
 class Printer : public BodyPrinter {
  public:
-  Printer(Writer& writer, ir::Region& root) : BodyPrinter(writer, root) {
-    for (const char* own : {"block", "scratch", "old"}) names.fresh(own);
+  Printer(Writer& writer, ir::Kernel& kernel)
+      : BodyPrinter(writer, *kernel.body), form_(kernel.launch) {
+    for (const char* own : {"block", "scratch", "old", "lane"}) names.fresh(own);
   }
   using BodyPrinter::print;
 
   int64_t scratch_bytes = 0;
 
  private:
+  ir::LaunchForm form_;
+  std::string lane_ = "0";
+
   std::string reserve(ir::DType dtype, int64_t count) {
     const int64_t offset = scratch_bytes;
     scratch_bytes += (count * ir::byte_size(dtype) + 63) / 64 * 64;
@@ -52,6 +58,15 @@ class Printer : public BodyPrinter {
   }
 
   std::optional<std::string> expression(const Op& op) override {
+    if (op.kind == OpKind::LaneId) return lane_;
+    if (op.kind == OpKind::ThreadId)
+      return cat("tilec::cpu::thread_id(arguments.grid, block * ", form_.block_dim, " + ", lane_,
+                 ", ", op.attributes.axis, ')');
+    if (op.kind == OpKind::ActiveLanes)
+      return form_.grid == ir::GridKind::Blocks
+                 ? cat(form_.block_dim)
+                 : cat("tilec::cpu::active_lanes(arguments.grid, block, ", form_.block_dim, ')');
+    if (op.kind == OpKind::Extract && op.result()->rank() == 0) return element(op, {});
     if (op.kind == OpKind::BlockId)
       return cat("tilec::cpu::block_id(arguments.grid, block, ", op.attributes.axis, ')');
     if (op.kind == OpKind::GridExtent)
@@ -195,6 +210,13 @@ class Printer : public BodyPrinter {
   }
 
   void print(Op& op) override {
+    if (is_lane_loop(op)) {
+      out.open("for (int lane = 0; lane < ", text(op.operands[1]), "; ++lane)");
+      lane_ = "lane";
+      print(op.region());
+      lane_ = "0";
+      return out.close();
+    }
     const bool on_tiles =
         std::ranges::any_of(
             op.operands,
@@ -233,7 +255,9 @@ class Printer : public BodyPrinter {
 
 }  // namespace
 
-KernelCode compile(const Library& library, const ir::Kernel& kernel) {
+KernelCode compile(const Library& library, const ir::Kernel& source) {
+  ir::Kernel kernel = source.clone();
+  passes::run("split-lanes", split_lanes, kernel);
   const EntryPoint entry(library, kernel, Target::Cpu);
   const std::string function = identifier(kernel.name + "_block");
   Writer out;
@@ -242,7 +266,7 @@ KernelCode compile(const Library& library, const ir::Kernel& kernel) {
   out.line();
   out.open("const char* ", function, "(const void* packed, int64_t block, char* scratch)");
   out.line("const auto& arguments = *static_cast<const ", entry.arguments_type(), "*>(packed);");
-  Printer printer(out, *kernel.body);
+  Printer printer(out, kernel);
   printer.names.fresh("packed");
   entry.unpack_arguments(printer, *kernel.body);
   printer.print(*kernel.body);
@@ -251,7 +275,9 @@ KernelCode compile(const Library& library, const ir::Kernel& kernel) {
   out.lines("\n}  // namespace\n\n");
   entry.open(out);
   out.line("return tilec::cpu::launch(::", function,
-           ", &arguments, tilec::cpu::block_count(arguments.grid), ", printer.scratch_bytes, ");");
+           ", &arguments, tilec::cpu::block_count(arguments.grid, ",
+           kernel.launch.grid == ir::GridKind::Threads ? kernel.launch.block_dim : 1, "), ",
+           printer.scratch_bytes, ");");
   out.close();
   return {out.text(), {{"scratch_bytes", printer.scratch_bytes}}};
 }

@@ -1,0 +1,334 @@
+#include "codegen/cpu/split_lanes.hpp"
+
+#include <algorithm>
+#include <unordered_set>
+
+#include "ir/access.hpp"
+#include "ir/builder.hpp"
+#include "ir/control.hpp"
+#include "passes/aliases.hpp"
+#include "passes/lanes.hpp"
+#include "passes/passes.hpp"
+
+namespace tilec::codegen::cpu {
+namespace {
+
+using ir::Builder;
+using ir::DType;
+using ir::Op;
+using ir::OpKind;
+using ir::Type;
+using ir::Value;
+using ValueSet = std::unordered_set<const Value*>;
+
+void for_each_input(Op& op, const std::function<void(Value*&)>& visit) {
+  for (Value*& operand : op.operands) visit(operand);
+  for (const auto& region : op.regions) ir::for_each_use(*region, visit);
+}
+
+Builder at_start(ir::Region& region, const Location& location) {
+  Builder build = region.ops.empty() ? Builder(region) : Builder::before(*region.ops.front());
+  build.location = location;
+  return build;
+}
+
+Value* lane_id(Builder& build) { return build.value(OpKind::LaneId, {}, Type::scalar(DType::I32)); }
+
+void write_slot(Builder build, Value* slot, Value* value) {
+  build.scatter(slot, {lane_id(build)}, value, nullptr, {.in_bounds = true, .per_lane = true});
+}
+
+Value* read_slot(Builder build, Value* slot, const Value* like) {
+  Value* value = build.gather(slot, {lane_id(build)}, {}, nullptr, nullptr, {.in_bounds = true});
+  value->name = like->name;
+  return value;
+}
+
+/// What some operations do to memory.
+struct Effects {
+  bool reads = false;
+  bool writes = false;
+  bool spins = false;
+  ValueSet shared_reads;  ///< of the Allocs that all lanes see
+  ValueSet shared_writes;
+
+  bool needs_barrier_before(const Effects& next) const {
+    const auto meet = [](const ValueSet& a, const ValueSet& b) {
+      return std::ranges::any_of(b, [&](const Value* root) { return a.contains(root); });
+    };
+    // A lane that holds a lock must reach its release before the next lane starts.
+    return !spins &&
+           (meet(shared_writes, next.shared_reads) || meet(shared_writes, next.shared_writes) ||
+            meet(shared_reads, next.shared_writes));
+  }
+
+  void add(Effects other) {
+    reads = reads || other.reads;
+    writes = writes || other.writes;
+    spins = spins || other.spins;
+    shared_reads.merge(other.shared_reads);
+    shared_writes.merge(other.shared_writes);
+  }
+};
+
+class Splitter {
+ public:
+  explicit Splitter(ir::Kernel& kernel) : kernel_(kernel) {}
+
+  void run() {
+    ir::Region& body = *kernel_.body;
+    variation_ = std::make_unique<passes::Variation>(kernel_);
+    for (Op* alloc : ir::find_ops(body, OpKind::Alloc)) {
+      if (alloc->attributes.per_lane) widen(*alloc);
+    }
+    for (Op* op : ir::find_ops(body, OpKind::LanesToTile)) collect(*op);
+    find_block_control(body);
+    ir::replace_uses(body, replaced_);
+    for (Op* op : block_control_) drop_varying_results(*op);
+    replaced_.clear();
+    passes::remove_dead_code(kernel_);
+
+    active_ = at_start(body, {}).value(OpKind::ActiveLanes, {}, Type::scalar(DType::I32));
+    active_->name = "lanes";
+    variation_ = std::make_unique<passes::Variation>(kernel_);
+    split(body);
+    for (const Op* op : ir::find_ops(body, OpKind::Uniform))
+      replaced_[op->result()] = op->operands[0];
+    ir::replace_uses(body, replaced_);
+    passes::remove_dead_code(kernel_);
+  }
+
+ private:
+  /// The loop that is being filled.
+  struct Segment {
+    Op* loop = nullptr;
+    Effects effects = {};
+    ir::ValueMap fetched = {};
+  };
+
+  /// Memory with a row for each lane.
+  Value* new_slot(const Value* like, ir::Shape extents = {}) {
+    extents.insert(extents.begin(), kernel_.launch.block_dim);
+    Value* slot = at_start(*kernel_.body, {}).alloc(like->dtype(), extents);
+    slot->name = (like->name.empty() ? "value" : like->name) + "_by_lane";
+    private_.insert(slot);
+    return slot;
+  }
+
+  void widen(Op& alloc) {
+    Builder build = Builder::before(alloc);
+    Value* own = build.sub_array(new_slot(alloc.result(), alloc.attributes.extents), 0,
+                                 build.cast(lane_id(build), DType::I64));
+    own->name = alloc.result()->name;
+    replaced_[alloc.result()] = own;
+    private_.insert(alloc.result());
+  }
+
+  void collect(Op& op) {
+    Builder build = Builder::before(op);
+    Value* slot = new_slot(op.operands[0]);
+    write_slot(build, slot, op.operands[0]);
+    Value* zero = build.integer(0, DType::I64);
+    Value* active = build.value(OpKind::ActiveLanes, {}, Type::scalar(DType::I32));
+    Value* written = build.slice(slot, 0, zero, build.cast(active, DType::I64));
+    replaced_[op.result()] = build.load(written, {zero}, op.result()->shape());
+  }
+
+  Effects effects_of(Op& outer) const {
+    Effects effects;
+    effects.spins = may_spin(outer);
+    walk_from(outer, [&](const Op& op) {
+      effects.reads = effects.reads || op.is(ir::Reads);
+      effects.writes =
+          effects.writes || op.is(ir::Writes) || op.attributes.order != ir::MemoryOrder::Weak;
+      if (!ir::Access::matches(op)) return;
+      for (const Value* root : passes::memory_roots(ir::Access(op).array())) {
+        if (root->op == nullptr || private_.contains(root)) continue;
+        (op.is(ir::Writes) ? effects.shared_writes : effects.shared_reads).insert(root);
+      }
+    });
+    return effects;
+  }
+
+  /// Whether the block runs a control operation as one, with lane loops inside it.
+  bool is_block_control(Op& op) const {
+    if (!op.is(ir::Control) || variation_->diverges(op)) return false;
+    if (passes::is_collective(op)) return true;
+    const Effects effects = effects_of(op);
+    return !effects.shared_writes.empty() && !effects.spins;
+  }
+
+  void find_block_control(ir::Region& region) {
+    for (const auto& op : region.ops) {
+      if (!is_block_control(*op)) continue;
+      block_control_.push_back(op.get());
+      for (const auto& inner : op->regions) find_block_control(*inner);
+      for (size_t i = 0; i < op->results.size(); ++i) {
+        if (variation_->varies(op->result(i))) pass_through_memory(*op, i);
+      }
+    }
+  }
+
+  void pass_through_memory(Op& op, size_t i) {
+    Value* result = op.result(i);
+    if (!result->type.is_scalar()) refuse_array(op);
+    Value* slot = new_slot(result);
+    replaced_[result] = read_slot(Builder::after(op), slot, result);
+    if (op.kind == OpKind::If) {
+      for (const auto& arm : op.regions)
+        write_slot(Builder(*arm, op.location), slot, arm->yields[i]);
+      return;
+    }
+    const ir::Loop loop(op);
+    write_slot(Builder::before(op), slot, loop.initial(i));
+    write_slot(Builder(loop.body(), op.location), slot, loop.next(i));
+    for (Value* alias : loop.aliases(i)) {
+      if (alias != result)
+        replaced_[alias] = read_slot(at_start(*alias->region, op.location), slot, result);
+    }
+  }
+
+  void drop_varying_results(Op& op) const {
+    for (size_t i = op.results.size(); i-- > 0;) {
+      if (!replaced_.contains(op.result(i))) continue;
+      op.kind == OpKind::If ? ir::remove_branch_result(op, i) : ir::Loop(op).remove_carried(i);
+    }
+  }
+
+  [[noreturn]] static void refuse_array(const Op& op) {
+    throw CompileError(
+        ErrorKind::Unsupported, op.location,
+        "an array that each lane chooses for itself cannot be kept across a tile operation");
+  }
+
+  static Op* lane_loop_of(const Value* value) {
+    Op* owner = value->home()->parent;
+    return owner != nullptr && is_lane_loop(*owner) ? owner : nullptr;
+  }
+
+  /// Whether a value takes no more than a few operations to compute again.
+  static bool is_derivable(const Value* value, int depth) {
+    if (lane_loop_of(value) == nullptr) return true;
+    const Op& op = *value->op;
+    return depth > 0 && op.is(ir::Pure) && !op.is(ir::Costly) &&
+           std::ranges::all_of(op.operands,
+                               [&](const Value* in) { return is_derivable(in, depth - 1); });
+  }
+
+  /// A value of an earlier lane loop, as the place of `build` can have it.
+  Value* fetch(Builder& build, Value* value, ir::ValueMap& fetched) {
+    constexpr int kDeepest = 5;
+    const Op* loop = lane_loop_of(value);
+    if (loop == nullptr || loop == build.region().parent) return value;
+    if (fetched.contains(value)) return fetched.at(value);
+    const Op& op = *value->op;
+    if (value->type.is_scalar() && !is_derivable(value, kDeepest)) {
+      Value*& slot = spilled_[value];
+      if (slot == nullptr) write_slot(Builder(loop->region()), slot = new_slot(value), value);
+      return fetched[value] = read_slot(build, slot, value);
+    }
+    if (!op.is(ir::Pure)) refuse_array(op);
+    ir::Values operands = op.operands;
+    for (Value*& operand : operands) operand = fetch(build, operand, fetched);
+    Value* again = build.create(op.kind, operands, {value->type}, op.attributes).result();
+    again->name = value->name;
+    return fetched[value] = again;
+  }
+
+  void fetch_inputs(Op& op, ir::ValueMap& fetched) {
+    Builder build = Builder::before(op);
+    for_each_input(op, [&](Value*& input) { input = fetch(build, input, fetched); });
+  }
+
+  /// Whether each lane must run an operation that is not collective.
+  bool is_per_lane(Op& op, const Effects& effects) const {
+    bool varies = effects.writes;
+    const auto note = [&](const Value* value) { varies = varies || variation_->varies(value); };
+    for_each_input(op, note);
+    std::ranges::for_each(op.result_values(), note);
+    return varies;
+  }
+
+  static bool may_precede(Op& op, const Effects& effects, const Segment& segment) {
+    if (segment.loop == nullptr) return true;
+    bool independent = !effects.writes && !(effects.reads && segment.effects.writes);
+    for_each_input(op, [&](const Value* input) {
+      independent = independent && lane_loop_of(input) != segment.loop;
+    });
+    return independent;
+  }
+
+  void add_to_lanes(Op& op, Effects effects, Segment& segment) {
+    if (segment.loop == nullptr) {
+      Builder build = Builder::before(op);
+      segment.loop = &build.counted_loop(build.integer(0), active_, build.integer(1));
+      segment.loop->attributes.per_lane = true;
+    }
+    op.move_before(segment.loop->region(), segment.loop->region().ops.end());
+    fetch_inputs(op, segment.fetched);
+    segment.effects.add(std::move(effects));
+  }
+
+  void split(ir::Region& region) {
+    Segment segment;
+    ir::ValueMap first_lane;
+    for (auto next = region.ops.begin(); next != region.ops.end();) {
+      Op& op = **next++;
+      if (is_block_control(op)) {
+        segment = {};
+        Builder build = Builder::before(op);
+        for (Value*& operand : op.operands) operand = fetch(build, operand, first_lane);
+        for (const auto& inner : op.regions) split(*inner);
+        continue;
+      }
+      Effects effects = effects_of(op);
+      const bool collective = passes::is_collective(op);
+      if (segment.effects.needs_barrier_before(effects)) segment = {};
+      if (!collective && (is_per_lane(op, effects) || !may_precede(op, effects, segment))) {
+        add_to_lanes(op, std::move(effects), segment);
+        continue;
+      }
+      if (!may_precede(op, effects, segment)) segment = {};
+      if (segment.loop != nullptr) op.move_before(region, segment.loop->position);
+      fetch_inputs(op, first_lane);
+    }
+    Builder end(region);
+    for (Value*& yielded : region.yields) yielded = fetch(end, yielded, first_lane);
+  }
+
+  ir::Kernel& kernel_;
+  Value* active_ = nullptr;
+  std::unique_ptr<passes::Variation> variation_;
+  std::vector<Op*> block_control_;
+  ValueSet private_;  ///< Allocs of which each lane has its own part
+  ir::ValueMap replaced_;
+  ir::ValueMap spilled_;
+};
+
+}  // namespace
+
+void walk_from(Op& op, const std::function<void(Op&)>& visit) {
+  visit(op);
+  for (const auto& region : op.regions) ir::walk(*region, visit);
+}
+
+bool may_spin(Op& op) {
+  bool spins = false;
+  walk_from(op, [&](Op& loop) {
+    if (!ir::Loop::matches(loop)) return;
+    walk_from(loop, [&](const Op& inner) {
+      const bool locks = inner.attributes.atomic == ir::AtomicKind::CompareExchange ||
+                         inner.attributes.atomic == ir::AtomicKind::Exchange;
+      const bool polls =
+          inner.kind == OpKind::Atomic || inner.attributes.order != ir::MemoryOrder::Weak;
+      spins = spins || (loop.kind == OpKind::While ? polls : locks);
+    });
+  });
+  return spins;
+}
+
+void split_lanes(ir::Kernel& kernel) {
+  if (kernel.launch.block_dim > 0) Splitter(kernel).run();
+}
+
+}  // namespace tilec::codegen::cpu

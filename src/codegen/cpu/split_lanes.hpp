@@ -1,0 +1,25 @@
+#pragma once
+
+#include "ir/kernel.hpp"
+
+namespace tilec::codegen::cpu {
+
+/// Gathers what the lanes do between two collective operations into a loop over the lanes. A scalar
+/// that outlives its loop goes through memory. Loops also end where a lane may touch what another
+/// did to the block's own memory, as barriers would stand on a GPU.
+/// Needs: settled lanes. Afterwards: only the values inside a lane loop vary, and LaneId and
+/// ThreadId elsewhere mean the first lane. No Uniform, LanesToTile or per-lane Alloc is left.
+void split_lanes(ir::Kernel& kernel);
+
+/// A lane loop is a For over the active lanes, marked `per_lane`, that carries nothing.
+inline bool is_lane_loop(const ir::Op& op) {
+  return op.kind == ir::OpKind::For && op.attributes.per_lane;
+}
+
+/// Visits an operation and everything inside it.
+void walk_from(ir::Op& op, const std::function<void(ir::Op&)>& visit);
+
+/// Whether the operation is or holds a loop that may be waiting for another lane or block.
+bool may_spin(ir::Op& op);
+
+}  // namespace tilec::codegen::cpu
