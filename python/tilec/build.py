@@ -1,16 +1,92 @@
-"""Compiles an output folder into a shared library for this machine."""
+"""Compiles an output folder into a shared library for this machine.
 
+The runtime is compiled once, and every library links to that copy. Both are kept in the cache
+folder under a digest of their sources and flags.
+"""
+
+import functools
+import hashlib
 import os
+import platform
+import shlex
+import shutil
 import subprocess
+import tempfile
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+# Kernels round after each operation, and never read errno.
+_FLAGS = ("-std=c++17", "-O2", "-ffp-contract=off", "-fno-math-errno", "-fPIC", "-shared", "-pipe")
+_X86_LEVELS = {
+    "avx512": ("avx512f", "avx512vl", "avx512bw", "avx512dq", "fma", "f16c"),
+    "avx2": ("avx2", "fma", "f16c"),
+    "baseline": (),
+}
+
+
+class BuildError(RuntimeError):
+    """The C++ compiler failed."""
+
+
+def cache_folder() -> Path:
+    home = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+    return Path(os.environ.get("TILEC_CACHE_DIR") or home / "tilec").absolute()
+
+
+@functools.cache
+def _isa_flags(cap: str | None) -> tuple[str, ...]:
+    """The flags of the best instruction set that this processor has, up to `cap`."""
+    if platform.system() != "Linux" or platform.machine() != "x86_64":
+        return ()
+    with Path("/proc/cpuinfo").open() as lines:
+        present = set(next(line for line in lines if line.startswith("flags")).split())
+    levels = list(_X86_LEVELS)
+    allowed = levels[levels.index(cap) :] if cap in levels else levels
+    best = next(level for level in allowed if present.issuperset(_X86_LEVELS[level]))
+    return tuple(f"-m{feature}" for feature in _X86_LEVELS[best])
+
+
+def _compiler() -> list[str]:
+    program, *options = shlex.split(os.environ.get("CXX") or "c++")
+    found = shutil.which(program)
+    if found is None:
+        raise BuildError(f"cannot find the C++ compiler {program!r}; install one, or set CXX")
+    return [found, *options, *_FLAGS, *_isa_flags(os.environ.get("TILEC_CPU_ISA"))]
+
+
+def _cached(name: str, command: list[str], sources: Sequence[Path], links: Sequence[str]) -> Path:
+    """Builds the C++ files among `sources`, unless the cache has the library already."""
+    digest = hashlib.sha256(repr((command, links, Path(command[0]).stat().st_mtime)).encode())
+    for source in sources:
+        digest.update(source.read_bytes())
+    library = cache_folder() / f"lib{name}-{digest.hexdigest()[:24]}.so"
+    if library.exists():
+        return library
+    library.parent.mkdir(parents=True, exist_ok=True)
+    units = [str(source.absolute()) for source in sources if source.suffix == ".cpp"]
+    with tempfile.TemporaryDirectory(dir=library.parent) as scratch:
+        built = Path(scratch) / library.name
+        done = subprocess.run(
+            [*command, *units, *links, "-o", built], capture_output=True, text=True, check=False
+        )
+        if done.returncode != 0:
+            raise BuildError(f"{shlex.join(command + units)} failed:\n{done.stderr}")
+        built.replace(library)
+    return library
+
+
+def build_runtime(folder: Path) -> Path:
+    """The shared library with the checks, the thread pool and the matrix products."""
+    runtime = folder / "tilec_runtime"
+    sources = sorted([*runtime.glob("*.[ch]*"), *runtime.glob("cpu/*.[ch]pp")])
+    sources = [source for source in sources if source.suffix != ".cmake"]
+    return _cached("tilec_runtime", _compiler(), sources, ["-pthread"])
+
 
 def build_shared_library(folder: Path, manifest: dict[str, Any]) -> Path:
+    """TILEC_CXXFLAGS adds to the flags of the kernels; -O0 builds several times sooner."""
     name = manifest["name"]
-    runtime = folder / "tilec_runtime"
-    sources = [folder / f"{name}_cpu.cpp", runtime / "check.cpp", *runtime.glob("cpu/*.cpp")]
-    library = folder.resolve() / f"lib{name}.so"
-    flags = ["-std=c++17", "-O2", "-march=native", "-fPIC", "-shared", "-pthread"]
-    subprocess.run([os.environ.get("CXX", "c++"), *flags, *sources, "-o", library], check=True)
-    return library
+    command = [*_compiler(), *shlex.split(os.environ.get("TILEC_CXXFLAGS", ""))]
+    sources = [folder / f"{name}_cpu.cpp", folder / f"{name}.h"]
+    return _cached(name, command, sources, [str(build_runtime(folder))])

@@ -2,12 +2,12 @@
 #ifndef TILEC_FLOATS_HPP
 #define TILEC_FLOATS_HPP
 
-#include <math.h>
 #include <stdint.h>
 #include <string.h>
 
 // Internal linkage keeps a copy that was compiled for one instruction set out of the others.
 #ifdef __CUDACC__
+#include <math.h>
 #define TILEC_INLINE static __host__ __device__ __forceinline__
 #else
 #define TILEC_INLINE static inline
@@ -55,7 +55,8 @@ TILEC_INLINE float to_float(Float<Bits, E, F, Largest, Spare> x) {
   } else {
     if (Largest == Top::Infinity && magnitude >> F == (1U << E) - 1)
       return bitcast<float>(sign | shifted | 0x7F800000U);
-    if (Largest == Top::OneNan && magnitude == (1U << (E + F)) - 1) return NAN;
+    if (Largest == Top::OneNan && magnitude == (1U << (E + F)) - 1)
+      return bitcast<float>(0x7FC00000U);
     constexpr uint32_t kRebias = (128U - (1U << (E - 1))) << 23;
     // A subnormal is read with a leading one, which is then taken off again.
     const float value = magnitude >> F != 0 ? bitcast<float>(shifted + kRebias)
@@ -66,7 +67,7 @@ TILEC_INLINE float to_float(Float<Bits, E, F, Largest, Spare> x) {
 }
 
 TILEC_INLINE float to_float(float8_e8m0fnu x) {
-  if (x.bits == 0xFF) return NAN;
+  if (x.bits == 0xFF) return bitcast<float>(0x7FC00000U);
   return bitcast<float>(x.bits == 0 ? 1U << 22 : static_cast<uint32_t>(x.bits) << 23);
 }
 
@@ -106,7 +107,7 @@ TILEC_INLINE void encode(double value, Rounding mode, Float<Bits, E, F, Largest,
 
 TILEC_INLINE void encode(double value, Rounding mode, float8_e8m0fnu& to) {
   const auto exponent =
-      static_cast<int>(round_off(bitcast<uint64_t>(fabs(value)), 52, false, mode)) - 1023 + 127;
+      static_cast<int>(round_off(bitcast<uint64_t>(value) << 1 >> 1, 52, false, mode)) - 1023 + 127;
   to.bits = static_cast<uint8_t>(
       value != value ? 0xFF : (exponent < 0 ? 0 : (exponent > 0xFE ? 0xFE : exponent)));
 }

@@ -5,6 +5,7 @@
 #include <type_traits>
 
 #include "floats.hpp"
+#include "libm.hpp"
 
 namespace tilec {
 
@@ -50,7 +51,7 @@ TILEC_INLINE T div(T a, T b) {
 template <class T>
 TILEC_INLINE T rem(T a, T b) {
   if constexpr (kIsReal<T>)
-    return ::fmod(a, b);
+    return tilec::fmod(a, b);
   else
     return b == 0 ? T{0} : sub(a, mul(div(a, b), b));
 }
@@ -59,7 +60,7 @@ template <class T>
 TILEC_INLINE T mod(T a, T b) {
   const T r = rem(a, b);
   if constexpr (kIsReal<T>) {
-    if (r == 0) return ::copysign(r, b);
+    if (r == 0) return tilec::copysign(r, b);
   }
   return r != 0 && is_negative(r) != is_negative(b) ? static_cast<T>(r + b) : r;
 }
@@ -97,7 +98,7 @@ TILEC_INLINE bool in_range(int64_t index, int64_t stop, int64_t step) {
 template <class T>
 TILEC_INLINE T abs(T a) {
   if constexpr (kIsReal<T>)
-    return ::fabs(a);
+    return tilec::fabs(a);
   else
     return is_negative(a) ? neg(a) : a;
 }
@@ -129,33 +130,22 @@ TILEC_INLINE T max_nan(T a, T b) {
 
 // ---- Floats
 
-#define TILEC_FROM_LIBM(name)              \
-  template <class T, class... More>        \
-  TILEC_INLINE T name(T x, More... more) { \
-    return ::name(x, more...);             \
-  }
-// clang-format off
-TILEC_FROM_LIBM(fma) TILEC_FROM_LIBM(pow) TILEC_FROM_LIBM(exp) TILEC_FROM_LIBM(exp2)
-TILEC_FROM_LIBM(log) TILEC_FROM_LIBM(log2) TILEC_FROM_LIBM(log10) TILEC_FROM_LIBM(sqrt)
-TILEC_FROM_LIBM(cbrt) TILEC_FROM_LIBM(sin) TILEC_FROM_LIBM(cos) TILEC_FROM_LIBM(tan)
-TILEC_FROM_LIBM(asin) TILEC_FROM_LIBM(acos) TILEC_FROM_LIBM(atan) TILEC_FROM_LIBM(atan2)
-TILEC_FROM_LIBM(sinh) TILEC_FROM_LIBM(cosh) TILEC_FROM_LIBM(tanh) TILEC_FROM_LIBM(erf)
-TILEC_FROM_LIBM(erfc) TILEC_FROM_LIBM(floor) TILEC_FROM_LIBM(ceil) TILEC_FROM_LIBM(trunc)
-TILEC_FROM_LIBM(round) TILEC_FROM_LIBM(rint) TILEC_FROM_LIBM(copysign)
-#undef TILEC_FROM_LIBM
-    // clang-format on
-
-    template <class T>
-    TILEC_INLINE T rsqrt(T x) {
+template <class T>
+TILEC_INLINE T rsqrt(T x) {
 #ifdef __CUDA_ARCH__
   return ::rsqrt(x);
 #else
-  return 1 / ::sqrt(x);
+  return 1 / tilec::sqrt(x);
 #endif
 }
 
-TILEC_INLINE float flush_to_zero(float x) {
-  return ::fabs(x) < 0x1p-126F ? ::copysign(0.0F, x) : x;
+/// As on a GPU, only float32 is flushed.
+template <class T>
+TILEC_INLINE T flush_to_zero(T x) {
+  if constexpr (std::is_same_v<T, float>)
+    return tilec::fabs(x) < 0x1p-126F ? tilec::copysign(0.0F, x) : x;
+  else
+    return x;
 }
 
 // ---- Directed rounding
@@ -166,14 +156,15 @@ TILEC_INLINE T redirect(T nearest, double left_out) {
   const bool down =
       left_out < 0 && (Mode == Rounding::Down || (Mode == Rounding::Zero && nearest > 0));
   const bool up = left_out > 0 && (Mode == Rounding::Up || (Mode == Rounding::Zero && nearest < 0));
-  return down || up ? ::nextafter(nearest, static_cast<T>(up ? INFINITY : -INFINITY)) : nearest;
+  return down || up ? tilec::nextafter(nearest, static_cast<T>(up ? INFINITY : -INFINITY))
+                    : nearest;
 }
 
 template <Rounding Mode, class T>
 TILEC_INLINE T add(T a, T b) {
   const T sum = a + b;
   if (Mode == Rounding::Down && sum == 0) return -(-a - b);
-  const bool a_larger = ::fabs(a) >= ::fabs(b);
+  const bool a_larger = tilec::fabs(a) >= tilec::fabs(b);
   return redirect<Mode>(sum, (a_larger ? b : a) - (sum - (a_larger ? a : b)));
 }
 template <Rounding Mode, class T>
@@ -185,9 +176,9 @@ TILEC_INLINE T sub(T a, T b) {
 TILEC_INLINE double residual(double a, double b, double c) {
   int a_exponent = 0;
   int b_exponent = 0;
-  a = ::frexp(a, &a_exponent);
-  b = ::frexp(b, &b_exponent);
-  return ::fma(a, b, -::ldexp(c, -a_exponent - b_exponent));
+  a = tilec::frexp(a, &a_exponent);
+  b = tilec::frexp(b, &b_exponent);
+  return tilec::fma(a, b, -tilec::ldexp(c, -a_exponent - b_exponent));
 }
 
 template <Rounding Mode, class T>
@@ -200,7 +191,7 @@ TILEC_INLINE T div(T a, T b) {
 }
 template <Rounding Mode, class T>
 TILEC_INLINE T sqrt(T a) {
-  return redirect<Mode>(::sqrt(a), -residual(::sqrt(a), ::sqrt(a), a));
+  return redirect<Mode>(tilec::sqrt(a), -residual(tilec::sqrt(a), tilec::sqrt(a), a));
 }
 
 // ---- Conversions

@@ -1,21 +1,119 @@
 #include "launch.hpp"
 
-#include <cstdlib>
+#include <pthread.h>
+#include <stdlib.h>
+
+#include <atomic>
 
 #include "../check.hpp"
+#include "pool.hpp"
 
 namespace tilec::cpu {
+namespace {
+
+/// A thread's memory for tiles. It only grows, so a launch allocates nothing after the first.
+class Scratch {
+ public:
+  ~Scratch() { release(); }
+
+  bool reserve(size_t bytes) {
+    constexpr size_t kPage = 4096;
+    if (bytes <= size_) return true;
+    release();
+    data_ = static_cast<char*>(aligned_alloc(kPage, (bytes + kPage - 1) / kPage * kPage));
+    if (data_ != nullptr) size_ = bytes;
+    return data_ != nullptr;
+  }
+
+  char* data() const { return data_; }
+
+ private:
+  void release() {
+    free(data_);
+    data_ = nullptr;
+    size_ = 0;
+  }
+
+  char* data_ = nullptr;
+  size_t size_ = 0;
+};
+
+thread_local Scratch scratch;
+
+struct Executor {
+  tilec_executor run = run_on_pool;
+  void* context = nullptr;
+};
+
+Executor executor;
+pthread_mutex_t executor_mutex = PTHREAD_MUTEX_INITIALIZER;
+
+class Job {
+ public:
+  Job(BlockFunction function, const void* arguments, int64_t blocks, size_t scratch_bytes)
+      : function_(function),
+        arguments_(arguments),
+        blocks_(blocks),
+        scratch_bytes_(scratch_bytes) {}
+
+  /// Takes runs of blocks in order, shorter ones towards the end. The first unfinished block is
+  /// thus always running, and a block may wait for any before it.
+  void work() {
+    if (!scratch.reserve(scratch_bytes_)) return;
+    char* const memory = scratch.data();
+    const int64_t shares = int64_t{8} * thread_limit();
+    for (int64_t block = next_; block < blocks_; block = next_) {
+      const int64_t end = block + 1 + (blocks_ - block) / shares;
+      if (!next_.compare_exchange_weak(block, end)) continue;
+      for (; block < end; ++block) {
+        const char* failure = function_(arguments_, block, memory);
+        if (failure != nullptr) return give_up(failure);
+      }
+    }
+  }
+
+  tilec_status status() const {
+    if (failed_) return fail(TILEC_CHECK_FAILED, "%s", failure_);
+    if (next_ >= blocks_) return TILEC_OK;
+    return fail(TILEC_OUT_OF_MEMORY, "cannot allocate %zu bytes for tiles", scratch_bytes_);
+  }
+
+ private:
+  void give_up(const char* failure) {
+    next_ = blocks_;
+    if (!failed_.exchange(true)) failure_ = failure;
+  }
+
+  BlockFunction function_;
+  const void* arguments_;
+  int64_t blocks_;
+  size_t scratch_bytes_;
+  std::atomic<int64_t> next_{0};
+  std::atomic<bool> failed_{false};
+  const char* failure_ = nullptr;
+};
+
+}  // namespace
 
 tilec_status launch(BlockFunction function, const void* arguments, int64_t blocks,
                     size_t scratch_bytes) {
-  char* scratch = static_cast<char*>(std::aligned_alloc(64, scratch_bytes + 64));
-  if (scratch == nullptr)
-    return fail(TILEC_OUT_OF_MEMORY, "cannot allocate %zu bytes for tiles", scratch_bytes);
-  const char* failure = nullptr;
-  for (int64_t block = 0; block < blocks && failure == nullptr; ++block)
-    failure = function(arguments, block, scratch);
-  std::free(scratch);
-  return failure == nullptr ? TILEC_OK : fail(TILEC_CHECK_FAILED, "%s", failure);
+  Job job(function, arguments, blocks, scratch_bytes);
+  if (blocks == 1) {
+    job.work();
+  } else if (blocks > 1) {
+    pthread_mutex_lock(&executor_mutex);
+    const Executor chosen = executor;
+    pthread_mutex_unlock(&executor_mutex);
+    chosen.run(
+        chosen.context, [](void* self) { static_cast<Job*>(self)->work(); }, &job, blocks);
+  }
+  return job.status();
 }
 
 }  // namespace tilec::cpu
+
+void tilec_set_executor(tilec_executor executor, void* context) {
+  pthread_mutex_lock(&tilec::cpu::executor_mutex);
+  tilec::cpu::executor = {executor != nullptr ? executor : tilec::cpu::run_on_pool, context};
+  pthread_mutex_unlock(&tilec::cpu::executor_mutex);
+}
