@@ -1,5 +1,7 @@
 #include "frontend/cutile/parameters.hpp"
 
+#include <span>
+
 #include "frontend/cutile/operands.hpp"
 
 namespace tilec::cutile {
@@ -19,8 +21,12 @@ void add_annotation(Evaluator& ev, const Object& object, Annotation& into) {
   const std::string name = object.as<Builtin>() != nullptr ? object.as<Builtin>()->name : "";
   if (const auto* generic = object.as<eval::Generic>()) {
     if (generic->origin == "list") into.kind = Kind::List;
-    if (generic->origin != "Annotated") return;
-    for (const Object& part : generic->arguments) add_annotation(ev, part, into);
+    for (const Object& part : generic->arguments) {
+      if (generic->origin == "Annotated") add_annotation(ev, part, into);
+      if (generic->origin == "tuple" && !part.is(eval::ellipsis()))
+        add_annotation(ev, part, into.items.emplace_back());
+    }
+    if (into.constant) into.items.clear();
   } else if (name == "int" || name == "float" || name == "bool") {
     into.kind = Kind::Tile;
     into.dtype = name == "int" ? DType::I32 : (name == "float" ? DType::F32 : DType::Bool);
@@ -43,10 +49,7 @@ void add_annotation(Evaluator& ev, const Object& object, Annotation& into) {
 }
 
 void export_constant(ir::Kernel& kernel, const std::string& name, const Object& value) {
-  if (const auto* tuple = value.as<eval::Sequence>()) {
-    for (size_t i = 0; i < tuple->elements.size(); ++i)
-      export_constant(kernel, cat(name, '_', i), tuple->elements[i]);
-  } else if (const auto whole = value.integer()) {
+  if (const auto whole = value.integer()) {
     kernel.constants.push_back({name, *whole});
     if (value.is_bool()) kernel.constants.back().value = *whole != 0;
   } else if (const auto number = value.real()) {
@@ -66,6 +69,19 @@ ir::Parameter guessed_parameter(Evaluator& ev, const std::string& name,
     guess.dtype_known = annotation.dtype.has_value();
   }
   return {name, guess.type};
+}
+
+/// An annotation says which axes are static, and only a signature can give their values.
+void check_static(Evaluator& ev, const std::string& name, const std::vector<int64_t>& axes,
+                  const Shape& given, std::string_view what) {
+  for (const int64_t axis : axes) {
+    if (!given.empty() && given[axis_in(ev, axis, static_cast<int>(given.size()))] != ir::kDynamic)
+      continue;
+    ev.fail(cat("the ", what, " of `", name, "` on axis ", axis,
+                " is static, so a signature must give it, as in ", name,
+                what == "extent" ? "=float32[64, :]" : "=float32[::64, ::1]"),
+            ErrorKind::Signature);
+  }
 }
 
 /// Nothing if `given` is a value rather than a type.
@@ -107,14 +123,28 @@ Object declare_parameter(Evaluator& ev, ir::Kernel& kernel, const std::string& n
   if (given == nullptr) {
     ir::Parameter parameter = guessed_parameter(ev, name, annotation);
     parameter.wide_indices = annotation.wide_indices;
+    check_static(ev, name, annotation.static_extents, {}, "extent");
+    check_static(ev, name, annotation.static_strides, {}, "stride");
     Value* value = kernel.add_parameter(parameter);
     CuTile::of(ev).inference.bind(value, name);
     return value;
   }
-  if (const auto* tuple = given->as<eval::Sequence>(); tuple != nullptr && !annotation.constant) {
+  if (const auto* marked = given->as<eval::Generic>();
+      marked != nullptr && marked->origin == "Annotated") {
+    Annotation more = annotation;
+    for (const Object& marker : std::span(marked->arguments).subspan(1))
+      add_annotation(ev, marker, more);
+    return declare_parameter(ev, kernel, name, more, marked->arguments.data());
+  }
+  if (const auto* tuple = given->as<eval::Sequence>()) {
     Objects items;
-    for (const Object& item : tuple->elements)
-      items.push_back(declare_parameter(ev, kernel, cat(name, '_', items.size()), {}, &item));
+    for (const Object& item : tuple->elements) {
+      const Annotation& own =
+          annotation.items.empty()
+              ? annotation
+              : annotation.items[std::min(items.size(), annotation.items.size() - 1)];
+      items.push_back(declare_parameter(ev, kernel, cat(name, '_', items.size()), own, &item));
+    }
     return eval::make_tuple(items);
   }
   if (annotation.constant && (given->as<eval::ArraySpec>() != nullptr ||
@@ -124,6 +154,8 @@ Object declare_parameter(Evaluator& ev, ir::Kernel& kernel, const std::string& n
   }
   if (auto parameter = annotation.constant ? std::nullopt : typed_parameter(ev, name, *given)) {
     parameter->wide_indices = annotation.wide_indices;
+    check_static(ev, name, annotation.static_extents, parameter->extents, "extent");
+    check_static(ev, name, annotation.static_strides, parameter->strides, "stride");
     return kernel.add_parameter(*parameter);
   }
   // A number for an ordinary parameter is built in, with the dtype that it would have at a launch.

@@ -13,6 +13,7 @@ struct Annotation {
   bool wide_indices = false;
   std::vector<int64_t> static_extents;  ///< the axes
   std::vector<int64_t> static_strides;
+  std::vector<Annotation> items;  ///< of a tuple; the last stands for any further ones
 };
 
 Annotation read_annotation(Evaluator& ev, const eval::Function& function,

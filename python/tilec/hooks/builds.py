@@ -1,0 +1,127 @@
+"""Runs the tilec binary on one signature, and caches the library by the code that it generates."""
+
+import ctypes
+import fcntl
+import functools
+import hashlib
+import json
+import os
+import platform
+import re
+import shutil
+import subprocess
+import tempfile
+from pathlib import Path
+from types import FunctionType
+
+from tilec.build import build_shared_library
+from tilec.library import Library, read_manifest
+
+# The settings are in the environment so that child processes share them.
+_TARGET = "TILEC_TARGET"
+_RECORD = "TILEC_RECORD"
+_NAME = "launched"
+_BUILD_SETTINGS = ("CXX", "CUDACXX", "TILEC_CXXFLAGS", "TILEC_CPU_ISA")
+
+
+class CompileError(Exception):
+    """tilec refused a kernel. `kind` is as in its JSON diagnostics, or "internal"."""
+
+    def __init__(self, kind: str, message: str, text: str, places: list[dict[str, object]]) -> None:
+        super().__init__(text)
+        self.kind = kind
+        self.message = message
+        self.text = text
+        self.places = places  # where it is, then the calls that led there
+
+
+def compiler() -> str:
+    found = shutil.which(os.getenv("TILEC", "tilec"))
+    if found is None:
+        raise FileNotFoundError("cannot find the tilec compiler: put it on PATH, or set TILEC")
+    return found
+
+
+@functools.cache
+def _has_gpu() -> bool:
+    try:
+        return bool(ctypes.CDLL("libcuda.so.1").cuInit(0) == 0)
+    except OSError:
+        return False
+
+
+def target() -> str:
+    return os.getenv(_TARGET) or ("cuda" if _has_gpu() else "cpu")
+
+
+def configure(chosen_target: str | None, record: Path | None) -> None:
+    os.environ["TILEC"] = os.path.abspath(compiler())
+    if chosen_target is not None:
+        os.environ[_TARGET] = chosen_target
+    if record is not None:
+        record.write_text("")
+        os.environ[_RECORD] = str(record.resolve())
+
+
+def _cache_folder() -> Path:
+    default = Path(os.getenv("XDG_CACHE_HOME") or Path.home() / ".cache") / "tilec"
+    folder = Path(os.getenv("TILEC_CACHE") or default) / "launched"
+    folder.mkdir(parents=True, exist_ok=True)
+    return folder
+
+
+def _failure(done: subprocess.CompletedProcess[str]) -> CompileError:
+    for line in done.stderr.split("\n") if done.returncode == 1 else []:
+        found = json.loads(line)
+        if found["severity"] == "error":
+            message = "\n".join([found["message"], *found["notes"]])
+            return CompileError(found["kind"], message, found["text"], [found, *found["calls"]])
+    return CompileError("internal", done.stderr, done.stderr, [])
+
+
+def generate(function: FunctionType, signature: str, folder: Path, *options: str) -> None:
+    """Writes the source of a library whose one entry point is `kernel`."""
+    signatures = folder / "launch.sig"  # a file, since captured values can outgrow a command line
+    signatures.write_text(f"kernel = {signature}\n", encoding="utf-8")
+    command = [compiler(), os.path.abspath(function.__code__.co_filename), "-o", str(folder)]
+    command += ["--name", _NAME, "--target", target(), "--diagnostics", "json"]
+    command += ["--signatures", str(signatures), *options]
+    done = subprocess.run(command, capture_output=True, encoding="utf-8", errors="replace")
+    signatures.unlink()
+    if done.returncode != 0:
+        raise _failure(done)
+
+
+def _content_key(folder: Path) -> str:
+    settings = [platform.node(), *(os.getenv(name) for name in _BUILD_SETTINGS)]
+    digest = hashlib.sha256(repr(settings).encode())
+    for path in sorted(path for path in folder.rglob("*") if path.is_file()):
+        digest.update(path.read_bytes())
+    return digest.hexdigest()[:32]
+
+
+def _record(function: FunctionType, signature: str) -> None:
+    with open(os.environ[_RECORD], "a+", encoding="utf-8") as file:
+        fcntl.flock(file, fcntl.LOCK_EX)
+        file.seek(0)
+        recorded = dict(line.rstrip("\n").split(" = ", 1) for line in file)
+        if signature in recorded.values():
+            return
+        stem = re.sub(r"\W", "", function.__name__)
+        names = (stem if n == 1 else f"{stem}_{n}" for n in range(1, len(recorded) + 2))
+        file.write(f"{next(name for name in names if name not in recorded)} = {signature}\n")
+
+
+def build(function: FunctionType, signature: str, *options: str) -> Library:
+    """The library for a signature, without its `name =`, of the kernel `function`."""
+    cache = _cache_folder()
+    with tempfile.TemporaryDirectory(dir=cache) as name:
+        folder = Path(name)
+        generate(function, signature, folder, *options)
+        manifest = read_manifest(folder, _NAME)
+        cached = cache / f"{_content_key(folder)}.so"
+        if not cached.exists():
+            os.replace(shutil.copy(build_shared_library(folder, manifest), folder / "new"), cached)
+    if _RECORD in os.environ:
+        _record(function, signature)
+    return Library(cached, manifest)

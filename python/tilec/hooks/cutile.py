@@ -1,0 +1,149 @@
+"""Stands in for the launcher and the compiler of NVIDIA's `cuda.tile` package."""
+
+import contextlib
+import functools
+import sys
+from collections.abc import Callable, Iterator
+from types import FunctionType, SimpleNamespace
+from typing import Any
+
+from tilec.hooks import builds, timing
+from tilec.hooks.cutile_arguments import CUTILE, ArgumentReader
+from tilec.hooks.spelling import Speller, Unspellable
+from tilec.library import Entry, LaunchError
+
+_EXCEPTIONS = {
+    "syntax": "TileSyntaxError",
+    "value": "TileValueError",
+    "unsupported": "TileUnsupportedFeatureError",
+    "limit": "TileUnsupportedFeatureError",
+    "recursion": "TileRecursionError",
+    "static-eval": "TileStaticEvalError",
+    "static-assert": "TileStaticAssertionError",
+    "internal": "TileInternalError",
+}
+_ASSERTION_FAILED = 3  # TILEC_CHECK_FAILED
+# What programs see on the CPU, where every dtype and operation is available.
+CPU_CAPABILITY = (10, 0)
+
+
+def _special(speller: Speller, value: Any) -> str | None:
+    cutile = sys.modules["cuda.tile"]
+    if isinstance(value, cutile.DType):
+        return f"{CUTILE}.{value.name}"
+    name = getattr(value, "__name__", None) if isinstance(value, type | FunctionType) else None
+    if name is not None and getattr(cutile, name, None) is value:
+        return f"tilec.member('cuda.tile', {name!r})"
+    if isinstance(value, FunctionType):
+        if value.__globals__.get("__name__") == "cuda.tile._execution":  # from `ct.function`
+            return speller.value(vars(value).get("__wrapped__"))
+        if vars(value).get("_cutile_python_static_def"):
+            return f"{CUTILE}._execution.static_def({speller.function(value)})"
+    return None
+
+
+@contextlib.contextmanager
+def cutile_errors() -> Iterator[None]:
+    """Turns tilec's diagnostics into cuTile's exceptions."""
+    errors = sys.modules["cuda.tile._exception"]
+    try:
+        yield
+    except Unspellable as error:
+        raise errors.TileUnsupportedFeatureError(f"tilec cannot compile this: {error}") from None
+    except builds.CompileError as error:
+        place = None
+        for at in reversed([at for at in error.places if "file" in at]):
+            place = errors.Loc(at["line"], int(str(at["column"])) - 1, at["file"], call_site=place)
+        raised = getattr(errors, _EXCEPTIONS.get(error.kind, "TileTypeError"))("")
+        raised.message, raised.loc = error.message, place or errors.Loc.unknown()
+        raise raised from None
+
+
+def signature(function: FunctionType, arguments: str) -> str:
+    return f"{CUTILE}.kernel({Speller(function, _special).function(function)})({arguments})"
+
+
+def constant_speller(function: FunctionType) -> Callable[[Any], str]:
+    return Speller(function, _special).value
+
+
+def compile_tile(function: FunctionType, arguments: str, *unused: Any, **named: Any) -> Entry:
+    """Builds one specialisation, given the arguments of its signature."""
+    if not isinstance(arguments, str):
+        raise NotImplementedError("under tilec, export kernels with the tilec command")
+    return builds.build(function, signature(function, arguments)).entries["kernel"]
+
+
+def _stream_handle(stream: Any) -> int:
+    if stream is None:
+        raise TypeError("a launch needs a stream, not None")
+    if hasattr(stream, "__cuda_stream__"):
+        return int(stream.__cuda_stream__()[1])
+    for name in ("cuda_stream", "ptr", "handle"):
+        if hasattr(stream, name):
+            handle = getattr(stream, name)
+            return int(getattr(handle, "value", handle) or 0)
+    if not isinstance(stream, int):
+        raise TypeError(f"unsupported stream type {type(stream).__name__}")
+    return stream
+
+
+def _prepare(stream: Any, grid: Any, kernel: Any, arguments: Any) -> Callable[[], None]:
+    """Compiles if need be, and gives the function that launches."""
+    if not isinstance(kernel, sys.modules["cuda.tile"].kernel):
+        raise TypeError(f"expected a kernel to launch, not {type(kernel).__name__}")
+    if not isinstance(grid, tuple) or not 1 <= len(grid) <= 3:
+        raise TypeError("a grid is a tuple of one to three integers")
+    function = kernel._annotated_function
+    names = list(function.pysig.parameters)
+    if len(arguments) != len(names):
+        raise TypeError(f"the kernel expects {len(names)} arguments but got {len(arguments)}")
+    with cutile_errors():
+        reader = ArgumentReader(constant_speller(function.pyfunc))
+        types = map(reader.read, arguments, function.parameter_annotations)
+        text = ", ".join(f"{name}={spelt}" for name, spelt in zip(names, types, strict=True))
+        entries = vars(kernel).setdefault("_tilec_entries", {})
+        if text not in entries:
+            entries[text] = sys.modules["cuda.tile._compile"].compile_tile(function.pyfunc, text)
+    return functools.partial(
+        entries[text], grid, *reader.values, stream=_stream_handle(stream), target=builds.target()
+    )
+
+
+def launch(
+    stream: Any,
+    grid: Any,
+    kernel: Any,
+    arguments: Any,
+    /,
+    *,
+    programmatic_dependent_launch: bool = False,
+) -> None:
+    run = _prepare(stream, grid, kernel, arguments)
+    try:
+        run()
+    except LaunchError as error:
+        if error.status == _ASSERTION_FAILED:
+            print(error, flush=True)  # as a GPU does
+        raise
+
+
+def _benchmark(stream: Any, grid: Any, kernel: Any, arguments: Any, /) -> float:
+    return timing.microseconds(_prepare(stream, grid, kernel, arguments), _stream_handle(stream))
+
+
+def install_launcher() -> None:
+    native = vars(sys.modules["cuda.tile._cext"])
+    native.update(launch=launch, _benchmark=_benchmark)
+    native.update(_export_ipc_benchmark_payload=lambda *arguments: None)  # so: time it here
+    if builds.target() == "cpu":
+        native.update(get_compute_capability=lambda device_id=0: CPU_CAPABILITY)
+
+
+def install_compiler() -> None:
+    module = sys.modules["cuda.tile._compile"]
+    vars(module).update(
+        compile_tile=compile_tile,
+        _find_compiler_bin=lambda: SimpleNamespace(path=builds.compiler()),
+        _get_max_supported_bytecode_version=lambda *a, **k: max(module._SUPPORTED_VERSIONS),
+    )

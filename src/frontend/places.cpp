@@ -1,0 +1,235 @@
+#include "frontend/places.hpp"
+
+#include <algorithm>
+#include <filesystem>
+
+#include "frontend/eval/builtin.hpp"
+#include "frontend/eval/classes.hpp"
+#include "frontend/eval/containers.hpp"
+#include "frontend/eval/function.hpp"
+
+namespace tilec::frontend {
+namespace {
+
+namespace fs = std::filesystem;
+using eval::Call;
+using eval::Evaluator;
+using eval::NamedObjects;
+using eval::Object;
+using syntax::Expr;
+using syntax::Stmt;
+
+/// A `def`, a class or a lambda, inside the functions that enclose it.
+struct Place {
+  std::shared_ptr<const syntax::Definition> definition;
+  Span extent;
+  const Stmt* stmt;  ///< null for a lambda
+  std::vector<const syntax::Definition*> functions;
+  bool in_class;
+
+  bool is_class() const { return stmt != nullptr && stmt->kind == Stmt::Kind::Class; }
+  bool covers(std::optional<Object> line, std::optional<Object> column) const {
+    const auto position = [&](uint32_t offset) {
+      const Span at{extent.file, offset, offset};
+      return std::pair<ir::Int, ir::Int>(at.line(), column ? extent.file->column_of(offset) : 0);
+    };
+    const std::pair wanted(line.value_or(0).integer().value_or(0),
+                           column.value_or(0).integer().value_or(0));
+    return !line || (position(extent.begin) <= wanted && wanted <= position(extent.end));
+  }
+};
+
+/// Collects the definitions that have one dotted name.
+class Search {
+ public:
+  explicit Search(std::string name) : wanted_(std::move(name)) {}
+
+  void in_block(const syntax::Block& block, const std::string& prefix, bool in_class) {
+    for (const Stmt& outer : block) {
+      syntax::walk(outer, [&](const Stmt& stmt) {
+        for (const Expr& expr : stmt.exprs) in_expression(expr, prefix);
+        if (!stmt.definition) return;
+        Span extent = stmt.span;
+        for (const Expr& decorator : stmt.definition->decorators) {
+          extent.begin = std::min(extent.begin, decorator.span.begin);
+          in_expression(decorator, prefix);
+        }
+        enter({stmt.definition, extent, &stmt, functions_, in_class}, prefix,
+              stmt.definition->name);
+      });
+    }
+  }
+
+  std::vector<Place> found;
+
+ private:
+  void in_expression(const Expr& root, const std::string& prefix) {
+    syntax::walk(root, [&](const Expr& expr) {
+      if (expr.kind == Expr::Kind::Lambda)
+        enter({expr.definition, expr.span, nullptr, functions_, false}, prefix, "<lambda>");
+    });
+  }
+
+  void enter(const Place& place, const std::string& prefix, const std::string& name) {
+    for (const syntax::Parameter& parameter : place.definition->parameters)
+      in_expression(parameter.default_value, prefix);
+    if (prefix + name == wanted_) found.push_back(place);
+    if (!wanted_.starts_with(cat(prefix, name, '.'))) return;
+    if (!place.is_class()) functions_.push_back(place.definition.get());
+    in_block(place.definition->body, cat(prefix, name, '.'), place.is_class());
+    if (!place.is_class()) functions_.pop_back();
+  }
+
+  const std::string wanted_;
+  std::vector<const syntax::Definition*> functions_;
+};
+
+NamedObjects keywords(const Call& call, std::string_view name) {
+  const auto& dict = call.get<eval::Dict>(name);
+  NamedObjects named;
+  for (size_t i = 0; i < dict.keys.size(); ++i)
+    named.emplace_back(eval::str(dict.keys[i]), dict.values[i]);
+  return named;
+}
+
+bool interchangeable(const NamedObjects& a, const NamedObjects& b) {
+  return std::ranges::equal(a, b, [](const auto& x, const auto& y) {
+    return x.first == y.first && (x.second.is(y.second) ||
+                                  (equal(x.second, y.second) && repr(x.second) == repr(y.second)));
+  });
+}
+
+class Places {
+ public:
+  explicit Places(std::vector<eval::SourceModule*> files) : files_(std::move(files)) {}
+
+  Object module(Call& call) const {
+    const std::string& name = call.string("name");
+    if (const auto native = call.ev.program().native_module(name)) return *native;
+    eval::SourceModule& source = load(call.ev, name);
+    const NamedObjects attributes = keywords(call, "attributes");
+    const auto overlay = std::make_shared<eval::NativeModule>(
+        source.name, eval::Members(attributes.begin(), attributes.end()));
+    overlay->prelude = source.shared_from_this();
+    return overlay;
+  }
+
+  Object definition(Call& call) {
+    eval::SourceModule& source = load(call.ev, call.string("file"));
+    Search search(call.string("name"));
+    search.in_block(source.tree.body, "", false);
+    std::vector<Place>& places = search.found;
+    const bool unique = places.size() == 1;
+    const auto given = [&](const char* name) {
+      return call.has(name) ? std::optional(call[name]) : std::nullopt;
+    };
+    if (!unique) {
+      std::erase_if(places, [&](const Place& place) {
+        return !place.covers(given("line"), given("column"));
+      });
+    }
+    if (places.size() != 1) {
+      call.ev.fail(cat(source.file.path(), " has ", places.size(), " definitions of `",
+                       call.string("name"), '`', call.has("line") ? " at that line" : ""),
+                   ErrorKind::Signature);
+    }
+    const Place& place = places[0];
+    const NamedObjects captured = keywords(call, "captured");
+    const auto scope = enclosing_scope(source, place);
+    if (place.is_class() && unique && !place.in_class && captured.empty())
+      return call.ev.known(place.definition->name,
+                           scope->find(call.ev, place.definition->name).value_or(Object()));
+    // Naming one definition twice must give one object: enums and dataclasses rely on it.
+    for (const auto& [names, object] : made_[place.definition.get()]) {
+      if (interchangeable(names, captured)) return object;
+    }
+    Object object = make(call.ev, place, scope, captured);
+    made_[place.definition.get()].emplace_back(captured, object);
+    return object;
+  }
+
+ private:
+  eval::SourceModule& load(Evaluator& ev, const std::string& path) const {
+    for (const eval::SourceModule* file : files_) {
+      const fs::path candidate =
+          (fs::path(file->file.path()).parent_path() / path).lexically_normal();
+      if (fs::is_regular_file(candidate)) return ev.program().load(candidate);
+    }
+    ev.fail(cat("cannot find `", path, "` from the folders of the kernel files"), ErrorKind::File);
+  }
+
+  std::shared_ptr<eval::Scope> enclosing_scope(eval::SourceModule& source, const Place& place) {
+    std::shared_ptr<eval::Scope> scope = source.scope;
+    for (const syntax::Definition* function : place.functions) {
+      auto& inner = scopes_[function];
+      if (!inner) {
+        inner = std::make_shared<eval::LazyScope>(scope, source, function->body);
+        for (const syntax::Parameter& parameter : function->parameters) {
+          const Diagnostic reason{.location = {parameter.span},
+                                  .message = cat("it is a parameter of `", function->name, '`')};
+          inner->given[parameter.name] = eval::make<eval::Unknown>(reason, true);
+        }
+      }
+      scope = inner;
+    }
+    return scope;
+  }
+
+  static Object make(Evaluator& ev, const Place& place, const std::shared_ptr<eval::Scope>& scope,
+                     const NamedObjects& captured) {
+    const syntax::Definition& definition = *place.definition;
+    const auto locals = std::make_shared<eval::Locals>(scope);
+    locals->variables.insert(captured.begin(), captured.end());
+    if (place.is_class()) {
+      ev.run_on_host(locals, *place.stmt);
+      return ev.known(definition.name, locals->variables[definition.name]);
+    }
+    // As a lambda, which leaves out the decorators and evaluates the defaults in `locals`.
+    Object object = ev.evaluate_in(
+        locals, {.kind = Expr::Kind::Lambda, .span = place.extent, .definition = place.definition},
+        eval::Mode::Host);
+    for (size_t i = 0; i < definition.parameters.size(); ++i) {
+      if (const Object* value = find_named(captured, definition.parameters[i].name))
+        object.as<eval::Function>()->defaults[i] = *value;
+    }
+    if (definition.decorators.empty() && !place.in_class)
+      locals->variables.emplace(definition.name, object);
+    return object;
+  }
+
+  std::vector<eval::SourceModule*> files_;
+  std::map<const syntax::Definition*, std::shared_ptr<eval::LazyScope>> scopes_;
+  std::map<const syntax::Definition*, std::vector<std::pair<NamedObjects, Object>>> made_;
+};
+
+/// A member that the compiler's model of a library lacks is an error only where it is used.
+Object member(Call& call) {
+  const auto module = call.ev.program().native_module(call.string("module"));
+  const auto found = module ? module->entity()->attribute(call.ev, call.string("name")) : module;
+  const Diagnostic reason{.message = cat("tilec does not know `", call.string("module"), '.',
+                                         call.string("name"), '`')};
+  return found ? *found : eval::make<eval::Unknown>(reason, false);
+}
+
+Object instance(Call& call) {
+  const auto type = call.get<eval::Class>("type").shared_from_this();
+  return eval::make<eval::Instance>(std::static_pointer_cast<eval::Class>(type),
+                                    keywords(call, "attributes"));
+}
+
+}  // namespace
+
+Object make_places(const std::vector<eval::SourceModule*>& files) {
+  const auto places = std::make_shared<Places>(files);
+  return eval::make<eval::NativeModule>(
+      "tilec", eval::members({
+                   {"definition", "file, name, line?, column?, /, **captured",
+                    [places](Call& call) { return places->definition(call); }},
+                   {"module", "name, /, **attributes",
+                    [places](Call& call) { return places->module(call); }},
+                   {"member", "module, name, /", member},
+                   {"instance", "type, /, **attributes", instance},
+               }));
+}
+
+}  // namespace tilec::frontend

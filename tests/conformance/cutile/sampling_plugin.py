@@ -1,0 +1,125 @@
+"""A pytest plugin that runs a seeded sample of each test function, and logs how each case ends.
+
+Several processes can share one results folder: each function goes to the first that claims it.
+"""
+
+import faulthandler
+import functools
+import json
+import os
+import random
+import sys
+import tempfile
+from pathlib import Path
+
+import cuda.tile as ct
+import pytest
+import torch
+from cuda.tile import compilation
+from tilec.hooks import builds, cutile, cutile_arguments
+
+# Only these files' error messages must match; elsewhere the class of the exception is enough.
+WORDING_MATTERS = {"test_list.py", "test_range.py", "test_select.py"}
+MOST_TRIES = 40  # cases of one function, in search of some that check values
+SECONDS_FOR_A_CASE = 300
+
+strict_raises = pytest.raises
+case = {}
+
+
+def pytest_addoption(parser):
+    parser.addoption("--results", type=Path)
+    parser.addoption("--cases", type=int)
+    parser.addoption("--seed", type=int)
+
+
+def raises(expected, *arguments, match=None, **keywords):
+    case["kind"] = "refusal"
+    wording = match if case["function"].split("::")[0] in WORDING_MATTERS else None
+    return strict_raises(expected, *arguments, match=wording, **keywords)
+
+
+def constraint_type(constraint, spell):
+    if isinstance(constraint, compilation.ConstantConstraint):
+        return f"{cutile_arguments.CUTILE}.Constant[{spell(constraint.value)}]"
+    if isinstance(constraint, compilation.TupleConstraint):
+        return f"({''.join(constraint_type(item, spell) + ',' for item in constraint.items)})"
+    if isinstance(constraint, compilation.ListConstraint):
+        return f"list[{constraint_type(constraint.element, spell)}]"
+    if isinstance(constraint, compilation.ScalarConstraint):
+        return constraint.dtype.name
+    extents, strides = (
+        {axis: number for axis, number in enumerate(numbers) if number is not None}
+        for numbers in (constraint.shape_constant, constraint.stride_constant)
+    )
+    return cutile_arguments.array_type(constraint.dtype.name, constraint.ndim, extents, strides)
+
+
+def export_kernel(kernel, signatures, output_file, **options):
+    """Tests of constant folding and inference only ask whether a kernel compiles."""
+    function = kernel._pyfunc
+    spell = functools.partial(constraint_type, spell=cutile.constant_speller(function))
+    for signature in signatures:
+        with cutile.cutile_errors(), tempfile.TemporaryDirectory() as folder:
+            arguments = ", ".join(map(spell, signature.parameters))
+            builds.generate(function, cutile.signature(function, arguments), Path(folder))
+
+
+def pytest_configure():
+    pytest.raises = raises
+    compilation.export_kernel = export_kernel
+    torch.set_num_threads(1)
+
+
+def pytest_runtest_logreport(report):
+    if report.failed:
+        crash = getattr(report.longrepr, "reprcrash", None)
+        case.update(outcome="failed", reason=crash.message if crash else str(report.longrepr))
+    elif report.skipped:
+        case["outcome"] = "skipped"
+
+
+def run_case(item, function, log):
+    case.clear()
+    case.update(function=function, case=item.name, kind="value", outcome="passed")
+    print(json.dumps(case | {"outcome": "failed", "reason": "the process ended"}), file=log)
+    torch.manual_seed(item.config.option.seed)
+    faulthandler.dump_traceback_later(SECONDS_FOR_A_CASE, exit=True, file=sys.__stderr__)
+    item.config.hook.pytest_runtest_protocol(item=item, nextitem=item.parent)
+    faulthandler.cancel_dump_traceback_later()
+    print(json.dumps(case), file=log)
+    if case["outcome"] == "failed":
+        try:
+            torch.cuda.synchronize()
+        except RuntimeError:  # a fault on the device spoils the whole process
+            os._exit(3)
+
+
+def run_sample(items, function, log):
+    options = items[0].config.option
+    random.Random(f"{options.seed} {function}").shuffle(items)
+    checked = 0
+    for item in items[:MOST_TRIES]:
+        run_case(item, function, log)
+        checked += case["kind"] == "value" and case["outcome"] != "skipped"
+        if checked == options.cases:
+            return
+
+
+def pytest_runtestloop(session):
+    assert ct.launch is cutile.launch, "run this under `python -m tilec`"
+    assert not session.testsfailed, "some files could not be collected"
+    functions = {}
+    for item in session.items:
+        name = item.nodeid.partition("[")[0].rpartition("/")[2]
+        functions.setdefault(name, []).append(item)
+    for function, items in functions.items():
+        try:
+            log = (session.config.option.results / f"{function}.jsonl").open("x", buffering=1)
+        except FileExistsError:
+            continue
+        with log:
+            session._setupstate.teardown_exact(items[0])
+            run_sample(items, function, log)
+    session.testsfailed = 0  # the logs have the failures: the exit status is for crashes
+    return True
