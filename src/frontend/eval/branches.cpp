@@ -5,6 +5,7 @@
 namespace tilec::eval {
 
 Path Evaluator::suspend(Exit exit, Object value) {
+  if (in_kernel()) value = dialect_->result(*this, value);
   frame_->running = false;
   return {region_, variables(), exit, std::move(value)};
 }

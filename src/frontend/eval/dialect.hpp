@@ -1,6 +1,7 @@
 #pragma once
 
 #include "frontend/eval/object.hpp"
+#include "frontend/syntax/walk.hpp"
 
 namespace tilec::eval {
 
@@ -64,8 +65,18 @@ class Dialect {
                                                   const Object& iterable) = 0;
   /// Whether a variable that only some paths assign stays usable after them.
   virtual bool keeps_partly_assigned() const { return false; }
-  /// Whether handing a variable with this value to a call can rebind the variable.
-  virtual bool calls_may_rebind(const Object& /*value*/) const { return false; }
+  /// Adds the variables that a statement may change other than by binding them: through their
+  /// parts, or by handing them to a call.
+  virtual void add_changed_names(Evaluator& /*ev*/, const syntax::Stmt& /*stmt*/,
+                                 syntax::Names& /*names*/) {}
+  /// What a function returns, or one arm of a conditional gives, in a form that other paths'
+  /// results can be joined with.
+  virtual Object result(Evaluator& /*ev*/, const Object& value) { return value; }
+  /// The values for `count` targets, where the language has its own rule.
+  virtual std::optional<Objects> unpack(Evaluator& /*ev*/, const Object& /*value*/,
+                                        size_t /*count*/) {
+    return std::nullopt;
+  }
 };
 
 }  // namespace tilec::eval

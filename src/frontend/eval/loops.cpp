@@ -32,14 +32,7 @@ class LoopBuilder {
     if (!stmt.blocks[1].empty())
       ev.fail("a run-time loop cannot have an `else`", ErrorKind::Syntax);
     syntax::add_bound_names(stmt, assigned_);
-    syntax::Names touched;
-    syntax::add_written_names(stmt, touched);
-    syntax::add_passed_names(stmt, touched);
-    for (const std::string& name : touched) {
-      const auto found = before_.find(name);
-      if (found != before_.end() && ev.dialect().calls_may_rebind(found->second))
-        assigned_.insert(name);
-    }
+    ev.dialect().add_changed_names(ev, stmt, assigned_);
   }
 
   void build_for(const Bounds& bounds) {
@@ -71,12 +64,10 @@ class LoopBuilder {
   void build_while() {
     open(ev_.builder().open_loop());
     const auto condition = [&] { return ev_.condition(ev_.evaluate(stmt_.exprs[0])); };
-    syntax::Names passed;
-    syntax::add_passed_names({Stmt::Kind::Expression, {}, {stmt_.exprs[0]}}, passed);
-    const bool test_may_assign = std::ranges::any_of(passed, [&](const std::string& name) {
-      return before_.contains(name) && ev_.dialect().calls_may_rebind(before_.at(name));
-    });
-    if (test_may_assign || leaves_early(stmt_.blocks[0])) {
+    syntax::Names changed_by_test;
+    ev_.dialect().add_changed_names(ev_, {Stmt::Kind::Expression, {}, {stmt_.exprs[0]}},
+                                    changed_by_test);
+    if (!changed_by_test.empty() || leaves_early(stmt_.blocks[0])) {
       loop().test().yields = {carry_way_out()};
       ev_.branch(
           condition(), [&] { ev_.execute(stmt_.blocks[0]); }, [&] { ev_.leave(Exit::Break); });
@@ -162,6 +153,15 @@ class LoopBuilder {
     }
   }
 
+  /// A change that the loop did not foresee would be lost between trips.
+  void check_uncarried(const Path& path) const {
+    for (const auto& [name, value] : before_) {
+      if (assigned_.contains(name) || value.is(path.variables.at(name))) continue;
+      ev_.fail(cat("a call changes `", name, "` in this loop; call the function by its own name"),
+               ErrorKind::Unsupported);
+    }
+  }
+
   void connect_carried(const std::vector<Path>& paths) {
     std::vector<ir::Values> next(loop().carried_count(), ir::Values(paths.size()));
     for (size_t i = 0; i < paths.size(); ++i) {
@@ -170,6 +170,7 @@ class LoopBuilder {
       if (paths[i].exit == Exit::Return) continue;
       for (const auto& [name, final] : carried_)
         collect(name, final, ev_.known(name, paths[i].variables.at(name)), next, i);
+      check_uncarried(paths[i]);
     }
     Junction junction(ev_, loop().body(), paths);
     for (size_t slot = 0; slot < next.size(); ++slot) {

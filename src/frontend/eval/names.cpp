@@ -43,6 +43,11 @@ Object Evaluator::lookup(const std::string& name) {
       fail(cat('`', name, "` was captured on a run-time path that has ended"),
            ErrorKind::Unsupported);
     }
+    // A captured `float` means what the name `float` would.
+    const auto* builtin = in_kernel() ? found->as<Builtin>() : nullptr;
+    const auto python = builtin ? python_builtins().find(builtin->name) : python_builtins().end();
+    if (python != python_builtins().end() && python->second.is(*found))
+      return dialect_->builtin(builtin->name).value_or(*found);
     return known(name, *found);
   }
   if (in_kernel()) {
@@ -81,7 +86,9 @@ void Evaluator::assign(const Expr& target, const Object& value) {
 }
 
 void Evaluator::unpack(const Expr& targets, const Object& value) {
-  Objects parts = items(value);
+  const auto own =
+      in_kernel() ? dialect_->unpack(*this, value, targets.children.size()) : std::nullopt;
+  Objects parts = own ? *own : items(value);
   const auto star = std::ranges::find(targets.children, Expr::Kind::Starred, &Expr::kind);
   const auto surplus = std::ssize(parts) - std::ssize(targets.children);
   if (star != targets.children.end() && surplus >= -1) {
