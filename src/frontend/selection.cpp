@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "frontend/cutile/cutile.hpp"
+#include "frontend/places.hpp"
 
 namespace tilec::frontend {
 namespace {
@@ -66,6 +67,7 @@ class SignatureScope : public eval::Scope {
       : Scope(nullptr, *modules[0]), modules_(std::move(modules)) {}
 
   std::optional<Object> find(Evaluator& ev, const std::string& name) override {
+    if (name == "tilec") return places_;
     std::optional<Object> found;
     for (eval::SourceModule* candidate : modules_) {
       const auto own = ev.find_in(*candidate->scope, name);
@@ -92,6 +94,7 @@ class SignatureScope : public eval::Scope {
 
  private:
   Modules modules_;
+  Object places_ = make_places(modules_);
 };
 
 /// Evaluates a chain of attributes and calls, treating the functions along it as Definitions.
