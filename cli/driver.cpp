@@ -118,6 +118,10 @@ class Driver {
           target == Target::Cpu
               ? OutputFile{stem + "_cpu.cpp", codegen::cpu::source_file(library_, texts)}
               : OutputFile{stem + "_cuda.cu", codegen::cuda::source_file(library_, texts)});
+      if (OutputFile& file = files.back(); options_.line_directives) {
+        file.text = codegen::with_line_directives(file.text, fs::absolute(file.path),
+                                                  frontend_.dependencies());
+      }
     }
     files.push_back({stem + ".json", codegen::manifest(library_, code_)});
     return files;
@@ -156,7 +160,7 @@ class Driver {
         sources.push_back(fs::absolute(path));
       files.insert(files.begin(), {options_.depfile, dependency_rule(files.back().path, sources)});
     }
-    write_files(files);
+    write_files(files, !options_.depfile.empty());
   }
 
   const Options& options_;

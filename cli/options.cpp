@@ -2,9 +2,23 @@
 
 #include <CLI/CLI.hpp>
 
-#include "codegen/common/names.hpp"
+#include "codegen/host/host.hpp"
 
 namespace tilec::cli {
+namespace {
+
+/// Refuses the first argument that is no option of `app`.
+void refuse_unknown(const CLI::App& app) {
+  for (const std::string& argument : app.remaining()) {
+    if (argument == "--") continue;
+    std::vector<std::string> known;
+    for (const CLI::Option* option : app.get_options()) known.push_back(option->get_name());
+    const std::string flag = argument.substr(0, argument.find('='));
+    throw CLI::ValidationError(cat("there is no option `", flag, '`', did_you_mean(flag, known)));
+  }
+}
+
+}  // namespace
 
 std::variant<Options, int> parse_options(int argc, char** argv) {
   Options options;
@@ -17,6 +31,10 @@ std::variant<Options, int> parse_options(int argc, char** argv) {
                               const char* help) {
     return app.add_option(flag, values, help)->allow_extra_args(false);
   };
+  app.allow_extras();
+  app.failure_message([](const CLI::App* /*app*/, const CLI::Error& error) {
+    return cat("tilec: error: ", error.what(), "\nRun tilec --help for the options.\n");
+  });
   app.set_version_flag("--version", "tilec " TILEC_VERSION);
   app.add_option("files", options.request.files, "Python kernel files")->required();
   app.add_option("-o", options.output, "The output folder")->type_name("DIR");
@@ -28,7 +46,7 @@ std::variant<Options, int> parse_options(int argc, char** argv) {
   repeatable("--arch", options.architectures, "CUDA architectures; default: 75,80,90a")
       ->delimiter(',')
       ->check(CLI::IsMember(
-          {"75", "80", "86", "87", "89", "90", "90a", "100", "103", "110", "120", "121"}));
+          {"75", "80", "86", "87", "88", "89", "90", "90a", "100", "103", "110", "120", "121"}));
   repeatable("--sig", signatures, "A signature: name = kernel(x=float32[:], ...)");
   repeatable("--signatures", options.signature_files, "A file of signatures")->type_name("FILE");
   repeatable("-D", options.request.defines, "The value of a Constant, global or captured name")
@@ -40,6 +58,7 @@ std::variant<Options, int> parse_options(int argc, char** argv) {
                "Backward leaves an output's gradient in place");
   app.add_flag("--checked", options.passes.checked,
                "Check bounds and assertions when a kernel runs");
+  app.add_flag("-g", options.line_directives, "Let debuggers and profilers show Python lines");
   app.add_flag("--strict", options.strict,
                "A kernel that cannot be built is an error, not skipped");
   app.add_flag("--list", options.list, "Print a signature line for each kernel");
@@ -51,6 +70,7 @@ std::variant<Options, int> parse_options(int argc, char** argv) {
       ->type_name("FILE");
   try {
     app.parse(argc, argv);
+    refuse_unknown(app);
     if (options.output.empty() && !options.list && emit.empty()) throw CLI::RequiredError("-o");
   } catch (const CLI::ParseError& error) {
     return app.exit(error) == 0 ? 0 : kUsageError;
@@ -58,10 +78,14 @@ std::variant<Options, int> parse_options(int argc, char** argv) {
   for (const codegen::Target target : {codegen::Target::Cpu, codegen::Target::Cuda}) {
     if (std::ranges::count(targets, to_string(target)) != 0) options.targets.push_back(target);
   }
+  std::vector<std::string>& architectures = options.architectures;
+  std::ranges::sort(architectures, {},
+                    [](const std::string& name) { return std::pair(std::stoi(name), name); });
+  architectures.erase(std::ranges::unique(architectures).begin(), architectures.end());
   for (const std::string& text : signatures)
     options.request.signatures.push_back({"<--sig>", CLI::detail::trim_copy(text)});
   if (options.name.empty()) options.name = std::filesystem::path(options.request.files[0]).stem();
-  options.name = codegen::identifier(options.name);
+  options.name = codegen::library_name(options.name);
   options.emit_ir = !emit.empty();
   options.json_diagnostics = diagnostics == "json";
   return options;

@@ -25,6 +25,7 @@ struct Options {
   bool strict = false;
   bool list = false;
   bool emit_ir = false;
+  bool line_directives = false;
   bool remarks = false;
   bool json_diagnostics = false;
 };

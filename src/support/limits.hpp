@@ -5,6 +5,7 @@
 /// Bounds on the input, far above real use, past which tilec stops with an error.
 namespace tilec::limits {
 
+constexpr uint64_t kFileBytes = uint64_t{4} << 20U;
 constexpr int kNesting = 200;           ///< of brackets, and of blocks
 constexpr int kExpressionDepth = 3000;  ///< of operators, one inside another
 constexpr int kCallDepth = 1000;        ///< of inlined calls

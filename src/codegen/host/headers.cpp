@@ -99,20 +99,4 @@ std::string cpp_header(const Library& library) {
   return out.text();
 }
 
-void check_names(const Library& library) {
-  std::map<std::string, std::string> owners;
-  for (const ir::Kernel& kernel : library.kernels) {
-    std::vector<std::string> names = {kernel.name};
-    for (const ir::NamedConstant& constant : kernel.constants)
-      names.push_back(cat(kernel.name, '_', constant.name));
-    for (const std::string& name : names) {
-      const auto [owner, is_new] = owners.emplace(identifier(name), kernel.name);
-      if (is_new) continue;
-      throw CompileError(ErrorKind::Signature, kernel.location,
-                         cat('`', owner->second, "` and `", kernel.name, "` both need the name `",
-                             owner->first, "`; rename one in a signature"));
-    }
-  }
-}
-
 }  // namespace tilec::codegen

@@ -15,6 +15,13 @@ std::string build_rules(const Library& library);
 /// A CMakeLists.txt that includes the rules of every library in its folder.
 std::string cmake_lists();
 
+/// Generated `code`, to be written at `path`, with `#line` directives that give each statement the
+/// Python line that the comment above it names. `sources` are the paths of the Python files.
+std::string with_line_directives(std::string_view code, const std::string& path,
+                                 const std::vector<std::string>& sources);
+
+/// A name that the library's header and namespace can have, with a trailing `_` if it must.
+std::string library_name(std::string_view wanted);
 /// Throws CompileError if two entry points would have one name in C or C++.
 void check_names(const Library& library);
 

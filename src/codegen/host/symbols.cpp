@@ -1,0 +1,42 @@
+#include "codegen/host/entry.hpp"
+#include "codegen/host/host.hpp"
+
+namespace tilec::codegen {
+
+std::string library_name(std::string_view wanted) {
+  static constexpr std::string_view kTaken =
+      // Headers that `<name>.h` would hide from the system's own.
+      " alloca ctype cuda endian features fenv inttypes limits locale malloc math memory mma"
+      " pthread sched semaphore signal stdarg stdbool stddef stdint stdio stdlib string strings"
+      " syscall time unistd wchar wctype"
+      // Global functions and types, beside which there can be no namespace of that name.
+      " abort abs access acos all any asin atan atan2 cbrt ceil clock clone close cos cosh div erf"
+      " erfc exit exp exp10 exp2 fabs floor fma fmax fmin fmod free gamma half hypot index j0 j1"
+      " lgamma link log log10 log1p log2 main max min nan nice norm open pause pipe pow raise rand"
+      " random read remainder remove rename rint round rsqrt select sin sincos sinh sleep sqrt"
+      " sync system tan tanh tgamma trunc truncate wait write y0 y1 ";
+  const std::string name = identifier(wanted);
+  return kTaken.find(cat(' ', name, ' ')) == std::string_view::npos ? name : name + '_';
+}
+
+void check_names(const Library& library) {
+  std::map<std::string, std::string> owners;
+  for (const ir::Kernel& kernel : library.kernels) {
+    std::vector<std::string> names = {identifier(kernel.name)};
+    for (const ir::NamedConstant& constant : kernel.constants) {
+      names.push_back(identifier(cat(kernel.name, '_', constant.name)));
+      names.push_back("::" + identifier(cat(library.name, '_', kernel.name, '_', constant.name)));
+    }
+    for (const Target target : library.targets)
+      names.push_back("::" + EntryPoint(library, kernel, target).symbol());
+    for (const std::string& name : names) {
+      const auto [owner, is_new] = owners.emplace(name, kernel.name);
+      if (is_new) continue;
+      throw CompileError(ErrorKind::Signature, kernel.location,
+                         cat('`', owner->second, "` and `", kernel.name, "` both need the name `",
+                             name, "`; rename one in a signature"));
+    }
+  }
+}
+
+}  // namespace tilec::codegen
