@@ -27,6 +27,12 @@ Builder Builder::after(Op& op) {
   return builder;
 }
 
+Builder Builder::at_start(Region& region, Location where) {
+  Builder builder(region, std::move(where));
+  builder.position_ = region.ops.begin();
+  return builder;
+}
+
 Op& Builder::create(OpKind kind, Values operands, const std::vector<Type>& results,
                     Attributes attributes) {
   const auto position = region_->ops.insert(position_, std::make_unique<Op>());

@@ -14,6 +14,8 @@ class Builder {
   /// Inserts next to an operation, under its location.
   static Builder before(Op& op);
   static Builder after(Op& op);
+  /// Inserts in front of what a region holds.
+  static Builder at_start(Region& region, Location where = {});
 
   Region& region() const { return *region_; }
   /// A builder that appends to `inner` under the same location.

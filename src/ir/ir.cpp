@@ -94,11 +94,13 @@ std::vector<Op*> find_ops(const Region& region, OpKind kind) {
   return found;
 }
 
+void for_each_use(Op& op, const std::function<void(Value*&)>& visit) {
+  for (Value*& operand : op.operands) visit(operand);
+  for (const auto& inner : op.regions) for_each_use(*inner, visit);
+}
+
 void for_each_use(Region& region, const std::function<void(Value*&)>& visit) {
-  for (const auto& op : region.ops) {
-    for (Value*& operand : op->operands) visit(operand);
-    for (const auto& inner : op->regions) for_each_use(*inner, visit);
-  }
+  for (const auto& op : region.ops) for_each_use(*op, visit);
   for (Value*& yielded : region.yields) visit(yielded);
 }
 

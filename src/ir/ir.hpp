@@ -129,6 +129,8 @@ void walk(const Region& region, const std::function<void(Op&)>& visit);
 std::vector<Op*> find_ops(const Region& region, OpKind kind);
 /// Visits every operand and every yield, as a slot that may be assigned.
 void for_each_use(Region& region, const std::function<void(Value*&)>& visit);
+/// The same for one operation's operands, and all that is inside it.
+void for_each_use(Op& op, const std::function<void(Value*&)>& visit);
 
 using ValueMap = std::unordered_map<const Value*, Value*>;
 

@@ -6,6 +6,8 @@
 
 namespace tilec::ir {
 
+struct Record;
+
 /// An argument of an entry point, with the promises that a launch checks.
 struct Parameter {
   std::string name;
@@ -15,8 +17,11 @@ struct Parameter {
   bool wide_indices = false;  ///< extents and strides may exceed int32
   bool nullable = false;
   bool float_fields = false;     ///< an array of structs with floats in them, so it has a gradient
-  bool by_value = false;         ///< an array only in form, so it has none unless `wrt` names it
   std::string gradient_of = {};  ///< in a backward entry, the parameter whose gradient this is
+  std::shared_ptr<const Record> element = {};  ///< of an array of vectors or structs
+  std::shared_ptr<const Record> record = {};   ///< of the vector or struct that it is a part of
+  std::string record_name = {};
+  int64_t offset = 0;  ///< in the record
 };
 
 /// A `Constant` parameter's value, exported so that hosts can size their grids.
