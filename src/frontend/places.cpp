@@ -84,14 +84,6 @@ class Search {
   std::vector<const syntax::Definition*> functions_;
 };
 
-NamedObjects keywords(const Call& call, std::string_view name) {
-  const auto& dict = call.get<eval::Dict>(name);
-  NamedObjects named;
-  for (size_t i = 0; i < dict.keys.size(); ++i)
-    named.emplace_back(eval::str(dict.keys[i]), dict.values[i]);
-  return named;
-}
-
 bool interchangeable(const NamedObjects& a, const NamedObjects& b) {
   return std::ranges::equal(a, b, [](const auto& x, const auto& y) {
     return x.first == y.first && (x.second.is(y.second) ||
@@ -107,7 +99,7 @@ class Places {
     const std::string& name = call.string("name");
     if (const auto native = call.ev.program().native_module(name)) return *native;
     eval::SourceModule& source = load(call.ev, name);
-    const NamedObjects attributes = keywords(call, "attributes");
+    const NamedObjects attributes = call.get<eval::Dict>("attributes").named();
     const auto overlay = std::make_shared<eval::NativeModule>(
         source.name, eval::Members(attributes.begin(), attributes.end()));
     overlay->prelude = source.shared_from_this();
@@ -134,7 +126,7 @@ class Places {
                    ErrorKind::Signature);
     }
     const Place& place = places[0];
-    const NamedObjects captured = keywords(call, "captured");
+    const NamedObjects captured = call.get<eval::Dict>("captured").named();
     const auto scope = enclosing_scope(source, place);
     if (place.is_class() && unique && !place.in_class && captured.empty())
       return call.ev.known(place.definition->name,
@@ -214,7 +206,7 @@ Object member(Call& call) {
 Object instance(Call& call) {
   const auto type = call.get<eval::Class>("type").shared_from_this();
   return eval::make<eval::Instance>(std::static_pointer_cast<eval::Class>(type),
-                                    keywords(call, "attributes"));
+                                    call.get<eval::Dict>("attributes").named());
 }
 
 }  // namespace

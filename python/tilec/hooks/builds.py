@@ -1,12 +1,10 @@
-"""Runs the tilec binary on one signature, and caches the library by the code that it generates."""
+"""Runs the tilec binary on one signature, and loads the library, which is cached by its code."""
 
 import ctypes
 import fcntl
 import functools
-import hashlib
 import json
 import os
-import platform
 import re
 import shutil
 import subprocess
@@ -14,14 +12,12 @@ import tempfile
 from pathlib import Path
 from types import FunctionType
 
-from tilec.build import build_shared_library
-from tilec.library import Library, read_manifest
+from tilec.library import Library, load
 
 # The settings are in the environment so that child processes share them.
 _TARGET = "TILEC_TARGET"
 _RECORD = "TILEC_RECORD"
 _NAME = "launched"
-_BUILD_SETTINGS = ("CXX", "CUDACXX", "TILEC_CXXFLAGS", "TILEC_CPU_ISA")
 
 
 class CompileError(Exception):
@@ -63,13 +59,6 @@ def configure(chosen_target: str | None, record: Path | None) -> None:
         os.environ[_RECORD] = str(record.resolve())
 
 
-def _cache_folder() -> Path:
-    default = Path(os.getenv("XDG_CACHE_HOME") or Path.home() / ".cache") / "tilec"
-    folder = Path(os.getenv("TILEC_CACHE") or default) / "launched"
-    folder.mkdir(parents=True, exist_ok=True)
-    return folder
-
-
 def _failure(done: subprocess.CompletedProcess[str]) -> CompileError:
     for line in done.stderr.split("\n") if done.returncode == 1 else []:
         found = json.loads(line)
@@ -92,14 +81,6 @@ def generate(function: FunctionType, signature: str, folder: Path, *options: str
         raise _failure(done)
 
 
-def _content_key(folder: Path) -> str:
-    settings = [platform.node(), *(os.getenv(name) for name in _BUILD_SETTINGS)]
-    digest = hashlib.sha256(repr(settings).encode())
-    for path in sorted(path for path in folder.rglob("*") if path.is_file()):
-        digest.update(path.read_bytes())
-    return digest.hexdigest()[:32]
-
-
 def _record(function: FunctionType, signature: str) -> None:
     with open(os.environ[_RECORD], "a+", encoding="utf-8") as file:
         fcntl.flock(file, fcntl.LOCK_EX)
@@ -114,14 +95,9 @@ def _record(function: FunctionType, signature: str) -> None:
 
 def build(function: FunctionType, signature: str, *options: str) -> Library:
     """The library for a signature, without its `name =`, of the kernel `function`."""
-    cache = _cache_folder()
-    with tempfile.TemporaryDirectory(dir=cache) as name:
-        folder = Path(name)
-        generate(function, signature, folder, *options)
-        manifest = read_manifest(folder, _NAME)
-        cached = cache / f"{_content_key(folder)}.so"
-        if not cached.exists():
-            os.replace(shutil.copy(build_shared_library(folder, manifest), folder / "new"), cached)
+    with tempfile.TemporaryDirectory() as folder:
+        generate(function, signature, Path(folder), *options)
+        library = load(folder, _NAME)
     if _RECORD in os.environ:
         _record(function, signature)
-    return Library(cached, manifest)
+    return library

@@ -30,7 +30,7 @@ CPU_CAPABILITY = (10, 0)
 def _special(speller: Speller, value: Any) -> str | None:
     cutile = sys.modules["cuda.tile"]
     if isinstance(value, cutile.DType):
-        return f"{CUTILE}.{value.name}"
+        return f"tilec.member('cuda.tile', {value.name!r})"
     name = getattr(value, "__name__", None) if isinstance(value, type | FunctionType) else None
     if name is not None and getattr(cutile, name, None) is value:
         return f"tilec.member('cuda.tile', {name!r})"

@@ -130,7 +130,7 @@ class Speller:
             return repr(float(value)) if math.isfinite(value) else f"float('{float(value)}')"
         if isinstance(value, int | str):
             return repr(int(value) if isinstance(value, int) else str(value))
-        if type(value) in (tuple, list) or type(value).__name__ == "Size":
+        if isinstance(value, tuple | list):
             items = self._items(value)
             return (
                 f"[{items}]" if isinstance(value, list) else f"({items}{',' * (len(value) == 1)})"
@@ -151,7 +151,7 @@ class Speller:
         if numpy is not None and isinstance(value, numpy.dtype):
             return f"tilec.module('numpy').{value.name}"
         if numpy is not None and isinstance(value, numpy.number | numpy.bool_):
-            return self.value(value.item())
+            return f"tilec.module('numpy').{value.dtype.name}({self.value(value.item())})"
         return None
 
     def _code(self, value: Any) -> str:

@@ -46,8 +46,8 @@ Object bitwise(Evaluator& ev, Operator op, const Object& left, const Object& rig
   const bool shifts = op == Operator::Shl || op == Operator::Shr;
   const DType a = operand_type(ev, left, "an operand").dtype;
   const DType b = operand_type(ev, right, "an operand").dtype;
-  if (ir::is_float(dtype) || (shifts && dtype == DType::Bool))
-    ev.fail(cat('`', op, "` needs integers, not ", dtype));
+  if (ir::is_float(dtype) || (shifts && (a == DType::Bool || b == DType::Bool)))
+    ev.fail(cat('`', op, "` needs integers, not ", a, " and ", b));
   if (!shifts && a != b && !left.is_number() && !right.is_number())
     ev.fail(cat('`', op, "` needs one dtype, not ", a, " and ", b));
   constexpr std::array kKinds = {OpKind::Shl, OpKind::Shr, OpKind::And, OpKind::Or, OpKind::Xor};
@@ -63,19 +63,41 @@ DType number_dtype(Evaluator& ev, const Object& left, const Object& right,
   return dtype;
 }
 
-Builtin operator_function(const char* name, Operator op, bool rounds = false) {
-  return {name, rounds ? "x, y, /, *, rounding_mode?, flush_to_zero?" : "x, y, /",
-          [op](Call& call) {
-            const DType dtype = promote(call.ev, call["x"], call["y"]);
-            return apply_operator(
-                call.ev, op, call["x"], call["y"],
-                float_attributes(call,
-                                 op == Operator::Div && !ir::is_float(dtype) ? DType::F32 : dtype));
+OpKind arithmetic_kind(Operator op) {
+  constexpr std::array kKinds = {OpKind::Add,      OpKind::Sub, OpKind::Mul, OpKind::Div,
+                                 OpKind::FloorDiv, OpKind::Mod, OpKind::Pow};
+  return kKinds.at(static_cast<size_t>(op));
+}
+
+Builtin operator_function(const char* name, Operator op) {
+  return {name, "x, y, /",
+          [op](Call& call) { return apply_operator(call.ev, op, call["x"], call["y"]); }};
+}
+
+Builtin rounding_function(const char* name, Operator op) {
+  return {name, "x, y, /, *, rounding_mode?, flush_to_zero?", [op](Call& call) {
+            DType dtype = promote(call.ev, call["x"], call["y"]);
+            if (op == Operator::Div && !ir::is_float(dtype)) dtype = DType::F32;
+            return apply_operator(call.ev, op, call["x"], call["y"],
+                                  float_attributes(call, arithmetic_kind(op), dtype));
           }};
 }
 
+/// A function of loose numbers, which is loose too, and as exact as Python's.
+Object apply_loosely(Evaluator& ev, OpKind kind, const Objects& numbers) {
+  ir::Values operands;
+  for (const Object& number : numbers) operands.push_back(cast_to(ev, number, DType::F64));
+  const Object result = ev.builder().apply(kind, operands);
+  const auto real = result.real();
+  if (!real) return cast_to(ev, result, DType::F32);
+  if (kind == OpKind::Floor || kind == OpKind::Ceil)
+    return numbers[0].integer().value_or(eval::truncate(ev, *real));
+  return *real;
+}
+
 Builtin math_function(const char* name, OpKind kind, std::string_view options = "") {
-  return {name, cat("x, /", options.empty() ? "" : ", *, ", options), [kind](Call& call) {
+  return {name, cat("x, /", options.empty() ? "" : ", *, ", options), [kind](Call& call) -> Object {
+            if (call["x"].is_number()) return apply_loosely(call.ev, kind, {call["x"]});
             Value* x = tile_operand(call.ev, call["x"], call.describe("x"));
             check_arithmetic(call.ev, x->dtype(), call.function);
             if (!ir::is_float(x->dtype())) {
@@ -83,22 +105,22 @@ Builtin math_function(const char* name, OpKind kind, std::string_view options = 
                 call.ev.fail(cat('`', call.function, "` needs floats, not ", x->dtype()));
               x = call.ev.builder().cast(x, DType::F32);
             }
-            return call.ev.builder().apply(kind, {x}, float_attributes(call, x->dtype()));
+            return call.ev.builder().apply(kind, {x}, float_attributes(call, kind, x->dtype()));
           }};
 }
 
 Builtin extreme_function(const char* name, OpKind skipping, OpKind propagating) {
   return {name, "x, y, /, *, flush_to_zero?, propagate_nan?", [=](Call& call) -> Object {
-            const DType dtype = number_dtype(call.ev, call["x"], call["y"], call.function);
             const bool both_loose = call["x"].is_number() && call["y"].is_number();
             if (both_loose && equal(call["x"], call["x"]) && equal(call["y"], call["y"])) {
               return call.ev.call(eval::python_builtins().at(to_string(skipping)),
                                   {{call["x"], call["y"]}});
             }
+            const DType dtype = number_dtype(call.ev, call["x"], call["y"], call.function);
             const OpKind kind =
                 call.flag("propagate_nan") && ir::is_float(dtype) ? propagating : skipping;
             return call.ev.builder().apply(kind, aligned(call.ev, call["x"], call["y"], dtype),
-                                           float_attributes(call, dtype));
+                                           float_attributes(call, kind, dtype));
           }};
 }
 
@@ -134,7 +156,56 @@ Object absolute(Call& call) {
   return x->dtype() == DType::Bool ? x : call.ev.builder().apply(OpKind::Abs, {x});
 }
 
+Object is_nan(Call& call) {
+  const DType dtype = operand_type(call.ev, call["x"], call.describe("x")).dtype;
+  if (!call["x"].is_number() && !ir::is_float(dtype))
+    call.ev.fail(cat("`isnan` needs floats, not ", dtype));
+  return apply_operator(call.ev, Operator::Ne, call["x"], call["x"]);
+}
+
+Object divide_with_remainder(Call& call) {
+  const Objects operands = {call["x"], call["y"]};
+  Object pair =
+      eval::make_tuple({apply_operator(call.ev, Operator::FloorDiv, operands[0], operands[1]),
+                        apply_operator(call.ev, Operator::Mod, operands[0], operands[1])});
+  if (!is_constant(pair) && ir::is_float(promote(call.ev, operands[0], operands[1])))
+    call.ev.fail("`divmod` of run-time values needs integers");
+  return pair;
+}
+
+/// The promise is stated as arithmetic, from which the back ends see the alignment.
+Object assume_divisible(Call& call) {
+  Evaluator& ev = call.ev;
+  CuTile::of(ev).inference.used_as(call["x"], DType::I32, true);
+  const ir::Type type = operand_type(ev, call["x"], call.describe("x"));
+  if (!type.is_scalar() || !ir::is_integer(type.dtype))
+    ev.fail(cat(call.describe("x"), " must be an integer scalar, not ", type_name(call["x"])));
+  const int64_t divisor = call.integer("divisor");
+  if (divisor < 1) ev.fail(cat(call.describe("divisor"), " must be positive"));
+  if (call["x"].integer().value_or(0) % divisor != 0)
+    ev.fail(cat(repr(call["x"]), " is not divisible by ", divisor));
+  const int64_t power_of_two = divisor & -divisor;
+  if (call["x"].value() == nullptr || !ir::fits(power_of_two, type.dtype)) return call["x"];
+  const Object quotient =
+      apply_operator(ev, Operator::Shr, call["x"], eval::bit_length(power_of_two) - 1);
+  return apply_operator(ev, Operator::Mul, quotient, power_of_two);
+}
+
+/// An integer exponent keeps its value, which the base's dtype might round.
+Value* power(Evaluator& ev, const Object& base, const Object& exponent, DType dtype) {
+  const bool whole = !ir::is_float(operand_type(ev, exponent, "an operand").dtype);
+  const ir::Values operands =
+      aligned(ev, base, exponent, whole && dtype != DType::F64 ? DType::F32 : dtype);
+  ir::Builder build = ev.builder();
+  const bool squares = exponent.real() == 2.0;
+  return build.cast(
+      build.apply(squares ? OpKind::Mul : OpKind::Pow, {operands[0], operands[squares ? 0 : 1]}),
+      dtype);
+}
+
 Object arc_tangent(Call& call) {
+  if (call["x1"].is_number() && call["x2"].is_number())
+    return apply_loosely(call.ev, OpKind::Atan2, {call["x1"], call["x2"]});
   const DType dtype = number_dtype(call.ev, call["x1"], call["x2"], "atan2");
   return call.ev.builder().apply(OpKind::Atan2, aligned(call.ev, call["x1"], call["x2"],
                                                         ir::is_float(dtype) ? dtype : DType::F32));
@@ -149,22 +220,22 @@ Object apply_operator(Evaluator& ev, Operator op, const Object& left, const Obje
   infer_integer(ev, op, left, right);
   infer_integer(ev, op, right, left);
   const DType dtype = promote(ev, left, right);
-  check_arithmetic(ev, dtype, to_string(op));
   if (syntax::is_comparison(op)) return compare(ev, op, aligned(ev, left, right, dtype));
   if (op >= Operator::Shl) return bitwise(ev, op, left, right, dtype);
   const bool real = ir::is_float(number_dtype(ev, left, right, to_string(op)));
   if (op == Operator::Pow && !real) ev.fail(cat("`**` needs floats, not ", dtype));
+  if (op == Operator::Pow) return power(ev, left, right, dtype);
   const ir::Values operands =
       aligned(ev, left, right, op == Operator::Div && !real ? DType::F32 : dtype);
   ir::Builder build = ev.builder();
   if (op == Operator::FloorDiv && real)
     return build.apply(OpKind::Floor, {build.apply(OpKind::Div, operands)});
-  constexpr std::array kKinds = {OpKind::Add,      OpKind::Sub, OpKind::Mul, OpKind::Div,
-                                 OpKind::FloorDiv, OpKind::Mod, OpKind::Pow};
-  return build.apply(kKinds.at(static_cast<size_t>(op)), operands, attributes);
+  return build.apply(arithmetic_kind(op), operands, attributes);
 }
 
 Object apply_operator(Evaluator& ev, Operator op, const Object& operand) {
+  if (operand.is_bool() && op == Operator::Invert)
+    ev.fail("`~` of a constant bool would be an integer; use `not` or `ct.bitwise_not`");
   if (operand.is_number()) return fold_loose(ev, eval::python_unary(ev, op, operand));
   if (!operand.is_data()) return eval::python_unary(ev, op, operand);
   Value* x = tile_operand(ev, operand, cat("the operand of `", op, '`'));
@@ -181,10 +252,10 @@ Object apply_operator(Evaluator& ev, Operator op, const Object& operand) {
 
 const Members& arithmetic_functions() {
   static const Members kFunctions = eval::members({
-      operator_function("add", Operator::Add, true),
-      operator_function("sub", Operator::Sub, true),
-      operator_function("mul", Operator::Mul, true),
-      operator_function("truediv", Operator::Div, true),
+      rounding_function("add", Operator::Add),
+      rounding_function("sub", Operator::Sub),
+      rounding_function("mul", Operator::Mul),
+      rounding_function("truediv", Operator::Div),
       operator_function("floordiv", Operator::FloorDiv),
       operator_function("mod", Operator::Mod),
       operator_function("pow", Operator::Pow),
@@ -222,13 +293,13 @@ const Members& arithmetic_functions() {
       {"negative", "x, /",
        [](Call& call) { return apply_operator(call.ev, Operator::Negate, call["x"]); }},
       {"bitwise_not", "x, /",
-       [](Call& call) { return apply_operator(call.ev, Operator::Invert, call["x"]); }},
-      {"isnan", "x, /",
-       [](Call& call) { return apply_operator(call.ev, Operator::Ne, call["x"], call["x"]); }},
-      {"divmod", "x, y, /",
        [](Call& call) {
-         return call.ev.call(eval::python_builtins().at("divmod"), {{call["x"], call["y"]}});
+         return apply_operator(call.ev, call["x"].is_bool() ? Operator::Not : Operator::Invert,
+                               call["x"]);
        }},
+      {"isnan", "x, /", is_nan},
+      {"divmod", "x, y, /", divide_with_remainder},
+      {"assume_divisible_by", "x, divisor", assume_divisible},
   });
   return kFunctions;
 }

@@ -1,6 +1,7 @@
 #include "frontend/cutile/dialect.hpp"
 
 #include <algorithm>
+#include <span>
 
 #include "frontend/cutile/operands.hpp"
 #include "frontend/eval/library.hpp"
@@ -78,27 +79,36 @@ Object add_axes(Evaluator& ev, Value* tile, const Objects& index) {
   return ev.builder().reshape(tile, shape);
 }
 
+/// `==` of tuples, which may hold run-time scalars.
+Object tuples_equal(Evaluator& ev, const Objects& left, const Objects& right) {
+  Object all = left.size() == right.size();
+  for (size_t i = 0; left.size() == right.size() && i < left.size(); ++i) {
+    const Object same = ev.binary(Operator::Eq, left[i], right[i]);
+    all = ev.binary(Operator::BitAnd, all, ev.condition(same));
+  }
+  return all;
+}
+
+/// Comparisons of strings, dtypes, enum members, tuples and the like.
+Object compare_objects(Evaluator& ev, Operator op, const Object& left, const Object& right) {
+  const auto* a = left.as<eval::Sequence>();
+  const auto* b = right.as<eval::Sequence>();
+  const bool equality = op == Operator::Eq || op == Operator::Ne;
+  const bool alike = left.is_none() || right.is_none() || (!left.is_data() && !right.is_data());
+  if (!alike || (a != nullptr && !equality))
+    ev.fail(cat('`', op, "` does not apply to ", type_name(left), " and ", type_name(right)));
+  if (a == nullptr || b == nullptr || (is_constant(left) && is_constant(right)))
+    return eval::python_binary(ev, op, left, right);
+  const Object same = tuples_equal(ev, a->elements, b->elements);
+  return op == Operator::Eq ? same : ev.unary(Operator::Not, same);
+}
+
 }  // namespace
 
 CuTile& CuTile::of(Evaluator& ev) {
   auto* dialect = dynamic_cast<CuTile*>(&ev.dialect());
   if (dialect == nullptr) ev.fail("cuTile's functions can be used only in a cuTile kernel");
   return *dialect;
-}
-
-void CuTile::check_syntax(Evaluator& ev, const syntax::Definition& function) {
-  for (const Stmt& outer : function.body) {
-    syntax::walk(outer, [&](const Stmt& stmt) {
-      constexpr std::array kRefused = {Stmt::Kind::Try,      Stmt::Kind::Class, Stmt::Kind::Import,
-                                       Stmt::Kind::Assert,   Stmt::Kind::Raise, Stmt::Kind::Global,
-                                       Stmt::Kind::Nonlocal, Stmt::Kind::Delete};
-      if (std::ranges::count(kRefused, stmt.kind) == 0) return;
-      const std::string_view text = stmt.span.text();
-      throw CompileError(ErrorKind::Syntax, {stmt.span, ev.here().caller},
-                         cat('`', text.substr(0, text.find_first_of(" (:\n")),
-                             "` is not supported in a cuTile kernel"));
-    });
-  }
 }
 
 std::optional<Object> CuTile::builtin(const std::string& name) {
@@ -111,6 +121,7 @@ std::optional<Object> CuTile::builtin(const std::string& name) {
                                       {"divmod", "divmod"}}) {
       table[python] = arithmetic_functions().at(own);
     }
+    table["print"] = printing_functions().at("print");
     return table;
   }();
   const auto found = kOwn.find(name);
@@ -143,7 +154,10 @@ Object CuTile::unary(Evaluator& ev, Operator op, const Object& operand) {
 }
 
 Object CuTile::binary(Evaluator& ev, Operator op, const Object& left, const Object& right) {
-  if (!left.is_data() || !right.is_data()) return eval::python_binary(ev, op, left, right);
+  if (!left.is_data() || !right.is_data()) {
+    return syntax::is_comparison(op) ? compare_objects(ev, op, left, right)
+                                     : eval::python_binary(ev, op, left, right);
+  }
   return op == Operator::MatMul ? matrix_product(ev, left, right)
                                 : apply_operator(ev, op, left, right);
 }
@@ -161,22 +175,23 @@ Object CuTile::measure(Evaluator& ev, Value* array, OpKind what, int axis) const
 
 std::optional<Object> CuTile::attribute(Evaluator& ev, const Object& data,
                                         const std::string& name) {
-  if (name == "shape" || name == "strides" || name == "ndim") inference.used_as_array(data);
+  if (name == "shape" || name == "strides" || name == "ndim" || array_methods().contains(name))
+    inference.used_as_array(data);
   const ir::Type type =
       data.value() != nullptr ? data.value()->type : operand_type(ev, data, "this");
   if (type.is_list()) return std::nullopt;
   if (name == "dtype") return eval::make_dtype(type.dtype);
   if (name == "ndim") return type.rank();
   if (type.is_tile()) {
-    static const syntax::Names kMethods = {"astype",  "extract", "insert",
-                                           "permute", "reshape", "transpose"};
+    static const syntax::Names kMethods = {"extract", "insert", "permute", "reshape", "transpose"};
+    if (name == "astype") return find_method(conversion_functions(), name, data);
     if (name == "shape") return eval::shape_tuple(type.shape);
     if (name == "item")
       return eval::make<eval::Partial>(shape_functions().at("reshape"),
                                        eval::Arguments{{data, eval::make_tuple({})}});
     return kMethods.contains(name) ? find_method(shape_functions(), name, data) : std::nullopt;
   }
-  if (name != "shape" && name != "strides") return std::nullopt;
+  if (name != "shape" && name != "strides") return find_method(array_methods(), name, data);
   Objects measures;
   for (int axis = 0; axis < type.rank(); ++axis) {
     measures.push_back(
@@ -191,20 +206,30 @@ Object CuTile::item(Evaluator& ev, const Object& data, const Object& index) {
   if (value->type.is_tile()) return add_axes(ev, value, eval::tuple_or_single(index));
   if (value->type.is_array()) ev.fail("an array cannot be indexed; use `ct.load` or `ct.gather`");
   inference.used_as(index, DType::I32);
+  const ir::Type type = operand_type(ev, index, "the index of a list");
+  if (!type.is_scalar() || !ir::is_integer(type.dtype))
+    ev.fail(cat("the index of a list must be an integer scalar, not ", type_name(index)));
   ir::Builder build = ev.builder();
-  Value* position = build.cast(signed_scalar(ev, index, "the index of a list"), DType::I64);
+  Value* position = cast_to(ev, index, DType::I64);
   return build.value(OpKind::ListItem, {value, position},
                      ir::Type::array(value->dtype(), value->rank()));
 }
 
 Object CuTile::assign(Evaluator& ev, const eval::Assignment& assignment) {
-  if (!assignment.op || !assignment.steps.empty()) {
-    const bool is_item = assignment.steps.back().attribute.empty();
-    ev.fail(is_item ? "items cannot be assigned; use `ct.store`, `ct.scatter` or `ct.insert`"
-                    : "attributes cannot be assigned in a kernel",
-            is_item ? ErrorKind::Type : ErrorKind::Syntax);
-  }
-  return ev.binary(*assignment.op, assignment.root, assignment.value);
+  if (assignment.op && assignment.steps.empty())
+    return ev.binary(*assignment.op, assignment.root, assignment.value);
+  Object owner = assignment.root;
+  for (const eval::Step& step : std::span(assignment.steps).first(assignment.steps.size() - 1))
+    owner =
+        step.attribute.empty() ? ev.item(owner, step.index) : ev.attribute(owner, step.attribute);
+  const auto method =
+      owner.entity() == nullptr ? std::nullopt : owner.entity()->attribute(ev, "__setitem__");
+  if (!method) ev.fail("items cannot be assigned; use `ct.store`, `ct.scatter` or `ct.insert`");
+  const Object& index = assignment.steps.back().index;
+  ev.call(*method, {{index, assignment.op
+                                ? ev.binary(*assignment.op, ev.item(owner, index), assignment.value)
+                                : assignment.value}});
+  return assignment.root;
 }
 
 std::variant<eval::Bounds, Objects> CuTile::iteration(Evaluator& ev, const Stmt& /*loop*/,

@@ -47,6 +47,7 @@ class CuTile : public eval::Dialect {
 
  private:
   const ir::Kernel& kernel_;
+  std::set<const syntax::Definition*> checked_;
 };
 
 /// What `ct.static_iter` gives: the only thing but a range that `for` accepts.
@@ -66,7 +67,14 @@ const Members& shape_functions();
 const Members& memory_functions();
 const Members& reduction_functions();
 const Members& product_functions();
+const Members& conversion_functions();
+const Members& printing_functions();
 const Members& static_functions();
+/// `slice`, `tiled_view` and `get_raw_memory`; in views.cpp.
+const Members& array_methods();
+
+/// The same builtins, refusing to run in `static_eval` and in host code; in static.cpp.
+Members kernel_only(Members functions);
 
 /// `left op right` and `op operand` on numbers and tiles; in arithmetic.cpp.
 Object apply_operator(Evaluator& ev, Operator op, const Object& left, const Object& right,

@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "frontend/cutile/cutile.hpp"
+#include "frontend/cutile/fusion.hpp"
 #include "frontend/cutile/parameters.hpp"
 
 namespace tilec::cutile {
@@ -102,6 +103,7 @@ class Kernel : public eval::KernelObject {
       if (!function->call_with(ev, arguments).is_none()) ev.fail("a kernel cannot return a value");
       return Object();
     });
+    fuse_multiply_adds(*built.body);
     for (Object& argument : arguments) {
       argument = eval::map_data(argument, [&](const Object& data) -> Object {
         return data.value() != nullptr ? built.requirements->argument(data.value()->index()) : data;

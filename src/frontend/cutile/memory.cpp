@@ -1,8 +1,4 @@
-#include <algorithm>
-#include <cmath>
-#include <numeric>
-
-#include "frontend/cutile/operands.hpp"
+#include "frontend/cutile/access.hpp"
 
 namespace tilec::cutile {
 namespace {
@@ -14,186 +10,116 @@ Object grid_value(Call& call, OpKind kind) {
                                  {.axis = static_cast<int>(axis)});
 }
 
-/// Tile axis i walks array axis order[i].
-std::vector<int> order_argument(const Call& call, int rank) {
-  if (call.has("order") && call["order"].as<eval::String>() == nullptr)
-    return permutation_in(call.ev, call["order"], rank);
-  const std::string name = call.has("order") ? call.string("order") : "C";
-  if (name != "C" && name != "F")
-    call.ev.fail(cat("`order` must be \"C\", \"F\" or a permutation, not ", repr(call["order"])));
-  std::vector<int> order(rank);
-  std::iota(order.begin(), order.end(), 0);
-  if (name == "F") std::ranges::reverse(order);
-  return order;
-}
-
-/// The part of an array that a load or a store moves, in the array's own order of axes.
-struct Box {
-  Value* array;
-  std::vector<int> order;
-  ir::Values offsets;
-  Shape shape;
-};
-
-Box find_box(Call& call, Shape shape) {
-  Evaluator& ev = call.ev;
-  const Objects index = eval::tuple_or_single(call["index"]);
-  Value* array = array_operand(call, "array", static_cast<int>(index.size()));
-  const int rank = array->rank();
-  if (std::ssize(index) != rank)
-    ev.fail(cat("the array has rank ", rank, ", but the index has ", index.size(), " items"));
-  if (shape.empty()) shape.assign(rank, 1);
-  if (std::ssize(shape) != rank)
-    ev.fail(cat("the array has rank ", rank, ", but the tile has shape ", ir::shape_text(shape)));
-  Box box{array, order_argument(call, rank), ir::Values(rank), Shape(rank)};
-  ir::Builder build = ev.builder();
-  for (int axis = 0; axis < rank; ++axis) {
-    if (index[axis].value() != nullptr && ir::is_float(index[axis].value()->dtype()))
-      CuTile::of(ev).inference.used_as(index[axis], DType::I32);
-    Value* position = build.cast(signed_scalar(ev, index[axis], "an index"), DType::I64);
-    box.offsets[box.order[axis]] =
-        build.apply(OpKind::Mul, {position, build.integer(shape[axis], DType::I64)});
-    box.shape[box.order[axis]] = shape[axis];
-  }
-  return box;
-}
-
-ir::Attributes access_attributes(const Call& call) {
-  if (call.has("latency") && (call.integer("latency") < 1 || call.integer("latency") > 10)) {
-    call.ev.fail("`latency` must be between 1 and 10", ErrorKind::Value);
-  }
-  call.flag("allow_tma");
-  return {.in_bounds = !call.flag("check_bounds", true)};
-}
-
-Value* padding_argument(const Call& call, DType dtype) {
-  static const std::map<std::string, double> kValues = {
-      {"UNDETERMINED", 0}, {"ZERO", 0},           {"NEG_ZERO", -0.0},
-      {"NAN", NAN},        {"POS_INF", INFINITY}, {"NEG_INF", -INFINITY}};
-  const std::string mode = enum_argument(call, "padding_mode", "PaddingMode", "UNDETERMINED");
-  if (!ir::is_float(dtype) && mode != "UNDETERMINED" && mode != "ZERO")
-    call.ev.fail(cat("an array of ", dtype, " cannot be padded with ", mode));
-  return call.ev.builder().filled(ir::Type::scalar(dtype), kValues.at(mode));
+Tiling tiling_of(Call& call, const Shape& shape) {
+  const size_t rank =
+      call.has("index") ? eval::tuple_or_single(call["index"]).size() : shape.size();
+  const bool tells_rank = call.has("index") || !shape.empty();
+  return make_tiling(call, array_operand(call, "array", tells_rank ? static_cast<int>(rank) : -1),
+                     shape);
 }
 
 Object load(Call& call) {
-  const Shape shape = shape_argument(call, "shape");
-  const Box box = find_box(call, shape);
-  Value* padding = padding_argument(call, box.array->dtype());
-  ir::Builder build = call.ev.builder();
-  if (shape.empty())
-    return build.gather(box.array, box.offsets, {}, nullptr, padding, access_attributes(call));
-  return build.permute(
-      build.load(box.array, box.offsets, box.shape, padding, access_attributes(call)), box.order);
-}
-
-/// A value on its way into an array, which takes the value's dtype if its own was only guessed.
-Value* stored_value(Call& call, std::string_view name, Value* array) {
-  const DType dtype = operand_type(call.ev, call[name], call.describe(name)).dtype;
-  if (!call[name].is_number() && dtype != array->dtype()) {
-    CuTile::of(call.ev).inference.used_as(array, dtype);
-    CuTile::of(call.ev).inference.used_as(call[name], array->dtype());
-  }
-  return implicit_cast(call.ev, call[name], array->dtype(), call.describe(name));
+  const Tiling tiling = tiling_of(call, shape_argument(call, "shape"));
+  return load_tile(call, tiling,
+                   call.ev.builder().constant(padding_argument(call, tiling.array->dtype())));
 }
 
 Object store(Call& call) {
-  const Box box = find_box(call, operand_type(call.ev, call["tile"], call.describe("tile")).shape);
-  Value* tile = stored_value(call, "tile", box.array);
-  ir::Builder build = call.ev.builder();
-  if (tile->type.is_scalar()) {
-    build.scatter(box.array, box.offsets, tile, nullptr, access_attributes(call));
-    return {};
-  }
-  std::vector<int> back(box.order.size());
-  for (int axis = 0; axis < tile->rank(); ++axis) back[box.order[axis]] = axis;
-  build.store(box.array, box.offsets, build.permute(tile, back), access_attributes(call));
+  const Tiling tiling =
+      tiling_of(call, operand_type(call.ev, call["tile"], call.describe("tile")).shape);
+  store_tile(call, tiling, stored_value(call, "tile", tiling.array));
   return {};
 }
 
-/// The elements that a gather, a scatter or an atomic reaches.
-struct Elements {
-  Value* array;
-  ir::Values indices = {};
-  Shape shape = {};
-  Value* mask = nullptr;
-};
-
-Elements find_elements(Call& call) {
-  Evaluator& ev = call.ev;
-  Inference& inference = CuTile::of(ev).inference;
-  const Objects given = eval::tuple_or_single(call["indices"]);
-  Elements elements{array_operand(call, "array", static_cast<int>(given.size()))};
-  if (std::ssize(given) != elements.array->rank()) {
-    ev.fail(cat("the array has rank ", elements.array->rank(), ", but ", given.size(),
-                " indices are given"));
+/// The rank-1 tile of indices that one item of an advanced index stands for.
+Value* index_line(Evaluator& ev, const Object& item) {
+  if (type_name(item) != "Slice") {
+    Value* line = tile_operand(ev, item, "an index that is not a `ct.Slice`");
+    if (line->rank() != 1) ev.fail(cat("a tile of indices must have rank 1, not ", line->rank()));
+    return line;
   }
-  for (const Object& index : given) {
-    Value* value = elements.indices.emplace_back(tile_operand(ev, index, "an index"));
-    if (!ir::is_integer(value->dtype())) {
-      inference.used_as(index, DType::I32);
-      ev.fail(cat("an index must be an integer, not ", type_name(index)));
-    }
-    elements.shape = common_shape(ev, elements.shape, value->shape());
-  }
-  if (call.has("mask")) {
-    inference.used_as(call["mask"], DType::Bool);
-    elements.mask =
-        broadcast_to(ev, tile_operand(ev, call["mask"], "`mask`"), elements.shape, "`mask`");
-    if (elements.mask->dtype() != DType::Bool)
-      ev.fail(cat("`mask` must be of bool_, not ", elements.mask->dtype()));
-  }
-  return elements;
+  const Shape length = {
+      ev.constant_int(ev.attribute(item, "length"), "the length of a `ct.Slice`")};
+  check_tile_shape(ev, length);
+  Value* start = index_scalar(ev, ev.attribute(item, "start"), "the start of a `ct.Slice`");
+  const DType dtype = std::max(start->dtype(), DType::I32);
+  ir::Builder build = ev.builder();
+  return build.apply(OpKind::Add, {build.coordinate(length, 0, dtype), build.cast(start, dtype)});
 }
 
-Object gather(Call& call) {
-  const Elements at = find_elements(call);
-  Value* padding = nullptr;
-  if (call.has("padding_value")) {
-    padding = implicit_cast(call.ev, call["padding_value"], at.array->dtype(), "`padding_value`");
-    padding = broadcast_to(call.ev, padding, at.shape, "`padding_value`");
+Elements advanced_elements(Call& call) {
+  const Objects& items = call.rest("indices");
+  Value* array = array_operand(call, "array", static_cast<int>(items.size()));
+  if (array->rank() < 2)
+    call.ev.fail(cat('`', call.function, "` needs an array of rank 2 or more"));
+  Objects indices;
+  int tiles = 0;
+  for (const Object& item : items) {
+    Value* line = index_line(call.ev, item);
+    Shape shape(items.size(), 1);
+    shape[indices.size()] = line->shape()[0];
+    indices.emplace_back(call.ev.builder().reshape(line, shape));
+    tiles += item.is_data() ? 1 : 0;
   }
-  return call.ev.builder().gather(at.array, at.indices, at.shape, at.mask, padding,
-                                  access_attributes(call));
+  if (tiles != 1)
+    call.ev.fail(
+        cat("one index must be a tile and the rest `ct.Slice`s, but ", tiles, " are tiles"));
+  return find_elements(call, array, indices);
 }
 
-Object scatter(Call& call) {
-  const Elements at = find_elements(call);
-  Value* values = broadcast_to(call.ev, stored_value(call, "value", at.array), at.shape, "`value`");
-  call.ev.builder().scatter(at.array, at.indices, values, at.mask, access_attributes(call));
-  return {};
+Object store_advanced(Call& call) {
+  const Elements at = advanced_elements(call);
+  if (operand_type(call.ev, call["tile"], call.describe("tile")).shape != at.shape) {
+    call.ev.fail(cat("the indices have shape ", ir::shape_text(at.shape), ", but the value is ",
+                     type_name(call["tile"])));
+  }
+  return scatter_elements(call, at);
 }
 
-Object num_tiles(Call& call) {
-  const Shape shape = shape_argument(call, "shape");
-  Value* array = array_operand(call, "array", shape.empty() ? -1 : static_cast<int>(shape.size()));
-  if (!shape.empty() && std::ssize(shape) != array->rank()) {
-    call.ev.fail(cat("the array has rank ", array->rank(), ", but the tile has shape ",
-                     ir::shape_text(shape)));
-  }
-  const int axis = axis_in(call.ev, call["axis"], array->rank());
-  const Object extent = CuTile::of(call.ev).measure(call.ev, array, OpKind::Extent,
-                                                    order_argument(call, array->rank())[axis]);
-  return cast_to(
-      call.ev,
-      call.ev.call(arithmetic_functions().at("cdiv"), {{extent, shape.empty() ? 1 : shape[axis]}}),
-      DType::I32);
-}
+/// Launches on one stream never overlap here, so there is nothing to wait for or to release.
+Object order_launches(Call& /*call*/) { return {}; }
 
 }  // namespace
 
 const Members& memory_functions() {
-  static const Members kFunctions = eval::members({
-      {"bid", "axis", [](Call& call) { return grid_value(call, OpKind::BlockId); }},
-      {"num_blocks", "axis", [](Call& call) { return grid_value(call, OpKind::GridExtent); }},
-      {"num_tiles", "array, /, axis, shape, order?", num_tiles},
-      {"load",
-       "array, /, index, shape, *, order?, padding_mode?, check_bounds?, latency?, allow_tma?",
-       load},
-      {"store", "array, /, index, tile, *, order?, check_bounds?, latency?, allow_tma?", store},
-      {"gather", "array, indices, /, *, mask?, padding_value?, check_bounds?, latency?", gather},
-      {"scatter", "array, indices, value, /, *, mask?, check_bounds?, latency?", scatter},
-  });
+  static const Members kFunctions = [] {
+    Members table = eval::members({
+        {"bid", "axis", [](Call& call) { return grid_value(call, OpKind::BlockId); }},
+        {"num_blocks", "axis", [](Call& call) { return grid_value(call, OpKind::GridExtent); }},
+        {"num_tiles", "array, /, axis, shape, order?",
+         [](Call& call) {
+           return count_tiles(call, tiling_of(call, shape_argument(call, "shape")));
+         }},
+        {"load",
+         "array, /, index, shape, *, order?, padding_mode?, check_bounds?, latency?, allow_tma?, "
+         "memory_order?, memory_scope?",
+         load},
+        {"store",
+         "array, /, index, tile, *, order?, check_bounds?, latency?, allow_tma?, memory_order?, "
+         "memory_scope?",
+         store},
+        {"gather", "array, indices, /, *, mask?, padding_value?, check_bounds?, latency?",
+         [](Call& call) { return gather_elements(call, indexed_elements(call)); }},
+        {"scatter", "array, indices, value, /, *, mask?, check_bounds?, latency?",
+         [](Call& call) { return scatter_elements(call, indexed_elements(call)); }},
+        {"load_advanced_indexing", "array, indices, /, *, padding_mode?, latency?, allow_tma?",
+         [](Call& call) { return gather_elements(call, advanced_elements(call)); }},
+        {"store_advanced_indexing", "array, indices, tile, /, *, latency?, allow_tma?",
+         store_advanced},
+        {"grid_dependency_control_wait", "", order_launches},
+        {"grid_dependency_control_launch_dependents", "", order_launches},
+    });
+    for (const AtomicName& atomic : kAtomics) {
+      table.merge(eval::members({{cat("atomic_", atomic.name),
+                                  cat("array, indices, ", atomic.operands,
+                                      ", /, *, check_bounds?, memory_order?, memory_scope?"),
+                                  [&atomic](Call& call) {
+                                    return update_elements(call, indexed_elements(call),
+                                                           atomic.kind);
+                                  }}}));
+    }
+    return kernel_only(table);
+  }();
   return kFunctions;
 }
 

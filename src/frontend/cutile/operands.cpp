@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <cmath>
 
 #include "frontend/eval/classes.hpp"
 #include "frontend/eval/signature.hpp"
@@ -66,6 +67,12 @@ Value* signed_scalar(Evaluator& ev, const Object& object, std::string_view what)
   return value;
 }
 
+Value* index_scalar(Evaluator& ev, const Object& object, std::string_view what) {
+  if (object.value() != nullptr && ir::is_float(object.value()->dtype()))
+    CuTile::of(ev).inference.used_as(object, DType::I32);
+  return signed_scalar(ev, object, what);
+}
+
 Value* array_operand(Call& call, std::string_view name, int rank) {
   CuTile::of(call.ev).inference.used_as_array(call[name], rank);
   Value* array = call[name].value();
@@ -93,12 +100,18 @@ Value* cast_to(Evaluator& ev, const Object& object, DType dtype) {
   operand_type(ev, object, "the value to convert");
   ir::Builder build = ev.builder();
   if (object.value() != nullptr) return build.cast(object.value(), dtype);
+  const double number = object.real().value_or(0);
+  if ((dtype == DType::F8E8M0 && std::signbit(number)) ||
+      (dtype == DType::F4E2M1 && std::isnan(number)))
+    ev.fail(cat(dtype, " cannot hold ", repr(object)), ErrorKind::Value);
   if (const auto whole = object.integer()) return build.integer(*whole, dtype);
-  return build.filled(ir::Type::scalar(dtype), object.real().value_or(0));
+  return build.filled(ir::Type::scalar(dtype), number);
 }
 
 Value* implicit_cast(Evaluator& ev, const Object& object, DType dtype, std::string_view what) {
   const DType from = operand_type(ev, object, what).dtype;
+  if (object.is_int() && dtype == DType::Bool && !ir::fits(object.integer().value_or(0), dtype))
+    ev.fail(cat(what, " is ", repr(object), ", which is not a bool"));
   if (object.is_number()) check_fits(ev, object, dtype);
   const bool allowed = object.is_number() ? !object.is_float() || ir::is_float(dtype)
                                           : promote_dtypes(from, dtype) == dtype;
@@ -191,18 +204,23 @@ std::string enum_argument(const Call& call, std::string_view name, std::string_v
   return eval::str(call.ev.attribute(call[name], "name"));
 }
 
-ir::Attributes float_attributes(const Call& call, DType dtype) {
+ir::Attributes float_attributes(const Call& call, OpKind kind, DType dtype) {
   static const std::map<std::string, ir::Rounding> kModes = {
       {"RN", ir::Rounding::Nearest}, {"FULL", ir::Rounding::Nearest},
       {"RZ", ir::Rounding::Zero},    {"RM", ir::Rounding::Down},
       {"RP", ir::Rounding::Up},      {"APPROX", ir::Rounding::Approximate}};
   const std::string mode = enum_argument(call, "rounding_mode", "RoundingMode", "RN");
   const bool flush = call.flag("flush_to_zero");
-  if (!kModes.contains(mode))
+  const bool graded = mode == "APPROX" || mode == "FULL";
+  const bool transcendental = kind == OpKind::Exp || kind == OpKind::Tanh;
+  const bool offered =
+      graded ? transcendental || kind == OpKind::Div || (kind == OpKind::Sqrt && mode == "APPROX")
+             : !transcendental;
+  if (call.has("rounding_mode") && (!kModes.contains(mode) || !offered))
     call.ev.fail(cat('`', call.function, "` has no rounding mode ", mode));
   if (call.has("rounding_mode") && !ir::is_float(dtype))
     call.ev.fail(cat("a rounding mode needs floats, not ", dtype));
-  if ((flush || mode == "APPROX" || mode == "FULL") && dtype != DType::F32) {
+  if ((flush || graded) && dtype != DType::F32) {
     call.ev.fail(cat(flush ? "`flush_to_zero`" : mode, " needs float32, not ", dtype));
   }
   return {.rounding = kModes.at(mode), .flush_to_zero = flush};

@@ -15,6 +15,8 @@ bool is_storage_only(DType dtype);
 ir::Type operand_type(Evaluator& ev, const Object& object, std::string_view what);
 Value* tile_operand(Evaluator& ev, const Object& object, std::string_view what);
 Value* signed_scalar(Evaluator& ev, const Object& object, std::string_view what);
+/// A signed scalar, which a parameter of unknown dtype is inferred to be.
+Value* index_scalar(Evaluator& ev, const Object& object, std::string_view what);
 /// `rank` is the one that this use implies, for inference; negative if it implies none.
 Value* array_operand(Call& call, std::string_view name, int rank);
 
@@ -38,6 +40,6 @@ std::vector<int> permutation_in(Evaluator& ev, const Object& axes, int rank);
 std::string enum_argument(const Call& call, std::string_view name, std::string_view type,
                           std::string_view missing);
 /// The `rounding_mode` and `flush_to_zero` arguments of an operation on `dtype`.
-ir::Attributes float_attributes(const Call& call, DType dtype);
+ir::Attributes float_attributes(const Call& call, OpKind kind, DType dtype);
 
 }  // namespace tilec::cutile

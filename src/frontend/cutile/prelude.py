@@ -27,6 +27,31 @@ class RoundingMode(Enum):
     RZI = "nearest_int_to_zero"
 
 
+class MemoryOrder(Enum):
+    WEAK = "weak"
+    RELAXED = "relaxed"
+    ACQUIRE = "acquire"
+    RELEASE = "release"
+    ACQ_REL = "acq_rel"
+
+
+class MemoryScope(Enum):
+    NONE = "none"
+    BLOCK = "block"
+    CLUSTER = "cluster"
+    DEVICE = "device"
+    SYS = "sys"
+
+
+@dataclass(frozen=True)
+class Slice:
+    start: Any
+    length: Any
+
+
+Tile = TiledView = Scalar = DType = Any
+
+
 class Array:
     """Marks a parameter as an array."""
 

@@ -82,6 +82,45 @@ Object mma(Call& call) {
   return multiply(ev, x, y, acc);
 }
 
+/// `tile` times its scales, each of which serves a run of elements along `axis`. The product of
+/// two such narrow floats is exact in bfloat16.
+Value* scaled(Call& call, const std::string& name, int axis_from_end) {
+  Evaluator& ev = call.ev;
+  Value* tile = tile_operand(ev, call[name], call.describe(name));
+  Value* scales = tile_operand(ev, call[name + "_scale"], call.describe(name + "_scale"));
+  if (tile->rank() < 2 || tile->rank() > 3 || scales->rank() != tile->rank())
+    ev.fail(cat('`', name, "` and its scales must both have rank 2 or both 3"));
+  const int axis = tile->rank() - axis_from_end;
+  const int64_t run = tile->shape()[axis] / scales->shape()[axis];
+  const bool nibbles = tile->dtype() == DType::F4E2M1;
+  const bool bytes = tile->dtype() == DType::F8E4M3 || tile->dtype() == DType::F8E5M2;
+  const bool by_powers = scales->dtype() == DType::F8E8M0;
+  if (by_powers ? !nibbles && !bytes : !nibbles || scales->dtype() != DType::F8E4M3)
+    ev.fail(cat("`mma_scaled` cannot scale ", tile->dtype(), " by ", scales->dtype()));
+  Shape spread = scales->shape();
+  spread[axis] *= run;
+  if (spread != tile->shape() || !((run == 32 && by_powers) || (run == 16 && nibbles)))
+    ev.fail(
+        cat("scales of shape ", ir::shape_text(scales->shape()), " do not suit ", type_name(tile)));
+  ir::Builder build = ev.builder();
+  spread = scales->shape();
+  spread.insert(spread.begin() + axis + 1, 1);
+  scales = build.reshape(build.cast(scales, DType::F32), spread);
+  spread[axis + 1] = run;
+  scales = build.reshape(build.broadcast(scales, spread), tile->shape());
+  return build.cast(build.apply(OpKind::Mul, {build.cast(tile, DType::F32), scales}), DType::BF16);
+}
+
+Object mma_scaled(Call& call) {
+  const auto dtype = [&](const char* name) {
+    return operand_type(call.ev, call[name], call.describe(name)).dtype;
+  };
+  if (dtype("x") != dtype("y") || dtype("x_scale") != dtype("y_scale"))
+    call.ev.fail("`mma_scaled` needs factors of one dtype, and scales of one dtype");
+  return call.ev.call(product_functions().at("mma"),
+                      {{scaled(call, "x", 1), scaled(call, "y", 2), call["acc"]}});
+}
+
 }  // namespace
 
 Object matrix_product(Evaluator& ev, const Object& x, const Object& y) {
@@ -105,6 +144,7 @@ Object matrix_product(Evaluator& ev, const Object& x, const Object& y) {
 const Members& product_functions() {
   static const Members kFunctions = eval::members({
       {"mma", "x, y, /, acc, *, use_fast_acc?", mma},
+      {"mma_scaled", "x, x_scale, y, y_scale, /, acc", mma_scaled},
       {"matmul", "x, y, /",
        [](Call& call) { return matrix_product(call.ev, call["x"], call["y"]); }},
   });

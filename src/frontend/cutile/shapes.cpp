@@ -25,10 +25,10 @@ Object arange(Call& call) {
   ir::Builder build = call.ev.builder();
   Value* tile = build.cast(build.coordinate(shape, 0), dtype);
   for (const auto& [name, kind] : {std::pair{"step", OpKind::Mul}, {"start", OpKind::Add}}) {
-    if (call.has(name))
-      tile = build.apply(
-          kind, {tile, CuTile::of(call.ev).to_value(
-                           call.ev, CuTile::of(call.ev).convert(call.ev, dtype, call[name]))});
+    if (!call.has(name)) continue;
+    if (!operand_type(call.ev, call[name], call.describe(name)).is_scalar())
+      call.ev.fail(cat(call.describe(name), " must be a scalar"));
+    tile = build.apply(kind, {tile, cast_to(call.ev, call[name], dtype)});
   }
   return tile;
 }
@@ -70,16 +70,6 @@ Object transpose(Call& call) {
   return call.ev.builder().permute(x, axes);
 }
 
-Object bitcast(Call& call) {
-  Value* x = subject(call);
-  const DType dtype = dtype_argument(call, "dtype");
-  if (ir::bit_width(dtype) != ir::bit_width(x->dtype()) || dtype == DType::Bool ||
-      x->dtype() == DType::Bool) {
-    call.ev.fail(cat("cannot take the bits of ", x->dtype(), " for ", dtype));
-  }
-  return call.ev.builder().bitcast(x, dtype);
-}
-
 /// The offsets of the part that `index` names, when `whole` is cut into parts of this shape.
 ir::Values part_offsets(Call& call, const Value* whole, Shape shape) {
   const Objects index = eval::tuple_or_single(call["index"]);
@@ -96,7 +86,7 @@ ir::Values part_offsets(Call& call, const Value* whole, Shape shape) {
     if (fixed && (*fixed < 0 || *fixed >= whole->shape()[axis] / shape[axis])) {
       call.ev.fail(cat("index ", repr(index[axis]), " is out of range on axis ", axis));
     }
-    Value* position = build.cast(signed_scalar(call.ev, index[axis], "an index"), DType::I32);
+    Value* position = build.cast(index_scalar(call.ev, index[axis], "an index"), DType::I32);
     offsets.push_back(build.apply(OpKind::Mul, {position, build.integer(shape[axis])}));
   }
   return offsets;
@@ -110,7 +100,9 @@ Object extract(Call& call) {
 
 Object insert(Call& call) {
   Value* x = subject(call);
-  Value* part = implicit_cast(call.ev, call["value"], x->dtype(), call.describe("value"));
+  Value* part = tile_operand(call.ev, call["value"], call.describe("value"));
+  if (part->dtype() != x->dtype())
+    call.ev.fail(cat("cannot insert ", type_name(part), " into ", type_name(x)));
   return call.ev.builder().insert(x, part, part_offsets(call, x, part->shape()));
 }
 
@@ -130,15 +122,12 @@ Object concatenate(Call& call) {
 }  // namespace
 
 const Members& shape_functions() {
-  static const Members kFunctions = eval::members({
+  static const Members kFunctions = kernel_only(eval::members({
       {"full", "shape, fill_value, dtype",
        [](Call& call) { return filled(call, call["fill_value"]); }},
       {"zeros", "shape, dtype", [](Call& call) { return filled(call, 0); }},
       {"ones", "shape, dtype", [](Call& call) { return filled(call, 1); }},
       {"arange", "size, /, *, dtype, start?, step?", arange},
-      {"astype", "x, dtype, /",
-       [](Call& call) { return cast_to(call.ev, call["x"], dtype_argument(call, "dtype")); }},
-      {"bitcast", "x, /, dtype", bitcast},
       {"reshape", "x, /, shape", reshape},
       {"expand_dims", "x, /, axis", expand_dims},
       {"transpose", "x, /, axis0?, axis1?", transpose},
@@ -155,7 +144,7 @@ const Members& shape_functions() {
       {"extract", "x, /, index, shape", extract},
       {"insert", "x, /, index, value", insert},
       {"cat", "tiles, /, axis", concatenate},
-  });
+  }));
   return kFunctions;
 }
 

@@ -1,26 +1,138 @@
+#include <algorithm>
+
 #include "frontend/cutile/dialect.hpp"
+#include "frontend/eval/classes.hpp"
+#include "frontend/eval/form.hpp"
 
 namespace tilec::cutile {
 namespace {
 
-Object assert_statically(Call& call) {
-  if (!call["condition"].is_bool())
-    call.ev.fail(cat("`static_assert` needs a constant bool, not ", type_name(call["condition"])));
-  if (call.flag("condition")) return {};
-  call.ev.fail(
-      cat("Static assertion failed", call.has("message") ? ": " + eval::str(call["message"]) : ""),
-      ErrorKind::StaticAssert);
+using syntax::Expr;
+
+constexpr size_t kMostIterations = 1000;
+
+class KernelOnly : public Builtin {
+ public:
+  explicit KernelOnly(const Builtin& plain) : Builtin(plain) {}
+  Object call(Evaluator& ev, const eval::Arguments& arguments) override {
+    if (!ev.in_kernel())
+      ev.fail(cat('`', name, "` can be called only by kernel code"), ErrorKind::StaticEval);
+    return Builtin::call(ev, arguments);
+  }
+};
+
+/// Runs `action` under Python's rules. What would be an exception there is a StaticEval error.
+Object statically(Evaluator& ev, const std::function<Object()>& action) {
+  try {
+    return ev.in_mode(eval::Mode::Static, action);
+  } catch (CompileError& error) {
+    error.diagnostic.kind = ErrorKind::StaticEval;
+    throw;
+  }
+}
+
+Object python_value(Evaluator& ev, const Expr& expr) {
+  return statically(ev, [&] { return ev.evaluate(expr); });
+}
+
+/// Fails for what kernel code could not have made itself.
+const Object& checked(Evaluator& ev, const Object& object) {
+  if (object.entity() == nullptr) return object;
+  if (const auto* instance = object.as<eval::Instance>();
+      instance != nullptr && instance->type->flavour == eval::Class::Flavour::Dataclass)
+    instance->type->check_for_kernel(ev);
+  for (const Object& part : object.entity()->parts()) checked(ev, part);
+  return object;
+}
+
+Object evaluate_statically(Evaluator& ev, const Expr& call) {
+  return checked(ev, python_value(ev, call[1]));
+}
+
+Object assert_statically(Evaluator& ev, const Expr& call) {
+  const Object holds = python_value(ev, call[1]);
+  if (!holds.is_bool() && (holds.typed() == nullptr || holds.typed()->dtype() != DType::Bool))
+    ev.fail(cat("`static_assert` needs a constant bool, not ",
+                holds.value() != nullptr ? "a run-time " : "", type_name(holds)));
+  if (holds.integer() == 1) return {};
+  const Object message = call.children.size() > 2 ? python_value(ev, call[2]) : Object();
+  ev.fail(cat("Static assertion failed", message.is_none() ? "" : ": " + eval::str(message)),
+          ErrorKind::StaticAssert);
+}
+
+Object iterate_statically(Evaluator& ev, const Expr& call) {
+  const Object iterable = python_value(ev, call[1]);
+  const Objects items =
+      ev.in_mode(eval::Mode::Static, [&] { return eval::make_tuple(ev.items(iterable)); })
+          .entity()
+          ->parts();
+  if (items.size() > kMostIterations)
+    ev.fail(cat("`static_iter` takes at most ", kMostIterations, " items, not ", items.size()),
+            ErrorKind::StaticEval);
+  for (const Object& item : items) statically(ev, [&] { return checked(ev, item); });
+  return eval::make<StaticItems>(items);
+}
+
+/// `static_eval` and its kin, which are written as calls but act as keywords.
+class StaticForm : public eval::Form {
+ public:
+  using Body = Object (*)(Evaluator&, const Expr&);
+
+  StaticForm(std::string name, size_t most_arguments, Body body)
+      : name_(std::move(name)), most_arguments_(most_arguments), body_(body) {}
+  std::string repr() const override { return name_; }
+
+  Object call(Evaluator& ev, const eval::Arguments& /*arguments*/) override {
+    ev.fail(cat('`', name_, "` must be called by its own name"), ErrorKind::Syntax);
+  }
+
+  Object expand(Evaluator& ev, const Expr& written) override {
+    if (!ev.in_kernel())
+      ev.fail(cat('`', name_, "` can be used only by kernel code"), ErrorKind::StaticEval);
+    if (written[0].kind == Expr::Kind::Name && ev.variables().contains(written[0].text))
+      return call(ev, {});
+    const size_t count = written.children.size() - 1;
+    const auto is_special = [](const Expr& argument) {
+      return argument.kind == Expr::Kind::Keyword || argument.kind == Expr::Kind::Starred;
+    };
+    if (count < 1 || count > most_arguments_ || std::ranges::any_of(written.children, is_special)) {
+      ev.fail(cat('`', name_, "` takes ",
+                  most_arguments_ == 1 ? "one expression" : "a condition and a message",
+                  ", by position"),
+              ErrorKind::Syntax);
+    }
+    return body_(ev, written);
+  }
+
+ private:
+  std::string name_;
+  size_t most_arguments_;
+  Body body_;
+};
+
+Object ensure_constant(Call& call) {
+  if (!is_constant(call["value"]))
+    call.ev.fail(
+        cat("Static assertion failed: this ", type_name(call["value"]), " is not a constant"),
+        ErrorKind::StaticAssert);
+  return call["value"];
 }
 
 }  // namespace
 
+Members kernel_only(Members functions) {
+  for (auto& [name, function] : functions)
+    function = eval::make<KernelOnly>(*function.as<Builtin>());
+  return functions;
+}
+
 const Members& static_functions() {
-  static const Members kFunctions = eval::members({
-      {"static_eval", "expr, /", [](Call& call) { return call["expr"]; }, true},
-      {"static_assert", "condition, message?, /", assert_statically, true},
-      {"static_iter", "iterable",
-       [](Call& call) { return eval::make<StaticItems>(call.ev.items(call["iterable"])); }, true},
-  });
+  static const Members kFunctions = {
+      {"static_eval", eval::make<StaticForm>("static_eval", 1, evaluate_statically)},
+      {"static_assert", eval::make<StaticForm>("static_assert", 2, assert_statically)},
+      {"static_iter", eval::make<StaticForm>("static_iter", 1, iterate_statically)},
+      {"ensure_constant", eval::make<Builtin>("ensure_constant", "value, /", ensure_constant)},
+  };
   return kFunctions;
 }
 

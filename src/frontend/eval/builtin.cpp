@@ -116,7 +116,8 @@ bool Call::has(std::string_view name) const { return !(*this)[name].is_none(); }
 
 bool Call::flag(std::string_view name, bool missing) const {
   if (!has(name)) return missing;
-  if (!(*this)[name].is_bool())
+  const ir::Scalar* typed = (*this)[name].typed();
+  if (!(*this)[name].is_bool() && (typed == nullptr || typed->dtype() != ir::DType::Bool))
     ev.fail(cat(describe(name), " must be a constant bool, not ", type_name((*this)[name])));
   return (*this)[name].integer() == 1;
 }

@@ -17,6 +17,10 @@ bool is_method(const Object& member) {
 
 /// A class's member as seen through the class, or through `self` if that is not None.
 Object bind_member(Evaluator& ev, const Object& member, const Object& type, const Object& self) {
+  if (const auto* field = member.as<Field>()) {
+    if (!field->fallback) ev.fail("this field has no value");
+    return *field->fallback;
+  }
   const auto* descriptor = member.as<Descriptor>();
   if (descriptor == nullptr)
     return is_method(member) && !self.is_none() ? make<Partial>(member, Arguments{{self}}) : member;
@@ -31,8 +35,11 @@ Object bind_member(Evaluator& ev, const Object& member, const Object& type, cons
 void add_field(Class& type, const Stmt& stmt) {
   const std::string& name = stmt.exprs[1].text;
   if (stmt.exprs[2].span.text().find("ClassVar") != std::string_view::npos) return;
-  const syntax::Parameter field{syntax::Parameter::Kind::Ordinary, stmt.span, name, stmt.exprs[2],
-                                stmt.exprs[0]};
+  syntax::Parameter field{syntax::Parameter::Kind::Ordinary, stmt.span, name, stmt.exprs[2],
+                          stmt.exprs[0]};
+  const Field* options = type.field_options(name);
+  if (options != nullptr && !options->fallback && options->factory.is_none())
+    field.default_value = {};
   const auto inherited = std::ranges::find(type.fields, name, &syntax::Parameter::name);
   if (inherited == type.fields.end()) {
     type.fields.push_back(field);
@@ -81,6 +88,8 @@ Object make_class(Evaluator& ev, const std::shared_ptr<const syntax::Definition>
     type->bases.push_back(std::static_pointer_cast<Class>(parent->shared_from_this()));
     type->flavour = std::max(type->flavour, parent->flavour);
     type->frozen = type->frozen || parent->frozen;
+    type->generates_init = type->generates_init || parent->generates_init;
+    type->generates_repr = type->generates_repr || parent->generates_repr;
     std::ranges::copy(parent->fields, std::back_inserter(type->fields));
   }
   for (const Stmt& stmt : definition->body) {
@@ -99,6 +108,25 @@ const Object* Class::find(const std::string& member) const {
     if (const Object* found = base->find(member)) return found;
   }
   return nullptr;
+}
+
+const Field* Class::field_options(const std::string& field) const {
+  const Object* member = find(field);
+  return member == nullptr ? nullptr : member->as<Field>();
+}
+
+void Class::check_for_kernel(Evaluator& ev) const {
+  const auto refuse = [&](std::string_view why) {
+    ev.fail(cat("a kernel cannot use the dataclass `", name, "`, which ", why));
+  };
+  if (!frozen) refuse("is not frozen");
+  if (!decorated) refuse("only derives from a dataclass");
+  if (find("__new__") != nullptr) refuse("has a `__new__`");
+  for (const syntax::Parameter& field : fields) {
+    const Field* options = field_options(field.name);
+    if (options != nullptr && (!options->in_constructor || !options->factory.is_none()))
+      refuse(cat("gives `", field.name, "` a `default_factory` or `init=False`"));
+  }
 }
 
 bool Class::derives_from(const Class& other) const {
@@ -143,17 +171,32 @@ Object Class::call(Evaluator& ev, const Arguments& arguments) {
   }
   const auto self = std::make_shared<Instance>(std::static_pointer_cast<Class>(shared_from_this()),
                                                NamedObjects());
-  if (const auto initialise = self->attribute(ev, "__init__")) {
-    ev.call(*initialise, arguments);
+  const bool in_kernel = ev.in_kernel() && flavour == Flavour::Dataclass;
+  if (in_kernel) check_for_kernel(ev);
+  const Object* own =
+      generates_init && decorated && !members.contains("__init__") ? nullptr : find("__init__");
+  const auto* function = own == nullptr ? nullptr : own->as<Function>();
+  if (in_kernel &&
+      (function != nullptr ? function->role != Function::Role::Static : !generates_init))
+    ev.fail(cat("a kernel can make a `", name, "` only by the `__init__` that `dataclass` writes"));
+  if (own != nullptr) {
+    ev.call(bind_member(ev, *own, shared_from_this(), self), arguments);
     return self;
   }
-  const std::vector<syntax::Parameter> none;
-  const auto values =
-      match_arguments(ev, name, flavour == Flavour::Dataclass ? fields : none, arguments);
+  std::vector<syntax::Parameter> parameters;
+  std::ranges::copy_if(fields, std::back_inserter(parameters), [&](const auto& field) {
+    const Field* options = field_options(field.name);
+    return generates_init && (options == nullptr || options->in_constructor);
+  });
+  const auto values = match_arguments(ev, name, parameters, arguments);
   for (size_t i = 0; i < values.size(); ++i) {
+    const Field* options = field_options(parameters[i].name);
     const auto& given = values[i];
-    self->attributes.emplace_back(
-        fields[i].name, given ? *given : ev.attribute(shared_from_this(), fields[i].name));
+    const bool made = !given && options != nullptr && !options->factory.is_none();
+    self->put(parameters[i].name,
+              given ? *given
+                    : (made ? ev.call(options->factory, {})
+                            : ev.attribute(shared_from_this(), parameters[i].name)));
   }
   if (const auto finish = self->attribute(ev, "__post_init__")) ev.call(*finish, {});
   return self;
@@ -201,6 +244,10 @@ std::optional<Object> Instance::attribute(Evaluator& ev, const std::string& name
 
 void Instance::set_attribute(Evaluator& ev, const std::string& name, const Object& value) {
   if (!is_mutable()) Entity::set_attribute(ev, name, value);
+  put(name, value);
+}
+
+void Instance::put(const std::string& name, const Object& value) {
   const auto found = std::ranges::find(attributes, name, &NamedObjects::value_type::first);
   if (found == attributes.end()) {
     attributes.emplace_back(name, value);

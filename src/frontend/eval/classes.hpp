@@ -4,6 +4,17 @@
 
 namespace tilec::eval {
 
+/// What `dataclasses.field` gives.
+class Field : public Entity {
+ public:
+  std::string type_name() const override { return "field"; }
+
+  std::optional<Object> fallback;
+  Object factory;
+  bool in_constructor = true;
+  bool shown = true;
+};
+
 /// A user's class: plain, a dataclass or an enum.
 class Class : public Entity {
  public:
@@ -23,10 +34,17 @@ class Class : public Entity {
   bool derives_from(const Class& other) const;
   /// A member of this class or of a base, as it was defined.
   const Object* find(const std::string& member) const;
+  /// Null unless the field is declared by `dataclasses.field`.
+  const Field* field_options(const std::string& field) const;
+  /// Fails unless kernel code can hold an object of this dataclass.
+  void check_for_kernel(Evaluator& ev) const;
 
   std::string name;
   Flavour flavour = Flavour::Plain;
   bool frozen = false;
+  bool decorated = false;  ///< by `dataclass` itself, not just through a base
+  bool generates_init = false;
+  bool generates_repr = false;
   std::shared_ptr<Scope> scope;  ///< where the annotations are evaluated
   std::vector<std::shared_ptr<Class>> bases;
   Variables members;
@@ -53,6 +71,8 @@ class Instance : public Entity {
   Objects parts() const override;
   bool same_form(const Entity& other) const override;
   Object with_parts(Objects parts) override;
+  /// Sets an attribute, even of a frozen object.
+  void put(const std::string& name, const Object& value);
 
   const std::shared_ptr<Class> type;
   NamedObjects attributes;

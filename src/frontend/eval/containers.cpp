@@ -48,13 +48,21 @@ auto find_equal(const Objects& objects, const Object& wanted) {
 
 }  // namespace
 
-std::string String::repr() const {
-  std::string out = "'";
+std::string escaped(std::string_view text, char quote) {
+  std::string out;
   for (const char c : text) {
-    if (c == '\n' || c == '\\' || c == '\'') out += '\\';
-    out += c == '\n' ? 'n' : c;
+    const size_t control = std::string_view("\n\r\t").find(c);
+    if (control != std::string_view::npos || c == '\\' || c == quote) out += '\\';
+    out += control != std::string_view::npos ? "nrt"[control] : c;
   }
-  return out + '\'';
+  return out;
+}
+
+std::string String::repr() const {
+  const bool apostrophes_only =
+      text.find('\'') != std::string::npos && text.find('"') == std::string::npos;
+  const char quote = apostrophes_only ? '"' : '\'';
+  return cat(quote, escaped(text, quote), quote);
 }
 
 bool String::equals(const Entity& other) const {
@@ -115,6 +123,14 @@ std::optional<Object> Sequence::attribute(Evaluator& ev, const std::string& name
        [](Call& call) {
          call.get<Sequence>("self").elements.push_back(call["value"]);
          return Object();
+       }},
+      {"pop", "self, index?, /",
+       [](Call& call) {
+         Objects& all = call.get<Sequence>("self").elements;
+         const size_t at = position_in(call.ev, call.has("index") ? call["index"] : -1, all.size());
+         Object taken = all[at];
+         all.erase(all.begin() + static_cast<ptrdiff_t>(at));
+         return taken;
        }},
       {"extend", "self, values, /",
        [](Call& call) {
@@ -193,6 +209,12 @@ Object Dict::with_parts(Objects parts) {
 Object* Dict::find(const Object& key) {
   const auto found = find_equal(keys, key);
   return found == keys.end() ? nullptr : &values[found - keys.begin()];
+}
+
+NamedObjects Dict::named() const {
+  NamedObjects entries;
+  for (size_t i = 0; i < keys.size(); ++i) entries.emplace_back(str(keys[i]), values[i]);
+  return entries;
 }
 
 void Dict::update(Evaluator& ev, const Dict& other) {

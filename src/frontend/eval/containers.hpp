@@ -56,6 +56,8 @@ class Dict : public Entity {
   Object with_parts(Objects parts) override;
 
   Object* find(const Object& key);
+  /// The entries, as the keywords of a call.
+  NamedObjects named() const;
   void update(Evaluator& ev, const Dict& other);
 
   Objects keys;
@@ -100,6 +102,8 @@ inline Object shape_tuple(const ir::Shape& shape) {
 Object make_set(const Objects& elements);
 Object ellipsis();
 
+/// Text as Python's `repr` writes it between two of `quote`.
+std::string escaped(std::string_view text, char quote);
 /// Python's `str`.
 std::string str(const Object& object);
 /// The elements of a tuple, or else the object alone.

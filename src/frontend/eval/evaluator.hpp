@@ -73,8 +73,9 @@ class Evaluator {
   bool truth(const Object& object);
 
   // ---- statements.cpp
-  /// Runs a function's body with `scope` holding its arguments.
-  Object run_function(const Function& function, const std::shared_ptr<Locals>& scope);
+  /// Runs a function's body with `scope` holding its arguments; or in its place `part`, if given.
+  Object run_function(const Function& function, const std::shared_ptr<Locals>& scope,
+                      const std::function<void()>& part = {});
   /// Runs one statement as host code, and gives the reason if it could not.
   std::optional<Diagnostic> run_on_host(const std::shared_ptr<Locals>& scope,
                                         const syntax::Stmt& stmt);
@@ -85,6 +86,7 @@ class Evaluator {
                 const std::function<Object()>& if_false);
 
  private:
+  friend class Context;
   friend class LoopBuilder;
 
   /// One call in progress.
@@ -153,6 +155,9 @@ class Evaluator {
   void branch(const Object& condition, const std::function<void()>& if_true,
               const std::function<void()>& if_false);
   void regroup(ir::Region& root, std::vector<Path> paths);
+
+  // ---- contexts.cpp
+  void execute_with(const syntax::Stmt& stmt);
 
   // ---- loops.cpp
   void execute_for(const syntax::Stmt& stmt);

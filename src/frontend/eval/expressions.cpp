@@ -2,9 +2,12 @@
 #include <span>
 
 #include "frontend/eval/builtin.hpp"
+#include "frontend/eval/classes.hpp"
 #include "frontend/eval/containers.hpp"
+#include "frontend/eval/form.hpp"
 #include "frontend/eval/format.hpp"
 #include "frontend/eval/function.hpp"
+#include "frontend/eval/library.hpp"
 #include "frontend/eval/numbers.hpp"
 
 namespace tilec::eval {
@@ -71,7 +74,8 @@ Object Evaluator::evaluate_kind(const Expr& expr) {
     case Kind::SetComprehension:
     case Kind::DictComprehension: return evaluate_comprehension(expr);
     case Kind::Unsupported: fail(cat(expr.text, " is not supported"), ErrorKind::Syntax);
-    case Kind::Yield: fail("`yield` is not supported here", ErrorKind::Syntax);
+    case Kind::Yield:
+      fail("a context manager has one `yield`, as a statement outside any loop or `if`");
     case Kind::Formatted:
     case Kind::Starred:
     case Kind::DoubleStarred:
@@ -117,16 +121,30 @@ Object Evaluator::evaluate_fstring(const Expr& expr) {
       continue;
     }
     const Object value = evaluate(part[0]);
-    pieces.push_back({part.text == "r" ? make_string(repr(value)) : value,
+    if (value.as<Instance>() != nullptr &&
+        value.as<Instance>()->type->find("__format__") != nullptr)
+      fail("`__format__` is not supported");
+    pieces.push_back({part.text == "r" ? make_repr(*this, value) : value,
                       part[1].present() ? str(evaluate(part[1])) : ""});
   }
-  return make_formatted(*this, std::move(pieces));
+  return make_formatted(*this, pieces);
 }
 
 Object Evaluator::evaluate_comprehension(const Expr& expr) {
-  const Swap scope(frame_->scope, std::make_shared<Locals>(frame_->scope));
+  const Objects first = items(evaluate(expr[1][1]));  // in the enclosing scope, as in Python
+  const auto locals = std::make_shared<Locals>(frame_->scope);
+  syntax::Names targets;
+  for (const Expr& clause : expr.children) {
+    if (clause.kind == Kind::ForClause)
+      syntax::add_bound_names({syntax::Stmt::Kind::Assign, {}, {{}, clause[0]}}, targets);
+  }
+  locals->declared = std::make_shared<syntax::Names>(std::move(targets));
+  const Swap scope(frame_->scope, locals);
   Objects results;
-  run_clauses(expr, 1, results);
+  for (const Object& element : first) {
+    assign(expr[1][0], element);
+    run_clauses(expr, 2, results);
+  }
   if (expr.kind == Kind::SetComprehension) return make_set(results);
   if (expr.kind != Kind::DictComprehension)
     return make<Sequence>(results, expr.kind != Kind::Generator);
@@ -159,8 +177,7 @@ Arguments Evaluator::evaluate_arguments(const Expr& call) {
       const Object mapping = evaluate(argument[0]);
       const auto* dict = mapping.as<Dict>();
       if (dict == nullptr) fail(cat("`**` needs a dictionary, not ", type_name(mapping)));
-      for (size_t i = 0; i < dict->keys.size(); ++i)
-        arguments.keywords.emplace_back(str(dict->keys[i]), dict->values[i]);
+      std::ranges::copy(dict->named(), std::back_inserter(arguments.keywords));
     } else {
       arguments.positional.push_back(evaluate(argument));
     }
@@ -169,7 +186,14 @@ Arguments Evaluator::evaluate_arguments(const Expr& call) {
 }
 
 Object Evaluator::evaluate_call(const Expr& expr) {
-  const Object callee = evaluate(expr[0]);
+  Object callee = evaluate(expr[0]);
+  if (auto* form = callee.as<Form>()) return form->expand(*this, expr);
+  if (const auto* python = callee.as<Builtin>(); python != nullptr && in_kernel()) {
+    // Python's `max` and the like may have come by another name.
+    const auto found = python_builtins().find(python->name);
+    if (found != python_builtins().end() && found->second.is(callee))
+      callee = dialect_->builtin(python->name).value_or(callee);
+  }
   const auto* builtin = callee.as<Builtin>();
   const bool is_static = in_kernel() && builtin != nullptr && builtin->static_arguments;
   const Arguments arguments = [&] {
@@ -190,6 +214,9 @@ Object Evaluator::attribute(const Object& object, const std::string& name) {
   std::optional<Object> found;
   if (entity != nullptr) {
     found = entity->attribute(*this, name);
+  } else if (object.is_int() && name == "bit_length") {
+    found = make<Builtin>(name, "",
+                          [object](Call&) { return bit_length(object.integer().value_or(0)); });
   } else if (object.is_data()) {
     found = dialect().attribute(*this, object, name);
   }

@@ -4,13 +4,53 @@
 
 #include "frontend/eval/builtin.hpp"
 #include "frontend/eval/containers.hpp"
+#include "frontend/eval/contexts.hpp"
 #include "frontend/eval/program.hpp"
 
 namespace tilec::eval {
+namespace {
+
+/// The variables of one call, which closures may outlive.
+class CallLocals : public Locals {
+ public:
+  using Locals::Locals;
+  bool ended = false;
+};
+
+const CallLocals* as_ended(const Scope* scope) {
+  const auto* call = dynamic_cast<const CallLocals*>(scope);
+  return call != nullptr && call->ended ? call : nullptr;
+}
+
+const Scope* first_running(const Scope* scope) {
+  while (as_ended(scope) != nullptr) scope = scope->parent.get();
+  return scope;
+}
+
+void add_mentioned_names(const syntax::Definition& definition, syntax::Names& names) {
+  const auto visit = [&](const syntax::Expr& expr) {
+    if (expr.kind == syntax::Expr::Kind::Name) names.insert(expr.text);
+    if (expr.definition) add_mentioned_names(*expr.definition, names);
+  };
+  syntax::walk_nested(definition.body, [&](const syntax::Stmt& stmt) {
+    for (const syntax::Expr& expr : stmt.exprs) syntax::walk(expr, visit);
+  });
+}
+
+/// Such an object is never taken apart, since functions can capture each other in a ring.
+bool holds_function(const Object& object) {
+  return object.entity() != nullptr &&
+         (object.as<Function>() != nullptr || object.as<Unknown>() != nullptr ||
+          std::ranges::any_of(object.entity()->parts(), holds_function));
+}
+
+}  // namespace
 
 Function::Function(Evaluator& ev, std::shared_ptr<const syntax::Definition> source,
                    std::shared_ptr<Scope> enclosing)
-    : definition(std::move(source)), closure(std::move(enclosing)) {
+    : definition(std::move(source)),
+      closure(std::move(enclosing)),
+      made_in_kernel_(ev.in_kernel()) {
   attributes_["__name__"] = make_string(definition->name);
   for (const syntax::Parameter& parameter : definition->parameters) {
     try {
@@ -40,14 +80,76 @@ Object Function::call(Evaluator& ev, const Arguments& arguments) {
 
 Object Function::call_with(Evaluator& ev, const Objects& values) const {
   if (!locals_) locals_ = std::make_shared<syntax::Names>(local_names(*definition));
-  const auto scope = std::make_shared<Locals>(closure);
+  const auto scope = std::make_shared<CallLocals>(closure);
   scope->declared = locals_;
   const bool is_factory =
       std::ranges::count(definition->body, syntax::Stmt::Kind::Function, &syntax::Stmt::kind) != 0;
   scope->overridable = !ev.in_kernel() && is_factory && closure->module.scope->overridable;
   for (size_t i = 0; i < values.size(); ++i)
     scope->variables[definition->parameters[i].name] = values[i];
-  return ev.run_function(*this, scope);
+  if (role == Role::Context)
+    return make<Context>(std::static_pointer_cast<const Function>(shared_from_this()), scope);
+  if (made_in_kernel_ && !ev.in_kernel())
+    ev.fail("a function that is defined in a kernel cannot run at compile time",
+            ErrorKind::StaticEval);
+  const auto run = [&] { return ev.run_function(*this, scope); };
+  Object result = role == Role::Static && ev.in_kernel() ? ev.in_mode(Mode::Static, run) : run();
+  scope->ended = ev.in_kernel();
+  return result;
+}
+
+Object Function::as_role(Role other) const {
+  const auto copy = std::make_shared<Function>(*this);
+  copy->role = other;
+  return copy;
+}
+
+Variables Function::captured() const {
+  Variables found;
+  syntax::Names mentioned;
+  if (as_ended(closure.get()) != nullptr) add_mentioned_names(*definition, mentioned);
+  for (const auto* call = as_ended(closure.get()); call != nullptr;
+       call = as_ended(call->parent.get())) {
+    for (const auto& variable : call->variables) {
+      if (mentioned.contains(variable.first)) found.insert(variable);
+    }
+  }
+  return found;
+}
+
+Objects Function::parts() const {
+  if (!made_in_kernel_) return {};
+  Objects all = defaults;
+  for (const auto& [name, value] : captured()) {
+    if (!holds_function(value)) all.push_back(value);
+  }
+  return all;
+}
+
+bool Function::same_form(const Entity& other) const {
+  const auto* twin = dynamic_cast<const Function*>(&other);
+  if (twin == nullptr || !made_in_kernel_) return twin == this;
+  const auto alike = [](const auto& a, const auto& b) {
+    return a.first == b.first &&
+           (a.second.is(b.second) || !(holds_function(a.second) || holds_function(b.second)));
+  };
+  return twin->definition == definition &&
+         first_running(twin->closure.get()) == first_running(closure.get()) &&
+         std::ranges::equal(captured(), twin->captured(), alike);
+}
+
+Object Function::with_parts(Objects parts) {
+  if (parts.empty()) return shared_from_this();
+  const auto copy = std::make_shared<Function>(*this);
+  const auto scope = std::make_shared<CallLocals>(closure);
+  scope->ended = true;
+  copy->closure = scope;
+  auto next = parts.begin();
+  for (Object& fallback : copy->defaults) fallback = *next++;
+  for (const auto& [name, value] : captured()) {
+    if (!holds_function(value)) scope->variables[name] = *next++;
+  }
+  return copy;
 }
 
 Object Function::annotation(Evaluator& ev, const syntax::Expr& expr) const {

@@ -7,6 +7,12 @@ namespace tilec::eval {
 /// A `def` or a lambda, with the scope that it closes over.
 class Function : public Entity {
  public:
+  enum class Role : uint8_t {
+    Plain,
+    Static,   ///< runs under Python's rules, even when a kernel calls it
+    Context,  ///< a generator under `contextlib.contextmanager`
+  };
+
   /// Evaluates the defaults, in the frame that `ev` is in.
   Function(Evaluator& ev, std::shared_ptr<const syntax::Definition> source,
            std::shared_ptr<Scope> enclosing);
@@ -15,6 +21,13 @@ class Function : public Entity {
   std::optional<Object> attribute(Evaluator& ev, const std::string& name) override;
   void set_attribute(Evaluator& ev, const std::string& name, const Object& value) override;
   Object call(Evaluator& ev, const Arguments& arguments) override;
+  /// A function made in a kernel is an aggregate of its defaults, and of the variables that it
+  /// captures from calls that have ended.
+  Objects parts() const override;
+  bool same_form(const Entity& other) const override;
+  Object with_parts(Objects parts) override;
+  /// A copy in another role.
+  Object as_role(Role other) const;
   /// Calls it with one value for each parameter, in order.
   Object call_with(Evaluator& ev, const Objects& values) const;
 
@@ -22,10 +35,14 @@ class Function : public Entity {
   Object annotation(Evaluator& ev, const syntax::Expr& expr) const;
 
   const std::shared_ptr<const syntax::Definition> definition;
-  const std::shared_ptr<Scope> closure;
+  std::shared_ptr<Scope> closure;
+  Role role = Role::Plain;
   Objects defaults;  ///< one for each parameter; Unknown where it would need Python
 
  private:
+  Variables captured() const;
+
+  bool made_in_kernel_;
   Variables attributes_;
   mutable std::shared_ptr<const syntax::Names> locals_;
 };

@@ -3,12 +3,14 @@
 #include <algorithm>
 #include <cmath>
 #include <numbers>
+#include <utility>
 
 #include "frontend/eval/classes.hpp"
 #include "frontend/eval/containers.hpp"
 #include "frontend/eval/numbers.hpp"
 #include "frontend/eval/program.hpp"
 #include "frontend/eval/signature.hpp"
+#include "support/limits.hpp"
 
 namespace tilec::eval {
 namespace {
@@ -115,32 +117,45 @@ Members enums() {
   return table;
 }
 
+bool option(const Call& call, const char* name, bool missing) {
+  const Object* given = call.get<Dict>("options").find(make_string(name));
+  return given == nullptr ? missing : call.ev.truth(*given);
+}
+
 Object dataclass(Call& call) {
-  const Object* frozen = call.get<Dict>("options").find(make_string("frozen"));
-  const bool is_frozen = frozen != nullptr && call.ev.truth(*frozen);
-  const Object decorate = make<Builtin>("dataclass", "type, /", [is_frozen](Call& inner) {
-    inner.get<Class>("type").flavour = Class::Flavour::Dataclass;
-    inner.get<Class>("type").frozen = is_frozen;
-    return inner["type"];
-  });
+  const Object decorate =
+      make<Builtin>("dataclass", "type, /",
+                    [frozen = option(call, "frozen", false), init = option(call, "init", true),
+                     shown = option(call, "repr", true)](Call& inner) {
+                      auto& type = inner.get<Class>("type");
+                      type.flavour = Class::Flavour::Dataclass;
+                      type.frozen = frozen;
+                      type.decorated = true;
+                      type.generates_init = init;
+                      type.generates_repr = shown;
+                      return inner["type"];
+                    });
   return call.has("type") ? call.ev.call(decorate, {{call["type"]}}) : decorate;
 }
 
-NamedObjects keywords(const Call& call, std::string_view name) {
-  const Dict& dict = call.get<Dict>(name);
-  NamedObjects named;
-  for (size_t i = 0; i < dict.keys.size(); ++i)
-    named.emplace_back(str(dict.keys[i]), dict.values[i]);
-  return named;
+Object field(Call& call) {
+  const auto made = std::make_shared<Field>();
+  if (const Object* fallback = call.get<Dict>("options").find(make_string("default")))
+    made->fallback = *fallback;
+  made->factory = call["default_factory"];
+  made->in_constructor = option(call, "init", true);
+  made->shown = option(call, "repr", true);
+  return made;
 }
 
 Members dataclasses() {
   return members({
       {"dataclass", "type?, /, **options", dataclass},
+      {"field", "*, default_factory?, **options", field},
       {"replace", "object, /, **changes",
        [](Call& call) {
          const Instance& original = call.get<Instance>("object");
-         NamedObjects values = keywords(call, "changes");
+         NamedObjects values = call.get<Dict>("changes").named();
          for (const auto& entry : original.attributes) {
            if (find_named(values, entry.first) == nullptr) values.push_back(entry);
          }
@@ -160,12 +175,75 @@ Members functools() {
        [decorator](Call& call) {
          return call["maxsize"].entity() != nullptr ? call["maxsize"] : decorator;
        }},
+      {"reduce", "function, items, /, *initial",
+       [](Call& call) {
+         Objects all = call.rest("initial");
+         std::ranges::copy(call.ev.items(call["items"]), std::back_inserter(all));
+         if (all.empty()) call.ev.fail("`reduce` needs at least one value");
+         for (size_t i = 1; i < all.size(); ++i)
+           all[0] = call.ev.call(call["function"], {{all[0], all[i]}});
+         return all[0];
+       }},
       {"partial", "function, /, *arguments, **keywords",
        [](Call& call) {
-         return make<Partial>(call["function"],
-                              Arguments{call.rest("arguments"), keywords(call, "keywords")});
+         return make<Partial>(call["function"], Arguments{call.rest("arguments"),
+                                                          call.get<Dict>("keywords").named()});
        }},
   });
+}
+
+Members operators() {
+  constexpr std::array kNames = {
+      "add",    "sub",  "mul",    "truediv", "floordiv", "mod", "pow", "matmul", "lshift",
+      "rshift", "and_", "or_",    "xor",     "eq",       "ne",  "lt",  "le",     "gt",
+      "ge",     "is_",  "is_not", "",        "",         "neg", "pos", "invert", "not_"};
+  Members table = members(
+      {{"getitem", "a, b, /", [](Call& call) { return call.ev.item(call["a"], call["b"]); }}});
+  for (size_t i = 0; i < kNames.size(); ++i) {
+    const auto op = static_cast<Operator>(i);
+    const bool unary = op >= Operator::Negate;
+    table[kNames[i]] =
+        make<Builtin>(kNames[i], unary ? "a, /" : "a, b, /", [op, unary](Call& call) {
+          return unary ? call.ev.unary(op, call["a"]) : call.ev.binary(op, call["a"], call["b"]);
+        });
+  }
+  table.erase("");
+  return table;
+}
+
+Object product(Call& call) {
+  const Object factors =
+      call.ev.binary(Operator::Mul, call["iterables"], call.has("repeat") ? call["repeat"] : 1);
+  Objects rows = {make_tuple({})};
+  for (const Object& iterable : call.ev.items(factors)) {
+    const Objects choices = call.ev.items(iterable);
+    if (std::cmp_greater(rows.size() * choices.size(), limits::kItems))
+      call.ev.fail("this product has too many items", ErrorKind::Limit);
+    for (const Object& row : std::exchange(rows, {})) {
+      for (const Object& choice : choices)
+        rows.push_back(call.ev.binary(Operator::Add, row, make_tuple({choice})));
+    }
+  }
+  return make_tuple(rows);
+}
+
+Members itertools() {
+  return members({
+      {"product", "*iterables, repeat?", product},
+      {"chain", "*iterables",
+       [](Call& call) {
+         Objects all;
+         for (const Object& iterable : call.rest("iterables"))
+           std::ranges::copy(call.ev.items(iterable), std::back_inserter(all));
+         return make_tuple(all);
+       }},
+  });
+}
+
+Members contextlib() {
+  return members({{"contextmanager", "function, /", [](Call& call) {
+                     return call.get<Function>("function").as_role(Function::Role::Context);
+                   }}});
 }
 
 Members array_library(std::initializer_list<std::pair<const char*, const char*>> aliases) {
@@ -174,6 +252,7 @@ Members array_library(std::initializer_list<std::pair<const char*, const char*>>
   table["bool"] = table["bool_"];
   table["half"] = table["float16"];
   table["double"] = table["float64"];
+  table["newaxis"] = {};
   for (const auto& [alias, name] : aliases) table[alias] = table[name];
   return table;
 }
@@ -191,6 +270,9 @@ void add_standard_library(Program& program) {
   add("enum", enums);
   add("dataclasses", dataclasses);
   add("functools", functools);
+  add("itertools", itertools);
+  add("operator", operators);
+  add("contextlib", contextlib);
   add("builtins", python_builtins);
   add("numpy", [] { return array_library({{"single", "float32"}}); });
   add("torch", [] {

@@ -8,7 +8,8 @@ namespace tilec::eval {
 const Members& python_builtins();
 
 /// Registers the modules that are modelled rather than read: `math`, `typing`, `enum`,
-/// `dataclasses`, `functools`, and the dtypes of NumPy and PyTorch.
+/// `dataclasses`, `functools`, `itertools`, `operator`, `contextlib`, and the dtypes of NumPy and
+/// PyTorch.
 void add_standard_library(Program& program);
 
 }  // namespace tilec::eval

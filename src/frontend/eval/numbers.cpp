@@ -34,7 +34,8 @@ Int power(Evaluator& ev, Int base, Int exponent) {
 }
 
 std::optional<Int> integer_result(Evaluator& ev, Operator op, Int a, Int b) {
-  if ((op == Operator::Shl || op == Operator::Shr) && b < 0) ev.fail("negative shift count");
+  if ((op == Operator::Shl || op == Operator::Shr) && b < 0)
+    ev.fail("negative shift count", ErrorKind::Value);
   switch (op) {
     case Operator::Add: return sum(ev, a, b);
     case Operator::Sub: return sum(ev, a, -b);
@@ -62,7 +63,7 @@ std::optional<double> float_result(Evaluator& ev, Operator op, double a, double 
     case Operator::Pow:
       if (a < 0 && std::isfinite(a) && b != std::floor(b))
         ev.fail("this power is a complex number");
-      if (a == 0 && b < 0) ev.fail("division by zero");
+      if (a == 0 && b < 0) ev.fail("division by zero", ErrorKind::Value);
       return std::pow(a, b);
     default: return std::nullopt;
   }
@@ -119,6 +120,12 @@ Object parse_float(Evaluator& ev, const std::string& text) {
   return number;
 }
 
+int bit_length(Int number) {
+  int length = 0;
+  for (; number != 0; number /= 2) ++length;
+  return length;
+}
+
 Int truncate(Evaluator& ev, double number) {
   if (!(std::abs(number) < 0x1p126))
     ev.fail(cat("cannot convert ", float_text(number), " to an integer"));
@@ -138,6 +145,8 @@ bool python_truth(Evaluator& ev, const Object& object) {
 }
 
 Object python_unary(Evaluator& ev, Operator op, const Object& operand) {
+  if (!ev.in_kernel() && operand.value() != nullptr && op != Operator::Not)
+    return ev.in_mode(Mode::Kernel, [&] { return ev.unary(op, operand); });
   if (op == Operator::Not) return !python_truth(ev, operand);
   if (const auto whole = operand.integer())
     return op == Operator::Plus ? *whole : sum(ev, -*whole, op == Operator::Invert ? -1 : 0);
@@ -148,6 +157,8 @@ Object python_unary(Evaluator& ev, Operator op, const Object& operand) {
 }
 
 Object python_binary(Evaluator& ev, Operator op, const Object& left, const Object& right) {
+  if (!ev.in_kernel() && (left.value() != nullptr || right.value() != nullptr))
+    return ev.in_mode(Mode::Kernel, [&] { return ev.binary(op, left, right); });
   if (syntax::is_comparison(op)) {
     const bool decided =
         left.is_none() || right.is_none() || (is_constant(left) && is_constant(right));
@@ -158,7 +169,7 @@ Object python_binary(Evaluator& ev, Operator op, const Object& left, const Objec
   const auto y = right.real();
   if (!x || !y) refuse(ev, op, left, right);
   if ((op == Operator::Div || op == Operator::FloorDiv || op == Operator::Mod) && *y == 0)
-    ev.fail("division by zero");
+    ev.fail("division by zero", ErrorKind::Value);
   if (const auto a = left.integer(), b = right.integer(); a && b) {
     if (const auto result = integer_result(ev, op, *a, *b)) {
       const bool logical = left.is_bool() && right.is_bool() && op >= Operator::BitAnd;

@@ -3,6 +3,7 @@
 
 #include "frontend/eval/classes.hpp"
 #include "frontend/eval/containers.hpp"
+#include "frontend/eval/format.hpp"
 #include "frontend/eval/library.hpp"
 #include "frontend/eval/numbers.hpp"
 
@@ -92,8 +93,8 @@ Members conversions() {
                                                   : number(call, "x");
        }},
       {"bool", "x, /", [](Call& call) { return python_truth(call.ev, call["x"]); }},
-      {"str", "x, /", [](Call& call) { return make_string(str(call["x"])); }},
-      {"repr", "x, /", [](Call& call) { return make_string(repr(call["x"])); }},
+      {"str", "x, /", [](Call& call) { return make_formatted(call.ev, {{call["x"]}}); }},
+      {"repr", "x, /", [](Call& call) { return make_repr(call.ev, call["x"]); }},
       {"tuple", "items?, /", [](Call& call) { return make_tuple(items_or_none(call)); }},
       {"list", "items?, /", [](Call& call) { return make_list(items_or_none(call)); }},
       {"set", "items?, /", [](Call& call) { return make_set(items_or_none(call)); }},
@@ -201,6 +202,18 @@ Members iteration() {
   });
 }
 
+/// `object.__setattr__` is how a frozen dataclass's own methods fill it.
+Object root_class() {
+  const auto type = std::make_shared<Class>();
+  type->members["__setattr__"] =
+      make<Builtin>("__setattr__", "self, name, value, /", [](Call& call) {
+        if (call.ev.in_kernel()) call.ev.fail("attributes cannot be assigned in a kernel");
+        call.get<Instance>("self").put(call.string("name"), call["value"]);
+        return Object();
+      });
+  return type;
+}
+
 Members objects() {
   return members({
       {"isinstance", "object, type, /",
@@ -226,7 +239,7 @@ const Members& python_builtins() {
     all.merge(arithmetic());
     all.merge(iteration());
     all.merge(objects());
-    all["object"] = make<Class>();
+    all["object"] = root_class();
     all["Ellipsis"] = ellipsis();
     return all;
   }();

@@ -37,7 +37,8 @@ Span headline(const Stmt& stmt) {
 
 }  // namespace
 
-Object Evaluator::run_function(const Function& function, const std::shared_ptr<Locals>& scope) {
+Object Evaluator::run_function(const Function& function, const std::shared_ptr<Locals>& scope,
+                               const std::function<void()>& part) {
   Frame frame = frame_for(scope, frame_->mode);
   if (!frame.hidden) {
     frame.function = function.definition->name;
@@ -50,7 +51,7 @@ Object Evaluator::run_function(const Function& function, const std::shared_ptr<L
   const Swap root(region_, region_);
   ir::Region& start = *region_;
   if (in_kernel() && !frame.hidden) dialect_->check_syntax(*this, *function.definition);
-  execute(function.definition->body);
+  part ? part() : execute(function.definition->body);
   if (frame.running) leave(Exit::Return);
   if (frame.exits.empty()) return {};  // it never ends
   Path joined = Junction(*this, start, frame.exits).join();
@@ -138,7 +139,7 @@ void Evaluator::execute(const Stmt& stmt) {
       fail(stmt.exprs[1].present() ? str(evaluate(stmt.exprs[1])) : "this assertion fails",
            ErrorKind::StaticAssert);
     case Kind::Raise: fail(cat("reached `", headline(stmt).text(), '`'), ErrorKind::StaticAssert);
-    case Kind::With:
+    case Kind::With: return execute_with(stmt);
     case Kind::Global:
     case Kind::Nonlocal:
     case Kind::Delete: break;
