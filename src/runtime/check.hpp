@@ -4,6 +4,7 @@
 
 #include "array.hpp"
 #include "dtypes.hpp"
+#include "overlap.hpp"
 
 namespace tilec {
 

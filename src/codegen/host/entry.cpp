@@ -12,6 +12,14 @@ class RequirementPrinter : public BodyPrinter {
   using BodyPrinter::print;
 
  private:
+  std::optional<std::string> expression(const ir::Op& op) override {
+    if (op.kind == ir::OpKind::GridExtent)
+      return cat("arguments.grid.extent[", op.attributes.axis, ']');
+    if (op.kind == ir::OpKind::Overlaps)
+      return cat("tilec::overlaps(", join(texts(op.operands)), ')');
+    return BodyPrinter::expression(op);
+  }
+
   void print(ir::Op& op) override {
     if (op.kind == ir::OpKind::Assert) {
       out.line("check.require(", text(op.operands[0]), ", ", quoted(op.attributes.text),
@@ -39,7 +47,8 @@ std::string banner(const Library& library, std::string_view what) {
 EntryPoint::EntryPoint(const Library& library, const ir::Kernel& kernel, Target target)
     : library_(library), kernel_(kernel), target_(target) {
   Names names;
-  for (const char* own : {"grid", "stream", "check", "arguments", "target"}) names.fresh(own);
+  for (const char* own : {"grid", "stream", "check", "arguments", "target", "launch_fact"})
+    names.fresh(own);
   for (const ir::Parameter& parameter : kernel.parameters)
     names_.push_back(names.fresh(parameter.name));
   for (const ir::Parameter& parameter : kernel.parameters) {
@@ -69,6 +78,7 @@ void EntryPoint::print_arguments_type(Writer& out) const {
   out.line("tilec_grid grid;");
   for (size_t i = 0; i < names_.size(); ++i)
     out.line(type_text(kernel_.parameters[i].type), ' ', names_[i], ';');
+  if (!kernel_.requirements->yields.empty()) out.line("bool launch_fact = false;");
   out.close(";");
 }
 
@@ -118,6 +128,8 @@ void EntryPoint::print_promises(Writer& out) const {
   printer.names.fresh("check");
   unpack_arguments(printer, *kernel_.requirements);
   printer.print(*kernel_.requirements);
+  for (const ir::Value* fact : kernel_.requirements->yields)
+    out.line("arguments.launch_fact = ", printer.text(fact), ';');
   out.close();
 }
 

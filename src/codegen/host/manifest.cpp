@@ -29,6 +29,7 @@ Json describe(const ir::Parameter& parameter, bool written) {
                {"strides", promises(parameter.strides)},
                {"written", written},
                {"nullable", parameter.nullable}});
+  if (!parameter.gradient_of.empty()) json["gradient_of"] = parameter.gradient_of;
   return json;
 }
 
