@@ -14,7 +14,9 @@ void run(std::string_view name, const std::function<void(ir::Kernel&)>& pass, ir
 /// Folds constants, shares repeated pure operations, and removes what nothing needs, carried
 /// values included.
 void simplify(ir::Kernel& kernel);
-/// Only the last of those.
+/// The same, but a small If does not become a Select.
+void simplify_keeping_branches(ir::Kernel& kernel);
+/// Only removes what nothing needs.
 void remove_dead_code(ir::Kernel& kernel);
 
 /// Replaces each Custom by its body.

@@ -1,6 +1,8 @@
 #include "passes/pipeline.hpp"
 
 #include "ir/verify.hpp"
+#include "passes/autodiff/autodiff.hpp"
+#include "passes/checks.hpp"
 #include "passes/passes.hpp"
 
 namespace tilec::passes {
@@ -12,18 +14,21 @@ void run(std::string_view name, const std::function<void(ir::Kernel&)>& pass, ir
 
 std::vector<ir::Kernel> prepare(ir::Kernel kernel, const Options& options) {
   ir::verify(kernel, "the front end");
-  run("simplify", simplify, kernel);
-  if (options.backward || kernel.wants_backward || options.checked) {
-    throw CompileError(ErrorKind::Unsupported, kernel.location,
-                       "gradients and checks are not available");
-  }
   std::vector<ir::Kernel> entries;
   entries.push_back(std::move(kernel));
+  if ((options.backward || entries[0].wants_backward) && !entries[0].forbids_backward) {
+    // Before simplifying: a branch that becomes a Select may compute infinite slopes.
+    entries.push_back(autodiff::differentiate(entries[0], options.keep_output_grads));
+    ir::verify(entries[1], "differentiate");
+  }
   for (ir::Kernel& entry : entries) {
     run("inline-custom", inline_custom, entry);
+    run("simplify", simplify, entry);
+    if (options.checked) run("check-bounds", check_bounds, entry);
     run("widen-narrow-floats", widen_narrow_floats, entry);
     run("simplify", simplify, entry);
     run("settle-lanes", settle_lanes, entry);  // last: simplifying changes what varies
+    if (options.checked) run("check-lanes", check_lanes_agree, entry);
   }
   return entries;
 }

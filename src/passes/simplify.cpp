@@ -34,6 +34,8 @@ bool is_cheap(const ir::Region& arm) {
 /// One walk in program order. Replaced operations stay, unused, for remove_dead_code.
 class Simplifier {
  public:
+  explicit Simplifier(bool flattens) : flattens_(flattens) {}
+
   void simplify(ir::Region& region) {
     for (auto next = region.ops.begin(); next != region.ops.end();) {
       Op& op = **next;
@@ -104,7 +106,7 @@ class Simplifier {
 
   void simplify_branch(Op& op) {
     const auto is_scalar = [](const auto& result) { return result->type.is_scalar(); };
-    const bool flatten = is_cheap(op.region(0)) && is_cheap(op.region(1)) &&
+    const bool flatten = flattens_ && is_cheap(op.region(0)) && is_cheap(op.region(1)) &&
                          std::ranges::all_of(op.results, is_scalar);
     for (const auto& arm : op.regions) {
       while (flatten && !arm->ops.empty()) arm->ops.front()->move_before(*op.parent, op.position);
@@ -119,24 +121,29 @@ class Simplifier {
     }
   }
 
+  bool flattens_;
   ir::ValueMap replaced_;
   std::unordered_map<size_t, std::vector<Op*>> seen_;
   ir::Region discarded_;
 };
 
-}  // namespace
-
-void simplify(ir::Kernel& kernel) {
+void simplify_repeatedly(ir::Kernel& kernel, bool flattens) {
   constexpr int kMostWalks = 4;
   remove_dead_code(kernel);
   bool again = true;
   for (int walk = 0; again && walk < kMostWalks; ++walk) {
-    Simplifier simplifier;
+    Simplifier simplifier(flattens);
     simplifier.simplify(*kernel.requirements);
     simplifier.simplify(*kernel.body);
     remove_dead_code(kernel);
     again = simplifier.changed_control;
   }
 }
+
+}  // namespace
+
+void simplify(ir::Kernel& kernel) { simplify_repeatedly(kernel, true); }
+
+void simplify_keeping_branches(ir::Kernel& kernel) { simplify_repeatedly(kernel, false); }
 
 }  // namespace tilec::passes

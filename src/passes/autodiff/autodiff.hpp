@@ -1,0 +1,13 @@
+#pragma once
+
+#include "ir/kernel.hpp"
+
+namespace tilec::passes::autodiff {
+
+/// The backward entry of a kernel, by reverse mode. It is an ordinary kernel, which takes the
+/// forward parameters and then a gradient, possibly null, for each one that has one. Throws, at the
+/// line concerned, where the right gradient cannot be had.
+/// Needs: Customs not yet inlined, lanes not yet settled.
+ir::Kernel differentiate(const ir::Kernel& kernel, bool keep_output_grads);
+
+}  // namespace tilec::passes::autodiff

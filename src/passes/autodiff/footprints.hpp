@@ -1,0 +1,67 @@
+#pragma once
+
+#include <set>
+
+#include "passes/autodiff/activity.hpp"
+#include "passes/autodiff/affine.hpp"
+
+namespace tilec::passes::autodiff {
+
+/// Which elements each memory operation may touch, as far as its indices tell. Distinct parameters
+/// are taken to be distinct memory; a backward entry checks that where it matters.
+class Footprints {
+ public:
+  Footprints(const ir::Kernel& kernel, const Activity& activity);
+
+  /// Whether nothing that runs at the same time touches the elements that this operation does, in
+  /// a grid whose `unread_axes` have extent 1.
+  bool is_exclusive(const ir::Op& op) const;
+  const std::set<int>& unread_axes() const { return unread_axes_; }
+
+  /// A write that may change, after `op`, an element that it touched. Atomics of its own kind
+  /// commute with it, and do not count.
+  const ir::Op* overwriter(const ir::Op& op) const;
+  /// Whether an element that `op` writes may have been read or written before.
+  bool is_revisit(const ir::Op& op) const;
+
+ private:
+  struct Touch {
+    const ir::Op* op;
+    std::vector<Affine> indices;  ///< one for each axis of the root; none if they are unknown
+    std::vector<const ir::Value*> unwrapped;  ///< for each, `before_wrapping`
+    bool in_forward;
+    size_t order;
+  };
+  struct Memory {
+    std::vector<Touch> touches;
+    std::set<Atom> pinned;  ///< the atoms whose values can be told from the element
+    bool exclusive = false;
+  };
+  struct Moment;
+
+  Touch locate(const ir::Op& op, size_t order) const;
+  std::set<Atom> pin(const std::vector<const Touch*>& touches) const;
+  bool separates(Atom atom, size_t axis, const std::vector<const Touch*>& touches,
+                 const std::set<Atom>& known) const;
+  bool is_determined(const ir::Value* id, const std::set<Atom>& pinned) const;
+  bool owns_elements(const ir::Value* root, const Memory& memory) const;
+  Interval distance(const Moment& moment, const Affine& first, const Affine& second) const;
+  bool may_meet(const Moment& moment) const;
+  bool may_follow(const Memory& memory, const Touch& first, const Touch& second) const;
+  /// The first other operation on the same memory for which `test(memory, own, other)` holds.
+  const ir::Op* find(
+      const ir::Op& op,
+      const std::function<bool(const Memory&, const Touch&, const Touch&)>& test) const;
+
+  const ir::Kernel& kernel_;
+  const Activity& activity_;
+  AffineForms forms_;
+  std::unordered_map<const ir::Value*, Memory> memories_;
+  std::unordered_map<const ir::Op*, Touch> touches_;
+  ir::Values grid_ids_;
+  std::vector<const ir::Op*> divisions_;
+  const ir::Value* lane_ = nullptr;
+  std::set<int> unread_axes_;
+};
+
+}  // namespace tilec::passes::autodiff

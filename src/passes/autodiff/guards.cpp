@@ -1,0 +1,96 @@
+#include "passes/autodiff/guards.hpp"
+
+#include <algorithm>
+
+namespace tilec::passes::autodiff {
+namespace {
+
+using ir::Op;
+using ir::OpKind;
+using ir::Value;
+
+bool tests_parameter(const Op& op) {
+  const Op* negation = op.kind == OpKind::If ? op.operands[0]->made_by(OpKind::Not) : nullptr;
+  const Op* test = negation != nullptr ? negation->operands[0]->made_by(OpKind::IsNull) : nullptr;
+  return test != nullptr && test->operands[0]->op == nullptr &&
+         test->operands[0]->region->parent == nullptr;
+}
+
+bool is_guard(const Op& op) {
+  return tests_parameter(op) ||
+         (op.kind == OpKind::If && op.operands[0]->made_by(OpKind::LaunchFact) != nullptr);
+}
+
+/// Moves the arms and results of `first` into `second`.
+void merge(Op& first, Op& second) {
+  for (size_t arm = 0; arm < 2; ++arm) {
+    ir::Region& from = first.region(arm);
+    ir::Region& to = second.region(arm);
+    for (const auto& op : from.ops) op->parent = &to;
+    to.ops.splice(to.ops.begin(), from.ops);
+    to.yields.insert(to.yields.end(), from.yields.begin(), from.yields.end());
+  }
+  for (auto& result : first.results) {
+    result->op = &second;
+    second.results.push_back(std::move(result));
+  }
+  first.erase();
+}
+
+void merge_neighbours(ir::Region& region) {
+  Op* open = nullptr;
+  for (const auto& op : region.ops) {
+    if (open != nullptr && !op->is(ir::Pure) &&
+        (op->kind != OpKind::If || op->operands != open->operands)) {
+      open = nullptr;
+    }
+    if (open != nullptr) {
+      ir::for_each_use(*op, [&](Value*& use) { open = use->op == open ? nullptr : open; });
+    }
+    if (open != nullptr && op->kind == OpKind::If) merge(*open, *op);
+    if (is_guard(*op)) open = op.get();
+  }
+  for (const auto& op : region.ops) {
+    for (const auto& inner : op->regions) merge_neighbours(*inner);
+  }
+}
+
+void sink_tiles(ir::Region& region) {
+  std::unordered_map<const Value*, ir::Region*> only_user;  // null where there are several
+  for (const Value* yielded : region.yields) only_user[yielded] = nullptr;
+  for (auto next = region.ops.end(); next != region.ops.begin();) {
+    Op& op = **std::prev(next);
+    const bool movable = op.is(ir::Pure) && op.results.size() == 1 && op.result()->type.is_tile() &&
+                         op.result()->rank() > 0;
+    ir::Region* user = movable ? only_user[op.result()] : nullptr;
+    if (user != nullptr) {
+      op.move_before(*user, user->ops.begin());
+    } else {
+      --next;
+    }
+    const auto record = [&](Value*& use) {
+      const auto [entry, is_first] = only_user.try_emplace(use, user);
+      if (!is_first && entry->second != user) entry->second = nullptr;
+    };
+    if (!tests_parameter(op)) {
+      ir::for_each_use(op, record);
+      continue;
+    }
+    for (const auto& arm : op.regions) {
+      user = arm.get();
+      ir::for_each_use(*arm, record);
+    }
+  }
+  for (const auto& op : region.ops) {
+    for (const auto& inner : op->regions) sink_tiles(*inner);
+  }
+}
+
+}  // namespace
+
+void gather_guards(ir::Kernel& kernel) {
+  merge_neighbours(*kernel.body);
+  sink_tiles(*kernel.body);
+}
+
+}  // namespace tilec::passes::autodiff

@@ -1,0 +1,134 @@
+#include "passes/autodiff/normalize.hpp"
+
+#include <algorithm>
+#include <ranges>
+
+#include "passes/aliases.hpp"
+#include "passes/autodiff/buffers.hpp"
+#include "passes/autodiff/footprints.hpp"
+#include "passes/passes.hpp"
+
+namespace tilec::passes::autodiff {
+namespace {
+
+using ir::Builder;
+using ir::Op;
+using ir::OpKind;
+using ir::Value;
+
+void share_ids_and_arrays(ir::Kernel& kernel) {
+  std::vector<Op*> ids;
+  ir::ValueMap replaced;
+  ir::walk(*kernel.body, [&](Op& op) {
+    if (op.kind >= OpKind::BlockId && op.kind <= OpKind::LaneId) ids.push_back(&op);
+    if (op.kind != OpKind::Custom) return;
+    for (const auto& region : op.regions) {
+      for (size_t i = 0; i < std::min(op.operands.size(), region->arguments.size()); ++i) {
+        if (!op.operands[i]->type.is_tile()) replaced[region->argument(i)] = op.operands[i];
+      }
+    }
+  });
+  ir::replace_uses(*kernel.body, replaced);
+  for (Op* id : std::views::reverse(ids)) id->move_before(*kernel.body, kernel.body->ops.begin());
+  simplify_keeping_branches(kernel);
+}
+
+/// A buffer that holds a tile from where it is made.
+Value* buffer_for(Value* tile, const Location& location) {
+  Builder build =
+      tile->op != nullptr ? Builder::after(*tile->op) : Builder::at_start(*tile->region);
+  build.location = location;
+  Value* buffer = build.alloc(tile->dtype(), tile->shape());
+  buffer->name = tile->name;
+  build.store(buffer, ir::Values(tile->rank(), build.integer(0)), tile, {.in_bounds = true});
+  return buffer;
+}
+
+Value* read_from_buffer(Op& extract, Value* buffer) {
+  Builder build = Builder::before(extract);
+  ir::Values indices;
+  for (const int64_t extent : extract.operands[0]->shape()) {
+    Value* above =
+        build.apply(OpKind::Max, {extract.operands[indices.size() + 1], build.integer(0)});
+    indices.push_back(build.apply(OpKind::Min, {above, build.integer(extent - 1)}));
+  }
+  return build.gather(buffer, indices, {}, nullptr, nullptr, {.in_bounds = true});
+}
+
+bool differ_in_a_constant(const ir::Values& a, const ir::Values& b) {
+  for (size_t i = 0; i < a.size(); ++i) {
+    if (a[i]->constant() && b[i]->constant() &&
+        a[i]->constant()->as_int() != b[i]->constant()->as_int())
+      return true;
+  }
+  return false;
+}
+
+/// The store of exactly the elements that `read` reads, if nothing can come between them.
+const Op* store_before(const ir::Kernel& kernel, const Op& read) {
+  const Place wanted = Place::of(read);
+  for (auto earlier = read.position; earlier != read.parent->ops.begin();) {
+    const Op& op = **--earlier;
+    if (!ir::has_effects(op)) continue;
+    if (!ir::Access::matches(op) || op.kind == OpKind::Atomic || !op.is(ir::Writes)) break;
+    const Place place = Place::of(op);
+    if (place.array == wanted.array && place.shape == wanted.shape && place.mask == wanted.mask) {
+      if (place.indices == wanted.indices) return &op;
+      if (place.mask != nullptr && differ_in_a_constant(place.indices, wanted.indices)) continue;
+    }
+    if (may_alias(kernel, place.array, wanted.array)) break;
+  }
+  return nullptr;
+}
+
+}  // namespace
+
+std::optional<OpKind> direct_combiner(const Op& op) {
+  const ir::Region& region = op.region();
+  const Op* only = op.results.size() == 1 ? region.yields[0]->op : nullptr;
+  if (only == nullptr || !std::ranges::is_permutation(only->operands, region.argument_values()))
+    return std::nullopt;
+  const bool is_extreme = only->kind >= OpKind::Min && only->kind <= OpKind::MaxNan;
+  const bool direct = only->kind == OpKind::Add || (is_extreme && op.kind == OpKind::Reduce);
+  return direct ? std::optional(only->kind) : std::nullopt;
+}
+
+bool takes_lanes_element(const Op& extract, const ir::Kernel& kernel, const Activity& activity) {
+  const auto varies = [&](const Value* value) { return activity.variation.varies(value); };
+  return extract.result()->rank() == 0 && !activity.is_divergent(extract) &&
+         extract.operands.back()->made_by(OpKind::LaneId) != nullptr &&
+         extract.operands[0]->shape().back() == kernel.launch.block_dim &&
+         std::ranges::count_if(extract.operands, varies) == 1;
+}
+
+void normalize(ir::Kernel& kernel, const ir::Values& differentiated) {
+  share_ids_and_arrays(kernel);
+  const Activity activity(kernel, differentiated);
+  const Footprints footprints(kernel, activity);
+  std::vector<Op*> ops;
+  ir::walk(*kernel.body, [&](Op& op) { ops.push_back(&op); });
+  ir::ValueMap replaced;
+  ir::ValueMap buffers;
+  for (Op* op : ops) {
+    if (op->is(ir::Reads) && !op->is(ir::Writes) && footprints.overwriter(*op) != nullptr) {
+      if (const Op* store = store_before(kernel, *op)) {
+        Builder build = Builder::before(*op);
+        replaced[op->result()] = build.apply(
+            OpKind::Select, {Place::of(*op).reached(build), store->operands[1], op->operands[1]});
+      }
+    }
+    if (!activity.is_active(*op)) continue;
+    if ((op->kind == OpKind::Reduce || op->kind == OpKind::Scan) && !direct_combiner(*op))
+      expand_combiner(*op, replaced);
+    if (op->kind == OpKind::Extract && op->result()->rank() == 0 && activity.is_by_lane(*op) &&
+        !takes_lanes_element(*op, kernel, activity)) {
+      Value*& buffer = buffers[op->operands[0]];
+      if (buffer == nullptr) buffer = buffer_for(op->operands[0], op->location);
+      replaced[op->result()] = read_from_buffer(*op, buffer);
+    }
+  }
+  ir::replace_uses(*kernel.body, replaced);
+  remove_dead_code(kernel);
+}
+
+}  // namespace tilec::passes::autodiff

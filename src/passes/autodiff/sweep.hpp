@@ -1,0 +1,108 @@
+#pragma once
+
+#include "passes/autodiff/buffers.hpp"
+#include "passes/autodiff/footprints.hpp"
+#include "passes/autodiff/normalize.hpp"
+#include "passes/liveness.hpp"
+
+namespace tilec::passes::autodiff {
+
+[[noreturn]] void refuse(const ir::Op& op, std::string_view why, std::string advice = "");
+
+/// Writes the body of a backward kernel. A region is reversed by replaying it without its effects,
+/// and then visiting its operations last to first. A branch or a loop inside is replayed once more
+/// when its turn comes, so no value ever has to leave the region that makes it.
+///
+/// A read that the replay cannot repeat carries the reason in its `text`. Most such reads turn out
+/// to be unneeded; `differentiate` refuses the kernel if one is left.
+///
+/// The members are defined in sweep.cpp, and in the file that each group names.
+class Sweep {
+ public:
+  Sweep(const ir::Kernel& forward, const Activity& activity, const Footprints& footprints,
+        const GradientArrays& gradients, bool keep_output_grads)
+      : forward_(forward),
+        activity_(activity),
+        footprints_(footprints),
+        gradients_(gradients),
+        keep_output_grads_(keep_output_grads) {}
+
+  /// Fills `body`, which has the arguments of the forward kernel's.
+  void write(ir::Region& body);
+
+  /// The gradient parameters that are updated without atomics when LaunchFact holds, by index.
+  std::set<int> plainly_updated;
+
+ private:
+  using Builder = ir::Builder;
+  using Op = ir::Op;
+  using Value = ir::Value;
+  using Values = ir::Values;
+
+  /// Where the replay of a control operation lies, and what came after it.
+  struct Site {
+    Op& op;
+    Op& twin;
+    const std::unordered_set<const Value*>& written_since;  ///< buffers, from `op` itself on
+  };
+  class LoopReversal;
+
+  Value* primal(const Value* value) const { return primal_.at(value); }
+  Values primals(const Values& values) const;
+  Values replay(Builder& build, const ir::Region& region, const Values& arguments);
+  void replay(Builder& build, Op& op);
+  void replay_regions(Builder& build, Op& op);
+
+  /// The adjoint so far, or zeros.
+  Value* adjoint(Builder& build, const Value* value);
+  /// The same, summed over the lanes if it is split.
+  Value* block_adjoint(Builder& build, const Value* value);
+  /// Adds to an adjoint. `split` tells the form of the contribution.
+  void contribute(Builder& build, const Value* value, Value* contribution, bool split = false);
+
+  /// Replays and reverses a region, whose yields have the adjoints of `results`.
+  void reverse(Builder& build, const ir::Region& region, const Values& arguments,
+               const Values& results);
+  void reverse(Builder& build, const Site& site);
+  void reverse_branch(Builder& build, const Site& site);
+  void reverse_custom(Builder& build, const Site& site);
+  /// The active values from outside that an operation's regions use.
+  Values captured(const Op& op) const;
+  /// The forward kernel's buffers from outside that an operation reads or writes.
+  Values buffers_of(const Op& op, ir::Trait use) const;
+  /// Adds a copy of what a buffer held when the operation was replayed.
+  Value* snapshot(const Site& site, const Value* buffer) const;
+  /// Puts back, in front of `reversal`, the buffers that its regions read and that have changed.
+  void restore_buffers(const Site& site, Op& reversal) const;
+
+  // loops.cpp
+  void reverse_loop(Builder& build, const Site& site);
+
+  // rules.cpp
+  void reverse_elementwise(Builder& build, const Op& op);
+  void reverse_rearrangement(Builder& build, const Op& op);
+  void reverse_extract(Builder& build, const Op& op);
+  void reverse_collective(Builder& build, const Op& op);
+  void reverse_matmul(Builder& build, const Op& op);
+
+  // memory.cpp
+  void replay_access(Builder& build, const Op& op);
+  void reverse_read(Builder& build, const Op& op);
+  void reverse_write(Builder& build, const Op& op);
+  void write_scalar_gradient(Builder& build, const Value* parameter);
+  std::string overwritten_reason(const Op& op) const;
+  Place gradient_place(const Op& op) const;
+  static Values if_present(Builder& build, Place& place, const Arm& use);
+  Values if_exclusive(Builder& build, const Op& op, const Arm& plain, const Arm& atomic);
+
+  const ir::Kernel& forward_;
+  const Activity& activity_;
+  const Footprints& footprints_;
+  const GradientArrays& gradients_;
+  bool keep_output_grads_;
+  ir::ValueMap primal_;  ///< each forward value's latest replay
+  ir::ValueMap adjoints_;
+  std::unordered_map<const Op*, Op*> twins_;  ///< each control operation's latest replay
+};
+
+}  // namespace tilec::passes::autodiff
