@@ -39,13 +39,16 @@ bool is_collective(const Op& op) {
 }
 
 Variation::Variation(const ir::Kernel& kernel) {
-  if (kernel.launch.block_dim == 0) return;
-  ir::walk(*kernel.body, [&](Op& op) {
+  if (kernel.launch.block_dim > 0) solve(*kernel.body);
+}
+
+void Variation::solve(const ir::Region& region) {
+  ir::walk(region, [&](Op& op) {
     if (is_collective(op)) collective_.insert(&op);
   });
   do {
     grew_ = false;
-    ir::walk(*kernel.body, [&](Op& op) { visit(op); });
+    ir::walk(region, [&](Op& op) { visit(op); });
   } while (grew_);
 }
 

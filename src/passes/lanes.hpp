@@ -15,12 +15,15 @@ bool is_collective(const ir::Op& op);
 class Variation {
  public:
   explicit Variation(const ir::Kernel& kernel);
+  /// Within one region, in which nothing from outside varies.
+  explicit Variation(const ir::Region& region) { solve(region); }
 
   bool varies(const ir::Value* value) const { return varying_.contains(value); }
   /// Whether lanes may take different arms of an If, or make different numbers of trips.
   bool diverges(const ir::Op& control) const;
 
  private:
+  void solve(const ir::Region& region);
   void visit(ir::Op& op);
   void mark(const ir::Value* value) { grew_ = varying_.insert(value).second || grew_; }
 

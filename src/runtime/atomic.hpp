@@ -8,10 +8,6 @@ namespace tilec {
 
 enum class Atomic { add, min, max, bit_and, bit_or, bit_xor, exchange, compare_exchange };
 
-template <class T>
-using BitsOf = std::conditional_t<sizeof(T) == 1, uint8_t,
-                                  std::conditional_t<sizeof(T) == 2, uint16_t, Wrapping<T>>>;
-
 template <Atomic Kind, class T>
 TILEC_INLINE T updated(T old, T value, T expected = {}) {
   if constexpr (Kind == Atomic::exchange)

@@ -13,6 +13,9 @@ namespace tilec {
 template <class T>
 using Wrapping = std::conditional_t<sizeof(T) == 8, uint64_t, uint32_t>;
 template <class T>
+using BitsOf = std::conditional_t<sizeof(T) == 1, uint8_t,
+                                  std::conditional_t<sizeof(T) == 2, uint16_t, Wrapping<T>>>;
+template <class T>
 constexpr bool kIsReal = std::is_floating_point_v<T>;
 
 // ---- Integers wrap, and give zero when divided by zero.

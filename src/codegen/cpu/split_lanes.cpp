@@ -21,17 +21,6 @@ using ir::Type;
 using ir::Value;
 using ValueSet = std::unordered_set<const Value*>;
 
-void for_each_input(Op& op, const std::function<void(Value*&)>& visit) {
-  for (Value*& operand : op.operands) visit(operand);
-  for (const auto& region : op.regions) ir::for_each_use(*region, visit);
-}
-
-Builder at_start(ir::Region& region, const Location& location) {
-  Builder build = region.ops.empty() ? Builder(region) : Builder::before(*region.ops.front());
-  build.location = location;
-  return build;
-}
-
 Value* lane_id(Builder& build) { return build.value(OpKind::LaneId, {}, Type::scalar(DType::I32)); }
 
 void write_slot(Builder build, Value* slot, Value* value) {
@@ -88,7 +77,7 @@ class Splitter {
     replaced_.clear();
     passes::remove_dead_code(kernel_);
 
-    active_ = at_start(body, {}).value(OpKind::ActiveLanes, {}, Type::scalar(DType::I32));
+    active_ = Builder::at_start(body, {}).value(OpKind::ActiveLanes, {}, Type::scalar(DType::I32));
     active_->name = "lanes";
     variation_ = std::make_unique<passes::Variation>(kernel_);
     split(body);
@@ -109,7 +98,7 @@ class Splitter {
   /// Memory with a row for each lane.
   Value* new_slot(const Value* like, ir::Shape extents = {}) {
     extents.insert(extents.begin(), kernel_.launch.block_dim);
-    Value* slot = at_start(*kernel_.body, {}).alloc(like->dtype(), extents);
+    Value* slot = Builder::at_start(*kernel_.body, {}).alloc(like->dtype(), extents);
     slot->name = (like->name.empty() ? "value" : like->name) + "_by_lane";
     private_.insert(slot);
     return slot;
@@ -184,7 +173,7 @@ class Splitter {
     write_slot(Builder(loop.body(), op.location), slot, loop.next(i));
     for (Value* alias : loop.aliases(i)) {
       if (alias != result)
-        replaced_[alias] = read_slot(at_start(*alias->region, op.location), slot, result);
+        replaced_[alias] = read_slot(Builder::at_start(*alias->region, op.location), slot, result);
     }
   }
 
@@ -237,14 +226,14 @@ class Splitter {
 
   void fetch_inputs(Op& op, ir::ValueMap& fetched) {
     Builder build = Builder::before(op);
-    for_each_input(op, [&](Value*& input) { input = fetch(build, input, fetched); });
+    ir::for_each_use(op, [&](Value*& input) { input = fetch(build, input, fetched); });
   }
 
   /// Whether each lane must run an operation that is not collective.
   bool is_per_lane(Op& op, const Effects& effects) const {
     bool varies = effects.writes;
     const auto note = [&](const Value* value) { varies = varies || variation_->varies(value); };
-    for_each_input(op, note);
+    ir::for_each_use(op, note);
     std::ranges::for_each(op.result_values(), note);
     return varies;
   }
@@ -252,7 +241,7 @@ class Splitter {
   static bool may_precede(Op& op, const Effects& effects, const Segment& segment) {
     if (segment.loop == nullptr) return true;
     bool independent = !effects.writes && !(effects.reads && segment.effects.writes);
-    for_each_input(op, [&](const Value* input) {
+    ir::for_each_use(op, [&](const Value* input) {
       independent = independent && lane_loop_of(input) != segment.loop;
     });
     return independent;

@@ -50,7 +50,7 @@ pthread_mutex_t executor_mutex = PTHREAD_MUTEX_INITIALIZER;
 
 class Job {
  public:
-  Job(BlockFunction function, const void* arguments, int64_t blocks, size_t scratch_bytes)
+  Job(BlockFunction* function, const void* arguments, int64_t blocks, size_t scratch_bytes)
       : function_(function),
         arguments_(arguments),
         blocks_(blocks),
@@ -84,7 +84,7 @@ class Job {
     if (!failed_.exchange(true)) failure_ = failure;
   }
 
-  BlockFunction function_;
+  BlockFunction* function_;
   const void* arguments_;
   int64_t blocks_;
   size_t scratch_bytes_;
@@ -95,7 +95,7 @@ class Job {
 
 }  // namespace
 
-tilec_status launch(BlockFunction function, const void* arguments, int64_t blocks,
+tilec_status launch(BlockFunction* function, const void* arguments, int64_t blocks,
                     size_t scratch_bytes) {
   Job job(function, arguments, blocks, scratch_bytes);
   if (blocks == 1) {

@@ -1,7 +1,31 @@
-# Adds the CPU's entry points and runtime to the library `name`.
+# Adds the CPU's entry points and runtime to the library `name`. On x86-64, the kernels and the
+# matrix products are compiled for three instruction sets, as isa.hpp describes.
 function(_tilec_add_cpu name directory)
   find_package(Threads REQUIRED)
-  target_sources(${name} PRIVATE "${directory}/${name}_cpu.cpp"
-                                 "${directory}/tilec_runtime/cpu/launch.cpp" "${directory}/tilec_runtime/cpu/pool.cpp")
+  set(runtime "${directory}/tilec_runtime/cpu")
+  set(vector_sources "${directory}/${name}_cpu.cpp" "${runtime}/matmul.cpp")
+  # Kernels round after each operation, honour NaN and infinities, and never read errno.
+  set(exact -fno-fast-math -ffp-contract=off -fno-math-errno)
+  target_sources(${name} PRIVATE ${vector_sources})
+  foreach(part atomics box grid isa launch pool)
+    target_sources(${name} PRIVATE "${runtime}/${part}.cpp")
+  endforeach()
+  target_compile_options(${name} PRIVATE "$<$<COMPILE_LANGUAGE:CXX>:${exact}>")
   target_link_libraries(${name} PRIVATE Threads::Threads)
+
+  option(TILEC_CPU_DISPATCH "Build kernels for AVX2 and AVX-512 too, and choose at run time" ON)
+  if(NOT TILEC_CPU_DISPATCH OR NOT CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64|amd64)$")
+    return()
+  endif()
+  target_compile_definitions(${name} PRIVATE TILEC_CPU_DISPATCH)
+  set(avx2_flags -mavx2 -mfma -mf16c)
+  set(avx512_flags ${avx2_flags} -mavx512f -mavx512vl -mavx512bw -mavx512dq)
+  foreach(isa avx2 avx512)
+    add_library(${name}_${isa} OBJECT ${vector_sources})
+    _tilec_configure(${name}_${isa} ${name} "${directory}")
+    target_compile_definitions(${name}_${isa} PRIVATE TILEC_CPU_VARIANT=${isa})
+    target_compile_options(${name}_${isa} PRIVATE ${exact} ${${isa}_flags})
+    set_target_properties(${name}_${isa} PROPERTIES INTERPROCEDURAL_OPTIMIZATION OFF)
+    target_sources(${name} PRIVATE $<TARGET_OBJECTS:${name}_${isa}>)
+  endforeach()
 endfunction()

@@ -1,0 +1,110 @@
+// The reductions and scans of BlockPrinter.
+#include <cmath>
+
+#include "codegen/common/spelling.hpp"
+#include "codegen/cpu/block_printer.hpp"
+
+namespace tilec::codegen::cpu {
+namespace {
+
+using ir::Op;
+using ir::OpKind;
+using ir::Scalar;
+using ir::Value;
+
+/// What leaves every value as it is, for a combiner that may take its operands in any order.
+std::optional<Scalar> identity_of(std::optional<OpKind> combiner, ir::DType dtype) {
+  if (!combiner) return std::nullopt;
+  const bool real = ir::is_float(dtype);
+  switch (*combiner) {
+    case OpKind::Add: return Scalar::of_float(dtype, -0.0);
+    case OpKind::Or:
+    case OpKind::Xor: return Scalar::of_int(dtype, 0);
+    case OpKind::Mul: return Scalar::of_int(dtype, 1);
+    case OpKind::And: return Scalar::of_int(dtype, -1);
+    case OpKind::Min: return real ? Scalar::of_float(dtype, NAN) : Scalar::highest(dtype);
+    case OpKind::Max: return real ? Scalar::of_float(dtype, NAN) : Scalar::lowest(dtype);
+    case OpKind::MinNan: return Scalar::highest(dtype);
+    case OpKind::MaxNan: return Scalar::lowest(dtype);
+    default: return std::nullopt;
+  }
+}
+
+const Op& combiner_of(const Op& op) { return *op.region().yields[0]->op; }
+
+}  // namespace
+
+void BlockPrinter::print_row_reduction(const Op& op, const Scalar& identity, const Layout& result) {
+  const Value* tile = op.operands[0];
+  const int axis = op.attributes.axis;
+  ir::Shape rows = tile->shape();
+  rows[axis] = 1;
+  print_loops(rows, 0, [&](const Index& row) {
+    group = {names.fresh("part")};
+    out.open(result.data, '[', result.from(row.at).offset, "] = tilec::reduce_row",
+             loop_arguments(plan.sources(op.operands).widest_bytes, tile->shape()[axis]), '(',
+             literal(identity), ", [](auto a, auto b) { return ",
+             elementwise_term(combiner_of(op), {{"a", true}, {"b", true}}, group).text,
+             "; }, [&](auto ", group.name, ')');
+    const Term part = element(tile, {row.at, axis});
+    out.line("return ", group.spread(part), ';');
+    out.close(");");
+  });
+}
+
+/// Combines the elements of a line along the axis in order, or of a vector of such lines.
+void BlockPrinter::print_line(const Op& op, const Index& line, const std::vector<Layout>& results) {
+  const int axis = op.attributes.axis;
+  const int64_t length = op.operands[0]->shape()[axis];
+  Terms totals;
+  for (const Value* tile : op.operands) {
+    totals.push_back({names.fresh("so_far"), static_cast<bool>(group)});
+    out.line("auto ", totals.back().text, " = ", group.spread({type_text(tile->dtype()) + "{}"}),
+             ';');
+  }
+  const auto write_totals = [&](const Index& index) {
+    for (size_t i = 0; i < totals.size(); ++i) write(results[i], index, totals[i]);
+  };
+  const std::string k = names.fresh("k");
+  Index index = line;
+  index.at[axis] = op.attributes.reverse ? cat('(', length - 1, " - ", k, ')') : k;
+  out.open("for (int ", k, " = 0; ", k, " < ", length, "; ++", k, ')');
+  Terms arguments = totals;
+  for (const Term& next : operand_elements(op, index)) {
+    arguments.push_back({names.fresh("next"), static_cast<bool>(group)});
+    out.line("const auto ", arguments.back().text, " = ", group.spread(next), ';');
+  }
+  out.open("if (", k, " == 0)");
+  for (size_t i = 0; i < totals.size(); ++i)
+    out.line(totals[i].text, " = ", arguments[totals.size() + i].text, ';');
+  out.reopen("else");
+  const std::vector<std::string> combined =
+      group ? std::vector{elementwise_term(combiner_of(op), arguments, group).text}
+            : print_combiner(op.region(), texts_of(arguments));
+  for (size_t i = 0; i < totals.size(); ++i) out.line(totals[i].text, " = ", combined[i], ';');
+  out.close();
+  if (op.kind == OpKind::Scan) write_totals(index);
+  out.close();
+  if (op.kind == OpKind::Reduce) write_totals(line);
+}
+
+void BlockPrinter::print_collective(const Op& op) {
+  const int axis = op.attributes.axis;
+  std::vector<Layout> results;  // with the operands' axes
+  for (const Value* result : op.result_values()) {
+    bind(result, declare(result, nullptr));
+    Layout& place = results.emplace_back(
+        result->rank() > 0 ? layout(result) : Layout{cat("(&", text(result), ')'), {}});
+    if (op.kind == OpKind::Reduce) place.strides.insert(place.strides.begin() + axis, "0");
+  }
+  ir::Shape lines = op.operands[0]->shape();
+  const auto identity = identity_of(ir::simple_combiner(op), op.operands[0]->dtype());
+  const bool along_rows = axis == row_axis(lines);
+  if (identity && along_rows && op.kind == OpKind::Reduce && fills_vectors(lines[axis]))
+    return print_row_reduction(op, *identity, results[0]);
+  lines[axis] = 1;
+  print_loops(lines, identity && !along_rows ? plan.sources(op.operands).widest_bytes : 0,
+              [&](const Index& line) { print_line(op, line, results); });
+}
+
+}  // namespace tilec::codegen::cpu

@@ -1,0 +1,251 @@
+#include "codegen/cpu/lane_printer.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "codegen/common/spelling.hpp"
+#include "codegen/cpu/split_lanes.hpp"
+#include "ir/access.hpp"
+
+namespace tilec::codegen::cpu {
+namespace {
+
+using ir::Op;
+using ir::OpKind;
+using ir::Value;
+
+/// What a survey of a lane loop finds.
+struct Survey {
+  bool possible = true;
+  int size = 0;  ///< roughly, in instructions
+  int widest_bytes = 0;
+};
+
+Survey survey(Op& loop, const passes::Variation& variation) {
+  constexpr int kAccessSize = 12;
+  Survey found{.possible = !may_spin(loop)};
+  ir::walk(loop.region(), [&](const Op& op) {
+    const bool odd_step = op.kind == OpKind::For && variation.diverges(op) &&
+                          op.operands[2]->constant().value_or(ir::Scalar()).is(0);
+    if (odd_step || op.kind == OpKind::Print || op.attributes.order > ir::MemoryOrder::Relaxed)
+      found.possible = false;
+    found.size += ir::Access::matches(op) ? kAccessSize : 1;
+    for (const Value* value : op.is(ir::Pure) ? op.result_values() : op.operands) {
+      if (variation.varies(value) && !value->type.is_scalar()) found.possible = false;
+    }
+    for (const ir::Values& values : {op.operands, op.result_values()}) {
+      for (const Value* value : values) {
+        if (variation.varies(value))
+          found.widest_bytes = std::max(found.widest_bytes, ir::byte_size(value->dtype()));
+      }
+    }
+    // What every lane stores alike becomes a vector too.
+    if (op.is(ir::Writes) && ir::Access::matches(op))
+      found.widest_bytes = std::max(found.widest_bytes, ir::byte_size(op.operands[0]->dtype()));
+    if (op.kind == OpKind::For && variation.diverges(op))
+      found.widest_bytes = std::max(found.widest_bytes, ir::byte_size(op.operands[0]->dtype()));
+  });
+  return found;
+}
+
+}  // namespace
+
+LanePrinter::LanePrinter(Writer& writer, const ir::Kernel& kernel)
+    : BodyPrinter(writer, *kernel.body), kernel(kernel) {
+  for (const char* own : {"packed", "block", "scratch", "lane"}) names.fresh(own);
+}
+
+Terms LanePrinter::terms(const ir::Values& values) const {
+  Terms all;
+  for (const Value* value : values) all.push_back(term(value));
+  return all;
+}
+
+std::optional<std::string> LanePrinter::expression(const Op& op) {
+  const int axis = op.attributes.axis;
+  switch (op.kind) {
+    case OpKind::BlockId: return cat("tilec::cpu::block_id(arguments.grid, block, ", axis, ')');
+    case OpKind::GridExtent: return cat("static_cast<int32_t>(arguments.grid.extent[", axis, "])");
+    case OpKind::LaneId: return lane_;
+    case OpKind::ThreadId: return cat(thread_ids.at(axis), '[', lane_, ']');
+    case OpKind::ActiveLanes:
+      if (kernel.launch.grid == ir::GridKind::Blocks) return cat(kernel.launch.block_dim);
+      return cat("tilec::cpu::active_lanes(arguments.grid, block, ", kernel.launch.block_dim, ')');
+    default: return BodyPrinter::expression(op);
+  }
+}
+
+std::string LanePrinter::declare(const Value* like, const Value* initial) {
+  if (!varies(like)) return BodyPrinter::declare(like, initial);
+  std::string name = fresh_name(like);
+  out.line("auto ", name, " = ",
+           group.spread(initial != nullptr ? term(initial) : Term{type_text(like->dtype()) + "{}"}),
+           ';');
+  return name;
+}
+
+void LanePrinter::assign(const Value* variable, const Value* value) {
+  if (!varies(variable)) return BodyPrinter::assign(variable, value);
+  out.line(text(variable), " = ", group.spread(term(value)), ';');
+}
+
+void LanePrinter::define_term(const Value* value, const Term& term) {
+  if (!term.is_vector) return define(value, term.text);
+  bind(value, fresh_name(value));
+  out.line("const auto ", text(value), " = ", term.text, ';');
+}
+
+void LanePrinter::print_assertion(const Op& op, const Term& condition) {
+  const Term fails = {"!" + operand_text(condition.text), condition.is_vector};
+  out.line("if (", fails.is_vector ? cat("tilec::any_of(", group.where(fails), ')') : fails.text,
+           ") return ", quoted(cat(short_position(op.location.span), ": ", op.attributes.text)),
+           ';');
+}
+
+void LanePrinter::print_fence(const Op& op) {
+  if (op.kind != OpKind::Atomic && op.attributes.order != ir::MemoryOrder::Weak)
+    out.line("tilec::cpu::fence();");
+}
+
+void LanePrinter::print_access(const Op& op) {
+  const bool is_used =
+      !op.results.empty() && (op.kind == OpKind::Gather || use_count(op.result()) > 0);
+  const Term access = access_term(op, terms(op.operands), group, is_used);
+  print_fence(op);
+  is_used ? define_term(op.result(), access) : out.line(access.text, ';');
+  print_fence(op);
+}
+
+void LanePrinter::print_varying(const Op& op) {
+  constexpr size_t kLongestInPlace = 60;
+  const Value* result = op.result();
+  Term made = {"lane.index()", true};
+  if (op.kind == OpKind::ThreadId)
+    made.text = cat("lane.load(", thread_ids.at(op.attributes.axis), ')');
+  if (op.is(ir::Elementwise)) made = elementwise_term(op, terms(op.operands), group);
+  if (result->name.empty() && use_count(result) == 1 && operands_.contains(result) &&
+      made.text.size() <= kLongestInPlace)
+    return bind(result, made.text);
+  mention(op);
+  define_term(result, made);
+}
+
+void LanePrinter::print_divergent_branch(const Op& op) {
+  for (const auto& result : op.results) bind(result.get(), declare(result.get(), nullptr));
+  const Group outer = group;
+  for (const auto& arm : op.regions) {
+    if (arm->ops.empty() && arm->yields.empty()) continue;
+    const bool is_else = arm == op.regions[1];
+    group.active = names.fresh(is_else ? "others" : "those");
+    out.open("if (const auto ", group.active, " = ",
+             outer.where({(is_else ? "!" : "") + text(op.operands[0]), true}), "; tilec::any_of(",
+             group.active, "))");
+    print(*arm);
+    for (size_t i = 0; i < op.results.size(); ++i) {
+      const std::string& result = text(op.result(i));
+      const std::string value = group.spread(term(arm->yields[i]));
+      out.line(
+          result, " = ",
+          is_else ? cat("tilec::select(", group.active, ", ", value, ", ", result, ')') : value,
+          ';');
+    }
+    out.close();
+  }
+  group = outer;
+}
+
+/// A lane also stops when its index would wrap around.
+void LanePrinter::advance_index(const ir::Loop& loop) {
+  const std::string& index = text(loop.index());
+  const std::string next = cat("tilec::add(", index, ", ", group.spread(term(loop.step())), ')');
+  const double step = loop.step()->constant().value_or(ir::Scalar()).as_float();
+  if (std::abs(step) != 1)
+    out.line(group.active, " = ",
+             group.where({step > 0 ? cat(index, " < ", next) : cat(next, " < ", index), true}),
+             ';');
+  out.line(index, " = ", next, ';');
+}
+
+void LanePrinter::print_divergent_loop(Op& op) {
+  const ir::Loop loop(op);
+  for (size_t i = 0; i < loop.carried_count(); ++i) {
+    const std::string variable = declare(op.result(i), loop.initial(i));
+    for (const Value* alias : loop.aliases(i)) bind(alias, variable);
+  }
+  if (op.kind == OpKind::For) bind(loop.index(), declare(loop.index(), loop.start()));
+  const std::string outer = std::exchange(group.active, names.fresh("looping"));
+  out.open("for (auto ", group.active, " = ", outer, ";;)");
+  Term goes_on;
+  if (op.kind == OpKind::For) {
+    const std::string& index = text(loop.index());
+    const std::string stop = group.spread(term(loop.stop()));
+    const bool rises = loop.step()->constant().value_or(ir::Scalar()).as_float() > 0;
+    goes_on = {rises ? cat(index, " < ", stop) : cat(stop, " < ", index), true};
+  } else {
+    print(loop.test());
+    goes_on = term(loop.test().yields[0]);
+  }
+  out.line(group.active, " = ", group.where(goes_on), ';');
+  out.line("if (!tilec::any_of(", group.active, ")) break;");
+  print(loop.body());
+  Terms next = terms(loop.body().yields);
+  for (size_t i = 0; i < next.size(); ++i) {  // a variable may be assigned before it is read
+    if (loop.next(i)->region == &loop.body()) next[i].text = declare(loop.next(i), loop.next(i));
+  }
+  for (size_t i = 0; i < next.size(); ++i) {
+    const std::string& variable = text(op.result(i));
+    out.line(variable, " = tilec::select(", group.active, ", ", group.spread(next[i]), ", ",
+             variable, ");");
+  }
+  if (op.kind == OpKind::For) advance_index(loop);
+  out.close();
+  group.active = outer;
+}
+
+bool LanePrinter::try_vectors(Op& loop) {
+  constexpr int kLargest = 4000;  // beyond it, the C++ compiler takes longer than vectors are worth
+  if (!fills_vectors(kernel.launch.block_dim)) return false;
+  auto variation = std::make_unique<passes::Variation>(loop.region());
+  const Survey found = survey(loop, *variation);
+  if (!found.possible || found.size > kLargest) return false;
+  ir::walk(loop.region(), [&](const Op& op) {
+    for (const Value* operand : op.operands) {
+      if (op.is(ir::Elementwise) && operand->home() == op.parent) operands_.insert(operand);
+    }
+  });
+  variation_ = std::move(variation);
+  group = {"lane", names.fresh("active")};
+  const std::string& count = text(ir::Loop(loop).stop());
+  out.open("for (tilec::Groups", loop_arguments(found.widest_bytes, kernel.launch.block_dim),
+           " lane; lane < ", count, "; ++lane)");
+  out.line("[[maybe_unused]] const auto ", group.active, " = lane.below(", count, ");");
+  return true;
+}
+
+void LanePrinter::print_lane_loop(Op& loop) {
+  if (!try_vectors(loop))
+    out.open("for (int lane = 0; lane < ", text(ir::Loop(loop).stop()), "; ++lane)");
+  lane_ = "lane";
+  print(loop.region());
+  out.close();
+  lane_ = "0";
+  group = {};
+  variation_ = nullptr;
+  operands_.clear();
+}
+
+void LanePrinter::print(Op& op) {
+  if (is_lane_loop(op)) return print_lane_loop(op);
+  if (op.is(ir::Pure)) return varies(op.result()) ? print_varying(op) : BodyPrinter::print(op);
+  mention(op);
+  if (ir::Access::matches(op)) return print_access(op);
+  if (op.kind == OpKind::Assert) return print_assertion(op, term(op.operands[0]));
+  if (op.kind == OpKind::Print) {
+    return out.line("printf(", quoted(op.attributes.text), op.operands.empty() ? "" : ", ",
+                    join(texts(op.operands)), "); fflush(stdout);");
+  }
+  if (!variation_ || !variation_->diverges(op)) return BodyPrinter::print(op);
+  op.kind == OpKind::If ? print_divergent_branch(op) : print_divergent_loop(op);
+}
+
+}  // namespace tilec::codegen::cpu

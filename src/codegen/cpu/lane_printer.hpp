@@ -1,0 +1,54 @@
+#pragma once
+
+#include <memory>
+#include <unordered_set>
+
+#include "codegen/common/body_printer.hpp"
+#include "codegen/cpu/terms.hpp"
+#include "passes/lanes.hpp"
+
+namespace tilec::codegen::cpu {
+
+/// Prints the scalar part of a kernel whose lanes are split: ids, accesses, reports and lane loops.
+/// A lane loop takes a vector of lanes a trip where it can, with masks for the paths they differ
+/// on.
+class LanePrinter : public BodyPrinter {
+ public:
+  LanePrinter(Writer& writer, const ir::Kernel& kernel);
+  using BodyPrinter::print;
+
+ protected:
+  void print(ir::Op& op) override;
+  std::optional<std::string> expression(const ir::Op& op) override;
+  std::string declare(const ir::Value* like, const ir::Value* initial) override;
+  void assign(const ir::Value* variable, const ir::Value* value) override;
+
+  Term term(const ir::Value* value) const { return {text(value), varies(value)}; }
+  void define_term(const ir::Value* value, const Term& term);
+  /// Leaves the block unless the condition holds in every active element.
+  void print_assertion(const ir::Op& op, const Term& condition);
+  /// Stands before and after an access that has a memory order.
+  void print_fence(const ir::Op& op);
+
+  const ir::Kernel& kernel;
+  Group group;
+  std::unordered_map<int, std::string> thread_ids;  ///< for each axis, the table of the lanes' ids
+
+ private:
+  bool varies(const ir::Value* value) const { return variation_ && variation_->varies(value); }
+  Terms terms(const ir::Values& values) const;
+  void print_lane_loop(ir::Op& loop);
+  bool try_vectors(ir::Op& loop);
+  void print_varying(const ir::Op& op);
+  void print_access(const ir::Op& op);
+  void print_divergent_branch(const ir::Op& op);
+  void print_divergent_loop(ir::Op& op);
+  void advance_index(const ir::Loop& loop);
+
+  std::string lane_ = "0";
+  std::unique_ptr<passes::Variation> variation_;  ///< set in a loop over vectors
+  std::unordered_set<const ir::Value*>
+      operands_;  ///< of its element-wise operations, from the same region
+};
+
+}  // namespace tilec::codegen::cpu

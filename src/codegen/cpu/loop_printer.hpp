@@ -1,0 +1,72 @@
+#pragma once
+
+#include <map>
+
+#include "codegen/cpu/lane_printer.hpp"
+#include "codegen/cpu/tile_plan.hpp"
+
+namespace tilec::codegen::cpu {
+
+/// An element of a tile, or with `across`, the loop's vector of them from there on along that axis.
+struct Index {
+  std::vector<std::string> at;
+  int across = -1;
+};
+
+/// Where the elements of a tile are in memory.
+struct Layout {
+  std::string data;
+  std::vector<std::string> strides;
+  std::string offset = "0";
+
+  static Layout row_major(std::string data, const ir::Shape& shape);
+  /// The same strides, from another element on.
+  Layout from(const std::vector<std::string>& at) const;
+  std::string address() const;
+};
+
+/// The last axis that is longer than 1, or -1.
+int row_axis(const ir::Shape& shape);
+
+/// Prints loops over tiles, with the tiles that are fused into them.
+class LoopPrinter : public LanePrinter {
+ public:
+  LoopPrinter(Writer& writer, const ir::Kernel& kernel)
+      : LanePrinter(writer, kernel), plan(kernel) {}
+
+ protected:
+  /// Runs `body` inside loops over a shape. Given the size of the largest element that it touches,
+  /// the loop over a row takes vectors if it can.
+  void print_loops(const ir::Shape& shape, int widest_bytes,
+                   const std::function<void(const Index&)>& body);
+  /// Stands at each brace: the elements that were given names do not outlive it.
+  void forget_elements() { elements_.clear(); }
+
+  Term element(const ir::Value* tile, const Index& index);
+  Terms operand_elements(const ir::Op& op, const Index& index);
+  /// An element of what an operation that could be fused gives, whether it is or not.
+  Term compute(const ir::Op& op, const Index& index);
+  void write(const Layout& to, const Index& index, const Term& value);
+  /// Writes what `make` gives to every element. `inputs` are the tiles that it reads.
+  void fill(const Layout& to, const ir::Value* like, const ir::Values& inputs,
+            const std::function<Term(const Index&)>& make);
+  void copy(const Layout& to, const ir::Value* tile);
+
+  /// Of a tile that is in memory, or a view of one.
+  Layout layout(const ir::Value* tile) const;
+  /// The clamped offsets of an Extract or an Insert.
+  Terms part_offsets(const ir::Op& op) const;
+
+  const TilePlan plan;
+  std::unordered_map<const ir::Value*, Layout> borrowed;
+
+ private:
+  Term read(const Layout& from, const Index& index) const;
+  Term view_element(const ir::Op& op, const std::vector<int>& followed, const Index& index);
+  const std::string& counter(size_t depth);
+
+  std::map<std::pair<const ir::Value*, std::string>, Term> elements_;
+  std::vector<std::string> counters_;
+};
+
+}  // namespace tilec::codegen::cpu

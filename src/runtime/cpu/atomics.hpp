@@ -1,0 +1,77 @@
+// Atomic updates of single elements.
+#ifndef TILEC_CPU_ATOMICS_HPP
+#define TILEC_CPU_ATOMICS_HPP
+
+#include "../atomic.hpp"
+
+namespace tilec::cpu {
+
+/// Processors have no atomic arithmetic on floats. A lock on each stretch of addresses stands in
+/// for it, and lets a whole row be added with vector instructions for the price of one exchange.
+constexpr uintptr_t kLockedBytes = 1024;
+int* lock_stretch(uintptr_t stretch);
+
+namespace {  // NOLINT(cert-dcl59-cpp, misc-anonymous-namespace-in-header): as in vec.hpp
+
+/// Holds one lock at a time, and keeps it while updates stay within its stretch.
+class Lock {
+ public:
+  Lock() = default;
+  Lock(const Lock&) = delete;
+  Lock& operator=(const Lock&) = delete;
+  ~Lock() { release(); }
+
+  void cover(const void* element) {
+    const uintptr_t stretch = reinterpret_cast<uintptr_t>(element) / kLockedBytes;
+    if (stretch == stretch_) return;
+    release();
+    held_ = lock_stretch(stretch);
+    stretch_ = stretch;
+  }
+
+  bool covers(const void* element) const {
+    return reinterpret_cast<uintptr_t>(element) / kLockedBytes == stretch_;
+  }
+
+ private:
+  void release() const {
+    if (held_ != nullptr) __atomic_store_n(held_, 0, __ATOMIC_RELEASE);
+  }
+
+  int* held_ = nullptr;
+  uintptr_t stretch_ = UINTPTR_MAX;
+};
+
+}  // namespace
+
+/// Gives the old value.
+template <Atomic Kind, class T>
+TILEC_INLINE T update(Lock& lock, T& element, T value, T expected = {}) {
+  if constexpr (!std::is_integral_v<T>) {
+    lock.cover(&element);
+    const T old = element;
+    element = updated<Kind>(old, value, expected);
+    return old;
+  } else if constexpr (Kind == Atomic::add && !std::is_same_v<T, bool>) {
+    return __atomic_fetch_add(&element, value, __ATOMIC_ACQ_REL);
+  } else {
+    T old = __atomic_load_n(&element, __ATOMIC_RELAXED);
+    while (!__atomic_compare_exchange_n(&element, &old, updated<Kind>(old, value, expected), true,
+                                        __ATOMIC_ACQ_REL, __ATOMIC_RELAXED)) {
+    }
+    return old;
+  }
+}
+
+template <Atomic Kind, class T>
+TILEC_INLINE T update(T& element, T value, T expected = {}) {
+  Lock lock;
+  return update<Kind>(lock, element, value, expected);
+}
+
+/// Orders the accesses before it and after it, and keeps them from being merged or hoisted.
+TILEC_INLINE void fence() { __atomic_thread_fence(__ATOMIC_ACQ_REL); }
+
+}  // namespace tilec::cpu
+
+#endif

@@ -1,0 +1,84 @@
+// The part of an array that a tile is loaded from or stored to.
+#ifndef TILEC_CPU_BOX_HPP
+#define TILEC_CPU_BOX_HPP
+
+#include "../array.hpp"
+
+namespace tilec::cpu {
+
+/// A box without its types. Each pointer is to one number for each axis.
+struct BoxCopy {
+  int rank;
+  int element_bytes;
+  char* array;
+  const int64_t* shape;
+  const int64_t* stride;
+  const int64_t* extents;
+  const int64_t* offsets;
+};
+
+/// Fills a row-major buffer from the array, and with `padding` outside it.
+void read_box(const BoxCopy& box, void* buffer, const void* padding);
+/// Writes the elements of a row-major buffer that lie inside the array.
+void write_box(const BoxCopy& box, const void* buffer);
+
+/// When a tile may stay in its array instead of being copied.
+enum class Borrow {
+  Never,
+  Rows,  ///< if its last axis that is longer than 1 has unit stride
+  Always
+};
+
+namespace {  // NOLINT(cert-dcl59-cpp, misc-anonymous-namespace-in-header): as in vec.hpp
+
+template <class T, int Rank>
+struct Box {
+  Array<T, Rank> array;
+  int64_t extents[Rank];
+  int64_t offsets[Rank];
+
+  /// Where the tile's elements can be read: in the array itself, or in `buffer`.
+  Array<T, Rank> load(T* buffer, T padding, Borrow borrow) const {
+    const Array<T, Rank> tile = place(buffer, borrow);
+    if (tile.data == buffer) read_box(untyped(), buffer, &padding);
+    return tile;
+  }
+
+  /// Where to write the tile's elements before `commit`.
+  Array<T, Rank> target(T* buffer) const { return place(buffer, Borrow::Rows); }
+
+  void commit(const Array<T, Rank>& written, const T* buffer) const {
+    if (written.data == buffer) write_box(untyped(), buffer);
+  }
+
+ private:
+  Array<T, Rank> place(T* buffer, Borrow borrow) const {
+    Array<T, Rank> compact{buffer, {}, {}};
+    bool borrows = borrow != Borrow::Never;
+    int64_t count = 1;
+#pragma GCC unroll 4
+    for (int axis = Rank - 1; axis >= 0; --axis) {
+      const bool is_row = borrow == Borrow::Rows && count == 1 && extents[axis] > 1;
+      borrows = borrows && offsets[axis] >= 0 &&
+                offsets[axis] <= array.shape[axis] - extents[axis] &&
+                (!is_row || array.stride[axis] == 1);
+      compact.stride[axis] = count;
+      count *= extents[axis];
+    }
+    if (!borrows) return compact;
+    Array<T, Rank> view = array;
+#pragma GCC unroll 4
+    for (int axis = 0; axis < Rank; ++axis) view.data += offsets[axis] * array.stride[axis];
+    return view;
+  }
+
+  BoxCopy untyped() const {
+    return {Rank,    sizeof(T), reinterpret_cast<char*>(array.data), array.shape, array.stride,
+            extents, offsets};
+  }
+};
+
+}  // namespace
+}  // namespace tilec::cpu
+
+#endif

@@ -1,0 +1,42 @@
+// Products of tiles.
+#ifndef TILEC_CPU_MATMUL_HPP
+#define TILEC_CPU_MATMUL_HPP
+
+#include <stdint.h>
+
+namespace tilec::cpu {
+
+/// Strides count elements.
+template <class T>
+struct Matrix {
+  const T* data;
+  int64_t row_stride;
+  int64_t column_stride;
+};
+
+/// c += a b, for a of m x k, b of k x n and a row-major c. Each sum is taken in the order of k.
+template <class T>
+struct Product {
+  int64_t m, n, k;
+  Matrix<T> a, b;
+  T* c;
+  bool from_zero;  ///< c is only written
+  T* packed;       ///< room for `packed_elements`, aligned to 64 bytes
+};
+
+/// B is packed a part at a time.
+constexpr int64_t kPackedDepth = 256;
+constexpr int64_t kPackedWidth = 256;
+
+constexpr int64_t packed_elements(int64_t n, int64_t k) {
+  return (k < kPackedDepth ? k : kPackedDepth) *
+         (n < kPackedWidth ? (n + 15) / 16 * 16 : kPackedWidth);
+}
+
+/// For float, double, and integers of 32 and 64 bits, whose sums wrap.
+template <class T>
+void multiply(const Product<T>& product);
+
+}  // namespace tilec::cpu
+
+#endif

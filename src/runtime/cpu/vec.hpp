@@ -1,0 +1,289 @@
+// SIMD vectors of any element type, and the loops that go over them.
+#ifndef TILEC_CPU_VEC_HPP
+#define TILEC_CPU_VEC_HPP
+
+#include <utility>
+
+#include "../scalar.hpp"
+
+#ifdef __OPTIMIZE__
+#define TILEC_FLATTEN inline __attribute__((always_inline))
+#else
+#define TILEC_FLATTEN inline
+#endif
+#define TILEC_VECTOR static TILEC_FLATTEN
+/// A rare case, kept out of the loop that meets it.
+#define TILEC_ASIDE static __attribute__((noinline))
+#define TILEC_LIKELY(condition) __builtin_expect(static_cast<bool>(condition), 1)
+
+namespace tilec {
+
+#if defined(__AVX512DQ__) && defined(__AVX512VL__)
+constexpr int kVectorBytes = 64;
+#elif defined(__AVX2__)
+constexpr int kVectorBytes = 32;
+#else
+constexpr int kVectorBytes = 16;
+#endif
+
+/// The most elements that fill no more than a register and divide `Extent`.
+template <class Widest, int64_t Extent>
+constexpr int kWidth = Extent % (kVectorBytes / sizeof(Widest)) == 0 ? kVectorBytes / sizeof(Widest)
+                                                                     : Extent & -Extent;
+
+/// What a register holds for a T: the bits of a narrow float, and all ones or none for a bool.
+template <class T, class = void>
+struct Held {
+  using Type = std::conditional_t<std::is_same_v<T, bool>, int32_t, T>;
+};
+template <class T>
+struct Held<T, std::void_t<decltype(T::bits)>> {
+  using Type = decltype(T::bits);
+};
+
+template <class T, int N>
+struct RawVector {
+  typedef T Type __attribute__((vector_size(N * sizeof(T))));  // NOLINT(modernize-use-using)
+};
+template <class T, int N>
+using Raw = typename RawVector<typename Held<T>::Type, N>::Type;
+
+// Without a name, so that no member compiled for one instruction set is linked into another.
+namespace {  // NOLINT(cert-dcl59-cpp, misc-anonymous-namespace-in-header)
+
+template <class T, int N>
+struct Vec {
+  Raw<T, N> raw;
+
+  TILEC_FLATTEN T operator[](int lane) const { return T{static_cast<Element>(raw[lane])}; }
+  TILEC_FLATTEN void set(int lane, T value) { raw[lane] = held(value); }
+
+  TILEC_FLATTEN static Vec all(T value) { return {held(value) - Raw<T, N>{}}; }
+
+  /// Element i is `element(i)`.
+  template <class Function, int... Lanes>
+  TILEC_FLATTEN static Vec of(Function element, std::integer_sequence<int, Lanes...> /*lanes*/) {
+    return {Raw<T, N>{held(element(Lanes))...}};
+  }
+  template <class Function>
+  TILEC_FLATTEN static Vec of(Function element) {
+    return of(element, std::make_integer_sequence<int, N>());
+  }
+
+  TILEC_FLATTEN static Vec iota() {
+    return of([](int lane) { return static_cast<T>(lane); });
+  }
+
+  TILEC_FLATTEN static Vec load(const T* from) {
+    if constexpr (std::is_same_v<T, bool>) {
+      const auto bytes = Vec<uint8_t, N>::load(reinterpret_cast<const uint8_t*>(from));
+      return {__builtin_convertvector(bytes.raw, Raw<T, N>) != 0};
+    } else {
+      Raw<T, N> loaded;
+      __builtin_memcpy(&loaded, from, sizeof loaded);
+      return {loaded};
+    }
+  }
+
+  TILEC_FLATTEN static Vec load(const T* from, int64_t stride) {
+    return of([=](int lane) { return from[lane * stride]; });
+  }
+
+  TILEC_FLATTEN void store(T* to) const {
+    if constexpr (std::is_same_v<T, bool>) {
+      const auto bytes = __builtin_convertvector(-raw, Raw<uint8_t, N>);
+      __builtin_memcpy(to, &bytes, sizeof bytes);
+    } else {
+      const Raw<T, N> stored = raw;
+      __builtin_memcpy(static_cast<void*>(to), &stored, sizeof stored);
+    }
+  }
+
+ private:
+  using Element = std::conditional_t<std::is_class_v<T>, typename Held<T>::Type, T>;
+
+  TILEC_FLATTEN static typename Held<T>::Type held(T value) {
+    if constexpr (std::is_class_v<T>)
+      return value.bits;
+    else if constexpr (std::is_same_v<T, bool>)
+      return -static_cast<int32_t>(value);
+    else
+      return value;
+  }
+};
+
+template <int N>
+using Mask = Vec<bool, N>;
+
+#define TILEC_OPERATOR(symbol)                                        \
+  template <class T, int N>                                           \
+  TILEC_FLATTEN Vec<T, N> operator symbol(Vec<T, N> a, Vec<T, N> b) { \
+    return {a.raw symbol b.raw};                                      \
+  }
+#define TILEC_COMPARISON(symbol)                                        \
+  template <class T, int N>                                             \
+  TILEC_FLATTEN Mask<N> operator symbol(Vec<T, N> a, Vec<T, N> b) {     \
+    return {__builtin_convertvector(a.raw symbol b.raw, Raw<bool, N>)}; \
+  }
+TILEC_OPERATOR(+)
+TILEC_OPERATOR(-)
+TILEC_OPERATOR(*)
+TILEC_OPERATOR(/)
+TILEC_OPERATOR(&)
+TILEC_OPERATOR(|)
+TILEC_OPERATOR(^)
+TILEC_COMPARISON(==)
+TILEC_COMPARISON(!=)
+TILEC_COMPARISON(<)
+TILEC_COMPARISON(<=)
+#undef TILEC_OPERATOR
+#undef TILEC_COMPARISON
+
+template <class T, int N>
+TILEC_FLATTEN Vec<T, N> operator-(Vec<T, N> a) {
+  return {-a.raw};
+}
+template <class T, int N>
+TILEC_FLATTEN Vec<T, N> operator~(Vec<T, N> a) {
+  return {~a.raw};
+}
+template <int N>
+TILEC_FLATTEN Mask<N> operator!(Mask<N> a) {
+  return ~a;
+}
+template <int N>
+TILEC_FLATTEN Mask<N> operator&&(Mask<N> a, Mask<N> b) {
+  return a & b;
+}
+template <int N>
+TILEC_FLATTEN Mask<N> operator||(Mask<N> a, Mask<N> b) {
+  return a | b;
+}
+
+/// The counter of a loop that takes N elements a trip.
+template <int N>
+struct Group {
+  int first = 0;
+
+  TILEC_FLATTEN bool operator<(int extent) const { return first < extent; }
+  TILEC_FLATTEN void operator++() { first += N; }
+
+  template <class T>
+  TILEC_FLATTEN static Vec<T, N> all(T value) {
+    return Vec<T, N>::all(value);
+  }
+  /// Each element's own count, plus `offset`.
+  TILEC_FLATTEN Vec<int32_t, N> index(int offset = 0) const {
+    return Vec<int32_t, N>::iota() + all(first + offset);
+  }
+  TILEC_FLATTEN Mask<N> below(int extent) const { return index() < all(extent); }
+
+  template <class T>
+  TILEC_FLATTEN Vec<T, N> load(const T* row) const {
+    return Vec<T, N>::load(row + first);
+  }
+  template <class T>
+  TILEC_FLATTEN Vec<T, N> load(const T* row, int64_t stride) const {
+    return Vec<T, N>::load(row + first * stride, stride);
+  }
+  template <class T>
+  TILEC_FLATTEN void store(T* row, Vec<T, N> values) const {
+    values.store(row + first);
+  }
+};
+
+}  // namespace
+
+/// For a loop over `Extent` elements, in which none is larger than a `Widest`.
+template <class Widest, int64_t Extent>
+using Groups = Group<kWidth<Widest, Extent>>;
+
+/// Bit i is set if lane i is.
+template <int N>
+TILEC_VECTOR unsigned bits_of(Mask<N> mask) {
+#ifdef __x86_64__
+  if constexpr (N == 4) return __builtin_ia32_movmskps(reinterpret_cast<Raw<float, N>>(mask.raw));
+#endif
+#ifdef __AVX2__
+  if constexpr (N == 8)
+    return __builtin_ia32_movmskps256(reinterpret_cast<Raw<float, N>>(mask.raw));
+#endif
+#ifdef __AVX512DQ__
+  if constexpr (N == 16) return __builtin_ia32_cvtd2mask512(mask.raw);
+#endif
+  unsigned bits = 0;
+  for (int lane = 0; lane < N; ++lane) bits |= static_cast<unsigned>(mask.raw[lane]) & 1U << lane;
+  return bits;
+}
+
+template <int N>
+TILEC_VECTOR bool any_of(Mask<N> mask) {
+  return bits_of(mask) != 0;
+}
+template <int N>
+TILEC_VECTOR bool all_of(Mask<N> mask) {
+  return bits_of(mask) == (1U << N) - 1;
+}
+
+template <class T, int N>
+TILEC_VECTOR Vec<T, N> select(Mask<N> mask, Vec<T, N> if_true, Vec<T, N> if_false) {
+  using Signed = decltype(if_true.raw < if_false.raw);
+  return {__builtin_convertvector(mask.raw, Signed) < 0 ? if_true.raw : if_false.raw};
+}
+
+/// The lanes of a vector; none for a scalar, which stands for the same value in every lane.
+template <class T>
+constexpr int kLanes = 0;
+template <class T, int N>
+constexpr int kLanes<Vec<T, N>> = N;
+
+template <class T>
+TILEC_VECTOR auto lane_of(T value, int lane) {
+  if constexpr (kLanes<T> == 0)
+    return value;
+  else
+    return value[lane];
+}
+
+/// Applies a function of scalars to each lane in turn.
+template <class Function, class... Operands>
+TILEC_ASIDE auto by_lane(Function function, Operands... operands) {
+  constexpr int kCount = (kLanes<Operands> | ...);
+  Vec<decltype(function(lane_of(operands, 0)...)), kCount> result{};
+  for (int lane = 0; lane < kCount; ++lane) result.set(lane, function(lane_of(operands, lane)...));
+  return result;
+}
+
+template <int Distance, class T, int N, class Combine>
+TILEC_VECTOR T combine_lanes(Vec<T, N> values, Combine combine) {
+  if constexpr (Distance == 0) {
+    return values[0];
+  } else {
+    const auto opposite = Vec<T, N>::of([=](int lane) { return values[lane ^ Distance]; });
+    return combine_lanes<Distance / 2>(combine(values, opposite), combine);
+  }
+}
+
+/// Combines `element(group)` over a row, in several chains so that none waits for its last step.
+template <class Widest, int Extent, class T, class Combine, class Element>
+TILEC_VECTOR T reduce_row(T identity, Combine combine, Element element) {
+  constexpr int kCount = kWidth<Widest, Extent>;
+  constexpr int kChains = Extent % (4 * kCount) == 0 && Extent > 4 * kCount ? 4 : 1;
+  Vec<T, kCount> partial[kChains];
+#pragma GCC unroll 4
+  for (auto& chain : partial) chain = Vec<T, kCount>::all(identity);
+  for (Group<kCount> group; group < Extent;) {
+#pragma GCC unroll 4
+    for (auto& chain : partial) {
+      chain = combine(chain, element(group));
+      ++group;
+    }
+  }
+  if constexpr (kChains == 4)
+    partial[0] = combine(combine(partial[0], partial[1]), combine(partial[2], partial[3]));
+  return combine_lanes<kCount / 2>(partial[0], combine);
+}
+
+}  // namespace tilec
+
+#endif
