@@ -17,7 +17,7 @@ TILEC_VECTOR Mask<N> is_within(Index index, int64_t extent) {
     using T = decltype(index[0]);
     constexpr int64_t kMost =
         sizeof(T) == 8 ? INT64_MAX : (uint64_t{kSignBit<T>} << !std::is_signed_v<T>)-1;
-    if (extent <= 0) return {};
+    if (extent <= 0) return Mask<N>::all(false);
     return Index{} <= index && index <= Index::all(static_cast<T>(min(extent - 1, kMost)));
   }
 }
