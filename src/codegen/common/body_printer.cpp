@@ -69,6 +69,7 @@ std::optional<std::string> BodyPrinter::expression(const Op& op) {
   switch (op.kind) {
     case OpKind::Constant: return literal(op.attributes.value);
     case OpKind::NoArray: return type_text(op.result()->type) + "{}";
+    case OpKind::LaunchFact: return "arguments.launch_fact";
     case OpKind::Extent: return cat(operands(), ".shape[", axis, ']');
     case OpKind::Stride: return cat(operands(), ".stride[", axis, ']');
     case OpKind::IsNull: return cat(operands(), ".data == nullptr");
