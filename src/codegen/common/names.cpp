@@ -58,7 +58,10 @@ std::string identifier(std::string_view name) {
 }
 
 std::string Names::fresh(std::string_view wanted) {
-  const std::string stem = identifier(wanted);
+  std::string stem = identifier(wanted);
+  const auto is_lower = [](char c) { return c >= 'a' && c <= 'z'; };
+  const bool like_macro = (stem.size() > 2 || stem == "I") && std::ranges::none_of(stem, is_lower);
+  if (like_macro && !stem.ends_with('_')) stem += '_';  // the headers define thousands
   std::string name = stem;
   for (int& count = counts_.try_emplace(stem, 1).first->second; !taken_.insert(name).second;) {
     name = cat(stem, stem.ends_with('_') ? "" : "_", ++count);
