@@ -10,19 +10,25 @@ std::string paint(std::string_view text, std::string_view code, bool colour) {
   return colour ? cat("\x1b[", code, "m", text, "\x1b[0m") : std::string(text);
 }
 
-/// The span's first line without its indentation, and a caret under the span.
+/// The span's first line without its indentation, and a caret under the span. Of a very long line,
+/// only what is near the caret.
 std::string excerpt(const Span& span, bool colour) {
-  const int line = span.line();
-  std::string text(span.file->line_text(line));
+  constexpr size_t kReach = 150;
+  const std::string_view line = span.file->line_text(span.line());
+  const size_t at = span.file->text().data() + span.begin - line.data();
+  size_t begin = std::max(std::min(line.find_first_not_of(" \t\f"), at), at - std::min(at, kReach));
+  size_t end = std::min(line.size(), at + kReach);
+  const auto column = [&](size_t byte) { return span.file->column_of(span.begin - at + byte); };
+  const auto inside_character = [&](size_t byte) { return column(byte) == column(byte + 1); };
+  while (begin < at && inside_character(begin)) ++begin;
+  while (end < line.size() && inside_character(end)) ++end;
+  std::string text(line.substr(begin, end - begin));
   std::ranges::replace_if(
       text, [](unsigned char c) { return c < ' ' || c == 0x7F; }, ' ');
-  const int indent = static_cast<int>(std::min(text.find_first_not_of(' '), text.size()));
-  const int first = span.file->column_of(span.begin);
-  const auto length = static_cast<uint32_t>(span.text().substr(0, span.text().find('\n')).size());
-  const int width = span.file->column_of(span.begin + length) - first;
+  const int width = column(std::min(end, at + span.text().size())) - column(at);
   const std::string caret = "^" + std::string(std::max(width - 1, 0), '~');
-  return cat("    ", text.substr(indent), "\n    ",
-             std::string(std::max(first - 1 - indent, 0), ' '), paint(caret, "1;32", colour), '\n');
+  return cat("    ", text, "\n    ", std::string(column(at) - column(begin), ' '),
+             paint(caret, "1;32", colour), '\n');
 }
 
 std::string headline(const Span& span, Severity severity, std::string_view message, bool colour) {

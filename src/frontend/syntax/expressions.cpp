@@ -48,6 +48,11 @@ Expr lift_star(Expr item) {
   return starred;
 }
 
+bool has_surrogate(const std::string& text) {
+  const auto starts_one = [](unsigned char a, unsigned char b) { return a == 0xED && b >= 0xA0; };
+  return std::ranges::adjacent_find(text, starts_one) != text.end();
+}
+
 bool has_comma(TSNode node) { return std::ranges::count(children_of(node), ",", type_of) != 0; }
 
 }  // namespace
@@ -227,11 +232,15 @@ Expr Converter::string(TSNode node) {
     };
     if (has("`") || (has("uU") && has("rRbBfF"))) fail(piece, "invalid syntax: this is Python 2");
     if (has("bB")) return make(Kind::Unsupported, node, {}, "a bytes literal");
+    if (!has("rR") && span_of(piece).text().find("\\N{") != std::string_view::npos)
+      return make(Kind::Unsupported, node, {}, "a `\\N{...}` escape");
     any_formatted = any_formatted || has("fF");
     const auto quotes = static_cast<uint32_t>(prefix.size() - prefix.find_first_of("'\""));
     add_string_parts(piece, span_of(parts.front()).end, span_of(piece).end - quotes, has("rR"),
                      has("fF"), whole);
   }
+  if (std::ranges::any_of(whole.children, has_surrogate, &Expr::text))
+    return make(Kind::Unsupported, node, {}, "a lone surrogate");
   if (any_formatted) return whole;
   return make(Kind::String, node, {}, whole.children.empty() ? "" : whole[0].text);
 }
@@ -290,7 +299,9 @@ Expr Converter::subscript(TSNode node) {
   Nodes items = named_children(node);
   Expr made = make(Kind::Subscript, node, {items[0]});
   items.erase(items.begin());
-  made.children.push_back(tuple_or_item(node, items));
+  Expr index = sequence(Kind::Tuple, node, items);
+  const bool single = items.size() == 1 && !has_comma(node) && index[0].kind != Kind::Starred;
+  made.children.push_back(std::move(single ? index.children[0] : index));
   return made;
 }
 

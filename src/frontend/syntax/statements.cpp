@@ -3,6 +3,7 @@
 
 #include "frontend/syntax/converter.hpp"
 #include "support/diagnostic.hpp"
+#include "support/limits.hpp"
 
 namespace tilec::syntax {
 namespace {
@@ -86,6 +87,10 @@ Stmt Converter::if_statement(TSNode node) {
   Nodes clauses = named_children(node);
   clauses.erase(clauses.begin(), clauses.begin() + 2);  // the condition and the first block
   clauses.insert(clauses.begin(), node);
+  if (clauses.size() > limits::kExpressionDepth) {
+    throw CompileError(ErrorKind::Limit, {span_of(node)},
+                       cat("this `if` has more than ", limits::kExpressionDepth, " branches"));
+  }
   Block rest;
   for (const TSNode clause : std::views::reverse(clauses)) {
     if (type_of(clause) == "else_clause") {
