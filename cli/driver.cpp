@@ -23,7 +23,11 @@ class Driver {
   Driver(const Options& options, frontend::Frontend& frontend)
       : options_(options),
         frontend_(frontend),
-        library_{options.name, {}, options.targets, options.architectures, options.passes.checked} {
+        library_{codegen::library_name(options.name),
+                 {},
+                 options.targets,
+                 options.architectures,
+                 options.passes.checked} {
     for (const std::string& file : options.request.files)
       library_.sources.push_back(fs::path(file).filename());
   }
@@ -128,6 +132,13 @@ class Driver {
   }
 
   void write_output() const {
+    if (library_.name != options_.name) {
+      say({Severity::Note,
+           ErrorKind::File,
+           {},
+           cat("C and C++ cannot use the name `", options_.name, "`, so the library is `",
+               library_.name, '`')});
+    }
     constexpr std::string_view kRuntime = "runtime/";
     std::vector<OutputFile> files;
     for (const EmbeddedFile& file : embedded_files()) {

@@ -2,7 +2,7 @@
 
 #include <CLI/CLI.hpp>
 
-#include "codegen/host/host.hpp"
+#include "support/text.hpp"
 
 namespace tilec::cli {
 namespace {
@@ -85,7 +85,6 @@ std::variant<Options, int> parse_options(int argc, char** argv) {
   for (const std::string& text : signatures)
     options.request.signatures.push_back({"<--sig>", CLI::detail::trim_copy(text)});
   if (options.name.empty()) options.name = std::filesystem::path(options.request.files[0]).stem();
-  options.name = codegen::library_name(options.name);
   options.emit_ir = !emit.empty();
   options.json_diagnostics = diagnostics == "json";
   return options;

@@ -84,7 +84,7 @@ std::string cpp_header(const Library& library) {
   out.line("// ", banner(library, "The C++ interface"));
   out.lines(cat("#pragma once\n\n#include \"", library.name,
                 ".h\"\n#include \"tilec_runtime/tilec.hpp\"\n\n"));
-  out.line("namespace ", identifier(library.name), " {");
+  out.line("namespace ", namespace_name(library), " {");
   for (const ir::Kernel& kernel : library.kernels) {
     out.line();
     out.line("// ", summary(kernel));
@@ -95,7 +95,7 @@ std::string cpp_header(const Library& library) {
     for (const Target target : library.targets) print_wrapper(out, library, kernel, target);
   }
   out.line();
-  out.line("}  // namespace ", identifier(library.name));
+  out.line("}  // namespace ", namespace_name(library));
   return out.text();
 }
 

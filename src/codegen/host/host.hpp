@@ -20,8 +20,10 @@ std::string cmake_lists();
 std::string with_line_directives(std::string_view code, const std::string& path,
                                  const std::vector<std::string>& sources);
 
-/// A name that the library's header and namespace can have, with a trailing `_` if it must.
+/// A prefix for files and symbols, with a trailing `_` if `<name>.h` would hide a system header.
 std::string library_name(std::string_view wanted);
+/// The library's name, with a trailing `_` if the C library or CUDA has a global so called.
+std::string namespace_name(const Library& library);
 /// Throws CompileError if two entry points would have one name in C or C++.
 void check_names(const Library& library);
 

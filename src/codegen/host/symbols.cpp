@@ -2,21 +2,30 @@
 #include "codegen/host/host.hpp"
 
 namespace tilec::codegen {
+namespace {
+
+std::string avoiding(std::string_view words, std::string name) {
+  return words.find(cat(' ', name, ' ')) == std::string_view::npos ? name : name + '_';
+}
+
+}  // namespace
 
 std::string library_name(std::string_view wanted) {
-  static constexpr std::string_view kTaken =
-      // Headers that `<name>.h` would hide from the system's own.
-      " alloca ctype cuda endian features fenv inttypes limits locale malloc math memory mma"
-      " pthread sched semaphore signal stdarg stdbool stddef stdint stdio stdlib string strings"
-      " syscall time unistd wchar wctype"
-      // Global functions and types, beside which there can be no namespace of that name.
-      " abort abs access acos all any asin atan atan2 cbrt ceil clock clone close cos cosh div erf"
-      " erfc exit exp exp10 exp2 fabs floor fma fmax fmin fmod free gamma half hypot index j0 j1"
-      " lgamma link log log10 log1p log2 main max min nan nice norm open pause pipe pow raise rand"
-      " random read remainder remove rename rint round rsqrt select sin sincos sinh sleep sqrt"
-      " sync system tan tanh tgamma trunc truncate wait write y0 y1 ";
-  const std::string name = identifier(wanted);
-  return kTaken.find(cat(' ', name, ' ')) == std::string_view::npos ? name : name + '_';
+  constexpr std::string_view kHeaders =
+      " alloca ctype cuda endian features fenv inttypes limits locale malloc math pthread sched"
+      " semaphore signal stdarg stdbool stddef stdint stdio stdlib string strings syscall time"
+      " unistd wchar wctype ";
+  return avoiding(kHeaders, identifier(wanted));
+}
+
+std::string namespace_name(const Library& library) {
+  constexpr std::string_view kGlobals =
+      " abort abs access acos asin atan atan2 cbrt ceil clock clone close cos cosh div erf erfc"
+      " exit exp exp10 exp2 fabs floor fma fmax fmin fmod free gamma half hypot index j0 j1 lgamma"
+      " link log log10 log1p log2 main max min nan nice norm open pause pipe pow raise rand random"
+      " read remainder remove rename rint round rsqrt select sin sincos sinh sleep sqrt sync"
+      " system tan tanh tgamma trunc truncate wait write y0 y1 ";
+  return avoiding(kGlobals, library.name);
 }
 
 void check_names(const Library& library) {
