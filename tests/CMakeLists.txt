@@ -3,3 +3,13 @@ file(GLOB sources CONFIGURE_DEPENDS unit/*.cpp)
 add_executable(unit_tests ${sources})
 target_link_libraries(unit_tests PRIVATE tilec_core doctest::doctest)
 add_test(NAME unit COMMAND unit_tests)
+
+add_executable(dump_ast syntax/dump_ast.cpp)
+target_link_libraries(dump_ast PRIVATE tilec_core nlohmann_json::nlohmann_json)
+set_target_properties(dump_ast PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/bin")
+
+if(CMAKE_CXX_FLAGS MATCHES "fuzzer-no-link")
+  add_executable(fuzz_compiler fuzz/fuzz_compiler.cpp)
+  target_link_libraries(fuzz_compiler PRIVATE tilec_core -fsanitize=fuzzer)
+  set_target_properties(fuzz_compiler PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/bin")
+endif()
