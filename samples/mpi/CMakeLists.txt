@@ -1,0 +1,10 @@
+cmake_minimum_required(VERSION 3.22)
+project(mpi_demo CXX)
+if(PROJECT_IS_TOP_LEVEL)
+  find_package(tilec REQUIRED)
+  find_package(MPI REQUIRED COMPONENTS CXX)
+endif()
+
+add_tile_kernels(heat SOURCES heat.py TARGETS cpu)
+add_executable(mpi_demo main.cpp)
+target_link_libraries(mpi_demo PRIVATE heat MPI::MPI_CXX)
