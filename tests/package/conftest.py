@@ -1,0 +1,14 @@
+import subprocess
+from pathlib import Path
+
+import pytest
+from harness import TILEC
+
+
+@pytest.fixture(scope="session")
+def prefix(tmp_path_factory):
+    """An installed tilec that has since been moved."""
+    folder = tmp_path_factory.mktemp("install")
+    install = ["cmake", "--install", Path(TILEC).parents[1], "--prefix", folder / "first"]
+    subprocess.run(install, check=True)
+    return (folder / "first").rename(folder / "moved here")

@@ -1,0 +1,96 @@
+"""add_tile_kernels() and the output folder, in the builds that people have."""
+
+import re
+import shutil
+import subprocess
+
+import pytest
+from harness import ROOT, TILEC
+from projects import HOST, RULES, Project, run
+
+
+@pytest.fixture
+def found(prefix):
+    return f"-DCMAKE_PREFIX_PATH={prefix}"
+
+
+@pytest.mark.parametrize("generator", ["Ninja", "Unix Makefiles", "Ninja Multi-Config"])
+def test_rebuilds_when_it_must_and_only_then(tmp_path, found, generator):
+    project = Project(tmp_path).configure(found, generator=generator)
+    assert project.output() == "11"
+    project.write("unrelated.py", "")
+    assert not re.search("Compiling|Building|Linking", project.build())
+    project.write("settings.py", "STEP = 1  # the same code")
+    assert set(re.findall("Compiling|Building|Linking", project.build())) == {"Compiling"}
+    project.write("settings.py", "STEP = 5")
+    assert project.output() == "15"
+    assert not re.search("Compiling|Building|Linking", project.build())
+
+
+def test_two_libraries_one_inside_a_shared_one(tmp_path, found):
+    rules = """
+        add_tile_kernels(other-one SOURCES kernel.py SIGNATURES other.sig TARGETS cpu CHECKED)
+        add_library(plugin SHARED plugin.cpp)
+        target_link_libraries(plugin PRIVATE other-one)
+        target_link_libraries(app PRIVATE plugin)
+    """
+    files = {
+        "other.sig": "more = bump(x=int32[:], TILE=8, STEP=100)",
+        "plugin.cpp": '#include "other_one.hpp"\n'
+        "void more(int* x) { other_one::more(tilec::cpu, {1}, tilec::view(x, {3})); }",
+        "main.cpp": "void more(int*);\n" + HOST.replace("std::printf", "more(x); std::printf"),
+    }
+    assert Project(tmp_path, RULES + rules, files=files).configure(found).output() == "111"
+
+
+def test_cuda_from_a_function_in_a_subfolder(tmp_path, found, nvcc):
+    """The program also shows that CPU kernels run where there is no driver."""
+    files = {
+        "sub/CMakeLists.txt": "function(wrapper)\n"
+        "add_tile_kernels(first SOURCES ../kernel.py DEFINES TILE=4)\n"
+        "endfunction()\nwrapper()",
+        "main.cpp": HOST + "auto* also_linked = first_bump_cuda;",
+    }
+    rules = "add_subdirectory(sub)\n" + RULES.split("\n", 1)[1]
+    project = Project(tmp_path, rules, files=files)
+    project.configure(found, "-DCMAKE_CUDA_ARCHITECTURES=86-real;89-virtual")
+    assert project.output() == "11"
+    assert not re.search("Compiling|Building|Linking", project.build())
+    flags = re.findall(r"code=(\w+)", run("ninja", "-C", project.binary, "-t", "commands"))
+    assert flags == ["sm_86", "compute_89"]
+
+
+def test_a_host_tilec_serves_a_cross_build(tmp_path):
+    project = Project(tmp_path, find=f'add_subdirectory("{ROOT}" tilec)')
+    project.configure("-DCMAKE_SYSTEM_NAME=Linux", f"-DTILEC_EXECUTABLE={TILEC}")
+    assert project.output() == "11"
+
+
+def test_the_output_folder_builds_alone(tmp_path):
+    source = Project(tmp_path).source
+    out = tmp_path / "out [1]"
+    run(TILEC, source / "kernel.py", "-o", out, "--name", "first", "-D", "TILE=4")
+    run("cmake", "-S", out, "-B", out / "b", "-DBUILD_SHARED_LIBS=ON", "-DCMAKE_CUDA_COMPILER=OFF")
+    run("cmake", "--build", out / "b")
+    run("c++", source / "main.cpp", "-I", out, out / "b/libfirst.so", "-o", tmp_path / "app")
+    assert run(tmp_path / "app") == "11"
+
+
+@pytest.mark.parametrize(
+    ("declaration", "shape"), [("float x", "{3}"), ("const int x", "{3}"), ("int x", "{3, 1}")]
+)
+def test_a_wrong_view_does_not_compile(tmp_path, declaration, shape):
+    host = HOST.replace("int x", declaration).replace("{3}", shape)
+    source = Project(tmp_path, files={"main.cpp": host}).source
+    run(TILEC, source / "kernel.py", "-o", tmp_path, "--name", "first", "-D", "TILE=4")
+    command = ["c++", "-fsyntax-only", "-I", tmp_path, source / "main.cpp"]
+    assert b"no matching function" in subprocess.run(command, capture_output=True).stderr
+
+
+@pytest.mark.skipif(not shutil.which("gdb"), reason="needs gdb")
+def test_a_debugger_stops_on_a_python_line(tmp_path, found):
+    project = Project(tmp_path).configure(found, "-DCMAKE_BUILD_TYPE=Debug")
+    project.build()
+    script = ["-iex", "set debuginfod enabled off", "-ex", "break kernel.py:7", "-ex", "run"]
+    session = run("gdb", "-batch", *script, project.binary / "app")
+    assert re.search(r"Breakpoint 1.*kernel\.py:7\n7\s+ct\.store", session)
