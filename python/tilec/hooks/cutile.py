@@ -95,13 +95,9 @@ def _prepare(stream: Any, grid: Any, kernel: Any, arguments: Any) -> Callable[[]
     if not isinstance(grid, tuple) or not 1 <= len(grid) <= 3:
         raise TypeError("a grid is a tuple of one to three integers")
     function = kernel._annotated_function
-    names = list(function.pysig.parameters)
-    if len(arguments) != len(names):
-        raise TypeError(f"the kernel expects {len(names)} arguments but got {len(arguments)}")
     with cutile_errors():
         reader = ArgumentReader(constant_speller(function.pyfunc))
-        types = map(reader.read, arguments, function.parameter_annotations)
-        text = ", ".join(f"{name}={spelt}" for name, spelt in zip(names, types, strict=True))
+        text = reader.read_all(function, arguments)
         entries = vars(kernel).setdefault("_tilec_entries", {})
         if text not in entries:
             entries[text] = sys.modules["cuda.tile._compile"].compile_tile(function.pyfunc, text)

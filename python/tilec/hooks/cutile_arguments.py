@@ -85,16 +85,24 @@ class ArgumentReader:
         self.values: list[Any] = []
         self._spell = spell
 
-    def read(self, value: Any, node: Any) -> str:
+    def read_all(self, function: Any, arguments: Sequence[Any]) -> str:
+        """The arguments of a signature, for one of cuTile's annotated functions."""
+        names = list(function.pysig.parameters)
+        if len(arguments) != len(names):
+            raise TypeError(f"the kernel expects {len(names)} arguments but got {len(arguments)}")
+        types = map(self._read, arguments, function.parameter_annotations)
+        return ", ".join(f"{name}={spelt}" for name, spelt in zip(names, types, strict=True))
+
+    def _read(self, value: Any, node: Any) -> str:
         """The type of an argument, under one node of cuTile's tree of annotations."""
-        if isinstance(value, tuple):
+        if type(value) is tuple:
             nodes = getattr(node, "items", [getattr(node, "each", node)] * len(value))
             if len(nodes) != len(value):
                 raise TypeError(
                     f"got a tuple of length {len(value)} for a parameter annotated as a tuple of "
                     f"length {len(nodes)}"
                 )
-            items = [self.read(item, inner) for item, inner in zip(value, nodes, strict=True)]
+            items = [self._read(item, inner) for item, inner in zip(value, nodes, strict=True)]
             return f"({', '.join(items)}{',' * (len(items) == 1)})"
         if node.KIND != "leaf":
             raise TypeError("got a non-tuple argument for a parameter annotated as a tuple")

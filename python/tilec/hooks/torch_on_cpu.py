@@ -59,6 +59,11 @@ def _redirect_devices(torch: Any) -> None:
                 arguments = [on_cpu(argument) for argument in arguments]
             if "device" in keywords:
                 keywords["device"] = on_cpu(keywords["device"])
+            if function in (torch.mm, torch.bmm) and "out_dtype" in keywords:  # only on CUDA
+                dtype = keywords.pop("out_dtype")
+                return function(*(x.double() for x in arguments), **keywords).to(dtype)
+            if function is torch.abs and arguments[0].dtype == torch.bool:  # likewise
+                return arguments[0].clone()
             return function(*arguments, **keywords)
 
     Redirection().__enter__()

@@ -54,7 +54,12 @@ Object range(Call& call) {
 }
 
 /// `x[None, :, ...]`, which can only add axes of extent 1.
-Object add_axes(Evaluator& ev, Value* tile, const Objects& index) {
+Object add_axes(Evaluator& ev, Value* tile, const Object& subscript) {
+  constexpr const char* kUsage =
+      "a tile's subscript is `None`, or a tuple of `None`, `:` and `...`; `ct.extract` takes a "
+      "part";
+  if (!subscript.is_none() && subscript.as<eval::Sequence>() == nullptr) ev.fail(kUsage);
+  const Objects index = eval::tuple_or_single(subscript);
   const auto is_slice = [](const Object& item) { return item.as<eval::Slice>() != nullptr; };
   const auto is_ellipsis = [](const Object& item) { return item.is(eval::ellipsis()); };
   const auto named = std::ranges::count_if(index, is_slice);
@@ -71,8 +76,7 @@ Object add_axes(Evaluator& ev, Value* tile, const Objects& index) {
     } else if (is_slice(item) && item.as<eval::Slice>()->is_whole()) {
       shape.push_back(*next++);
     } else {
-      ev.fail(
-          "a tile can be indexed only by `None`, `:` and `...`; `ct.extract` takes a part of one");
+      ev.fail(kUsage);
     }
   }
   shape.insert(shape.end(), next, tile->shape().end());
@@ -133,6 +137,12 @@ Value* CuTile::to_value(Evaluator& ev, const Object& data) {
 }
 
 Object CuTile::convert(Evaluator& ev, DType dtype, const Object& object) {
+  if (dtype == DType::F4E2M1)
+    ev.fail(cat("a scalar cannot be made of ", dtype, "; use `astype` on a tile"));
+  if (object.as<eval::String>() != nullptr)
+    return cast_to(
+        ev, ev.call(eval::python_builtins().at(ir::is_float(dtype) ? "float" : "int"), {{object}}),
+        dtype);
   if (!operand_type(ev, object, cat("the argument of `", dtype, '`')).is_scalar()) {
     ev.fail(cat("Expected a scalar or a 0D tile as the argument of `", dtype,
                 "`; use `astype` for ", type_name(object)));
@@ -203,7 +213,7 @@ std::optional<Object> CuTile::attribute(Evaluator& ev, const Object& data,
 Object CuTile::item(Evaluator& ev, const Object& data, const Object& index) {
   if (index.is_data()) inference.used_as_list(data);
   Value* value = to_value(ev, data);
-  if (value->type.is_tile()) return add_axes(ev, value, eval::tuple_or_single(index));
+  if (value->type.is_tile()) return add_axes(ev, value, index);
   if (value->type.is_array()) ev.fail("an array cannot be indexed; use `ct.load` or `ct.gather`");
   inference.used_as(index, DType::I32);
   const ir::Type type = operand_type(ev, index, "the index of a list");

@@ -26,7 +26,7 @@ Object statically(Evaluator& ev, const std::function<Object()>& action) {
   try {
     return ev.in_mode(eval::Mode::Static, action);
   } catch (CompileError& error) {
-    error.diagnostic.kind = ErrorKind::StaticEval;
+    if (error.diagnostic.kind != ErrorKind::Syntax) error.diagnostic.kind = ErrorKind::StaticEval;
     throw;
   }
 }
@@ -62,14 +62,17 @@ Object assert_statically(Evaluator& ev, const Expr& call) {
 
 Object iterate_statically(Evaluator& ev, const Expr& call) {
   const Object iterable = python_value(ev, call[1]);
+  if (iterable.entity() == nullptr)
+    ev.fail(cat("`static_iter` cannot iterate over ", type_name(iterable)));
   const Objects items =
-      ev.in_mode(eval::Mode::Static, [&] { return eval::make_tuple(ev.items(iterable)); })
-          .entity()
-          ->parts();
+      statically(ev, [&] { return eval::make_tuple(ev.items(iterable)); }).entity()->parts();
   if (items.size() > kMostIterations)
     ev.fail(cat("`static_iter` takes at most ", kMostIterations, " items, not ", items.size()),
             ErrorKind::StaticEval);
-  for (const Object& item : items) statically(ev, [&] { return checked(ev, item); });
+  for (const Object& item : items) {
+    if (type_name(checked(ev, item)) == "list")
+      ev.fail("an item of `static_iter` cannot be a list; use a tuple", ErrorKind::StaticEval);
+  }
   return eval::make<StaticItems>(items);
 }
 

@@ -55,19 +55,26 @@ def constraint_type(constraint, spell):
     return cutile_arguments.array_type(constraint.dtype.name, constraint.ndim, extents, strides)
 
 
+def from_kernel_args(kernel, arguments, *rest):
+    reader = cutile_arguments.ArgumentReader(cutile.constant_speller(kernel._pyfunc))
+    return reader.read_all(kernel._annotated_function, arguments)
+
+
 def export_kernel(kernel, signatures, output_file, **options):
     """Tests of constant folding and inference only ask whether a kernel compiles."""
     function = kernel._pyfunc
     spell = functools.partial(constraint_type, spell=cutile.constant_speller(function))
     for signature in signatures:
         with cutile.cutile_errors(), tempfile.TemporaryDirectory() as folder:
-            arguments = ", ".join(map(spell, signature.parameters))
-            builds.generate(function, cutile.signature(function, arguments), Path(folder))
+            if not isinstance(signature, str):
+                signature = ", ".join(map(spell, signature.parameters))
+            builds.generate(function, cutile.signature(function, signature), Path(folder))
 
 
 def pytest_configure():
     pytest.raises = raises
     compilation.export_kernel = export_kernel
+    compilation.KernelSignature.from_kernel_args = from_kernel_args
     torch.set_num_threads(1)
 
 

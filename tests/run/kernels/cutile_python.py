@@ -38,6 +38,14 @@ def first_square_above(n):
 
 
 def program_helpers(log, n):
+    while True:
+        n += 1
+        if n % 4 == 0:
+            found, index = (n, n + 1), 1
+            break
+    log(found[index])
+    n -= 1
+
     def power(base, exponent=3):
         return 1 if exponent == 0 else base * power(base, exponent - 1)
 

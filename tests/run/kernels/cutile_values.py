@@ -114,7 +114,7 @@ def compose(scale, shift, next_scale, next_shift):
 @ct.kernel
 def combined(x, out):
     a = ct.load(x, (0, 0), (4, 16))
-    _, recurrence = ct.scan((a[:, :] % 3, a), 1, compose, (1, 0))
+    _, recurrence = ct.scan((a % 3, a), 1, compose, (1, 0))
     parity = ct.reduce(a, 0, lambda p, q: p ^ q, 0, keepdims=True)
     running = (ct.cumsum(a, 1, reverse=True), ct.cumprod(a, 0), ct.cumsum(a > 0, 1))
     store_rows(out, (recurrence, ct.broadcast_to(parity, a.shape), *running))
