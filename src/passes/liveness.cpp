@@ -75,7 +75,7 @@ void Liveness::follow(const Value* value) {
   if (value->region == &root_ || !root_.encloses(value->home())) return;
   Op& owner = value->op != nullptr ? *value->op : *value->region->parent;
   mark(owner);
-  if (owner.is(ir::Reads)) {
+  if (ir::Access::matches(owner) && owner.is(ir::Reads)) {
     for (const Value* buffer : memory_roots(owner.operands[0])) mark_read(buffer);
   }
   const ir::Values incoming = ir::incoming_values(value);
