@@ -19,6 +19,10 @@ void simplify_keeping_branches(ir::Kernel& kernel);
 /// Only removes what nothing needs.
 void remove_dead_code(ir::Kernel& kernel);
 
+/// Moves out of loops the heavy operations that give the same on every trip. Cheap ones stay: a
+/// tile that is held across a loop takes registers, and cannot fuse with what uses it.
+void hoist_invariants(ir::Kernel& kernel);
+
 /// Replaces each Custom by its body.
 void inline_custom(ir::Kernel& kernel);
 

@@ -25,6 +25,7 @@ std::vector<ir::Kernel> prepare(ir::Kernel kernel, const Options& options) {
     run("inline-custom", inline_custom, entry);
     run("simplify", simplify, entry);
     if (options.checked) run("check-bounds", check_bounds, entry);
+    run("hoist-invariants", hoist_invariants, entry);
     run("widen-narrow-floats", widen_narrow_floats, entry);
     run("simplify", simplify, entry);
     run("settle-lanes", settle_lanes, entry);  // last: simplifying changes what varies

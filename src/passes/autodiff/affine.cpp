@@ -167,6 +167,13 @@ Interval AffineForms::bound(const Op& op) const {
     case OpKind::ThreadId:
     case OpKind::GridExtent:
     case OpKind::Extent: return {0};
+    case OpKind::Min:
+    case OpKind::Max: {
+      const Interval a = range_of(op.operands[0]);
+      const Interval b = range_of(op.operands[1]);
+      return op.kind == OpKind::Min ? Interval{std::min(a.low, b.low), std::min(a.high, b.high)}
+                                    : Interval{std::max(a.low, b.low), std::max(a.high, b.high)};
+    }
     case OpKind::Div:
     case OpKind::FloorDiv:
     case OpKind::CeilDiv:

@@ -33,6 +33,28 @@ void share_ids_and_arrays(ir::Kernel& kernel) {
   simplify_keeping_branches(kernel);
 }
 
+/// Moves each Alloc to the store that fills it, if all its uses follow in that region. What a trip
+/// of a loop fills anew is then no part of the loop's state.
+void narrow_lifetimes(ir::Kernel& kernel) {
+  std::unordered_map<const Value*, Op*> fillers;  // null where there is none
+  ir::walk(*kernel.body, [&](Op& op) {
+    for (const Value* operand : op.operands) {
+      if (operand->made_by(OpKind::Alloc) == nullptr) continue;
+      const bool fills = op.kind == OpKind::Store && op.attributes.in_bounds &&
+                         op.operands[1]->shape() == operand->op->attributes.extents;
+      Op*& filler = fillers.try_emplace(operand, fills ? &op : nullptr).first->second;
+      if (filler != nullptr && (!filler->parent->encloses(op.parent) || !ir::Access::matches(op)))
+        filler = nullptr;
+    }
+    for (const auto& region : op.regions) {
+      for (const Value* yielded : region->yields) fillers[yielded] = nullptr;
+    }
+  });
+  for (const auto& [buffer, filler] : fillers) {
+    if (filler != nullptr) buffer->op->move_before(*filler->parent, filler->position);
+  }
+}
+
 /// A buffer that holds a tile from where it is made.
 Value* buffer_for(Value* tile, const Location& location) {
   Builder build =
@@ -103,6 +125,7 @@ bool takes_lanes_element(const Op& extract, const ir::Kernel& kernel, const Acti
 
 void normalize(ir::Kernel& kernel, const ir::Values& differentiated) {
   share_ids_and_arrays(kernel);
+  narrow_lifetimes(kernel);
   const Activity activity(kernel, differentiated);
   const Footprints footprints(kernel, activity);
   std::vector<Op*> ops;
