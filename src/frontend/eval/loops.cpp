@@ -209,6 +209,15 @@ class LoopBuilder {
     return after;
   }
 
+  /// After a loop that only `break` ends, what those paths assigned is known, and so are constants.
+  void keep_values_at_breaks(std::span<const Path> breaks, Variables& after) {
+    const Variables last = Junction(ev_, loop().body(), breaks).join().variables;
+    for (const auto& [name, value] : last) {
+      if (assigned_.contains(name) && (!carried_.contains(name) || is_constant(value)))
+        after[name] = carry_out(value, name);
+    }
+  }
+
   /// `ends_by_itself` is false for a loop that only a `break` or a `return` can end.
   void close(bool ends_by_itself) {
     if (ev_.frame_->running) ev_.leave(Exit::Continue);
@@ -219,13 +228,17 @@ class LoopBuilder {
     connect_carried(paths);
 
     const auto returning = std::ranges::find(paths, Exit::Return, &Path::exit);
-    ev_.resume({&outside_, variables_after({paths.begin(), returning})});
+    const auto breaking = std::ranges::find(paths, Exit::Break, &Path::exit);
+    Variables after = variables_after({paths.begin(), returning});
+    if (!ends_by_itself && breaking != paths.end() && !ev_.dialect().keeps_partly_assigned())
+      keep_values_at_breaks({breaking, returning}, after);
+    ev_.resume({&outside_, std::move(after)});
     if (returning == paths.end() || !way_out_) return;
     const Object result =
         carry_out(Junction(ev_, loop().body(), {returning, paths.end()}).join().value, "result");
     ir::Builder build = ev_.builder();
     Object returned = true;
-    if (ends_by_itself || std::ranges::count(paths, Exit::Break, &Path::exit) != 0) {
+    if (ends_by_itself || breaking != paths.end()) {
       returned = build.apply(
           OpKind::Eq, {op_->result(*way_out_), build.integer(static_cast<int>(Exit::Return))});
     }
