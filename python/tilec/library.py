@@ -29,6 +29,14 @@ def _scalar(dtype: str, value: Any) -> object:
     return getattr(ctypes, "c_" + dtype.rstrip("_"))(value)
 
 
+def _record(parameter: dict[str, Any], value: Any) -> bytes:
+    """A vector or a struct, from any buffer with its layout."""
+    data = memoryview(value).tobytes()
+    if len(data) != parameter["size"]:
+        raise TypeError(f"{parameter['name']} takes the {parameter['size']} bytes of its type")
+    return data
+
+
 class Entry:
     """One kernel under one signature: `entry(grid, *arguments)`."""
 
@@ -51,6 +59,8 @@ class Entry:
         for parameter, argument in zip(parameters, arguments, strict=True):
             if parameter["kind"] == "scalar":
                 packed.append(_scalar(parameter["dtype"], argument))
+            elif parameter["kind"] == "record":
+                packed.append(_record(parameter, argument))
             elif parameter["kind"] == "list":
                 items = [as_tensor(item) for item in argument]
                 tensors += items
