@@ -1,0 +1,72 @@
+#pragma once
+
+#include "codegen/common/body_printer.hpp"
+#include "codegen/cuda/plan.hpp"
+
+namespace tilec::codegen::cuda {
+
+/// The runtime's type for a tile in shared memory.
+std::string shared_type(const SharedTile& tile);
+
+/// Prints the body of a variant. A tile is an array of the thread's own elements.
+class Printer : public BodyPrinter {
+ public:
+  /// The messages of checks are added to `failures`.
+  Printer(Writer& writer, const Plan& plan, ir::Region& root, std::vector<std::string>& failures);
+  using BodyPrinter::print;
+
+ private:
+  /// The register that a loop is at: which bit of the tile's index each bit of `r` is.
+  using Cursor = Bits;
+
+  // printer.cpp: tiles in registers
+  void print(ir::Op& op) override;
+  std::optional<std::string> expression(const ir::Op& op) override;
+  std::string declare(const ir::Value* like, const ir::Value* initial) override;
+  void assign(const ir::Value* variable, const ir::Value* value) override;
+  void print_intrinsic(const ir::Op& op);
+  bool is_written_in_place(const ir::Op& op) const;
+  std::string element(const ir::Value* value, const Cursor& cursor);
+  std::string computed(const ir::Op& op, const Cursor& cursor);
+  std::string coordinate(const ir::Value* tile, const Bits& bits, const Cursor& cursor) const;
+  std::string subscript(const ir::Value* tile, const Cursor& cursor) const;
+  void for_each_register(const Layout& layout, int step,
+                         const std::function<void(const Cursor&)>& body);
+  void fill(const std::string& array, const Layout& layout,
+            const std::function<std::string(const Cursor&)>& each);
+  /// Declares a value, which `each` gives element by element.
+  void define_tile(const ir::Value* value, const std::function<std::string(const Cursor&)>& each);
+  /// The name of an array with the tile's elements, made now if there is none.
+  std::string array_of(const ir::Value* tile);
+  /// The test for the first of the threads that hold the same elements, or nothing.
+  static std::string leader(const Layout& layout);
+  std::string memory_of(const ir::Op& op) const;
+
+  // print_memory.cpp
+  void print_alloc(const ir::Op& op);
+  void print_box(const ir::Op& op);
+  void print_indexed(const ir::Op& op);
+  std::string indexed_text(const ir::Op& op, const Cursor& cursor);
+  void print_report(const ir::Op& op);
+  void print_assert(const ir::Op& op);
+
+  // print_collectives.cpp
+  void print_conversion(const ir::Op& op);
+  void print_exchange(const ir::Op& op, const Layout& from, const std::string& source,
+                      const std::string& target);
+  void print_collective(const ir::Op& op);
+  std::string collective_call(const ir::Op& op) const;
+  void print_staging(const ir::Op& op);
+  void print_product(const ir::Op& op);
+
+  const Plan& plan_;
+  std::vector<std::string>& failures_;
+  Users users_;
+  /// The tiles that have no array, and are written out wherever they are used.
+  std::unordered_set<const ir::Value*> in_place_;
+};
+
+/// The XOR of `images[i]` over the set bits i of a variable, as an expression; empty for zero.
+std::string linear_text(std::string_view variable, const std::vector<unsigned>& images);
+
+}  // namespace tilec::codegen::cuda

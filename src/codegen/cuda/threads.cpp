@@ -1,0 +1,72 @@
+#include <algorithm>
+
+#include "codegen/cuda/steps.hpp"
+#include "codegen/cuda/units.hpp"
+#include "passes/lanes.hpp"
+
+namespace tilec::codegen::cuda {
+namespace {
+
+using ir::Op;
+using ir::OpKind;
+
+constexpr int kMostThreads = 1024;
+
+/// About 16 elements a thread keep enough bytes in flight, and leave room for many blocks.
+int64_t threads_for_tiles(int64_t elements) {
+  const int64_t usual = std::clamp<int64_t>(elements / 16, std::min<int64_t>(elements, 128), 256);
+  return std::max(usual, elements / 32);
+}
+
+int64_t threads_for_products(const ir::Kernel& kernel, const std::vector<Op*>& products) {
+  std::map<const ir::Region*, int64_t> sums;
+  int64_t most = 0;
+  int64_t rows = 0;
+  bool tensor = false;
+  for (const Op* op : products) {
+    const ir::Value* result = op->result();
+    const int64_t size = padded_count(result->shape()) * (needs_two_sums(*op) ? 2 : 1);
+    most = std::max(most, sums[op->parent] += size * ir::byte_size(result->dtype()) / 4);
+    rows = std::max(rows, padded(result->shape().end()[-2]));
+    tensor = tensor || fits_tensor_cores(*op);
+  }
+  // A thread holds up to 128 sums of tensor cores, or 64 that it works on itself.
+  if (!tensor) return std::clamp<int64_t>(most / 64, std::min<int64_t>(most / 16, 128), 512);
+  if (has_chained_products(kernel)) return std::clamp<int64_t>(rows * 2, 128, 256);
+  return std::clamp<int64_t>(padded(most) / 128, std::min<int64_t>(most / 16, 128), 512);
+}
+
+}  // namespace
+
+void choose_threads(Plan& plan) {
+  const ir::Kernel& kernel = plan.kernel;
+  const int lanes = kernel.launch.block_dim;
+  if (lanes > kMostThreads) {
+    throw CompileError(ErrorKind::Limit, kernel.location,
+                       cat("a block has at most ", kMostThreads, " lanes on CUDA, not ", lanes));
+  }
+  int64_t largest = 1;
+  bool together = lanes == 0;
+  bool uses_lanes = false;
+  ir::walk(*kernel.body, [&](const Op& op) {
+    for (const auto& result : op.results) {
+      if (result->type.is_tile()) largest = std::max(largest, padded_count(result->shape()));
+    }
+    uses_lanes = uses_lanes || op.attributes.per_lane || op.kind == OpKind::LaneId ||
+                 op.kind == OpKind::ThreadId || op.kind == OpKind::LanesToTile;
+    together = together || (op.kind == OpKind::Alloc && !op.attributes.per_lane) ||
+               (!op.is(ir::Control) && passes::is_collective(op));
+  });
+  plan.lanes_are_independent = !together;
+  const std::vector<Op*> products = ir::find_ops(*kernel.body, OpKind::MatMul);
+  int64_t wanted = lanes > 0 ? largest / 64 : threads_for_tiles(largest);
+  if (!products.empty())
+    wanted =
+        std::max(threads_for_products(kernel, products), std::min<int64_t>(largest / 128, 256));
+  // Lanes that only keep a product company take no threads.
+  const int least = products.empty() || uses_lanes ? std::max(kWarpSize, lanes) : kWarpSize;
+  wanted = std::clamp<int64_t>(wanted, least, kMostThreads);
+  plan.threads = together ? static_cast<int>(padded(wanted)) : lanes;
+}
+
+}  // namespace tilec::codegen::cuda

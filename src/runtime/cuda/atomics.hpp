@@ -1,0 +1,69 @@
+// Atomic operations, and accesses with a memory order.
+#ifndef TILEC_CUDA_ATOMICS_HPP
+#define TILEC_CUDA_ATOMICS_HPP
+
+#include "../atomic.hpp"
+#include "basics.hpp"
+
+namespace tilec::gpu {
+
+/// The type that CUDA's atomic functions want for T.
+template <class T>
+using Word = std::conditional_t<sizeof(T) == 8, unsigned long long,
+                                std::conditional_t<sizeof(T) == 4, unsigned, unsigned short>>;
+
+/// Applies an operation to one element, with no order, and gives what was there. With `System`, it
+/// is atomic for the host and other devices too.
+template <Atomic Kind, bool System = false, class T>
+TILEC_DEVICE T atomic(T& element, T value, T expected = {}) {
+  using Bits = Word<T>;
+  using Number = std::conditional_t<kIsReal<T>, T, Bits>;
+  constexpr bool kWhole = sizeof(T) >= 4 && !std::is_class_v<T>;
+  constexpr bool kOrdered = Kind == Atomic::min || Kind == Atomic::max;
+#define TILEC_NATIVE(function, As)                                                           \
+  bitcast<T>(System ? function##_system(reinterpret_cast<As*>(&element), bitcast<As>(value)) \
+                    : function(reinterpret_cast<As*>(&element), bitcast<As>(value)))
+  if constexpr (kWhole && Kind == Atomic::add) {
+    return TILEC_NATIVE(atomicAdd, Number);
+  } else if constexpr (kWhole && Kind == Atomic::exchange) {
+    return TILEC_NATIVE(atomicExch, Bits);
+  } else if constexpr (kWhole && kOrdered && !kIsReal<T>) {
+    using Integer = std::conditional_t<std::is_signed_v<T>, std::make_signed_t<Bits>, Bits>;
+    return Kind == Atomic::min ? TILEC_NATIVE(atomicMin, Integer)
+                               : TILEC_NATIVE(atomicMax, Integer);
+#undef TILEC_NATIVE
+  } else {
+    // A byte is changed as part of the 16 bits around it.
+    const auto skipped = reinterpret_cast<uintptr_t>(&element) % sizeof(Bits);
+    auto* word = reinterpret_cast<Bits*>(reinterpret_cast<char*>(&element) - skipped);
+    const int shift = sizeof(T) == 1 ? static_cast<int>(8 * skipped) : 0;
+    for (Bits seen = *const_cast<volatile Bits*>(word);;) {
+      const auto old = static_cast<BitsOf<T>>(seen >> shift);
+      const auto next = bitcast<BitsOf<T>>(updated<Kind>(bitcast<T>(old), value, expected));
+      const auto wanted = static_cast<Bits>(seen ^ static_cast<Bits>(old ^ next) << shift);
+      Bits found;
+      if constexpr (System && sizeof(T) >= 4) {
+        found = atomicCAS_system(word, seen, wanted);
+      } else {
+        found = atomicCAS(word, seen, wanted);
+      }
+      if (found == seen) return bitcast<T>(old);
+      seen = found;
+    }
+  }
+}
+
+/// Reads what other blocks have written, not a copy in this one's cache.
+template <class T>
+TILEC_DEVICE T load_relaxed(const T& element) {
+  return bitcast<T>(BitsOf<T>{*reinterpret_cast<const volatile BitsOf<T>*>(&element)});
+}
+
+template <class T>
+TILEC_DEVICE void store_relaxed(T& element, T value) {
+  *reinterpret_cast<volatile BitsOf<T>*>(&element) = bitcast<BitsOf<T>>(value);
+}
+
+}  // namespace tilec::gpu
+
+#endif

@@ -1,0 +1,97 @@
+// Loops over registers, the bits of a layout, and conversions of single numbers.
+#ifndef TILEC_CUDA_BASICS_HPP
+#define TILEC_CUDA_BASICS_HPP
+
+#include "../scalar.hpp"
+#include "ptx.hpp"
+
+#define TILEC_PRAGMA(text) _Pragma(#text)
+/// A loop over an array of registers. A longer array lives in local memory, so its loop stays.
+#define TILEC_FOR(i, count) \
+  TILEC_PRAGMA(unroll((count) <= 256 ? (count) : 1)) for (int i = 0; (i) < (count); ++(i))
+
+namespace tilec::gpu {
+
+TILEC_DEVICE int thread_index() { return static_cast<int>(threadIdx.x); }
+TILEC_DEVICE int lane_index() { return static_cast<int>(threadIdx.x % 32); }
+/// The shuffle tells ptxas that a warp agrees on the value, which then needs no register a lane.
+TILEC_DEVICE int warp_index() { return static_cast<int>(__shfl_sync(~0U, threadIdx.x / 32, 0)); }
+
+template <int A, int B>
+constexpr int kLeast = A < B ? A : B;
+template <unsigned Mask>
+constexpr int kBitCount = kBitCount<Mask / 2> + static_cast<int>(Mask % 2);
+template <>
+inline constexpr int kBitCount<0> = 0;
+
+/// The bits of `x` under a mask, moved together: 0b1010 keeps 0b10 of 0b1100.
+template <unsigned Mask>
+TILEC_DEVICE constexpr int select_bits(int x) {
+  if constexpr (Mask == 0) {
+    return 0;
+  } else {
+    constexpr unsigned kLowest = Mask & (0 - Mask);
+    constexpr unsigned kRun = Mask & ~(Mask + kLowest);
+    return (x & static_cast<int>(kRun)) >> kBitCount<kLowest - 1> | select_bits<Mask & ~kRun>(x)
+                                                                        << kBitCount<kRun>;
+  }
+}
+
+/// Neighbouring elements that move in one access.
+template <class T, int Count>
+struct Vector {
+  static constexpr int kBytes = Count * sizeof(T);
+  using Bits = std::conditional_t<
+      kBytes == 16, uint4,
+      std::conditional_t<kBytes == 8, uint2,
+                         std::conditional_t<kBytes == 4, uint32_t,
+                                            std::conditional_t<kBytes == 2, uint16_t, uint8_t>>>>;
+
+  static TILEC_DEVICE Bits pack(const T* registers) {
+    Bits bits;
+    memcpy(&bits, registers, kBytes);
+    return bits;
+  }
+  static TILEC_DEVICE void unpack(T* registers, Bits bits) { memcpy(registers, &bits, kBytes); }
+  static TILEC_DEVICE Bits read(const void* memory) { return *static_cast<const Bits*>(memory); }
+};
+
+template <int Count, class T>
+TILEC_DEVICE void read(T* registers, const void* memory) {
+  Vector<T, Count>::unpack(registers, Vector<T, Count>::read(memory));
+}
+
+template <int Count, class T>
+TILEC_DEVICE void write(void* memory, const T* registers) {
+  *static_cast<typename Vector<T, Count>::Bits*>(memory) = Vector<T, Count>::pack(registers);
+}
+
+/// tilec::cast, by the hardware's instruction where there is one.
+template <class To, class From>
+TILEC_DEVICE To cast(From x) {
+  constexpr bool kNative = std::is_same_v<To, half> ||
+                           (std::is_same_v<To, bfloat16> && TILEC_ARCH >= 800) ||
+                           (std::is_same_v<To, tfloat32> && TILEC_ARCH >= 900);
+  if constexpr (std::is_same_v<From, half>) {
+    return cast<To>(ptx::widen(x));
+  } else if constexpr (std::is_class_v<From>) {
+    return cast<To>(to_float(x));
+  } else if constexpr (std::is_same_v<From, float> && kNative) {
+    To to;
+    ptx::narrow(x, to);
+    return to;
+  } else if constexpr (std::is_same_v<From, float> && std::is_same_v<To, tfloat32>) {
+    const auto bits = bitcast<uint32_t>(x);
+    return {(x != x ? 0x7FFFFFFFU : bits + 0xFFFU + (bits >> 13 & 1U)) & ~0x1FFFU};
+  } else {
+    return tilec::cast<To>(x);
+  }
+}
+
+using ptx::divide_flushed;
+using ptx::exp2_flushed;
+using ptx::shared_memory;
+
+}  // namespace tilec::gpu
+
+#endif

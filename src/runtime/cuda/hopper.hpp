@@ -1,0 +1,175 @@
+// Hopper's own way to matrix products: one thread starts tensor copies into rings of tiles, and
+// warpgroups multiply what has arrived.
+#ifndef TILEC_CUDA_HOPPER_HPP
+#define TILEC_CUDA_HOPPER_HPP
+
+#include "products.hpp"
+
+namespace tilec::gpu {
+
+using ptx::fence_for_async;
+using ptx::grow_registers;
+using ptx::shrink_registers;
+
+/// A queue of tiles from the producer to `Warps` consumers. Each side has its own copy of this
+/// object, and counts the tiles for itself.
+template <class Tile, int Count, int Warps>
+class Ring {
+ public:
+  /// `barriers` has 16 bytes for each tile. A barrier of the whole block must follow.
+  TILEC_DEVICE Ring(char* data, char* barriers)
+      : data_(data), barriers_(reinterpret_cast<uint64_t*>(barriers)) {
+    if (thread_index() != 0) return;
+    TILEC_FOR(slot, Count) {
+      ptx::barrier_init(full(slot), 1);
+      ptx::barrier_init(empty(slot), Warps);
+    }
+    fence_for_async();
+  }
+
+  /// Waits for a free slot, and starts to fill it as Stages::fetch does.
+  template <int RowAxis, int Rank>
+  TILEC_DEVICE void fetch(const CUtensorMap& map, const int64_t (&offsets)[Rank]) {
+    constexpr int kBoxRows = kLeast<Tile::kHeight, 256>;
+    ptx::barrier_wait(empty(next_), (next_ / Count + 1) % 2);
+    ptx::barrier_arrive_expecting(full(next_), Tile::kBytes);
+    int corner[5] = {};
+    TILEC_FOR(axis, Rank) {
+      corner[Rank - 1 - axis] =
+          static_cast<int>(tilec::min(tilec::max(offsets[axis], -kFar), kFar));
+    }
+    TILEC_FOR(panel, Tile::kWidth / Tile::kPanelWidth) {
+      TILEC_FOR(band, Tile::kHeight / kBoxRows) {
+        int at[5];
+        TILEC_FOR(i, 5) at[i] = corner[i];
+        at[0] += panel * Tile::kPanelWidth;
+        at[Rank - 1 - RowAxis] += band * kBoxRows;
+        char* to = slot(next_) + Tile::unswizzled(band * kBoxRows, panel * Tile::kPanelWidth);
+        ptx::tensor_copy<Rank>(to, full(next_), map, at);
+      }
+    }
+    ++next_;
+  }
+
+  /// Waits for the oldest tile that has not been taken.
+  TILEC_DEVICE Tile take() {
+    ptx::barrier_wait(full(next_), next_ / Count % 2);
+    return {slot(next_++)};
+  }
+
+  /// Gives back the oldest tile, if this warp has more than `Kept`.
+  template <unsigned Kept = 0>
+  TILEC_DEVICE void release() {
+    if (next_ - released_ <= Kept) return;
+    __syncwarp();
+    if (lane_index() == 0) ptx::barrier_arrive(empty(released_));
+    ++released_;
+  }
+
+ private:
+  static constexpr int64_t kFar = 1 << 30;  ///< no tensor map reaches this far
+
+  TILEC_DEVICE char* slot(uint32_t use) const { return data_ + use % Count * Tile::kBytes; }
+  TILEC_DEVICE uint64_t* full(uint32_t use) const { return barriers_ + use % Count * 2; }
+  TILEC_DEVICE uint64_t* empty(uint32_t use) const { return full(use) + 1; }
+
+  char* data_;
+  uint64_t* barriers_;
+  uint32_t next_ = 0;
+  uint32_t released_ = 0;
+};
+
+/// Waits until no more than `Pending` of this warp's products are running.
+template <int Pending>
+TILEC_DEVICE void wait_for_products() {
+  ptx::wgmma_wait<Pending>();
+}
+
+/// Marks the place from which the sums of a product that was waited for may be read.
+template <class T, int Count>
+TILEC_DEVICE void settle(T (&registers)[Count]) {
+  TILEC_FOR(r, Count) ptx::pin(registers[r]);
+}
+
+/// By wgmma, with the layout of WarpProduct. `add` and `set` only start the product.
+template <int M, int N, int K, int WarpsM, int WarpsN>
+struct WarpgroupProduct {
+  static constexpr int kBands = M / 16 / WarpsM;
+  static constexpr int kColumns = N / WarpsN;
+  static constexpr int kSums = kBands * kColumns / 2;
+
+  template <class A, class B>
+  static TILEC_DEVICE void add(float (&sums)[kSums], const A& a, B b) {
+    if constexpr (sizeof(typename B::Element) == 1) {
+      // The hardware keeps only 14 bits in sums of 8-bit floats, so each tile starts afresh.
+      float part[kSums];
+      set(part, a, b);
+      wait_for_products<0>();
+      settle(part);
+      TILEC_FOR(r, kSums) sums[r] += part[r];
+    } else {
+      settle(sums);
+      start<true>(sums, a, b);
+    }
+  }
+
+  template <class A, class B>
+  static TILEC_DEVICE void set(float (&sums)[kSums], const A& a, B b) {
+    start<false>(sums, a, b);
+  }
+
+ private:
+  template <bool Keep, class A, class B>
+  static TILEC_DEVICE void start(float* sums, const A& a, B b) {
+    using T = TensorElement<typename B::Element>;
+    constexpr int kDepth = 32 / sizeof(T);
+    constexpr int kSlices = K / kDepth;
+    constexpr int kWidth = kLeast<kColumns, 256>;
+    const int warp = warp_index();
+    uint32_t words[kBands * kSlices][4];
+    if constexpr (std::is_array_v<A>) {
+      TILEC_FOR(i, kBands * kSlices) {
+        pack_fragment<K>(words[i], a, i / kSlices, i % kSlices * kDepth);
+        settle(words[i]);
+      }
+    }
+    ptx::wgmma_fence();
+    TILEC_FOR(slice, kSlices) {
+      TILEC_FOR(band, kBands) {
+        TILEC_FOR(part, kColumns / kWidth) {
+          const int k = slice * kDepth;
+          const bool keep = Keep || slice > 0;
+          float* upper = sums + band * (kColumns / 2) + part * (kWidth / 4);
+          float* lower = upper + kColumns / 4;
+          const uint64_t y = describe(b, warp / WarpsM % WarpsN * kColumns, part * kWidth, k);
+          if constexpr (std::is_array_v<A>) {
+            ptx::wgmma<T, kWidth, false, !B::kKMajor>(upper, lower, words[band * kSlices + slice],
+                                                      y, keep);
+          } else {
+            const uint64_t x = describe(a, warp % WarpsM / 4 * 64, band * 16 * WarpsM, k);
+            ptx::wgmma<T, kWidth, !A::kKMajor, !B::kKMajor>(upper, lower, x, y, keep);
+          }
+        }
+      }
+    }
+    ptx::wgmma_commit();
+  }
+
+  /// A matrix descriptor. In sixteens of bytes, bits 0-13 are the address, 16-29 the step between
+  /// panels and 32-45 that between groups of 8 rows. Bits 62-63 name the width of the swizzle.
+  template <class Tile, bool KMajor>
+  static TILEC_DEVICE uint64_t describe(Operand<Tile, KMajor> operand, int own, int outer, int k) {
+    constexpr uint64_t kSwizzle = Tile::kRowBytes == 128 ? 1 : (Tile::kRowBytes == 64 ? 2 : 3);
+    constexpr uint32_t kPanelStep = KMajor ? 1 : Tile::kHeight * Tile::kRowBytes / 16;
+    const auto offset = [](int place, int depth) {
+      return KMajor ? Tile::unswizzled(place, depth) : Tile::unswizzled(depth, place);
+    };
+    const uint32_t first = (ptx::address(operand.tile.data) + offset(own, 0)) / 16 % 0x4000;
+    const uint32_t low = (first | kPanelStep << 16) + offset(outer, k) / 16;
+    return kSwizzle << 62 | uint64_t{Tile::kRowBytes / 2} << 32 | low;
+  }
+};
+
+}  // namespace tilec::gpu
+
+#endif

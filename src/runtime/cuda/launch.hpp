@@ -1,0 +1,236 @@
+// The host's side of a launch: choosing among a kernel's variants, and enqueueing one.
+#ifndef TILEC_CUDA_LAUNCH_HPP
+#define TILEC_CUDA_LAUNCH_HPP
+
+#include <atomic>
+
+#include "../check.hpp"
+#include "../overlap.hpp"
+#include "grid.hpp"
+
+namespace tilec::gpu {
+
+/// One `__global__` function, with what it needs.
+template <class... Parameters>
+struct Variant {
+  Variant(void (*code)(Context, Parameters...), int thread_count, int shared, int64_t spilled = 0)
+      : kernel(code), threads(thread_count), shared_bytes(shared), workspace_bytes(spilled) {}
+
+  void (*kernel)(Context, Parameters...);
+  int threads;
+  int shared_bytes;
+  int64_t workspace_bytes;
+  std::atomic<uint64_t> fits{0};  ///< a bit for each device that is known to run it
+  std::atomic<uint64_t> unfit{0};
+};
+
+/// Whether vectors of `count` elements can move the rows of an array.
+template <class T, int Rank>
+static bool has_aligned_rows(const Array<T, Rank>& array, int count) {
+  if (array.data == nullptr) return true;
+  int64_t multiples = array.shape[Rank - 1];
+  for (int axis = 0; axis < Rank - 1; ++axis)
+    multiples |= array.shape[axis] > 1 ? array.stride[axis] : 0;
+  return array.stride[Rank - 1] == 1 && multiples % count == 0 &&
+         reinterpret_cast<uintptr_t>(array.data) % (count * sizeof(T)) == 0;
+}
+
+/// Describes an array for Ring::fetch, if tensor copies can read it. With `Rounds`, they round
+/// float32 to tfloat32.
+template <class Tile, int RowAxis, bool Rounds = false, class T, int Rank>
+static bool describe(CUtensorMap& map, const Array<T, Rank>& array) {
+  static const auto encode = [] {
+    void* entry = nullptr;
+    cudaGetDriverEntryPointByVersion("cuTensorMapEncodeTiled", &entry, 12000, cudaEnableDefault);
+    return reinterpret_cast<decltype(&cuTensorMapEncodeTiled)>(entry);
+  }();
+  cuuint64_t shape[Rank];
+  cuuint64_t pitch[Rank];
+  cuuint32_t box[Rank];
+  cuuint32_t steps[Rank];
+  for (int axis = 0; axis < Rank; ++axis) {
+    if (array.shape[axis] >= 1 << 30) return false;
+    const int i = Rank - 1 - axis;
+    shape[i] = array.shape[axis];
+    pitch[i] = array.shape[axis] > 1 ? array.stride[axis] * sizeof(T) : 16;
+    box[i] = i == 0 ? Tile::kPanelWidth : (axis == RowAxis ? kLeast<Tile::kHeight, 256> : 1);
+    steps[i] = 1;
+  }
+  constexpr CUtensorMapDataType kTypes[] = {
+      CU_TENSOR_MAP_DATA_TYPE_UINT8, CU_TENSOR_MAP_DATA_TYPE_UINT16,
+      Rounds ? CU_TENSOR_MAP_DATA_TYPE_TFLOAT32 : CU_TENSOR_MAP_DATA_TYPE_UINT32,
+      CU_TENSOR_MAP_DATA_TYPE_UINT64};
+  const auto swizzle = static_cast<CUtensorMapSwizzle>(kBitCount<Tile::kRowBytes / 16 - 1>);
+  return encode != nullptr &&
+         encode(&map, kTypes[kBitCount<sizeof(T) - 1>], Rank, array.data, shape, pitch + 1, box,
+                steps, CU_TENSOR_MAP_INTERLEAVE_NONE, swizzle, CU_TENSOR_MAP_L2_PROMOTION_L2_128B,
+                CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE) == CUDA_SUCCESS;
+}
+
+template <class Item>
+struct Parcel {
+  static constexpr int kCapacity = 3968 / sizeof(Item);
+  Item items[kCapacity];
+};
+
+template <class Item>
+static __global__ void deliver(Item* to, const __grid_constant__ Parcel<Item> parcel) {
+  to[threadIdx.x] = parcel.items[threadIdx.x];
+}
+
+/// One launch on a stream. It keeps the first failure, and then does nothing more.
+class Launch {
+ public:
+  /// With `lanes`, the grid counts lanes, and that many make a block.
+  Launch(const char* name, void* stream, const tilec_grid& grid, int lanes = 1)
+      : name_(name), stream_(static_cast<cudaStream_t>(stream)) {
+    context_.count = 1;
+    bool too_large = false;
+    for (const int64_t extent : grid.extent) {
+      if (extent == 0) return;
+      too_large |=
+          extent > INT32_MAX || __builtin_mul_overflow(context_.count, extent, &context_.count);
+    }
+    if (too_large || (context_.count - 1) / lanes >= INT32_MAX) {
+      status_ = fail(TILEC_BAD_GRID, "%s: the grid has more than 2^31 - 1 blocks", name);
+      return;
+    }
+    for (int axis = 0; axis < 4; ++axis)
+      context_.extent[axis] = Extent::of(static_cast<uint32_t>(grid.extent[axis]));
+    blocks_ = (context_.count - 1) / lanes + 1;
+    succeeds(cudaGetDevice(&device_));
+  }
+
+  Launch(const Launch&) = delete;
+  Launch& operator=(const Launch&) = delete;
+
+  ~Launch() {
+    while (allocation_count_ > 0) cudaFreeAsync(allocations_[--allocation_count_], stream_);
+  }
+
+  /// Makes the launch wait for the kernel. A check that fails names one of these messages.
+  void report(const char* const* messages) {
+    messages_ = messages;
+    context_.failure = static_cast<int*>(allocate(sizeof(int)));
+    if (is_live()) succeeds(cudaMemsetAsync(context_.failure, 0, sizeof(int), stream_));
+  }
+
+  /// Moves lists to the device. Their arrays travel as the parameters of a kernel, which unlike a
+  /// copy from the host can be captured in a graph.
+  template <class... Lists>
+  void upload(Lists&... lists) {
+    auto* next = static_cast<char*>(allocate((... + bytes_of(lists))));
+    (upload_to(next, lists), ...);
+  }
+
+  /// Whether the current device has the variant's code, and its shared memory.
+  template <class... Parameters>
+  bool can_run(Variant<Parameters...>& variant) {
+    const uint64_t bit = device_ < 64 ? uint64_t{1} << device_ : 0;
+    if (!is_live() || (variant.unfit & bit) != 0) return false;
+    if ((variant.fits & bit) != 0) return true;
+    cudaFuncAttributes attributes{};
+    int room = 0;
+    if (!succeeds(cudaFuncGetAttributes(&attributes, variant.kernel)) ||
+        !succeeds(cudaDeviceGetAttribute(&room, cudaDevAttrMaxSharedMemoryPerBlockOptin, device_)))
+      return false;
+    // Where an architecture lacks a variant's instructions, it is an empty kernel of one thread.
+    const bool fits =
+        attributes.maxThreadsPerBlock >= variant.threads && room >= variant.shared_bytes;
+    if (fits &&
+        !succeeds(cudaFuncSetAttribute(variant.kernel, cudaFuncAttributeMaxDynamicSharedMemorySize,
+                                       variant.shared_bytes)))
+      return false;
+    (fits ? variant.fits : variant.unfit) |= bit;
+    return fits;
+  }
+
+  template <class... Parameters>
+  tilec_status run(Variant<Parameters...>& variant, const Parameters&... parameters) {
+    if (!can_run(variant) && is_live()) {
+      status_ = fail(TILEC_CUDA_ERROR, "%s: this device lacks %d bytes of shared memory a block",
+                     name_, variant.shared_bytes);
+    }
+    int64_t together = blocks_;
+    if (variant.workspace_bytes > 0) {
+      together = tilec::min(blocks_, kMostWorkspace / variant.workspace_bytes + 1);
+      context_.workspace = static_cast<char*>(allocate(together * variant.workspace_bytes));
+    }
+    for (int64_t first = 0; first < blocks_ && is_live(); first += together) {
+      context_.first_block = static_cast<uint32_t>(first);
+      enqueue(variant.kernel, tilec::min(together, blocks_ - first), variant.threads,
+              variant.shared_bytes, context_, parameters...);
+    }
+    if (messages_ != nullptr && is_live()) collect_failure();
+    return status_;
+  }
+
+ private:
+  static constexpr int64_t kMostWorkspace = int64_t{1} << 29;
+
+  bool is_live() const { return status_ == TILEC_OK && blocks_ > 0; }
+
+  bool succeeds(cudaError_t error) {
+    if (error != cudaSuccess)
+      status_ = fail(TILEC_CUDA_ERROR, "%s: %s", name_, cudaGetErrorString(error));
+    return error == cudaSuccess;
+  }
+
+  void* allocate(int64_t bytes) {
+    void* memory = nullptr;
+    if (bytes > 0 && is_live() && succeeds(cudaMallocAsync(&memory, bytes, stream_)))
+      allocations_[allocation_count_++] = memory;
+    return memory;
+  }
+
+  template <class... Parameters>
+  void enqueue(void (*kernel)(Parameters...), int64_t blocks, int threads, int shared_bytes,
+               const Parameters&... parameters) {
+    cudaLaunchConfig_t config{};
+    config.gridDim.x = static_cast<unsigned>(blocks);
+    config.blockDim.x = threads;
+    config.dynamicSmemBytes = shared_bytes;
+    config.stream = stream_;
+    succeeds(cudaLaunchKernelEx(&config, kernel, parameters...));
+  }
+
+  template <class T, int Rank>
+  static int64_t bytes_of(const List<T, Rank>& list) {
+    return list.length * sizeof(Array<T, Rank>);
+  }
+
+  template <class T, int Rank>
+  void upload_to(char*& memory, List<T, Rank>& list) {
+    using Item = Array<T, Rank>;
+    for (int first = 0; first < list.length && is_live(); first += Parcel<Item>::kCapacity) {
+      Parcel<Item> parcel{};
+      const int count = tilec::min(list.length - first, Parcel<Item>::kCapacity);
+      for (int i = 0; i < count; ++i) parcel.items[i] = to_array<T, Rank>(list.items + first + i);
+      enqueue(deliver<Item>, 1, count, 0, reinterpret_cast<Item*>(memory) + first, parcel);
+    }
+    list.items = reinterpret_cast<const tilec_tensor*>(memory);
+    memory += bytes_of(list);
+  }
+
+  void collect_failure() {
+    int number = 0;
+    if (succeeds(cudaMemcpyAsync(&number, context_.failure, sizeof number, cudaMemcpyDeviceToHost,
+                                 stream_)) &&
+        succeeds(cudaStreamSynchronize(stream_)) && number != 0)
+      status_ = fail(TILEC_CHECK_FAILED, "%s", messages_[number - 1]);
+  }
+
+  const char* name_;
+  cudaStream_t stream_;
+  Context context_{};
+  int64_t blocks_ = 0;
+  int device_ = 0;
+  tilec_status status_ = TILEC_OK;
+  const char* const* messages_ = nullptr;
+  void* allocations_[3] = {};  ///< for the failure, the lists and the workspace
+  int allocation_count_ = 0;
+};
+
+}  // namespace tilec::gpu
+
+#endif

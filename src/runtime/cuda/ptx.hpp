@@ -1,0 +1,244 @@
+// Every PTX instruction that generated kernels use, one thin function each.
+#ifndef TILEC_CUDA_PTX_HPP
+#define TILEC_CUDA_PTX_HPP
+
+#include <cuda.h>  // for its types alone: nothing links the driver
+#include <cuda_runtime.h>
+
+#include <type_traits>
+
+#include "../floats.hpp"
+
+#ifdef __CUDA_ARCH__
+#define TILEC_ARCH __CUDA_ARCH__
+#else
+#define TILEC_ARCH 0
+#endif
+#if defined(__CUDA_ARCH_FEAT_SM90_ALL) || !defined(__CUDA_ARCH__)
+#define TILEC_HOPPER 1
+#else
+#define TILEC_HOPPER 0
+#endif
+
+#define TILEC_DEVICE __device__ __forceinline__
+
+namespace tilec::gpu::ptx {
+
+TILEC_DEVICE char* shared_memory() {
+  extern __shared__ __align__(1024) char tilec_shared_memory[];
+  return tilec_shared_memory;
+}
+
+TILEC_DEVICE uint32_t address(const void* shared) {
+  return static_cast<uint32_t>(__cvta_generic_to_shared(shared));
+}
+
+template <int Threads>
+TILEC_DEVICE void sync_first() {
+  asm volatile("bar.sync 1, %0;" ::"n"(Threads) : "memory");
+}
+
+// ---- Arithmetic
+
+TILEC_DEVICE float exp2_flushed(float x) {
+  asm("ex2.approx.ftz.f32 %0, %0;" : "+f"(x));
+  return x;
+}
+
+TILEC_DEVICE float divide_flushed(float a, float b) {
+  asm("div.approx.ftz.f32 %0, %0, %1;" : "+f"(a) : "f"(b));
+  return a;
+}
+
+TILEC_DEVICE float widen(half x) {
+  float wide;
+  asm("cvt.f32.f16 %0, %1;" : "=f"(wide) : "h"(x.bits));
+  return wide;
+}
+
+TILEC_DEVICE void narrow(float x, half& to) {
+  asm("cvt.rn.f16.f32 %0, %1;" : "=h"(to.bits) : "f"(x));
+}
+#if TILEC_ARCH >= 800
+TILEC_DEVICE void narrow(float x, bfloat16& to) {
+  asm("cvt.rn.bf16.f32 %0, %1;" : "=h"(to.bits) : "f"(x));
+}
+#endif
+#if TILEC_ARCH >= 900
+TILEC_DEVICE void narrow(float x, tfloat32& to) {
+  asm("cvt.rn.tf32.f32 %0, %1;" : "=r"(to.bits) : "f"(x));
+}
+#endif
+
+// ---- Warp-wide matrix instructions
+
+/// Four 8x8 matrices of 16-bit elements. Lanes 8 m to 8 m + 7 give the rows of matrix m.
+template <bool Transposed>
+TILEC_DEVICE void load_matrices(uint32_t (&words)[4], const void* row) {
+#define TILEC_LOAD(form)                                                               \
+  asm volatile("ldmatrix.sync.aligned.m8n8.x4" form ".shared.b16 {%0,%1,%2,%3}, [%4];" \
+               : "=r"(words[0]), "=r"(words[1]), "=r"(words[2]), "=r"(words[3])        \
+               : "r"(address(row))                                                     \
+               : "memory")
+  if constexpr (Transposed) {
+    TILEC_LOAD(".trans");
+  } else {
+    TILEC_LOAD("");
+  }
+#undef TILEC_LOAD
+}
+
+/// A 16x8 product over 32 bytes of depth, from sm_80. `upper` and `lower` are the lane's two rows.
+template <class T, class Sum>
+TILEC_DEVICE void mma(Sum* upper, Sum* lower, const uint32_t (&a)[4], uint32_t b0, uint32_t b1) {
+#define TILEC_MMA(shape, types, sum)                               \
+  asm("mma.sync.aligned." shape ".row.col." types                  \
+      " {%0,%1,%2,%3}, {%4,%5,%6,%7}, {%8,%9}, {%0,%1,%2,%3};"     \
+      : sum(upper[0]), sum(upper[1]), sum(lower[0]), sum(lower[1]) \
+      : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b0), "r"(b1))
+  if constexpr (std::is_same_v<T, half>) TILEC_MMA("m16n8k16", "f32.f16.f16.f32", "+f");
+  if constexpr (std::is_same_v<T, bfloat16>) TILEC_MMA("m16n8k16", "f32.bf16.bf16.f32", "+f");
+  if constexpr (std::is_same_v<T, tfloat32>) TILEC_MMA("m16n8k8", "f32.tf32.tf32.f32", "+f");
+  if constexpr (std::is_same_v<T, int8_t>) TILEC_MMA("m16n8k32", "s32.s8.s8.s32", "+r");
+  if constexpr (std::is_same_v<T, uint8_t>) TILEC_MMA("m16n8k32", "s32.u8.u8.s32", "+r");
+#undef TILEC_MMA
+}
+
+// ---- Copies that a thread starts and later waits for, from sm_80
+
+/// Copies 16 bytes, or writes zeros unless `inside`.
+TILEC_DEVICE void copy_async(void* to, const void* from, bool inside) {
+  asm volatile(
+      "{ .reg .pred skip; setp.eq.b32 skip, %2, 0;\n"
+      "cp.async.cg.shared.global [%0], [%1], 16, skip; }" ::"r"(address(to)),
+      "l"(from), "r"(static_cast<int>(inside))
+      : "memory");
+}
+TILEC_DEVICE void commit_copies() { asm volatile("cp.async.commit_group;" ::: "memory"); }
+template <int Pending>
+TILEC_DEVICE void wait_for_copies() {
+  asm volatile("cp.async.wait_group %0;" ::"n"(Pending) : "memory");
+}
+
+// ---- Barriers in shared memory and tensor copies, from sm_90
+
+TILEC_DEVICE void barrier_init(uint64_t* barrier, int arrivals) {
+  asm volatile("mbarrier.init.shared::cta.b64 [%0], %1;" ::"r"(address(barrier)), "r"(arrivals)
+               : "memory");
+}
+TILEC_DEVICE void barrier_arrive(uint64_t* barrier) {
+  asm volatile("mbarrier.arrive.shared::cta.b64 _, [%0];" ::"r"(address(barrier)) : "memory");
+}
+TILEC_DEVICE void barrier_arrive_expecting(uint64_t* barrier, int bytes) {
+  asm volatile("mbarrier.arrive.expect_tx.shared::cta.b64 _, [%0], %1;" ::"r"(address(barrier)),
+               "r"(bytes)
+               : "memory");
+}
+/// Returns once the phase of this parity has ended. On a fresh barrier, parity 1 has.
+TILEC_DEVICE void barrier_wait(uint64_t* barrier, uint32_t parity) {
+  asm volatile(
+      "{ .reg .pred done; retry: mbarrier.try_wait.parity.shared::cta.b64 done, [%0], %1;\n"
+      "@!done bra retry; }" ::"r"(address(barrier)),
+      "r"(parity)
+      : "memory");
+}
+/// Shows this thread's writes to shared memory to tensor copies and to wgmma.
+TILEC_DEVICE void fence_for_async() { asm volatile("fence.proxy.async.shared::cta;" ::: "memory"); }
+
+/// The coordinates go from the innermost axis outward.
+template <int Rank>
+TILEC_DEVICE void tensor_copy(void* to, uint64_t* barrier, const CUtensorMap& map,
+                              const int (&at)[5]) {
+#define TILEC_COPY(rank, coordinates)                                                            \
+  if constexpr (Rank == (rank))                                                                  \
+  asm volatile("cp.async.bulk.tensor." #rank                                                     \
+               "d.shared::cluster.global.mbarrier::complete_tx::bytes"                           \
+               " [%0], [%2, {" coordinates "}], [%1];" ::"r"(address(to)),                       \
+               "r"(address(barrier)), "l"(&map), "r"(at[0]), "r"(at[1]), "r"(at[2]), "r"(at[3]), \
+               "r"(at[4])                                                                        \
+               : "memory")
+  TILEC_COPY(2, "%3,%4");
+  TILEC_COPY(3, "%3,%4,%5");
+  TILEC_COPY(4, "%3,%4,%5,%6");
+  TILEC_COPY(5, "%3,%4,%5,%6,%7");
+#undef TILEC_COPY
+}
+
+// ---- Warpgroup-wide instructions, on sm_90a
+
+template <int Registers>
+TILEC_DEVICE void shrink_registers() {
+  asm volatile("setmaxnreg.dec.sync.aligned.u32 %0;" ::"n"(Registers));
+}
+template <int Registers>
+TILEC_DEVICE void grow_registers() {
+  asm volatile("setmaxnreg.inc.sync.aligned.u32 %0;" ::"n"(Registers));
+}
+
+TILEC_DEVICE void wgmma_fence() { asm volatile("wgmma.fence.sync.aligned;" ::: "memory"); }
+TILEC_DEVICE void wgmma_commit() { asm volatile("wgmma.commit_group.sync.aligned;" ::: "memory"); }
+template <int Pending>
+TILEC_DEVICE void wgmma_wait() {
+  asm volatile("wgmma.wait_group.sync.aligned %0;" ::"n"(Pending) : "memory");
+}
+/// Emits nothing, but keeps nvcc from moving arithmetic on a register across a fence or a wait.
+TILEC_DEVICE void pin(float& x) { asm volatile("" : "+f"(x)::"memory"); }
+TILEC_DEVICE void pin(uint32_t& x) { asm volatile("" : "+r"(x)::"memory"); }
+
+// clang-format off
+#define TILEC_SUMS_8(i) "+f"(upper[i]), "+f"(upper[(i) + 1]), "+f"(lower[i]), "+f"(lower[(i) + 1])
+#define TILEC_SUMS_16(i) TILEC_SUMS_8(i), TILEC_SUMS_8((i) + 2)
+#define TILEC_SUMS_32(i) TILEC_SUMS_16(i), TILEC_SUMS_16((i) + 4)
+#define TILEC_SUMS_64(i) TILEC_SUMS_32(i), TILEC_SUMS_32((i) + 8)
+#define TILEC_SUMS_128(i) TILEC_SUMS_64(i), TILEC_SUMS_64((i) + 16)
+#define TILEC_SUMS_256(i) TILEC_SUMS_128(i), TILEC_SUMS_128((i) + 32)
+#define TILEC_TEN(t) "%" #t "0,%" #t "1,%" #t "2,%" #t "3,%" #t "4,%" #t "5,%" #t "6,%" #t "7,%" #t "8,%" #t "9,"
+#define TILEC_SIXTY TILEC_TEN() TILEC_TEN(1) TILEC_TEN(2) TILEC_TEN(3) TILEC_TEN(4) TILEC_TEN(5)
+#define TILEC_NAMES_16 "%0,%1,%2,%3,%4,%5,%6,%7"
+#define TILEC_NAMES_32 TILEC_TEN() "%10,%11,%12,%13,%14,%15"
+#define TILEC_NAMES_64 TILEC_TEN() TILEC_TEN(1) TILEC_TEN(2) "%30,%31"
+#define TILEC_NAMES_128 TILEC_SIXTY "%60,%61,%62,%63"
+#define TILEC_NAMES_256 TILEC_SIXTY TILEC_TEN(6) TILEC_TEN(7) TILEC_TEN(8) TILEC_TEN(9) TILEC_TEN(10) TILEC_TEN(11) "%120,%121,%122,%123,%124,%125,%126,%127"
+// The operands after the sums are: keep, b, b's major, and then those of a.
+#define TILEC_WGMMA(type, n, keep_at, form, operands, ...)                                     \
+  if constexpr (std::is_same_v<T, type> && N == (n))                                           \
+    asm volatile("{ .reg .pred keep; setp.ne.b32 keep, %" #keep_at ", 0;\n"                    \
+                 "wgmma.mma_async.sync.aligned.m64n" #n form " {" TILEC_NAMES_##n "}, " operands "; }" \
+                 : TILEC_SUMS_##n(0)                                                           \
+                 : "r"(static_cast<int>(keep)), "l"(b), "n"(static_cast<int>(BMnMajor)), __VA_ARGS__);
+#define TILEC_EACH_WIDTH(apply)            \
+  apply(16, 8, 9, 10, 11, 12, 13, 14)      \
+  apply(32, 16, 17, 18, 19, 20, 21, 22)    \
+  apply(64, 32, 33, 34, 35, 36, 37, 38)    \
+  apply(128, 64, 65, 66, 67, 68, 69, 70)   \
+  apply(256, 128, 129, 130, 131, 132, 133, 134)
+#define TILEC_FROM_SHARED(n, k, b, bm, a, am, ...)                                             \
+  TILEC_WGMMA(half, n, k, "k16.f32.f16.f16", "%" #a ", %" #b ", keep, 1, 1, %" #am ", %" #bm, TILEC_A)       \
+  TILEC_WGMMA(bfloat16, n, k, "k16.f32.bf16.bf16", "%" #a ", %" #b ", keep, 1, 1, %" #am ", %" #bm, TILEC_A) \
+  TILEC_WGMMA(tfloat32, n, k, "k8.f32.tf32.tf32", "%" #a ", %" #b ", keep, 1, 1", TILEC_A)                   \
+  TILEC_WGMMA(float8_e4m3fn, n, k, "k32.f32.e4m3.e4m3", "%" #a ", %" #b ", keep, 1, 1", TILEC_A)             \
+  TILEC_WGMMA(float8_e5m2, n, k, "k32.f32.e5m2.e5m2", "%" #a ", %" #b ", keep, 1, 1", TILEC_A)
+#define TILEC_FROM_REGISTERS(n, k, b, bm, a0, a1, a2, a3)                                      \
+  TILEC_WGMMA(half, n, k, "k16.f32.f16.f16", "{%" #a0 ",%" #a1 ",%" #a2 ",%" #a3 "}, %" #b ", keep, 1, 1, %" #bm, TILEC_A) \
+  TILEC_WGMMA(bfloat16, n, k, "k16.f32.bf16.bf16", "{%" #a0 ",%" #a1 ",%" #a2 ",%" #a3 "}, %" #b ", keep, 1, 1, %" #bm, TILEC_A)
+
+/// Starts a 64xN product over 32 bytes of depth. `a` and `b` describe matrices in shared memory.
+template <class T, int N, bool AMnMajor, bool BMnMajor>
+TILEC_DEVICE void wgmma(float* upper, float* lower, uint64_t a, uint64_t b, bool keep) {
+#define TILEC_A "l"(a), "n"(static_cast<int>(AMnMajor))
+  TILEC_EACH_WIDTH(TILEC_FROM_SHARED)
+#undef TILEC_A
+}
+
+/// The same with `a` in registers, as `mma` takes it.
+template <class T, int N, bool AMnMajor, bool BMnMajor>
+TILEC_DEVICE void wgmma(float* upper, float* lower, const uint32_t (&a)[4], uint64_t b, bool keep) {
+#define TILEC_A "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3])
+  TILEC_EACH_WIDTH(TILEC_FROM_REGISTERS)
+#undef TILEC_A
+}
+// clang-format on
+
+}  // namespace tilec::gpu::ptx
+
+#endif
