@@ -1,13 +1,15 @@
 """Calls the entry points of a built library."""
 
 import ctypes
+import functools
 import json
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
 from tilec.build import build_shared_library
+from tilec.build_cuda import build_cuda_library
 from tilec.tensors import CUDA, Tensor, as_tensor
 
 
@@ -40,8 +42,10 @@ def _record(parameter: dict[str, Any], value: Any) -> bytes:
 class Entry:
     """One kernel under one signature: `entry(grid, *arguments)`."""
 
-    def __init__(self, handle: ctypes.CDLL, description: dict[str, Any]) -> None:
-        self._handle = handle
+    def __init__(
+        self, handle_of: Callable[[str], ctypes.CDLL], description: dict[str, Any]
+    ) -> None:
+        self._handle_of = handle_of
         self.description = description
         self.constants: dict[str, Any] = description["constants"]
 
@@ -75,19 +79,29 @@ class Entry:
             target = "cuda" if on_device or "cpu" not in self.description else "cpu"
         if target == "cuda":
             packed.insert(0, ctypes.c_void_p(stream))
-        status = self._handle[self.description[target]["symbol"]](*packed)
+        if target not in self.description:
+            raise ValueError(f"{self.description['name']} was not built for the target {target}")
+        handle = self._handle_of(target)
+        status = handle[self.description[target]["symbol"]](*packed)
         if status != 0:
-            raise LaunchError(status, self._handle.tilec_last_error().decode(errors="replace"))
+            raise LaunchError(status, handle.tilec_last_error().decode(errors="replace"))
 
 
 class Library:
     """A loaded library. Its entry points are its attributes."""
 
-    def __init__(self, shared_object: Path, manifest: dict[str, Any]) -> None:
-        handle = ctypes.CDLL(str(shared_object))
-        handle.tilec_last_error.restype = ctypes.c_char_p
+    def __init__(self, build: Callable[[str], Path], manifest: dict[str, Any]) -> None:
+        """`build` gives a target's shared object. A second target is built when it is first used."""
+
+        @functools.cache
+        def handle_of(target: str) -> ctypes.CDLL:
+            handle = ctypes.CDLL(str(build(target)))
+            handle.tilec_last_error.restype = ctypes.c_char_p
+            return handle
+
+        handle_of(min(manifest["targets"]))
         self.manifest = manifest
-        self.entries = {entry["name"]: Entry(handle, entry) for entry in manifest["entries"]}
+        self.entries = {entry["name"]: Entry(handle_of, entry) for entry in manifest["entries"]}
 
     def __getattr__(self, name: str) -> Entry:
         if name not in self.entries:
@@ -106,4 +120,6 @@ def read_manifest(folder: Path, name: str | None = None) -> dict[str, Any]:
 def load(folder: str | os.PathLike[str], name: str | None = None) -> Library:
     """Builds and opens the library that tilec wrote into `folder`."""
     manifest = read_manifest(Path(folder), name)
-    return Library(build_shared_library(Path(folder), manifest), manifest)
+    builders = {"cpu": build_shared_library, "cuda": build_cuda_library}
+    path = Path(folder).absolute()
+    return Library(lambda target: builders[target](path, manifest), manifest)

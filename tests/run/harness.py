@@ -4,6 +4,7 @@ import os
 import subprocess
 from pathlib import Path
 
+import devices
 import numpy as np
 
 import tilec
@@ -12,6 +13,13 @@ ROOT = Path(__file__).resolve().parents[2]
 KERNELS = Path(__file__).parent / "kernels"
 TILEC = os.environ.get("TILEC", str(ROOT / "build/bin/tilec"))
 BACKENDS = os.environ.get("TILEC_TEST_BACKENDS", "cpu").split(",")
+BACKEND_OPTIONS = {
+    "cpu": ["--target", "cpu"],
+    "twin": ["--target", "cuda"],
+    "twin80": ["--target", "cuda", "--arch", "80"],
+    "cuda": ["--target", "cuda"],
+    "cuda80": ["--target", "cuda", "--arch", "80"],
+}
 LAYOUTS = ["compact", "padded", "unaligned", "strided", "transposed", "reversed"]
 
 
@@ -21,9 +29,13 @@ def run_tilec(*arguments, cwd=None):
 
 def build(backend, folder, source, *options):
     """A library whose entry points take a grid and NumPy arrays, whatever the back end."""
-    done = run_tilec(KERNELS / source, "-o", folder, "--strict", "--target", backend, *options)
+    done = run_tilec(
+        KERNELS / source, "-o", folder, "--strict", *BACKEND_OPTIONS[backend], *options
+    )
     assert done.returncode == 0, done.stderr
-    return tilec.load(folder)
+    if backend == "cpu":
+        return tilec.load(folder)
+    return devices.on_twin(folder) if backend.startswith("twin") else devices.on_gpu(folder)
 
 
 def laid_out(values, layout="compact"):

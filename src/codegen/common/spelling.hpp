@@ -12,9 +12,7 @@ std::string type_text(const ir::Type& type);
 /// An expression of exactly the scalar's type.
 std::string literal(const ir::Scalar& value);
 /// A string literal that holds any text. It is an object so that no call can find std::quoted.
-inline constexpr struct Quoted {
-  std::string operator()(std::string_view text) const;
-} quoted;
+inline constexpr struct Quoted { std::string operator()(std::string_view text) const; } quoted;
 /// Any text, made fit to stand inside one comment of either style.
 std::string comment_text(std::string_view text);
 

@@ -1,0 +1,99 @@
+"""Calls CUDA entry points with NumPy arrays: on a GPU, or on the CPU twin of one."""
+
+import functools
+import shutil
+from pathlib import Path
+
+import numpy as np
+
+import tilec
+from tilec.build import build_runtime, cached_library
+from tilec.library import Library, read_manifest
+from tilec.tensors import CUDA, as_tensor
+
+TWIN = Path(__file__).resolve().parents[1] / "twin"
+RUNTIME = TWIN.parents[1] / "src/runtime"
+
+
+class Shared:
+    """The twin's memory is the host's."""
+
+    def address(self, array):
+        return array.ctypes.data
+
+    def finish(self):
+        pass
+
+
+class Mirrored:
+    """A copy on the GPU of each array's whole buffer, at the same alignment."""
+
+    def __init__(self):
+        self.copies = {}
+
+    def address(self, array):
+        import torch
+
+        root = array
+        while isinstance(root.base, np.ndarray):
+            root = root.base
+        start = root.ctypes.data
+        if start not in self.copies:
+            host = root.ravel(order="K").view(np.uint8)
+            device = torch.empty(host.size + 256, dtype=torch.uint8, device="cuda")[start % 256 :]
+            self.copies[start] = host, device[: host.size].copy_(torch.from_numpy(host.copy()))
+        return self.copies[start][1].data_ptr() + array.ctypes.data - start
+
+    def finish(self):
+        for host, device in self.copies.values():
+            if host.flags.writeable:
+                host[:] = device.cpu().numpy()
+
+
+class MovedEntry:
+    def __init__(self, entry, memory):
+        self.entry, self.memory = entry, memory
+        self.description, self.constants = entry.description, entry.constants
+
+    def __call__(self, grid, *arguments):
+        memory = self.memory()
+
+        def moved(value, kind):
+            if kind == "list":
+                return [moved(item, "array") for item in value]
+            if kind != "array" or not isinstance(value, np.ndarray):
+                return value
+            tensor = as_tensor(value)
+            tensor.data, tensor.device_type = memory.address(value), CUDA
+            return tensor
+
+        kinds = [parameter["kind"] for parameter in self.description["parameters"]]
+        assert len(kinds) == len(arguments)
+        self.entry(grid, *map(moved, arguments, kinds))
+        memory.finish()
+
+
+def moved(library, memory):
+    library.entries = {name: MovedEntry(entry, memory) for name, entry in library.entries.items()}
+    return library
+
+
+def on_gpu(folder):
+    return moved(tilec.load(folder), Mirrored)
+
+
+@functools.cache
+def machine():
+    command = [shutil.which("c++"), "-std=c++17", "-O2", "-fPIC", "-shared"]
+    return cached_library("twin", command, sorted(TWIN.iterdir()), [])
+
+
+def on_twin(folder):
+    manifest = read_manifest(folder)
+    name = manifest["name"]
+    command = [shutil.which("c++"), "-std=c++17", "-fno-strict-aliasing", "-fPIC", "-shared"]
+    command += [f"-I{TWIN}", f"-I{RUNTIME}", "-include", "ptx.hpp", "-xc++"]
+    sources = [folder / f"{name}_cuda.cu", *sorted(folder.glob("tilec_runtime/cuda/*"))]
+    links = ["-xnone", str(machine()), str(build_runtime(folder))]
+    library = cached_library(name, command, sources, links)
+    return moved(Library(lambda target: library, manifest), Shared)

@@ -1,0 +1,185 @@
+// Stands in for the runtime's cuda/ptx.hpp, by having its guard and being included first.
+#ifndef TILEC_CUDA_PTX_HPP
+#define TILEC_CUDA_PTX_HPP
+
+#include "cuda_runtime.h"
+#include "scalar.hpp"
+
+#define TILEC_ARCH 900
+#define TILEC_HOPPER 1
+#define TILEC_DEVICE inline
+
+namespace tilec::gpu::ptx {
+
+using twin::shared_memory;
+using twin::Unit;
+
+inline uint32_t address(const void* shared) {
+  return static_cast<uint32_t>(static_cast<const char*>(shared) - shared_memory());
+}
+inline int lane() { return static_cast<int>(threadIdx.x % 32); }
+
+template <class Work>
+void defer(Unit unit, const Work& work) {
+  twin::defer(
+      unit, [](const void* closure) { (*static_cast<const Work*>(closure))(); }, &work,
+      sizeof work);
+}
+
+template <class T>
+T read(const void* memory) {
+  T value;
+  memcpy(&value, memory, sizeof value);
+  return value;
+}
+
+template <int Threads>
+void sync_first() {
+  twin::barrier(1, Threads);
+}
+
+inline float exp2_flushed(float x) { return flush_to_zero(tilec::exp2(x)); }
+inline float divide_flushed(float a, float b) {
+  return flush_to_zero(flush_to_zero(a) / flush_to_zero(b));
+}
+inline float widen(half x) { return to_float(x); }
+template <class To>
+void narrow(float x, To& to) {
+  to = tilec::cast<To>(x);
+}
+
+template <bool Transposed>
+void load_matrices(uint32_t (&words)[4], const void* row) {
+  if (address(row) % 16 != 0) twin::trap("an unaligned row of ldmatrix");
+  const char* rows = twin::meet_warp(row, 16);
+  for (int m = 0; m < 4; ++m) {
+    uint16_t pair[2];
+    for (int e = 0; e < 2; ++e) {
+      const int near = lane() % 4 * 2 + e;
+      const int far = lane() / 4;
+      pair[e] = read<uint16_t>(rows + (m * 8 + (Transposed ? near : far)) * twin::kSlotBytes +
+                               2 * (Transposed ? far : near));
+    }
+    words[m] = read<uint32_t>(pair);
+  }
+}
+
+/// The 32 bytes of depth at one outer place, which four lanes hold in these two of their words.
+template <class T, class Sum>
+void gather_line(Sum* line, const char* slots, int outer, int near_word, int far_word) {
+  for (size_t k = 0; k < 32 / sizeof(T); ++k) {
+    const size_t byte = k * sizeof(T);
+    line[k] = tilec::cast<Sum>(read<T>(slots + (outer * 4 + byte % 16 / 4) * twin::kSlotBytes +
+                                       4 * (byte < 16 ? near_word : far_word) + byte % 4));
+  }
+}
+
+template <class T, class Sum>
+void mma(Sum* upper, Sum* lower, const uint32_t (&a)[4], uint32_t b0, uint32_t b1) {
+  const uint32_t words[] = {a[0], a[1], a[2], a[3], b0, b1};
+  const char* slots = twin::meet_warp(words, sizeof words);
+  Sum x[2][32];
+  Sum y[2][32];
+  for (int i = 0; i < 2; ++i) {
+    gather_line<T>(x[i], slots, lane() / 4, i, i + 2);
+    gather_line<T>(y[i], slots, lane() % 4 * 2 + i, 4, 5);
+  }
+  for (int i = 0; i < 4; ++i) {
+    for (size_t k = 0; k < 32 / sizeof(T); ++k)
+      (i < 2 ? upper : lower)[i % 2] += x[i / 2][k] * y[i % 2][k];
+  }
+}
+
+inline void copy_async(void* to, const void* from, bool inside) {
+  if (address(to) % 16 != 0 || (inside && reinterpret_cast<uintptr_t>(from) % 16 != 0))
+    twin::trap("an unaligned cp.async");
+  memset(to, 0xFF, 16);  // the old bytes may be gone at once
+  defer(Unit::Copies, [=] { inside ? memcpy(to, from, 16) : memset(to, 0, 16); });
+}
+inline void commit_copies() { twin::commit(Unit::Copies); }
+template <int Pending>
+void wait_for_copies() {
+  twin::wait(Unit::Copies, Pending);
+}
+
+inline void barrier_init(uint64_t* barrier, int arrivals) { twin::init_phases(barrier, arrivals); }
+inline void barrier_arrive(uint64_t* barrier) { twin::arrive(barrier, 0); }
+inline void barrier_arrive_expecting(uint64_t* barrier, int bytes) { twin::arrive(barrier, bytes); }
+inline void barrier_wait(uint64_t* barrier, uint32_t parity) {
+  twin::wait_for_phase(barrier, parity);
+}
+inline void fence_for_async() {}
+template <int Rank>
+void tensor_copy(void* to, uint64_t* barrier, const CUtensorMap& map, const int (&at)[5]) {
+  twin::copy_tensor(static_cast<char*>(to), barrier, map, Rank, at);
+}
+
+template <int Registers>
+void shrink_registers() {}
+template <int Registers>
+void grow_registers() {}
+inline void wgmma_fence() {}
+inline void wgmma_commit() { twin::commit(Unit::Products); }
+template <int Pending>
+void wgmma_wait() {
+  twin::wait(Unit::Products, Pending);
+}
+template <class T>
+void pin(T& /*value*/) {}
+
+struct Line {
+  float depth[32];
+};
+
+/// The 32 bytes of depth at one outer place of the matrix that a descriptor names.
+template <class T, bool MnMajor>
+Line described_line(uint64_t descriptor, unsigned outer) {
+  const auto field = [&](int bit) {
+    return static_cast<unsigned>(descriptor >> bit & 0x3FFF) * 16;
+  };
+  const unsigned row_bytes = 256U >> (descriptor >> 62);
+  Line line;
+  for (unsigned k = 0; k < 32 / sizeof(T); ++k) {
+    const unsigned row = MnMajor ? k : outer;
+    const unsigned byte = (MnMajor ? outer : k) * sizeof(T);
+    const unsigned plain = field(0) + row / 8 * field(32) + row % 8 * row_bytes +
+                           byte / row_bytes * field(16) + byte % row_bytes;
+    line.depth[k] =
+        to_float(read<T>(shared_memory() + (plain ^ (plain >> 3 & (row_bytes - 1) & 0x70))));
+  }
+  return line;
+}
+
+template <class T, int N, bool BMnMajor>
+void multiply_lines(float* upper, float* lower, const Line (&a)[2], uint64_t b, bool keep) {
+  for (int j = 0; j < N / 4; ++j) {
+    const Line column = described_line<T, BMnMajor>(b, j / 2 * 8 + lane() % 4 * 2 + j % 2);
+    for (int i = 0; i < 2; ++i) {
+      float& sum = (i == 0 ? upper : lower)[j];
+      if (!keep) sum = 0;
+      for (size_t k = 0; k < 32 / sizeof(T); ++k) sum += a[i].depth[k] * column.depth[k];
+    }
+  }
+}
+
+template <class T, int N, bool AMnMajor, bool BMnMajor>
+void wgmma(float* upper, float* lower, uint64_t a, uint64_t b, bool keep) {
+  const unsigned row = threadIdx.x / 32 % 4 * 16 + lane() / 4;
+  defer(Unit::Products, [=] {
+    multiply_lines<T, N, BMnMajor>(
+        upper, lower,
+        {described_line<T, AMnMajor>(a, row), described_line<T, AMnMajor>(a, row + 8)}, b, keep);
+  });
+}
+
+template <class T, int N, bool AMnMajor, bool BMnMajor>
+void wgmma(float* upper, float* lower, const uint32_t (&a)[4], uint64_t b, bool keep) {
+  const char* slots = twin::meet_warp(a, sizeof a);
+  Line rows[2];
+  for (int i = 0; i < 2; ++i) gather_line<T>(rows[i].depth, slots, lane() / 4, i, i + 2);
+  defer(Unit::Products, [=] { multiply_lines<T, N, BMnMajor>(upper, lower, rows, b, keep); });
+}
+
+}  // namespace tilec::gpu::ptx
+
+#endif
