@@ -4,7 +4,9 @@
 #include <set>
 
 #include "frontend/cutile/cutile.hpp"
+#include "frontend/eval/containers.hpp"
 #include "frontend/selection.hpp"
+#include "frontend/warp/warp.hpp"
 
 namespace tilec::frontend {
 namespace {
@@ -112,6 +114,12 @@ class Collector {
     ir::Kernel kernel = signature.kernel->compile(program_, signature, notes);
     const Object* backward = find_named(signature.options, "backward");
     kernel.wants_backward = backward != nullptr && backward->integer() == 1;
+    if (const Object* wrt = find_named(signature.options, "wrt")) {
+      const auto* names = wrt->as<eval::Sequence>();
+      kernel.wrt.emplace();
+      for (const Object& name : names != nullptr ? names->elements : eval::Objects{*wrt})
+        kernel.wrt->push_back(str(name));
+    }
     return kernel;
   }
 
@@ -150,6 +158,7 @@ class Collector {
 Frontend::Frontend(Request request)
     : request_(std::move(request)), program_(std::make_unique<Program>(request_.include_folders)) {
   cutile::add_modules(*program_);
+  warp::add_modules(*program_);
 }
 
 Frontend::~Frontend() = default;

@@ -4,6 +4,7 @@
 
 #include "frontend/cutile/cutile.hpp"
 #include "frontend/places.hpp"
+#include "frontend/warp/warp.hpp"
 
 namespace tilec::frontend {
 namespace {
@@ -51,7 +52,16 @@ class Definitions : public eval::Entity {
     return result.as<eval::Function>() != nullptr ? eval::make<Definitions>(result) : result;
   }
 
-  Object as_kernel() const { return cutile::make_kernel(*object_.as<eval::Function>()); }
+  /// Its dialect is the one that its file imports.
+  Object as_kernel() const {
+    eval::Function& function = *object_.as<eval::Function>();
+    bool imports_warp = false;
+    syntax::walk_nested(function.closure->module.tree.body, [&](const Stmt& stmt) {
+      for (const syntax::ImportedName& imported : stmt.imports)
+        imports_warp = imports_warp || imported.module == "warp";
+    });
+    return imports_warp ? warp::make_kernel(function) : cutile::make_kernel(function);
+  }
 
  private:
   Object object_;

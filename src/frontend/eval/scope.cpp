@@ -99,6 +99,13 @@ std::vector<std::string> LazyScope::names() const { return keys_of(binders_); }
 
 const Variables& LazyScope::run(Evaluator& ev, size_t index) { return outcome(ev, index).bound; }
 
+void LazyScope::run_where(Evaluator& ev, bool (*is_wanted)(const Stmt&)) {
+  for (size_t index = 0; index < horizon_; ++index) {
+    if (!is_wanted(body_[index])) continue;
+    if (const auto& failure = outcome(ev, index).failure) throw CompileError(*failure);
+  }
+}
+
 const LazyScope::Outcome& LazyScope::outcome(Evaluator& ev, size_t index) {
   Overrides& overrides = ev.program().overrides;
   const auto known = outcomes_.find(index);

@@ -50,6 +50,9 @@ class LazyScope : public Scope {
   /// What statement `index` binds.
   const Variables& run(Evaluator& ev, size_t index);
 
+  /// Runs the statements that are wanted for their effects rather than their names.
+  void run_where(Evaluator& ev, bool (*is_wanted)(const syntax::Stmt&));
+
   Variables given;  ///< names that exist before the first statement
 
  private:

@@ -1,0 +1,81 @@
+#pragma once
+
+#include "frontend/warp/values.hpp"
+
+namespace tilec::warp {
+
+/// One element of an array or a tile, which a lane reads or writes on its own.
+class Cell {
+ public:
+  /// Where one of the element's scalars lies.
+  struct Place {
+    Value* array;
+    Values indices;
+  };
+
+  Cell(Type type, std::vector<Place> places) : type_(std::move(type)), places_(std::move(places)) {}
+
+  const Type& type() const { return type_; }
+  Object load(Evaluator& ev) const;
+  /// Carries out an assignment whose steps lead into the element. It writes only the scalars that
+  /// it names, and `+=`, `-=` and the bitwise operators are atomic.
+  void assign(Evaluator& ev, const eval::Assignment& assignment) const;
+  /// Gives the old value. Each scalar is atomic on its own.
+  Object update(Evaluator& ev, ir::AtomicKind kind, const Object& value,
+                const Object& expected = {}) const;
+
+ private:
+  Type type_;
+  std::vector<Place> places_;
+};
+
+/// An array. The IR array has more axes where the elements are vectors or matrices; structs are
+/// rows of bytes.
+class Array : public eval::Entity {
+ public:
+  Array(Type of, Value* memory, Shape steps = {});
+  std::string type_name() const override { return to_string(type); }
+  std::optional<Object> attribute(Evaluator& ev, const std::string& name) override;
+  /// An element, or the array that fewer indices or slices leave.
+  Object item(Evaluator& ev, const Object& index) override;
+  /// The elements of a slice with constant bounds, for `*a[:3]`.
+  std::optional<Objects> items(Evaluator& ev) override;
+  Objects parts() const override { return {memory_}; }
+  bool same_form(const Entity& other) const override;
+  Object with_parts(Objects parts) override { return make<Array>(type, parts[0].value(), steps_); }
+
+  Value* memory() const { return memory_; }
+  Value* extent(ir::Builder& build, int axis) const;
+  Cell cell(Evaluator& ev, const Objects& indices) const;
+  /// For each scalar of the elements, an IR array of this one's rank that holds it.
+  Values planes(Evaluator& ev) const;
+
+  const Type type;
+
+ private:
+  /// Where an index along an axis lies in `memory_`.
+  Value* position(Evaluator& ev, const Object& index, int axis) const;
+  Object sliced(Evaluator& ev, const eval::Slice& slice, int axis) const;
+
+  Value* memory_;
+  Shape steps_;  ///< of the slices taken along each axis; a negative one starts at the far end
+  std::optional<int64_t> fixed_length_;
+};
+
+/// An array that is a field of a struct in memory, or that was never assigned. It can be copied,
+/// and its shape read, but not its elements.
+class StoredArray : public Aggregate {
+ public:
+  using Aggregate::Aggregate;
+  std::optional<Object> attribute(Evaluator& ev, const std::string& name) override;
+  Object item(Evaluator& ev, const Object& index) override;
+  Object with_parts(Objects parts) override { return make<StoredArray>(type, std::move(parts)); }
+};
+
+/// The dtype of the IR array that holds such elements, and the extents of its extra axes.
+std::pair<DType, Shape> storage_of(const Type& element);
+
+/// `wp.zeros` and the atomics.
+const Members& array_functions();
+
+}  // namespace tilec::warp

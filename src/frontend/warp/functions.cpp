@@ -1,0 +1,259 @@
+#include "frontend/warp/functions.hpp"
+
+#include <algorithm>
+
+#include "frontend/eval/program.hpp"
+#include "frontend/warp/dialect.hpp"
+#include "frontend/warp/tiles.hpp"
+
+namespace tilec::warp {
+namespace {
+
+using syntax::Expr;
+using syntax::Stmt;
+
+template <class T>
+std::shared_ptr<T> shared(const Object& object) {
+  return object.as<T>() != nullptr
+             ? std::static_pointer_cast<T>(object.entity()->shared_from_this())
+             : nullptr;
+}
+
+/// The expression that a call gives for a parameter, if it can be told.
+const Expr* argument_for(const Expr& call, const syntax::Definition& definition, size_t index) {
+  for (size_t i = 1; i < call.children.size(); ++i) {
+    if (call[i].kind == Expr::Kind::Starred) return nullptr;
+    if (call[i].kind != Expr::Kind::Keyword && i == index + 1) return &call[i];
+    if (call[i].kind == Expr::Kind::Keyword && call[i].text == definition.parameters[index].name)
+      return &call[i][0];
+  }
+  return nullptr;
+}
+
+/// Whether a branch or a loop of the function binds the name anew.
+bool rebinds_under_control(const syntax::Definition& definition, const std::string& name) {
+  syntax::Names names;
+  for (const Stmt& outer : definition.body) {
+    if (outer.blocks.empty()) continue;
+    syntax::walk(outer, [&](const Stmt& stmt) {
+      if (stmt.kind == Stmt::Kind::Assign) syntax::add_bound_names(stmt, names);
+    });
+  }
+  return names.contains(name);
+}
+
+bool attaches_to_function(const Stmt& stmt) {
+  return stmt.kind == Stmt::Kind::Function &&
+         std::ranges::any_of(stmt.definition->decorators, [](const Expr& decorator) {
+           return decorator.kind == Expr::Kind::Call &&
+                  (decorator[0].text == "func_grad" || decorator[0].text == "func_replay");
+         });
+}
+
+/// What the name of a function being defined means so far, if that is a Func.
+std::shared_ptr<Func> earlier_overload(Evaluator& ev, const std::string& name) {
+  try {
+    return shared<Func>(ev.lookup(name));
+  } catch (const CompileError&) {
+    return nullptr;
+  }
+}
+
+/// A signature that reaches a function without running its factory gives the types, the earlier
+/// overload, the gradient and the replay itself.
+Object decorate(Call& call) {
+  Evaluator& ev = call.ev;
+  const auto function = shared<eval::Function>(call.get<eval::Function>("f").shared_from_this());
+  if (!call.has("types"))
+    return make<Func>(function, earlier_overload(ev, function->definition->name));
+  std::vector<Type> types;
+  for (const Object& type : ev.items(call["types"])) types.push_back(type_argument(ev, type));
+  const auto func = std::make_shared<Func>(function, shared<Func>(call["earlier"]), types);
+  func->returns = call.has("returns") ? type_argument(ev, call["returns"]) : Type();
+  func->gradient = shared<Func>(call["grad"]);
+  func->replay = shared<Func>(call["replay"]);
+  return func;
+}
+
+/// `@wp.func_grad(f)` or `@wp.func_replay(f)`, for the overload whose parameters it starts with.
+Builtin attachment(const char* name, std::shared_ptr<Func> Func::*slot) {
+  return {name, "forward_fn", [=](Call& outer) {
+            const auto head = shared<Func>(outer.get<Func>("forward_fn").shared_from_this());
+            return make<Builtin>(name, "f", [=](Call& call) {
+              const auto own = std::make_shared<Func>(
+                  shared<eval::Function>(call.get<eval::Function>("f").shared_from_this()),
+                  nullptr);
+              const std::vector<Type>& given = own->types(call.ev);
+              for (Func* func = head.get(); func != nullptr; func = func->earlier.get()) {
+                const std::vector<Type>& wanted = func->types(call.ev);
+                if (wanted.size() > given.size() ||
+                    !std::equal(wanted.begin(), wanted.end(), given.begin()))
+                  continue;
+                func->*slot = own;
+                return own;
+              }
+              call.ev.fail(
+                  cat("this function does not take the parameters of ", head->repr(), " first"));
+            });
+          }};
+}
+
+}  // namespace
+
+Type annotated_type(Evaluator& ev, const eval::Function& function, const Expr& annotation) {
+  return annotation.present() ? type_argument(ev, function.annotation(ev, annotation)) : Type();
+}
+
+Type annotated_type_or_any(Evaluator& ev, const eval::Function& function, const Expr& annotation) {
+  try {
+    return annotated_type(ev, function, annotation);
+  } catch (const CompileError&) {
+    return {};
+  }
+}
+
+const std::vector<Type>& Func::types(Evaluator& ev) {
+  for (size_t i = types_.size(); i < function->definition->parameters.size(); ++i)
+    types_.push_back(
+        annotated_type_or_any(ev, *function, function->definition->parameters[i].annotation));
+  return types_;
+}
+
+std::optional<Objects> Func::match(Evaluator& ev, const Arguments& arguments) {
+  const syntax::Definition& definition = *function->definition;
+  std::vector<std::optional<Object>> given;
+  try {
+    given = eval::match_arguments(ev, definition.name, definition.parameters, arguments);
+  } catch (const CompileError&) {
+    return std::nullopt;
+  }
+  const Warp& warp = Warp::of(ev);
+  Objects values;
+  for (size_t i = 0; i < given.size(); ++i) {
+    const Type& type = types(ev)[i];
+    Object value =
+        ev.known(definition.parameters[i].name, given[i].value_or(function->defaults[i]));
+    const bool adapts = warp.in_library || warp.on_host || !given[i];
+    if (value.is_number() && adapts && type.is(Type::Kind::Scalar))
+      value = conform(ev, cast_scalar(ev, value, type.dtype), type, "");
+    if (given[i] && !type.accepts(type_of(value))) return std::nullopt;
+    values.push_back(value);
+  }
+  return values;
+}
+
+Object Func::call(Evaluator& outer, const Arguments& arguments) {
+  return in_kernel(outer, [&](Evaluator& ev) {
+    for (const bool concrete : {true, false}) {
+      for (Func* func = this; func != nullptr; func = func->earlier.get()) {
+        if (std::ranges::all_of(func->types(ev), &Type::is_concrete) != concrete) continue;
+        if (const auto values = func->match(ev, arguments)) return func->call_matched(ev, *values);
+      }
+    }
+    const syntax::Definition& definition = *function->definition;
+    if (earlier == nullptr)
+      eval::match_arguments(ev, definition.name, definition.parameters, arguments);
+    Objects given = arguments.positional;
+    for (const auto& keyword : arguments.keywords) given.push_back(keyword.second);
+    Diagnostic error{
+        .location = ev.here(),
+        .message = cat('`', definition.name, "` cannot be called with (",
+                       join(given, ", ",
+                            [&](const Object& value) { return eval::type_name(typed(ev, value)); }),
+                       ')')};
+    for (Func* func = this; func != nullptr; func = func->earlier.get())
+      error.notes.push_back(cat("it takes (", join(func->types(ev)), ')'));
+    throw CompileError(error);
+    return Object();
+  });
+}
+
+Object Func::call_matched(Evaluator& ev, const Objects& values) {
+  Warp& warp = Warp::of(ev);
+  const Expr* call = ev.current_call();
+  if (!std::exchange(has_attachments_, true)) attach_gradients(ev, *function);
+  const bool has_references =
+      std::ranges::count(types(ev), Type::Kind::Reference, &Type::kind) != 0;
+  if ((gradient || replay) && warp.adjoints == nullptr && !warp.on_host && !has_references)
+    return call_custom(ev, *this, values);
+  Objects finals = values;
+  Object result = run(ev, finals);
+  for (size_t i = 0; i < values.size() && !warp.on_host; ++i) {
+    if (!types(ev)[i].is(Type::Kind::Reference)) continue;
+    const Expr* target = call != nullptr ? argument_for(*call, *function->definition, i) : nullptr;
+    const std::string* root = target != nullptr ? syntax::root_name(*target) : nullptr;
+    if (root != nullptr && ev.variables().contains(*root)) {
+      ev.assign(*target, finals[i]);
+    } else if (!function->closure->module.is_prelude) {
+      ev.fail(cat('`', function->definition->parameters[i].name,
+                  "` is a reference, so it needs a variable, or a part of one"));
+    }
+  }
+  return result;
+}
+
+Object Func::run(Evaluator& ev, Objects& values) {
+  const syntax::Definition& definition = *function->definition;
+  const bool is_prelude = function->closure->module.is_prelude;
+  const Warp::Setting setting(Warp::of(ev).in_library, is_prelude);
+  const auto scope = std::make_shared<eval::Locals>(function->closure);
+  scope->declared = std::make_shared<syntax::Names>(eval::local_names(definition));
+  for (size_t i = 0; i < values.size(); ++i) {
+    const std::string& name = definition.parameters[i].name;
+    // The library's untyped parameters take shapes, axes and other compile-time values.
+    const bool stays = is_prelude && types(ev)[i] == Type();
+    Object value = stays ? values[i] : typed(ev, values[i]);
+    if (const auto* tile = value.as<Tile>(); tile != nullptr && !is_prelude)
+      value = (rebinds_under_control(definition, name) ? tile->snapshot(ev) : value)
+                  .as<Tile>()
+                  ->lent(ev);
+    scope->variables[name] = value;
+  }
+  Object result = ev.run_function(*function, scope);
+  for (size_t i = 0; i < values.size(); ++i)
+    values[i] = scope->variables.at(definition.parameters[i].name);
+  if (is_prelude || result.is_none()) return result;
+  if (!returns) returns = annotated_type_or_any(ev, *function, definition.returns);
+  return conform(ev, result, *returns, cat("the result of `", definition.name, '`'));
+}
+
+void attach_gradients(Evaluator& ev, const eval::Function& function) {
+  for (eval::Scope* scope = function.closure.get(); scope != nullptr; scope = scope->parent.get()) {
+    if (auto* lazy = dynamic_cast<eval::LazyScope*>(scope))
+      lazy->run_where(ev, attaches_to_function);
+  }
+}
+
+void add_referenced_names(Evaluator& ev, const Expr& call, syntax::Names& names) {
+  const Expr* root = &call[0];
+  while (root->kind == Expr::Kind::Attribute) root = &(*root)[0];
+  if (root->kind != Expr::Kind::Name || (root != &call[0] && ev.variables().contains(root->text)))
+    return;
+  Object callee;
+  try {
+    callee = ev.evaluate(call[0]);
+  } catch (const CompileError&) {
+    return;  // the call reports it, if it is reached
+  }
+  for (Func* func = callee.as<Func>(); func != nullptr; func = func->earlier.get()) {
+    for (size_t i = 0; i < func->types(ev).size(); ++i) {
+      const Expr* given = argument_for(call, *func->function->definition, i);
+      const std::string* name = given != nullptr ? syntax::root_name(*given) : nullptr;
+      if (name != nullptr && func->types(ev)[i].is(Type::Kind::Reference)) names.insert(*name);
+    }
+  }
+}
+
+const Members& function_decorators() {
+  static const Members kDecorators = eval::members({
+      {"func", "f?, *, types?, returns?, earlier?, grad?, replay?, **options",
+       [](Call& call) {
+         return call.has("f") ? decorate(call) : make<Builtin>("func", "f", decorate);
+       }},
+      attachment("func_grad", &Func::gradient),
+      attachment("func_replay", &Func::replay),
+  });
+  return kDecorators;
+}
+
+}  // namespace tilec::warp

@@ -1,0 +1,64 @@
+#pragma once
+
+#include "frontend/eval/function.hpp"
+#include "frontend/warp/arrays.hpp"
+
+namespace tilec::warp {
+
+/// What `@wp.func` makes: a function, and the earlier ones of its name.
+class Func : public eval::Entity {
+ public:
+  Func(std::shared_ptr<eval::Function> body, std::shared_ptr<Func> before,
+       std::vector<Type> given = {})
+      : function(std::move(body)), earlier(std::move(before)), types_(std::move(given)) {}
+  std::string type_name() const override { return "function"; }
+  std::string repr() const override { return function->repr(); }
+  Object call(Evaluator& ev, const Arguments& arguments) override;
+
+  /// The types of the parameters; Any where an annotation is absent or cannot be evaluated.
+  const std::vector<Type>& types(Evaluator& ev);
+  /// Runs the body with one value for each parameter, and leaves their final values there.
+  Object run(Evaluator& ev, Objects& values);
+
+  const std::shared_ptr<eval::Function> function;
+  const std::shared_ptr<Func> earlier;
+  std::optional<Type> returns;
+  std::shared_ptr<Func> gradient;
+  std::shared_ptr<Func> replay;
+
+ private:
+  std::optional<Objects> match(Evaluator& ev, const Arguments& arguments);
+  Object call_matched(Evaluator& ev, const Objects& values);
+
+  std::vector<Type> types_;
+  bool has_attachments_ = false;
+};
+
+/// The type that one of a function's annotations names; Any if it is absent.
+Type annotated_type(Evaluator& ev, const eval::Function& function, const syntax::Expr& annotation);
+/// Any, too, if it names what only a running factory would know.
+Type annotated_type_or_any(Evaluator& ev, const eval::Function& function,
+                           const syntax::Expr& annotation);
+/// Evaluates the `wp.func_grad` and `wp.func_replay` definitions around a function, which nothing
+/// names.
+void attach_gradients(Evaluator& ev, const eval::Function& function);
+/// Adds the variables that a call passes by reference.
+void add_referenced_names(Evaluator& ev, const syntax::Expr& call, syntax::Names& names);
+/// `wp.func`, `wp.func_grad` and their kin.
+const Members& function_decorators();
+
+// ---- In gradients.cpp.
+
+/// Calls a function that has its own gradient or replay, as a Custom operation.
+Object call_custom(Evaluator& ev, Func& func, const Objects& values);
+
+/// `wp.adjoint`.
+class AdjointTable : public eval::Entity {
+ public:
+  std::string type_name() const override { return "wp.adjoint"; }
+  Object item(Evaluator& ev, const Object& index) override;
+  /// `wp.adjoint[input]`, and then the assignment's steps.
+  void assign(Evaluator& ev, const Object& input, eval::Assignment assignment);
+};
+
+}  // namespace tilec::warp

@@ -1,0 +1,163 @@
+#include <algorithm>
+
+#include "frontend/warp/dialect.hpp"
+#include "frontend/warp/functions.hpp"
+#include "frontend/warp/launches.hpp"
+#include "frontend/warp/parameters.hpp"
+#include "frontend/warp/tiles.hpp"
+#include "frontend/warp/warp.hpp"
+#include "ir/control.hpp"
+
+namespace tilec::warp {
+namespace {
+
+/// What a kernel's body needs of its blocks.
+struct Needs {
+  bool tiles = false;
+  bool lanes = false;  ///< it has an effect for each lane, or tells the lanes apart
+};
+
+Needs needs_of(ir::Region& body) {
+  Needs needs;
+  ir::walk(body, [&](const ir::Op& op) { needs.lanes = needs.lanes || op.attributes.per_lane; });
+  ir::for_each_use(body, [&](const Value* value) {
+    needs.tiles = needs.tiles || (value->type.is_tile() && value->rank() > 0);
+    for (const OpKind kind : {OpKind::LaneId, OpKind::LanesToTile, OpKind::ActiveLanes})
+      needs.lanes = needs.lanes || value->made_by(kind) != nullptr;
+  });
+  return needs;
+}
+
+/// An array that the kernel tests may be null.
+void mark_nullable(ir::Kernel& kernel) {
+  Values tested;
+  for (const ir::Op* test : ir::find_ops(*kernel.body, OpKind::IsNull))
+    tested.push_back(test->operands[0]);
+  for (size_t i = 0; i < tested.size(); ++i) {
+    const Value* array = tested[i];
+    if (array->region == kernel.body.get()) kernel.parameters[array->index()].nullable = true;
+    for (Value* source : ir::incoming_values(array)) {
+      if (std::ranges::count(tested, source) == 0) tested.push_back(source);
+    }
+  }
+}
+
+/// Exports the numbers that the kernel's own code takes from outside, such as its tile sizes.
+void export_constants(Evaluator& ev, const eval::Function& function, ir::Kernel& kernel) {
+  syntax::Names seen = eval::local_names(*function.definition);
+  const auto visit = [&](const syntax::Expr& expr) {
+    if (expr.kind != syntax::Expr::Kind::Name || !seen.insert(expr.text).second) return;
+    for (eval::Scope* scope = function.closure.get(); scope != nullptr;
+         scope = scope->parent.get()) {
+      const auto found = ev.find_in(*scope, expr.text);
+      if (!found) continue;
+      if (found->is_bool()) {
+        kernel.constants.push_back({expr.text, found->integer() == 1});
+      } else if (const auto whole = found->integer()) {
+        kernel.constants.push_back({expr.text, *whole});
+      } else if (const auto real = found->real()) {
+        kernel.constants.push_back({expr.text, *real});
+      }
+      return;
+    }
+  };
+  syntax::walk_nested(function.definition->body, [&](const syntax::Stmt& stmt) {
+    for (const syntax::Expr& expr : stmt.exprs) syntax::walk(expr, visit);
+  });
+}
+
+class Kernel : public eval::KernelObject {
+ public:
+  Kernel(eval::Function& body, bool has_backward)
+      : KernelObject(body), has_backward_(has_backward) {}
+
+  ir::Kernel compile(eval::Program& program, const eval::Signature& signature,
+                     std::vector<Diagnostic>& notes) override {
+    signature.check_options({"backward", "wrt", "tiled", "block_dim", "grid_rank"});
+    const LaunchOptions options = launch_options(program, signature);
+    Launch launch{options.tiled.value_or(false), options.block_dim.value_or(Launch().block_dim),
+                  options.grid_rank};
+    ir::Kernel built = evaluate(program, signature, launch, notes);
+    const Needs needs = needs_of(*built.body);
+    if (options.tiled || !needs.tiles) return built;
+    if (needs.lanes) {
+      throw CompileError({Severity::Error,
+                          ErrorKind::Signature,
+                          built.location,
+                          cat('`', built.python_name,
+                              "` has both tile operations and per-thread effects, so its signature "
+                              "must say how it is launched"),
+                          {"add `.options(tiled=True, block_dim=...)` for `wp.launch_tiled`, with "
+                           "`grid_rank=...` if the last id is the lane",
+                           "add `.options(tiled=False, block_dim=...)` for `wp.launch`"}});
+    }
+    launch.tiled = true;
+    notes.clear();
+    return evaluate(program, signature, launch, notes);
+  }
+
+  std::string suggest_arguments(eval::Program& program) override {
+    Evaluator ev(program);
+    std::vector<std::string> open;
+    for (const syntax::Parameter& parameter : function->definition->parameters) {
+      try {
+        const Type type = annotated_type(ev, *function, parameter.annotation);
+        if (!type.is_concrete())
+          open.push_back(cat(parameter.name, '=', signature_text(assumed_type(type))));
+      } catch (const CompileError&) {
+        open.push_back(parameter.name + "=...");
+      }
+    }
+    return join(open);
+  }
+
+ private:
+  ir::Kernel evaluate(eval::Program& program, const eval::Signature& signature,
+                      const Launch& launch, std::vector<Diagnostic>& notes) {
+    const syntax::Definition& definition = *function->definition;
+    ir::Kernel built{.python_name = definition.name,
+                     .location = {definition.span},
+                     .arrays_may_alias = true,
+                     .forbids_backward = !has_backward_};
+    Warp dialect(program, launch, *built.body);
+    Evaluator ev(program, dialect, *built.body);
+    Objects arguments;
+    for (const syntax::Parameter& parameter : definition.parameters) {
+      arguments.push_back(ev.at(parameter.span, [&] {
+        return declare_parameter(ev, built, *function, parameter,
+                                 find_named(signature.arguments, parameter.name), notes);
+      }));
+    }
+    ev.at(definition.span, [&] {
+      attach_gradients(ev, *function);
+      if (!function->call_with(ev, arguments).is_none()) ev.fail("a kernel cannot return a value");
+      export_constants(ev, *function, built);
+      return Object();
+    });
+    promote_buffers(*built.body);
+    mark_nullable(built);
+    for (Object& argument : arguments) {
+      argument = eval::map_data(argument, [&](const Object& data) -> Object {
+        return data.value() != nullptr ? built.requirements->argument(data.value()->index()) : data;
+      });
+    }
+    signature.add_requirements(program, dialect, built, arguments);
+    built.launch = {ir::GridKind::Threads, 1, 4, launch.block_dim};
+    if (launch.tiled) {
+      built.launch = {ir::GridKind::Blocks, launch.grid_rank.value_or(dialect.most_ids),
+                      launch.grid_rank.value_or(4),
+                      needs_of(*built.body).lanes ? launch.block_dim : 0};
+    }
+    return built;
+  }
+
+  const bool has_backward_;
+};
+
+}  // namespace
+
+Object make_kernel(eval::Function& function, bool has_backward) {
+  return make<Kernel>(function, has_backward);
+}
+
+}  // namespace tilec::warp

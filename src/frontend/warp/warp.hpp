@@ -1,0 +1,14 @@
+#pragma once
+
+#include "frontend/eval/program.hpp"
+#include "frontend/eval/signature.hpp"
+
+namespace tilec::warp {
+
+/// Makes `import warp` work.
+void add_modules(eval::Program& program);
+
+/// What `wp.kernel(function)` gives.
+eval::Object make_kernel(eval::Function& function, bool has_backward = true);
+
+}  // namespace tilec::warp
