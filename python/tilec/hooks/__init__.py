@@ -15,6 +15,7 @@ HOOKS = {
     "cuda.tile._cext": "cutile.install_launcher",
     "cuda.tile._compile": "cutile.install_compiler",
     "torch": "torch_on_cpu.install",
+    "warp": "warp.install",
 }
 
 

@@ -1,0 +1,204 @@
+"""Stands in for the launcher and the compiler of NVIDIA's `warp` package."""
+
+import ctypes
+import operator
+import struct
+import sys
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from tilec.hooks import builds
+from tilec.hooks.spelling import Unspellable
+from tilec.hooks.warp_spelling import internal, signature
+from tilec.library import Entry
+from tilec.tensors import _CODES, CPU, CUDA, Tensor
+
+DEFAULT_BLOCK_DIM = 256
+
+
+class KernelError(RuntimeError):
+    """tilec cannot compile a kernel."""
+
+
+class TiledDim(list[int]):
+    """The extents of `wp.launch_tiled`, and then the lanes. A tape keeps it for the way back."""
+
+
+def _extents(dim: Any) -> list[int]:
+    if isinstance(dim, TiledDim):
+        return dim
+    extents = [operator.index(n) for n in dim] if isinstance(dim, Iterable) else [int(dim)]
+    if not 1 <= len(extents) <= 4:
+        raise ValueError("a launch has one to four dimensions")
+    return extents
+
+
+def launch_options(dim: list[int], block_dim: int) -> str:
+    form = f"tiled=True, grid_rank={len(dim) - 1}" if isinstance(dim, TiledDim) else "tiled=False"
+    return f"{form}, block_dim={block_dim}"
+
+
+def entries_for(kernel: Any, options: str, *flags: str) -> dict[str, Entry]:
+    """The entry points of a kernel that is not generic; the forward one is called `kernel`."""
+    built = vars(kernel).setdefault("_tilec_entries", {})
+    key = (kernel.sig, options, flags)  # the instances of a generic kernel share the table
+    if key not in built:
+        try:
+            built[key] = builds.build(kernel.func, signature(kernel, options), *flags).entries
+        except (Unspellable, builds.CompileError) as error:
+            raise KernelError(f"tilec cannot compile {kernel.key}: {error}") from None
+    entries: dict[str, Entry] = built[key]
+    return entries
+
+
+def tensor_for(parameter: dict[str, Any], array: Any, device: Any) -> Tensor:
+    """A descriptor from Warp's `array_t`. The manifest has the axes of its elements."""
+    name = parameter["dtype"]
+    family = name.rstrip("_0123456789")
+    code, bits = _CODES[family], int(name.removeprefix(family).strip("_") or 8)
+    rank = parameter["shape"].count(None)
+    integers = ctypes.c_int64 * parameter["rank"]
+    place = (CPU, 0) if device.is_cpu else (CUDA, device.ordinal)
+    tensor = Tensor(array.data, *place, parameter["rank"], code, bits, 1)
+    tensor.shape = integers(*array.shape[:rank], *parameter["shape"][rank:])
+    strides = [stride * 8 // bits for stride in array.strides[:rank]]
+    tensor.strides = integers(*strides, *parameter["strides"][rank:])
+    return tensor
+
+
+def argument_for(parameter: dict[str, Any], packed: Any, device: Any) -> Any:
+    """What an entry point takes for an argument in Warp's C form."""
+    if parameter["kind"] == "array":
+        return tensor_for(parameter, packed, device)
+    if parameter["kind"] == "record":
+        return bytes(packed)
+    if parameter["dtype"] == "float16":
+        return struct.unpack("e", bytes(packed))[0]
+    if parameter["dtype"] == "bfloat16":
+        return struct.unpack("f", bytes(2) + bytes(packed))[0]
+    return packed.value
+
+
+def _default_argument(kind: Any) -> Any:
+    if internal("types").is_array(kind):
+        return None
+    return kind() if isinstance(kind, internal("codegen").Struct) else kind(0)
+
+
+class Command:
+    """The part of `wp.Launch` that prepares and runs. Warp's own methods change the arguments."""
+
+    def __init__(
+        self,
+        kernel: Any,
+        device: Any,
+        block_dim: int = DEFAULT_BLOCK_DIM,
+        adjoint: bool = False,
+        fwd_args: list[Any] | None = None,
+        adj_args: list[Any] | None = None,
+        **_: Any,
+    ) -> None:
+        context, variables = internal("context"), kernel.adj.args
+        self.kernel, self.device = kernel, context.runtime.get_device(device)
+        self.block_dim, self.adjoint, self.dim = block_dim, adjoint, [0]
+        self.fwd_args = fwd_args or [_default_argument(var.type) for var in variables]
+        self.adj_args = adj_args or [None] * (len(variables) if adjoint else 0)
+        self.params_addr = None
+        self.params: list[Any] = [None]  # Warp keeps the bounds in front of the arguments
+        for values in (self.fwd_args, self.adj_args):
+            for var, value in zip(variables, values, strict=False):
+                if values is self.adj_args and value is None:
+                    value = _default_argument(var.type)
+                is_adjoint = values is self.adj_args
+                self.params.append(
+                    context.pack_arg(kernel, var.type, var.label, value, self.device, is_adjoint)
+                )
+
+    def set_dim(self, dim: Any) -> None:
+        self.dim = _extents(dim)
+
+    @property
+    def grid(self) -> list[int]:
+        return self.dim[:-1] if isinstance(self.dim, TiledDim) else self.dim
+
+    def call(self, entry: Entry, extra: Sequence[Any], stream: Any) -> None:
+        """Runs an entry point on the forward arguments, and then `extra`."""
+        count = len(self.kernel.adj.args)
+        pairs = zip(entry.description["parameters"], self.params[1 : count + 1], strict=False)
+        arguments = [argument_for(parameter, packed, self.device) for parameter, packed in pairs]
+        if self.device.is_cpu:
+            entry(self.grid, *arguments, *extra, target="cpu")
+            return
+        handle = (stream or self.device.stream).cuda_stream or 0
+        with self.device.context_guard:
+            entry(self.grid, *arguments, *extra, stream=handle, target="cuda")
+
+    def launch(self, stream: Any = None) -> None:
+        if min(self.dim) <= 0:
+            return
+        if self.adjoint:
+            raise KernelError("tilec cannot run adjoint launches")
+        options = launch_options(self.dim, self.block_dim)
+        flags = ("--target", "cpu" if self.device.is_cpu else "cuda")
+        self.call(entries_for(self.kernel, options, *flags)["kernel"], (), stream)
+
+
+def launch(
+    kernel: Any,
+    dim: Any,
+    inputs: Sequence[Any] = (),
+    outputs: Sequence[Any] = (),
+    adj_inputs: Sequence[Any] = (),
+    adj_outputs: Sequence[Any] = (),
+    device: Any = None,
+    stream: Any = None,
+    adjoint: bool = False,
+    record_tape: bool = True,
+    record_cmd: bool = False,
+    max_blocks: int = 0,
+    block_dim: int = DEFAULT_BLOCK_DIM,
+) -> Any:
+    context = internal("context")
+    context.init()
+    device = stream.device if stream is not None else context.runtime.get_device(device)
+    if not isinstance(kernel, context.Kernel):
+        raise RuntimeError("only a function decorated with @wp.kernel can be launched")
+    dim, arguments = _extents(dim), [*inputs, *outputs]
+    block_dim = block_dim if block_dim > 0 else DEFAULT_BLOCK_DIM
+    if min(dim) > 0 or record_cmd:
+        if len(arguments) != len(kernel.adj.args):
+            wanted = len(kernel.adj.args)
+            raise RuntimeError(f"{kernel.key} takes {wanted} arguments, but got {len(arguments)}")
+        if kernel.is_generic:
+            kernel = kernel.add_overload(kernel.infer_argument_types(arguments))
+        adjoints = [*adj_inputs, *adj_outputs]
+        command = context.Launch(kernel, device, block_dim, adjoint, arguments, adjoints)
+        command.set_dim(dim)
+        if record_cmd:
+            return command
+        command.launch(stream)
+    if context.runtime.tape and record_tape:
+        frame = sys._getframe(1)
+        code = frame.f_code
+        caller = {"file": code.co_filename, "lineno": frame.f_lineno, "func": code.co_name}
+        context.runtime.tape.record_launch(
+            kernel, dim, max_blocks, inputs, outputs, device, block_dim, metadata={"caller": caller}
+        )
+    return None
+
+
+def launch_tiled(*arguments: Any, dim: Any, block_dim: int, **named: Any) -> Any:
+    """Unlike Warp's, it keeps the block's lanes on the CPU too."""
+    blocks = _extents(dim)
+    if len(blocks) > 3:
+        raise RuntimeError("a tiled launch has at most three dimensions")
+    return launch(*arguments, dim=TiledDim([*blocks, block_dim]), block_dim=block_dim, **named)
+
+
+def install() -> None:
+    context = internal("context")
+    command = type("Launch", (Command, context.Launch), {})
+    for module in (sys.modules["warp"], context):
+        vars(module).update(launch=launch, launch_tiled=launch_tiled, Launch=command)
+    # Kernels are compiled one by one as they are launched, and never by Warp.
+    context.Module.load = lambda module, *arguments, **named: module

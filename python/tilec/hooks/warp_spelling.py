@@ -1,0 +1,130 @@
+"""Writes Warp's types, functions and values as expressions of the signature language."""
+
+import ctypes
+import enum
+import sys
+import typing
+from types import FunctionType, ModuleType
+from typing import Any
+
+from tilec.hooks.spelling import Speller, Unspellable
+
+WARP = "tilec.module('warp')"
+_ANY = "tilec.module('typing').Any"
+_PACKED = {"vec_t": "vector", "mat_t": "matrix", "quat_t": "quaternion"}
+_PACKED["transform_t"] = "transformation"
+
+
+def internal(name: str) -> Any:
+    """One of Warp's own modules, which its versions keep in different places."""
+    return sys.modules.get(f"warp._src.{name}") or sys.modules[f"warp.{name}"]
+
+
+def _packed_type(cls: Any) -> str:
+    family = _PACKED[cls._wp_generic_type_str_]
+    size = {"vector": f"{cls._length_}, ", "matrix": f"{tuple(cls._shape_)}, "}.get(family, "")
+    return f"{WARP}.{family}({size}{type_text(cls._wp_scalar_type_)})"
+
+
+def type_text(kind: Any) -> str:
+    """What cannot be spelt is `Any`, so that the compiler's own reading of the source decides."""
+    warp, types = sys.modules["warp"], internal("types")
+    name = getattr(kind, "__name__", "")
+    if isinstance(kind, type | typing.TypeVar) and getattr(warp, name, None) is kind:
+        return f"{WARP}.{name}"
+    if kind is int or kind is float or kind is bool:
+        return name
+    if hasattr(kind, "_wp_generic_type_str_"):
+        return _packed_type(kind)
+    if isinstance(kind, internal("codegen").Struct):
+        fields = ", ".join(f"{name!r}: {type_text(var.type)}" for name, var in kind.vars.items())
+        return f"{WARP}.struct({kind.cls.__name__!r}, {{{fields}}})"
+    if types.is_array(kind):
+        concrete = getattr(types, "concrete_array_type", type)(kind)
+        rank = f", {kind.ndim}" if isinstance(kind.ndim, int) else ", 0"
+        return f"{WARP}.{concrete.__name__}[{type_text(kind.dtype)}{rank}]"
+    if isinstance(kind, internal("codegen").Reference):
+        return f"{WARP}.ref[{type_text(kind.value_type)}]"
+    if type(kind).__name__ == "tile" and isinstance(kind.shape, tuple):
+        extents = "".join(f", {n if isinstance(n, int) else 0}" for n in kind.shape)
+        return f"{WARP}.tile[{type_text(kind.dtype)}{extents}]"
+    return _ANY
+
+
+class WarpSpeller:
+    """Spells a kernel, with everything that it captures."""
+
+    def __init__(self, kernel: FunctionType) -> None:
+        self.speller = Speller(kernel, lambda _, value: self._special(value))
+        self._open: list[Any] = []  # what is being spelt: a gradient may call its own function
+
+    def _overload(self, func: Any, earlier: str | None = None) -> str:
+        types = ", ".join(map(type_text, func.input_types.values()))
+        arguments = [self.speller.function(func.func), f"types=[{types}]"]
+        if "return" in func.adj.arg_types:
+            arguments.append(f"returns={type_text(func.adj.arg_types['return'])}")
+        if earlier is not None:
+            arguments.append(f"earlier={earlier}")
+        if not any(func is other for other in self._open):
+            self._open.append(func)
+            for name in ("grad", "replay"):
+                if attached := getattr(func, f"custom_{name}_func"):
+                    arguments.append(f"{name}={self._overload(attached)}")
+            self._open.pop()
+        return f"{WARP}.func({', '.join(arguments)})"
+
+    def _function(self, func: Any) -> str:
+        if func.func is None or func.func.__module__.endswith("warp._src.math"):
+            return f"tilec.member('warp', {func.key!r})"
+        if func.native_snippet is not None:
+            return "tilec.member('warp', 'func_native')"
+        spelt = None
+        for overload in [*func.user_overloads.values(), *func.user_templates.values()] or [func]:
+            spelt = self._overload(overload, spelt)
+        return str(spelt)
+
+    def _packed_value(self, value: Any) -> str:
+        rows = list(value) if len(value._shape_) == 2 else [value]
+        return (
+            f"{type_text(type(value))}({', '.join(self.speller.value(x) for r in rows for x in r)})"
+        )
+
+    def _attributes(self, value: Any) -> str:
+        """Any other object, as far as the function in hand may read it."""
+        if any(value is other for other in self._open):
+            raise Unspellable("it refers to itself")
+        self._open.append(value)
+        try:
+            names = [name for name in self.speller._attribute_names if hasattr(value, name)]
+            spelt = self.speller.keywords({name: getattr(value, name) for name in names})
+        finally:
+            self._open.pop()
+        return f"tilec.instance({', '.join(['object', *spelt])})"
+
+    def _special(self, value: Any) -> str | None:
+        warp, types, codegen = sys.modules["warp"], internal("types"), internal("codegen")
+        if isinstance(value, warp.Function):
+            return self._function(value)
+        if isinstance(value, ModuleType):
+            return WARP if value.__name__ in ("warp.types", "warp._src.types") else None
+        if isinstance(value, ctypes.Array) and hasattr(value, "_wp_generic_type_str_"):
+            return self._packed_value(value)
+        if type(value) in (*types.scalar_types, warp.bool):
+            return f"{type_text(type(value))}({self.speller.value(value.value)})"
+        if isinstance(value, codegen.StructInstance):
+            fields = {name: getattr(value, name) for name in value._cls.vars}
+            return f"{type_text(value._cls)}({', '.join(self.speller.keywords(fields))})"
+        if isinstance(value, type | codegen.Struct) and type_text(value) != _ANY:
+            return type_text(value)
+        name = getattr(value, "__name__", None)
+        if isinstance(name, str) and any(getattr(m, name, None) is value for m in (warp, types)):
+            return f"tilec.member('warp', {name!r})"
+        is_plain = hasattr(value, "__dict__") and not callable(value)
+        return self._attributes(value) if is_plain and not isinstance(value, enum.Enum) else None
+
+
+def signature(kernel: Any, options: str) -> str:
+    """The signature of a Warp kernel that is not generic."""
+    function = WarpSpeller(kernel.func).speller.function(kernel.func)
+    types = ", ".join(f"{var.label}={type_text(var.type)}" for var in kernel.adj.args)
+    return f"{WARP}.kernel({function})({types}).options({options})"
