@@ -14,8 +14,9 @@ Value* Kernel::add_parameter(Parameter parameter) {
 }
 
 Kernel Kernel::clone() const {
-  Kernel copy{name,   python_name,      location,       parameters,       constants,
-              launch, arrays_may_alias, wants_backward, forbids_backward, wrt};
+  Kernel copy{name,      python_name,      location,       parameters,       constants,
+              launch,    arrays_may_alias, wants_backward, forbids_backward, wrt,
+              keep_grads};
   ValueMap map;
   copy_region(*body, *copy.body, map);
   copy_region(*requirements, *copy.requirements, map);

@@ -55,6 +55,7 @@ struct Kernel {
   bool forbids_backward = false;  ///< even under --backward
   /// The inputs that get gradients; by default, every array of floats.
   std::optional<std::vector<std::string>> wrt = {};
+  std::vector<std::string> keep_grads = {};  ///< the outputs whose gradients are not consumed
   /// Takes one argument for each parameter.
   std::unique_ptr<Region> body = std::make_unique<Region>();
   /// Takes the same arguments, and holds an Assert for each condition that a launch checks first.

@@ -17,35 +17,39 @@ using ir::Op;
 using ir::OpKind;
 using ir::Parameter;
 using ir::Value;
+using Names = std::vector<std::string>;
 
 bool holds_floats(const Parameter& parameter) {
   return ir::is_float(parameter.type.dtype) || parameter.float_fields;
 }
 
-/// Whether `name` in `wrt` is this parameter, or the vector or struct that it is a part of.
+/// Whether `name` is this parameter, or the vector or struct that it is a part of.
 bool is_named(const Parameter& parameter, const std::string& name) {
   return parameter.name == name || parameter.record_name == name;
 }
 
-void check_wrt(const ir::Kernel& kernel) {
-  for (const std::string& name : kernel.wrt.value_or(std::vector<std::string>())) {
-    if (std::ranges::none_of(kernel.parameters, [&](const Parameter& parameter) {
-          return is_named(parameter, name) && holds_floats(parameter);
-        })) {
-      throw CompileError(
-          ErrorKind::Signature, kernel.location,
-          cat("`wrt` names `", name, "`, which is not a floating-point parameter of `",
-              kernel.python_name, '`'));
-    }
+bool is_among(const Parameter& parameter, const Names& names) {
+  return std::ranges::any_of(names,
+                             [&](const std::string& name) { return is_named(parameter, name); });
+}
+
+void check_names(const ir::Kernel& kernel, std::string_view option, const Names& names) {
+  for (const std::string& name : names) {
+    const auto fits = [&](const Parameter& parameter) {
+      return is_named(parameter, name) && holds_floats(parameter);
+    };
+    if (std::ranges::any_of(kernel.parameters, fits)) continue;
+    throw CompileError(
+        ErrorKind::Signature, kernel.location,
+        cat('`', option, "` names `", name, "`, which is not a floating-point parameter of `",
+            kernel.python_name, '`'));
   }
 }
 
 bool has_gradient(const ir::Kernel& kernel, const Parameter& parameter, bool written) {
   if (!holds_floats(parameter)) return false;
   if (!kernel.wrt) return !parameter.type.is_tile();
-  return written || std::ranges::any_of(*kernel.wrt, [&](const std::string& name) {
-           return is_named(parameter, name);
-         });
+  return written || is_among(parameter, *kernel.wrt);
 }
 
 /// A scalar's gradient is an array of one element.
@@ -159,14 +163,18 @@ std::vector<bool> written_in_forward(const ir::Kernel& kernel) {
 }  // namespace
 
 ir::Kernel differentiate(const ir::Kernel& kernel, bool keep_output_grads) {
-  check_wrt(kernel);
+  check_names(kernel, "wrt", kernel.wrt.value_or(Names()));
+  check_names(kernel, "keep_grads", kernel.keep_grads);
   const std::vector<bool> written = written_in_forward(kernel);
   ir::Kernel forward = kernel.clone();
   ir::Values differentiated;
   ir::ValueMap gradient_of;
+  std::unordered_set<const Value*> kept;
   for (size_t i = 0; i < written.size(); ++i) {
     if (!has_gradient(kernel, kernel.parameters[i], written[i])) continue;
     differentiated.push_back(forward.body->argument(i));
+    if (keep_output_grads || is_among(kernel.parameters[i], kernel.keep_grads))
+      kept.insert(differentiated.back());
     gradient_of[differentiated.back()] =
         forward.add_parameter(gradient_parameter(kernel.parameters[i]));
   }
@@ -179,7 +187,7 @@ ir::Kernel differentiate(const ir::Kernel& kernel, bool keep_output_grads) {
   ir::Kernel backward = forward.clone();
   backward.name += "_backward";
   backward.body->ops.clear();
-  Sweep sweep(forward, activity, footprints, gradients, keep_output_grads);
+  Sweep sweep(forward, activity, footprints, gradients, kept);
   sweep.write(*backward.body);
   ir::verify(backward, "the reverse sweep");
   inline_custom(backward);
@@ -189,7 +197,8 @@ ir::Kernel differentiate(const ir::Kernel& kernel, bool keep_output_grads) {
 
   LaunchChecks checks(backward, written);
   for (const Value* parameter : differentiated)
-    checks.check_gradient(gradient_of[parameter]->index(), parameter->index(), !keep_output_grads);
+    checks.check_gradient(gradient_of[parameter]->index(), parameter->index(),
+                          !kept.contains(parameter));
   if (kernel.arrays_may_alias) checks.check_inputs_survive();
   if (!sweep.plainly_updated.empty())
     checks.yield_exclusivity(sweep.plainly_updated, footprints.unread_axes());

@@ -142,11 +142,12 @@ void Sweep::reverse_write(Builder& build, const Op& op) {
     place.mask =
         build.apply(OpKind::And, {place.mask, build.apply(OpKind::Eq, {final, primal(values)})});
   }
+  const bool is_kept = std::ranges::all_of(memory_roots(op.operands[0]),
+                                           [&](const Value* root) { return kept_.contains(root); });
   // The gradient of an element that had an earlier value in this kernel can never be kept: what is
   // left there belongs to that value.
-  const bool keeps =
-      kind == AtomicKind::Add || (keep_output_grads_ && !local &&
-                                  (kind != AtomicKind::Exchange || !footprints_.is_revisit(op)));
+  const bool keeps = kind == AtomicKind::Add ||
+                     (is_kept && (kind != AtomicKind::Exchange || !footprints_.is_revisit(op)));
   const auto plain = [&](Builder& inner) {
     Value* taken = place.read(inner);
     if (!keeps) place.write(inner, zeros_like(inner, place));

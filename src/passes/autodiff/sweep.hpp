@@ -20,12 +20,12 @@ namespace tilec::passes::autodiff {
 class Sweep {
  public:
   Sweep(const ir::Kernel& forward, const Activity& activity, const Footprints& footprints,
-        const GradientArrays& gradients, bool keep_output_grads)
+        const GradientArrays& gradients, const std::unordered_set<const ir::Value*>& kept)
       : forward_(forward),
         activity_(activity),
         footprints_(footprints),
         gradients_(gradients),
-        keep_output_grads_(keep_output_grads) {}
+        kept_(kept) {}
 
   /// Fills `body`, which has the arguments of the forward kernel's.
   void write(ir::Region& body);
@@ -99,8 +99,8 @@ class Sweep {
   const Activity& activity_;
   const Footprints& footprints_;
   const GradientArrays& gradients_;
-  bool keep_output_grads_;
-  ir::ValueMap primal_;  ///< each forward value's latest replay
+  const std::unordered_set<const Value*>& kept_;  ///< parameters whose gradients stores leave
+  ir::ValueMap primal_;                           ///< each forward value's latest replay
   ir::ValueMap adjoints_;
   std::unordered_map<const Op*, Op*> twins_;  ///< each control operation's latest replay
 };
