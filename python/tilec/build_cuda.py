@@ -8,7 +8,7 @@ import shutil
 from pathlib import Path
 from typing import Any
 
-from tilec.build import BuildError, build_runtime, cached_library
+from tilec import build
 
 _MAJOR, _MINOR = 75, 76  # the driver's attributes for a device's compute capability
 
@@ -18,7 +18,7 @@ def _architectures() -> list[str]:
     driver = ctypes.CDLL("libcuda.so.1")
     count, major, minor = ctypes.c_int(), ctypes.c_int(), ctypes.c_int()
     if driver.cuInit(0) != 0 or driver.cuDeviceGetCount(ctypes.byref(count)) != 0:
-        raise BuildError("there is no CUDA device to build for")
+        raise build.BuildError("there is no CUDA device to build for")
     found = set()
     for device in range(count.value):
         driver.cuDeviceGetAttribute(ctypes.byref(major), _MAJOR, device)
@@ -32,15 +32,17 @@ def build_cuda_library(folder: Path, manifest: dict[str, Any]) -> Path:
     program = os.environ.get("CUDACXX") or "nvcc"
     nvcc = shutil.which(program)
     if nvcc is None:
-        raise BuildError(f"cannot find the CUDA compiler {program!r}; install one, or set CUDACXX")
+        raise build.BuildError(
+            f"cannot find the CUDA compiler {program!r}; install one, or set CUDACXX"
+        )
     flags = shlex.split(os.environ.get("TILEC_NVCCFLAGS", "")) or [
         f"-gencode=arch=compute_{name},code=sm_{name}" for name in _architectures()
     ]
     name = manifest["name"]
     headers = sorted(folder.glob("tilec_runtime/cuda/*.hpp"))
-    return cached_library(
+    return build.cached_library(
         name,
         [nvcc, "-std=c++17", "-shared", "-Xcompiler=-fPIC", *flags],
         [folder / f"{name}_cuda.cu", folder / f"{name}.h", *headers],
-        [f"-Xlinker={build_runtime(folder)}"],
+        [f"-Xlinker={build.build_runtime(folder)}"],
     )

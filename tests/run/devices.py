@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 import tilec
-from tilec.build import build_runtime, cached_library
+from tilec import build
 from tilec.library import Library, read_manifest
 from tilec.tensors import CUDA, as_tensor
 
@@ -85,7 +85,7 @@ def on_gpu(folder):
 @functools.cache
 def machine():
     command = [shutil.which("c++"), "-std=c++17", "-O2", "-fPIC", "-shared"]
-    return cached_library("twin", command, sorted(TWIN.iterdir()), [])
+    return build.cached_library("twin", command, sorted(TWIN.iterdir()), [])
 
 
 def on_twin(folder):
@@ -94,6 +94,6 @@ def on_twin(folder):
     command = [shutil.which("c++"), "-std=c++17", "-fno-strict-aliasing", "-fPIC", "-shared"]
     command += [f"-I{TWIN}", f"-I{RUNTIME}", "-include", "ptx.hpp", "-xc++"]
     sources = [folder / f"{name}_cuda.cu", *sorted(folder.glob("tilec_runtime/cuda/*"))]
-    links = ["-xnone", str(machine()), str(build_runtime(folder))]
-    library = cached_library(name, command, sources, links)
+    links = ["-xnone", str(machine()), str(build.build_runtime(folder))]
+    library = build.cached_library(name, command, sources, links)
     return moved(Library(lambda target: library, manifest), Shared)
