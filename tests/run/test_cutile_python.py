@@ -51,3 +51,9 @@ def test_a_failed_assertion_names_its_line(build, backend):
     kernels.asserting(1, np.int32([1, 2, 3, 4]))
     with pytest.raises(tilec.LaunchError, match=r"cutile_python.py:\d+.*all must be positive"):
         kernels.asserting(1, np.int32([1, 2, 0, 4]))
+
+
+def test_a_kernel_among_host_code_in_a_package(build):
+    x, out = np.linspace(0, 4e4, 40, dtype=np.float32), np.zeros(40, np.float32)
+    build("library/ops/scale.py").scale(2, x, out)
+    np.testing.assert_array_equal(out, 3 - np.minimum(2 * x, 65504))

@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import importlib
 import sys
 from collections.abc import Callable, Iterator
 from types import FunctionType, SimpleNamespace
@@ -38,7 +39,7 @@ def _special(speller: Speller, value: Any) -> str | None:
         if value.__globals__.get("__name__") == "cuda.tile._execution":  # from `ct.function`
             return speller.value(vars(value).get("__wrapped__"))
         if vars(value).get("_cutile_python_static_def"):
-            return f"{CUTILE}._execution.static_def({speller.function(value)})"
+            return f"{CUTILE}.static_def({speller.function(value)})"
     return None
 
 
@@ -100,7 +101,8 @@ def _prepare(stream: Any, grid: Any, kernel: Any, arguments: Any) -> Callable[[]
         text = reader.read_all(function, arguments)
         entries = vars(kernel).setdefault("_tilec_entries", {})
         if text not in entries:
-            entries[text] = sys.modules["cuda.tile._compile"].compile_tile(function.pyfunc, text)
+            compiler = importlib.import_module("cuda.tile._compile")  # programs may patch it
+            entries[text] = compiler.compile_tile(function.pyfunc, text)
     return functools.partial(
         entries[text], grid, *reader.values, stream=_stream_handle(stream), target=builds.target()
     )

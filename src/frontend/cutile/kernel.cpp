@@ -13,8 +13,8 @@ class Kernel : public eval::KernelObject {
 
   std::optional<Object> attribute(Evaluator& ev, const std::string& name) override {
     if (name != "replace_hints") return KernelObject::attribute(ev, name);
-    return eval::make<Builtin>(
-        name, "**hints", [self = Object(shared_from_this())](Call&) -> Object { return self; });
+    return taking_hints(eval::make<Builtin>(
+        name, "", [self = Object(shared_from_this())](Call&) -> Object { return self; }));
   }
 
   ir::Kernel compile(eval::Program& program, const eval::Signature& signature,

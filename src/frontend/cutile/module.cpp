@@ -4,53 +4,25 @@
 namespace tilec::cutile {
 namespace {
 
-/// The options of `@ct.kernel` only tune NVIDIA's compiler: they are checked, and then ignored.
-void check_hints(const Call& call) {
-  static const std::map<std::string, std::pair<bool (*)(int64_t), const char*>> kHints = {
-      {"num_ctas",
-       {[](int64_t n) { return n >= 1 && n <= 16 && (n & (n - 1)) == 0; }, "1, 2, 4, 8 or 16"}},
-      {"occupancy", {[](int64_t n) { return n >= 1 && n <= 32; }, "from 1 to 32"}},
-      {"opt_level", {[](int64_t n) { return n >= 0 && n <= 3; }, "from 0 to 3"}},
-      {"num_worker_warps", {[](int64_t n) { return n == 4 || n == 8; }, "4 or 8"}},
-  };
-  for (const auto& [name, hint] : call.get<eval::Dict>("hints").named()) {
-    const auto rule = kHints.find(name);
-    if (rule == kHints.end()) call.ev.fail(cat("a kernel has no hint `", name, '`'));
-    const auto* by_target = hint.as<eval::Dict>();
-    for (const Object& value : by_target != nullptr ? by_target->values : Objects{hint}) {
-      if (!value.is_none() && !rule->second.first(call.ev.constant_int(value, name)))
-        call.ev.fail(cat('`', name, "` must be ", rule->second.second), ErrorKind::Value);
-    }
-  }
-}
-
 /// A decorator that can be used bare, or called with options first.
-Builtin decorator(const char* name, const Builtin::Body& decorate, void (*check)(const Call&)) {
+Object decorator(const char* name, const Builtin::Body& decorate) {
   const Object plain = eval::make<Builtin>(name, "function, /", decorate);
-  return {name, "function?, /, **hints", [plain, check](Call& call) {
-            check(call);
-            return call.has("function") ? call.ev.call(plain, {{call["function"]}}) : plain;
-          }};
-}
-
-Object make_execution_module(eval::Program& /*program*/) {
-  return eval::make<eval::NativeModule>(
-      "cuda.tile._execution",
-      eval::members(
-          {{"static_def", "function, /", [](Call& call) {
-              return call.get<eval::Function>("function").as_role(eval::Function::Role::Static);
-            }}}));
+  return eval::make<Builtin>(name, "function?, /, *, host?, tile?", [plain](Call& call) {
+    return call.has("function") ? call.ev.call(plain, {{call["function"]}}) : plain;
+  });
 }
 
 Object make_module(eval::Program& program) {
   Members all = eval::members({
-      decorator(
-          "kernel", [](Call& call) { return make_kernel(call.get<eval::Function>("function")); },
-          check_hints),
-      decorator(
-          "function", [](Call& call) { return call["function"]; }, [](const Call&) {}),
       {"ByTarget", "**choices", [](Call& call) { return call["choices"]; }},
+      {"static_def", "function, /",
+       [](Call& call) {
+         return call.get<eval::Function>("function").as_role(eval::Function::Role::Static);
+       }},
   });
+  all["kernel"] = taking_hints(decorator(
+      "kernel", [](Call& call) { return make_kernel(call.get<eval::Function>("function")); }));
+  all["function"] = decorator("function", [](Call& call) { return call["function"]; });
   for (const Members& family : {eval::dtype_names(), arithmetic_functions(), shape_functions(),
                                 memory_functions(), reduction_functions(), product_functions(),
                                 conversion_functions(), printing_functions(), static_functions()}) {
@@ -67,7 +39,13 @@ void add_modules(eval::Program& program) {
   program.add_native_module(
       "cuda", [](eval::Program&) { return eval::make<eval::NativeModule>("cuda", Members()); });
   program.add_native_module("cuda.tile", make_module);
-  program.add_native_module("cuda.tile._execution", make_execution_module);
+  // Real files import from the private modules in which NVIDIA's package defines these names.
+  for (const char* part :
+       {"_by_target", "_datatype", "_execution", "_memory_model", "_numeric_semantics", "_stub"}) {
+    program.add_native_module(cat("cuda.tile.", part), [](eval::Program& all) {
+      return all.native_module("cuda.tile").value_or(Object());
+    });
+  }
 }
 
 }  // namespace tilec::cutile

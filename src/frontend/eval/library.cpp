@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <numbers>
+#include <numeric>
 #include <utility>
 
 #include "frontend/eval/classes.hpp"
@@ -49,6 +50,8 @@ Members math() {
   Members table = members({
       real_function("sqrt", std::sqrt),
       real_function("exp", std::exp),
+      real_function("exp2", std::exp2),
+      real_function("log1p", std::log1p),
       real_function("log2", std::log2),
       real_function("log10", std::log10),
       real_function("sin", std::sin),
@@ -71,6 +74,7 @@ Members math() {
        [](Call& call) {
          return python_binary(call.ev, Operator::Pow, real(call, "x"), real(call, "y"));
        }},
+      {"gcd", "a, b, /", [](Call& call) { return std::gcd(call.integer("a"), call.integer("b")); }},
       {"radians", "x, /", [](Call& call) { return real(call, "x") * (std::numbers::pi / 180); }},
       {"isnan", "x, /", [](Call& call) { return std::isnan(real(call, "x")); }},
       {"isinf", "x, /", [](Call& call) { return std::isinf(real(call, "x")); }},
@@ -246,6 +250,48 @@ Members contextlib() {
                    }}});
 }
 
+Object make_namespace(NamedObjects attributes) {
+  const auto type = std::make_shared<Class>();
+  type->name = "namespace";
+  return make<Instance>(type, std::move(attributes));
+}
+
+Members types() {
+  return members({{"SimpleNamespace", "**attributes", [](Call& call) {
+                     return make_namespace(call.get<Dict>("attributes").named());
+                   }}});
+}
+
+Object integer_limits(Call& call) {
+  const ir::DType dtype = call.get<DTypeObject>("dtype").dtype;
+  if (!ir::is_integer(dtype)) call.ev.fail(cat("`iinfo` needs an integer dtype, not ", dtype));
+  return make_namespace({{"bits", ir::bit_width(dtype)},
+                         {"min", ir::Scalar::lowest(dtype).as_int()},
+                         {"max", ir::Scalar::highest(dtype).as_int()}});
+}
+
+Object float_limits(Call& call) {
+  struct Limits {
+    double largest, epsilon, smallest_normal;
+  };
+  static const std::map<ir::DType, Limits> kLimits = {
+      {ir::DType::F16, {0x1.ffcp15, 0x1p-10, 0x1p-14}},
+      {ir::DType::BF16, {0x1.fep127, 0x1p-7, 0x1p-126}},
+      {ir::DType::F32, {0x1.fffffep127, 0x1p-23, 0x1p-126}},
+      {ir::DType::F64, {0x1.fffffffffffffp1023, 0x1p-52, 0x1p-1022}},
+      {ir::DType::F8E4M3, {0x1.cp8, 0x1p-3, 0x1p-6}},
+      {ir::DType::F8E5M2, {0x1.cp15, 0x1p-2, 0x1p-14}},
+  };
+  const ir::DType dtype = call.get<DTypeObject>("dtype").dtype;
+  if (!kLimits.contains(dtype)) call.ev.fail(cat("`finfo` does not know ", dtype));
+  const Limits& of = kLimits.at(dtype);
+  return make_namespace({{"bits", ir::bit_width(dtype)},
+                         {"min", -of.largest},
+                         {"max", of.largest},
+                         {"eps", of.epsilon},
+                         {"tiny", of.smallest_normal}});
+}
+
 Members array_library(std::initializer_list<std::pair<const char*, const char*>> aliases) {
   Members table = dtype_names();
   table.merge(constants());
@@ -253,6 +299,8 @@ Members array_library(std::initializer_list<std::pair<const char*, const char*>>
   table["half"] = table["float16"];
   table["double"] = table["float64"];
   table["newaxis"] = {};
+  table.merge(
+      members({{"iinfo", "dtype, /", integer_limits}, {"finfo", "dtype, /", float_limits}}));
   for (const auto& [alias, name] : aliases) table[alias] = table[name];
   return table;
 }
@@ -273,8 +321,15 @@ void add_standard_library(Program& program) {
   add("itertools", itertools);
   add("operator", operators);
   add("contextlib", contextlib);
+  add("types", types);
   add("builtins", python_builtins);
-  add("numpy", [] { return array_library({{"single", "float32"}}); });
+  add("numpy", [] {
+    Members table = array_library({{"single", "float32"}});
+    const Members scalar = math();
+    for (const char* name : {"sqrt", "exp", "log", "log2", "log10", "sin", "cos", "tanh", "prod"})
+      table[name] = scalar.at(name);
+    return table;
+  });
   add("torch", [] {
     return array_library(
         {{"float", "float32"}, {"short", "int16"}, {"int", "int32"}, {"long", "int64"}});
