@@ -55,8 +55,10 @@ def _compiler() -> list[str]:
     return [found, *options, *_FLAGS, *_isa_flags(os.environ.get("TILEC_CPU_ISA"))]
 
 
-def _cached(name: str, command: list[str], sources: Sequence[Path], links: Sequence[str]) -> Path:
-    """Builds the C++ files among `sources`, unless the cache has the library already."""
+def cached_library(
+    name: str, command: list[str], sources: Sequence[Path], links: Sequence[str]
+) -> Path:
+    """Builds the C++ and CUDA files among `sources`, unless the cache has the library already."""
     digest = hashlib.sha256(repr((command, links, Path(command[0]).stat().st_mtime)).encode())
     for source in sources:
         digest.update(source.read_bytes())
@@ -64,7 +66,7 @@ def _cached(name: str, command: list[str], sources: Sequence[Path], links: Seque
     if library.exists():
         return library
     library.parent.mkdir(parents=True, exist_ok=True)
-    units = [str(source.absolute()) for source in sources if source.suffix == ".cpp"]
+    units = [str(source.absolute()) for source in sources if source.suffix in (".cpp", ".cu")]
     with tempfile.TemporaryDirectory(dir=library.parent) as scratch:
         built = Path(scratch) / library.name
         done = subprocess.run(
@@ -81,7 +83,7 @@ def build_runtime(folder: Path) -> Path:
     runtime = folder / "tilec_runtime"
     sources = sorted([*runtime.glob("*.[ch]*"), *runtime.glob("cpu/*.[ch]pp")])
     sources = [source for source in sources if source.suffix != ".cmake"]
-    return _cached("tilec_runtime", _compiler(), sources, ["-pthread"])
+    return cached_library("tilec_runtime", _compiler(), sources, ["-pthread"])
 
 
 def build_shared_library(folder: Path, manifest: dict[str, Any]) -> Path:
@@ -89,4 +91,4 @@ def build_shared_library(folder: Path, manifest: dict[str, Any]) -> Path:
     name = manifest["name"]
     command = [*_compiler(), *shlex.split(os.environ.get("TILEC_CXXFLAGS", ""))]
     sources = [folder / f"{name}_cpu.cpp", folder / f"{name}.h"]
-    return _cached(name, command, sources, [str(build_runtime(folder))])
+    return cached_library(name, command, sources, [str(build_runtime(folder))])
