@@ -47,14 +47,16 @@ struct Grid : tilec_grid {
 /// Memory that the caller owns, with its shape and its strides in elements.
 template <class T, int Rank>
 struct View {
-  static_assert(kDTypeCode<std::remove_const_t<T>> >= 0, "an array cannot hold this type");
+  static_assert(kDTypeCode<std::remove_const_t<T>> >= 0 || std::is_aggregate_v<T>,
+                "an array cannot hold this type");
 
   /// No array: for a gradient that is not wanted.
   View(std::nullptr_t = nullptr) {}
 
   /// From a view that is not const, or of another spelling of the same dtype.
   template <class U,
-            class = std::enable_if_t<kDType<U>.code == kDType<T>.code && sizeof(U) == sizeof(T) &&
+            class = std::enable_if_t<kDTypeCode<std::remove_const_t<U>> >= 0 &&
+                                     kDType<U>.code == kDType<T>.code && sizeof(U) == sizeof(T) &&
                                      (std::is_const_v<T> || !std::is_const_v<U>)>>
   View(const View<U, Rank>& other)
       : data(reinterpret_cast<T*>(other.data)), device(other.device), present(other.present) {

@@ -1,6 +1,7 @@
 #include "codegen/host/entry.hpp"
 
 #include "codegen/common/spelling.hpp"
+#include "codegen/host/records.hpp"
 
 namespace tilec::codegen {
 namespace {
@@ -49,6 +50,11 @@ EntryPoint::EntryPoint(const Library& library, const ir::Kernel& kernel, Target 
   Names names;
   for (const char* own : {"grid", "stream", "check", "arguments", "target", "launch_fact"})
     names.fresh(own);
+  for (const ir::Parameter& parameter : kernel.parameters) {
+    const bool is_first = parameter.record && !continues_record(kernel, records_.size());
+    records_.push_back(is_first ? names.fresh(parameter.record_name)
+                                : (parameter.record ? records_.back() : ""));
+  }
   for (const ir::Parameter& parameter : kernel.parameters)
     names_.push_back(names.fresh(parameter.name));
   for (const ir::Parameter& parameter : kernel.parameters) {
@@ -64,6 +70,11 @@ std::string EntryPoint::declaration() const {
   std::vector<std::string> parameters = {"tilec_grid grid"};
   if (target_ == Target::Cuda) parameters.insert(parameters.begin(), "void* stream");
   for (size_t i = 0; i < names_.size(); ++i) {
+    if (const auto& record = kernel_.parameters[i].record) {
+      if (!continues_record(kernel_, i))
+        parameters.push_back(cat("const ", record_type(library_, *record), "* ", records_[i]));
+      continue;
+    }
     const ir::Type& type = kernel_.parameters[i].type;
     parameters.push_back(
         cat(type.is_tile() ? scalar_parameter_type(type.dtype) : "const tilec_tensor*", ' ',
@@ -137,6 +148,15 @@ void EntryPoint::open(Writer& out) const {
   out.open(declaration());
   out.line("tilec::Checker check(", quoted(kernel_.name), ", ",
            target_ == Target::Cpu ? "TILEC_CPU" : "TILEC_CUDA", ");");
+  for (size_t i = 0; i < names_.size(); ++i) {
+    if (records_[i].empty()) continue;
+    if (!continues_record(kernel_, i)) {
+      out.line("check.require(", records_[i], " != nullptr, ",
+               quoted(kernel_.parameters[i].record_name), ", \"is null\");");
+      out.line("if (", records_[i], " == nullptr) return check.status();");
+    }
+    print_record_part(out, kernel_.parameters[i], names_[i], records_[i], target_);
+  }
   out.open(arguments_type(), " arguments =");
   out.line("check.grid(grid, ", kernel_.launch.least_rank, ", ", kernel_.launch.most_rank, "),");
   for (size_t i = 0; i < names_.size(); ++i) out.line(checked_value(i), ',');

@@ -12,8 +12,10 @@ class EntryPoint {
 
   std::string symbol() const;
   std::string declaration() const;
-  /// The C name of a parameter; a list's count has a second one.
-  const std::string& name(size_t parameter) const { return names_[parameter]; }
+  /// The C name of a parameter; a list's count has a second one, and a record's parts share one.
+  const std::string& name(size_t parameter) const {
+    return (records_[parameter].empty() ? names_ : records_)[parameter];
+  }
 
   /// `<kernel>_arguments`: the grid, and each parameter as the kernel sees it.
   std::string arguments_type() const { return identifier(kernel_.name + "_arguments"); }
@@ -33,7 +35,8 @@ class EntryPoint {
   const ir::Kernel& kernel_;
   Target target_;
   std::vector<std::string> names_;
-  std::vector<std::string> counts_;  ///< empty but for lists
+  std::vector<std::string> counts_;   ///< empty but for lists
+  std::vector<std::string> records_;  ///< empty but for the parts of records
 };
 
 /// The C type of a scalar parameter: narrow floats pass as `float`.

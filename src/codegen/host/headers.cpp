@@ -3,6 +3,7 @@
 #include "codegen/common/spelling.hpp"
 #include "codegen/host/entry.hpp"
 #include "codegen/host/host.hpp"
+#include "codegen/host/records.hpp"
 #include "passes/aliases.hpp"
 
 namespace tilec::codegen {
@@ -38,9 +39,15 @@ void print_wrapper(Writer& out, const Library& library, const ir::Kernel& kernel
   for (size_t i = 0; i < kernel.parameters.size(); ++i) {
     const ir::Type& type = kernel.parameters[i].type;
     const std::string& name = entry.name(i);
-    const std::string view = cat("tilec::View<", written[i] ? "" : "const ", type_text(type.dtype),
-                                 ", ", type.rank(), '>');
-    if (type.is_tile()) {
+    const std::string view = kernel.parameters[i].element
+                                 ? record_view_type(library, kernel.parameters[i], written[i])
+                                 : cat("tilec::View<", written[i] ? "" : "const ",
+                                       type_text(type.dtype), ", ", type.rank(), '>');
+    if (continues_record(kernel, i)) continue;
+    if (const auto& record = kernel.parameters[i].record) {
+      parameters.push_back(cat("const ", record_type(library, *record), "& ", name));
+      arguments.push_back('&' + name);
+    } else if (type.is_tile()) {
       parameters.push_back(cat(scalar_parameter_type(type.dtype), ' ', name));
       arguments.push_back(name);
     } else if (type.is_array()) {
@@ -62,9 +69,10 @@ void print_wrapper(Writer& out, const Library& library, const ir::Kernel& kernel
 std::string c_header(const Library& library) {
   Writer out;
   out.line("/* ", banner(library, "The C interface"), " */");
-  out.lines(
-      "#pragma once\n\n#include \"tilec_runtime/tilec.h\"\n\n#ifdef __cplusplus\nextern \"C\" "
-      "{\n#endif\n");
+  out.lines(cat("#pragma once\n\n#include \"tilec_runtime/",
+                has_records(library) ? "records" : "tilec",
+                ".h\"\n\n#ifdef __cplusplus\nextern \"C\" {\n#endif\n"));
+  print_records(out, library);
   for (const ir::Kernel& kernel : library.kernels) {
     out.line();
     out.line("/* ", summary(kernel), " */");
@@ -82,9 +90,10 @@ std::string c_header(const Library& library) {
 std::string cpp_header(const Library& library) {
   Writer out;
   out.line("// ", banner(library, "The C++ interface"));
-  out.lines(cat("#pragma once\n\n#include \"", library.name,
-                ".h\"\n#include \"tilec_runtime/tilec.hpp\"\n\n"));
+  out.lines(cat("#pragma once\n\n#include \"", library.name, ".h\"\n#include \"tilec_runtime/",
+                has_records(library) ? "records" : "tilec", ".hpp\"\n\n"));
   out.line("namespace ", namespace_name(library), " {");
+  print_record_aliases(out, library);
   for (const ir::Kernel& kernel : library.kernels) {
     out.line();
     out.line("// ", summary(kernel));

@@ -2,6 +2,7 @@
 
 #include "codegen/host/entry.hpp"
 #include "codegen/host/host.hpp"
+#include "codegen/host/records.hpp"
 #include "passes/aliases.hpp"
 
 namespace tilec::codegen {
@@ -29,6 +30,7 @@ Json describe(const ir::Parameter& parameter, bool written) {
                {"strides", promises(parameter.strides)},
                {"written", written},
                {"nullable", parameter.nullable}});
+  if (parameter.element) json["element"] = parameter.element->name;
   if (!parameter.gradient_of.empty()) json["gradient_of"] = parameter.gradient_of;
   return json;
 }
@@ -57,8 +59,19 @@ Json describe(const Library& library, const ir::Kernel& kernel,
                {"parameters", Json::array()},
                {"constants", Json::object()}};
   const std::vector<bool> written = passes::written_parameters(kernel);
-  for (size_t i = 0; i < written.size(); ++i)
-    json["parameters"].push_back(describe(kernel.parameters[i], written[i]));
+  for (size_t i = 0; i < written.size(); ++i) {
+    const ir::Parameter& parameter = kernel.parameters[i];
+    Json& all = json["parameters"];
+    if (parameter.record && !continues_record(kernel, i)) {
+      all.push_back({{"name", parameter.record_name},
+                     {"kind", "record"},
+                     {"type", parameter.record->name},
+                     {"size", parameter.record->size}});
+    }
+    Json described = describe(parameter, written[i]);
+    if (parameter.record) described["offset"] = parameter.offset;
+    (parameter.record ? all.back()["parts"] : all).push_back(described);
+  }
   for (const ir::NamedConstant& constant : kernel.constants)
     json["constants"][constant.name] = describe(constant);
   for (const auto& [target, made] : code) {
