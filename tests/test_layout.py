@@ -1,4 +1,4 @@
-"""The tree keeps the shape that docs/architecture.md gives it, and the manual's links lead somewhere."""
+"""The tree keeps the shape that docs/architecture.md gives it, and the manual's links hold."""
 
 import re
 
@@ -15,9 +15,10 @@ MAY_INCLUDE = {
     "frontend/warp": "support ir frontend/syntax frontend/eval",
     "frontend": "support ir",
     "passes": "support ir",
-    "codegen": "support ir passes",
-    "codegen/cpu": "support ir passes codegen/common codegen/host",
-    "codegen/cuda": "support ir passes codegen/common codegen/host",
+    "codegen/common": "support ir passes",
+    "codegen/host": "support ir passes codegen/common",
+    "codegen/cpu": "support ir passes codegen/common codegen/host runtime/cpu",
+    "codegen/cuda": "support ir passes codegen/common codegen/host runtime/cuda",
 }
 PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]
 

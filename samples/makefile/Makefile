@@ -4,7 +4,7 @@ CFLAGS ?= -O2
 CXXFLAGS ?= -O2 -march=native
 
 demo: main.o build/saxpy.json
-	$(CXX) -std=c++17 $(CXXFLAGS) -pthread -o $@ main.o build/saxpy_cpu.cpp \
+	$(CXX) -std=c++17 $(CXXFLAGS) -pthread -ffp-contract=off -o $@ main.o build/saxpy_cpu.cpp \
 	  build/tilec_runtime/*.cpp build/tilec_runtime/cpu/*.cpp
 
 main.o: main.c build/saxpy.json

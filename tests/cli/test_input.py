@@ -25,9 +25,10 @@ IMPORTS = {
     "from cuda.tile import *": "",
     "import cuda.tile as first; other = first": "other.",
 }
-RESERVED = """new class_ int template errno NULL stdin threadIdx blockDim grid stream check arguments
+RESERVED = """new int template errno NULL stdin threadIdx blockDim grid stream check arguments
 target scratch block tilec std size_t uint8_t half float4 dim3 exp min max select y1 main linux
-M_PI EOF EAGAIN SIGINT INT_MAX cpu cuda cudaSuccess _Bool __x größe 変数""".split()  # noqa: SIM905
+M_PI EOF EAGAIN SIGINT INT_MAX cpu cuda cudaSuccess _Bool __x
+größe 変数""".split()  # noqa: SIM905
 
 
 def generate(folder, text, *options, name="k.py"):

@@ -49,7 +49,8 @@ class Project:
         (self.source / name).write_text(text)
 
     def configure(self, *options, generator="Ninja"):
-        run("cmake", "-S", self.source, "-B", self.binary, "-G", generator, *options)
+        quick = "-DTILEC_CPU_DISPATCH=OFF"
+        run("cmake", "-S", self.source, "-B", self.binary, "-G", generator, quick, *options)
         return self
 
     def build(self):

@@ -40,7 +40,8 @@ def test_two_libraries_one_inside_a_shared_one(tmp_path, found):
         "void more(int* x) { other_one::more(tilec::cpu, {1}, tilec::view(x, {3})); }",
         "main.cpp": "void more(int*);\n" + HOST.replace("std::printf", "more(x); std::printf"),
     }
-    assert Project(tmp_path, RULES + rules, files=files).configure(found).output() == "111"
+    project = Project(tmp_path, RULES + rules, files=files)
+    assert project.configure(found, "-DTILEC_CPU_DISPATCH=ON").output() == "111"
 
 
 def test_cuda_from_a_function_in_a_subfolder(tmp_path, found, nvcc):
