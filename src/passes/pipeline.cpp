@@ -2,6 +2,7 @@
 
 #include "ir/verify.hpp"
 #include "passes/autodiff/autodiff.hpp"
+#include "passes/boxes.hpp"
 #include "passes/checks.hpp"
 #include "passes/passes.hpp"
 
@@ -26,6 +27,7 @@ std::vector<ir::Kernel> prepare(ir::Kernel kernel, const Options& options) {
     run("simplify", simplify, entry);
     if (options.checked) run("check-bounds", check_bounds, entry);
     run("hoist-invariants", hoist_invariants, entry);
+    run("raise-boxes", raise_boxes, entry);  // after the checks, which read the masks it absorbs
     run("widen-narrow-floats", widen_narrow_floats, entry);
     run("simplify", simplify, entry);
     run("settle-lanes", settle_lanes, entry);  // last: simplifying changes what varies
