@@ -36,7 +36,7 @@ bool is_among(const Parameter& parameter, const Names& names) {
 void check_names(const ir::Kernel& kernel, std::string_view option, const Names& names) {
   for (const std::string& name : names) {
     const auto fits = [&](const Parameter& parameter) {
-      return is_named(parameter, name) && holds_floats(parameter);
+      return is_named(parameter, name) && (holds_floats(parameter) || parameter.element);
     };
     if (std::ranges::any_of(kernel.parameters, fits)) continue;
     throw CompileError(
