@@ -25,7 +25,7 @@ template <>
 inline constexpr int kDTypeCode<half> = TILEC_FLOAT;
 template <>
 inline constexpr int kDTypeCode<__half> = TILEC_FLOAT;
-#ifdef __FLT16_MAX__
+#if defined(__FLT16_MAX__) && (defined(__x86_64__) || defined(__clang__) || __GNUC__ >= 13)
 template <>
 inline constexpr int kDTypeCode<_Float16> = TILEC_FLOAT;
 #endif
