@@ -142,12 +142,21 @@ class Places {
 
  private:
   eval::SourceModule& load(Evaluator& ev, const std::string& path) const {
+    std::vector<fs::path> found;
     for (const eval::SourceModule* file : files_) {
       const fs::path candidate =
           (fs::path(file->file.path()).parent_path() / path).lexically_normal();
-      if (fs::is_regular_file(candidate)) return ev.program().load(candidate);
+      if (fs::is_regular_file(candidate) && (found.empty() || !fs::equivalent(found[0], candidate)))
+        found.push_back(candidate);
     }
-    ev.fail(cat("cannot find `", path, "` from the folders of the kernel files"), ErrorKind::File);
+    if (found.empty())
+      ev.fail(cat("cannot find `", path, "` from the folders of the kernel files"),
+              ErrorKind::File);
+    if (found.size() > 1)
+      ev.fail(cat('`', path, "` could be ", found[0].string(), " or ", found[1].string(),
+                  "; build them apart"),
+              ErrorKind::File);
+    return ev.program().load(found[0]);
   }
 
   std::shared_ptr<eval::Scope> enclosing_scope(eval::SourceModule& source, const Place& place) {

@@ -164,13 +164,15 @@ def test_a_torch_program_that_asks_for_cuda_runs_on_the_cpu(python):
             ct.store(x, 0, ct.load(x, 0, 4) * 2)
 
         host = torch.ones(4, dtype=torch.bfloat16)
-        for x in host.cuda(), torch.ones(4, dtype=torch.bfloat16, device="cuda:0"):
+        drawn = torch.rand(4, device="cuda:0", generator=torch.Generator("cuda"))
+        for x in host.cuda(), host.to("cuda"), drawn * 0 + 1:
             assert x.is_cuda and torch.cuda.is_available()
-            ct.launch(torch.cuda.current_stream(), (1,), double, (x,))
+            before = x.cpu()
+            ct.launch(torch.cuda.current_stream(), (1,), double, (x.cuda(),))
             torch.cuda.synchronize()
-            print(x.sum().item(), host.sum().item())
+            print(x.sum().item(), (host + before).sum().item() / 2)
     """
-    assert python(program).split() == ["8.0", "4.0"] * 2
+    assert python(program).split() == ["8.0", "4.0"] * 3
 
 
 def test_a_missing_script_is_a_usage_error(python):

@@ -4,12 +4,14 @@ import contextlib
 import os
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from types import SimpleNamespace
 from typing import Any
 
 from tilec.hooks import builds
 from tilec.hooks.cutile import CPU_CAPABILITY
+
+_MARK = "_tilec_on_device"
 
 
 def _nothing(*arguments: Any, **keywords: Any) -> None:
@@ -41,33 +43,79 @@ def _constant(value: object) -> Callable[..., object]:
     return lambda *arguments, **keywords: value
 
 
+def _flattened(values: Iterable[Any]) -> list[Any]:
+    groups = (value if isinstance(value, tuple | list) else [value] for value in values)
+    return [item for group in groups for item in group]
+
+
+class _Devices:
+    """Runs every operation on the CPU. Tensors that would be on the device are marked, so that
+    moving one copies it exactly when it would on a GPU."""
+
+    def __init__(self, torch: Any) -> None:
+        self.torch = torch
+
+    def kind(self, value: Any) -> str | None:
+        names_device = isinstance(value, str | self.torch.device)
+        kind = str(value).partition(":")[0] if names_device else None
+        return kind if kind in ("cpu", "cuda") else None
+
+    def on_cpu(self, device: Any) -> Any:
+        return "cpu" if self.kind(device) or isinstance(device, int) else device
+
+    def run(self, function: Any, arguments: list[Any], keywords: dict[str, Any]) -> Any:
+        tensor = self.torch.Tensor
+        given = [value for value in _flattened(arguments) if isinstance(value, tensor)]
+        was_on_device = any(_MARK in vars(value) for value in given)
+        wanted = self.kind(keywords.get("device"))
+        if function in (tensor.cuda, tensor.cpu):
+            wanted, function, arguments, keywords = function.__name__, tensor.to, arguments[:1], {}
+        if function is tensor.to:
+            wanted = next(filter(None, map(self.kind, arguments)), wanted)
+            arguments = list(map(self.on_cpu, arguments))
+            if wanted and (wanted == "cuda") != was_on_device:
+                keywords["copy"] = True
+        if "device" in keywords:
+            keywords["device"] = self.on_cpu(keywords["device"])
+        keywords.pop("pin_memory", None)
+        result = self.compute(function, arguments, keywords)
+        if wanted == "cuda" or (was_on_device and not wanted):
+            for made in _flattened([result]):
+                if isinstance(made, tensor) and not any(made is value for value in given):
+                    vars(made)[_MARK] = True
+        return result
+
+    def compute(self, function: Any, arguments: list[Any], keywords: dict[str, Any]) -> Any:
+        """Stands in for what PyTorch has only on CUDA."""
+        torch = self.torch
+        if function in (torch.mm, torch.bmm) and "out_dtype" in keywords:
+            dtype = keywords.pop("out_dtype")
+            return function(*(x.double() for x in arguments), **keywords).to(dtype)
+        if function is torch.abs and arguments[0].dtype == torch.bool:
+            return arguments[0].clone()
+        if function is torch.Tensor.pin_memory:
+            return arguments[0]
+        return function(*arguments, **keywords)
+
+
 def _redirect_devices(torch: Any) -> None:
-    def on_cpu(value: Any) -> Any:
-        is_device = isinstance(value, str | torch.device)
-        return torch.device("cpu") if is_device and str(value).split(":")[0] == "cuda" else value
+    devices = _Devices(torch)
+    set_default_device = torch.set_default_device
 
     class Redirection(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
         def __torch_function__(
             self, function: Any, types: Any, arguments: Any = (), keywords: Any = None
         ) -> Any:
-            keywords = dict(keywords or {})
-            if function is torch.Tensor.cuda:
-                return arguments[0].clone()
-            if isinstance(keywords.get("device"), int):
-                keywords["device"] = "cpu"
-            if function is torch.Tensor.to:
-                arguments = [on_cpu(argument) for argument in arguments]
-            if "device" in keywords:
-                keywords["device"] = on_cpu(keywords["device"])
-            if function in (torch.mm, torch.bmm) and "out_dtype" in keywords:  # only on CUDA
-                dtype = keywords.pop("out_dtype")
-                return function(*(x.double() for x in arguments), **keywords).to(dtype)
-            if function is torch.abs and arguments[0].dtype == torch.bool:  # likewise
-                return arguments[0].clone()
-            return function(*arguments, **keywords)
+            return devices.run(function, list(arguments), dict(keywords or {}))
+
+    class Generator(torch.Generator):  # type: ignore[misc]
+        def __new__(cls, device: Any = "cpu") -> Any:
+            return super().__new__(cls, devices.on_cpu(device))
 
     Redirection().__enter__()
     torch.Tensor.is_cuda = True
+    torch.Generator = Generator
+    torch.set_default_device = lambda device: set_default_device(devices.on_cpu(device))
 
 
 def install() -> None:

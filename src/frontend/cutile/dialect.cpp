@@ -14,24 +14,42 @@ namespace {
 
 using syntax::Stmt;
 
-/// The argument of the kernel that an array is a view of; any of them if that depends on the path.
-const Value* origin_of(const Value* array) {
-  while (array->op != nullptr || array->region->parent != nullptr) {
-    const ir::Values incoming = ir::incoming_values(array);
-    const auto real = std::ranges::find(
-        incoming, nullptr, [](const Value* value) { return value->made_by(OpKind::NoArray); });
-    array = real != incoming.end() ? *real : array->op->operands[0];
+/// Whether any parameter that an array may be a view of has 64-bit extents and strides.
+bool has_wide_indices(const ir::Kernel& kernel, Value* array) {
+  ir::Values seen = {array};
+  for (size_t next = 0; next < seen.size(); ++next) {
+    const Value* value = seen[next];
+    if (value->op == nullptr && value->region->parent == nullptr &&
+        kernel.parameters[value->index()].wide_indices)
+      return true;
+    ir::Values sources = ir::incoming_values(value);
+    if (sources.empty() && value->op != nullptr && !value->op->operands.empty())
+      sources = {value->op->operands[0]};
+    std::ranges::copy_if(sources, std::back_inserter(seen),
+                         [&](Value* source) { return std::ranges::count(seen, source) == 0; });
   }
-  return array;
+  return false;
 }
 
-/// Whether the array has the same extent or stride on this axis as the parameter that it is from.
-bool keeps_measure(const Value* array, OpKind what, int axis) {
-  if (array->op == nullptr) return array->region->parent == nullptr;
-  const bool same = array->op->kind == OpKind::ListItem ||
-                    (array->op->kind == OpKind::Slice &&
-                     (what == OpKind::Stride || array->op->attributes.axis != axis));
-  return same && keeps_measure(array->op->operands[0], what, axis);
+/// An extent or a stride that the signature or a slice fixes; otherwise kDynamic.
+int64_t fixed_measure(const ir::Kernel& kernel, const Value* array, OpKind what, int axis) {
+  if (array->op == nullptr) {
+    if (array->region->parent != nullptr) return ir::kDynamic;
+    const ir::Parameter& parameter = kernel.parameters[array->index()];
+    return (what == OpKind::Extent ? parameter.extents : parameter.strides)[axis];
+  }
+  const ir::Op& op = *array->op;
+  if (op.kind == OpKind::Slice && what == OpKind::Extent && op.attributes.axis == axis)
+    return static_cast<int64_t>(Object(op.operands[2]).integer().value_or(ir::kDynamic));
+  if (op.kind == OpKind::Slice || op.kind == OpKind::ListItem)
+    return fixed_measure(kernel, op.operands[0], what, axis);
+  if (op.kind != OpKind::If) return ir::kDynamic;
+  std::set<int64_t> arms;
+  for (const Value* arm : ir::incoming_values(array)) {
+    if (arm->made_by(OpKind::NoArray) == nullptr)
+      arms.insert(fixed_measure(kernel, arm, what, axis));
+  }
+  return arms.size() == 1 ? *arms.begin() : ir::kDynamic;
 }
 
 Object length(Call& call) {
@@ -173,11 +191,9 @@ Object CuTile::binary(Evaluator& ev, Operator op, const Object& left, const Obje
 }
 
 Object CuTile::measure(Evaluator& ev, Value* array, OpKind what, int axis) const {
-  const ir::Parameter& parameter = kernel_.parameters[origin_of(array)->index()];
-  const DType dtype = parameter.wide_indices ? DType::I64 : DType::I32;
-  const int64_t fixed = (what == OpKind::Extent ? parameter.extents : parameter.strides)[axis];
-  if (fixed != ir::kDynamic && keeps_measure(array, what, axis))
-    return ir::Scalar::of_int(dtype, fixed);
+  const DType dtype = has_wide_indices(kernel_, array) ? DType::I64 : DType::I32;
+  const int64_t fixed = fixed_measure(kernel_, array, what, axis);
+  if (fixed != ir::kDynamic) return ir::Scalar::of_int(dtype, fixed);
   ir::Builder build = ev.builder();
   return build.cast(build.value(what, {array}, ir::Type::scalar(DType::I64), {.axis = axis}),
                     dtype);

@@ -32,7 +32,8 @@ def picked(x, rows, out):
 # tilec: sliced = sliced(x=int32[:, :], out=int32[:, :], start=int32, stop=int32)
 @ct.kernel
 def sliced(x, out, start, stop):
-    part = x.slice(1, start, stop).slice(0, 1, 3)
+    rows = x.slice(0, 1, 3) if start < stop else x.slice(0, 0, 2)
+    part = rows.slice(1, start, stop)
     tile = ct.load(part, (0, 0), (part.shape[0], 8), padding_mode=ZERO)
     ct.store(out.slice(0, 2, 4), (0, 0), tile + part.shape[1])
 
