@@ -19,7 +19,7 @@ class Kernel : public eval::KernelObject {
 
   ir::Kernel compile(eval::Program& program, const eval::Signature& signature,
                      std::vector<Diagnostic>& notes) override {
-    signature.check_options({"backward", "wrt"});
+    signature.check_options({"backward", "wrt", "keep_grads"});
     Inference inference;
     ir::Kernel built = infer(program, signature, inference, false);
     for (const ir::Parameter& parameter : built.parameters) {
