@@ -1,6 +1,7 @@
 #include "frontend/eval/classes.hpp"
 
 #include <algorithm>
+#include <bit>
 
 #include "frontend/eval/builtin.hpp"
 #include "frontend/eval/containers.hpp"
@@ -53,11 +54,12 @@ void add_enumerator(Evaluator& ev, const std::shared_ptr<Class>& type, const std
   if (name.starts_with('_') || is_method(member)) return;
   Object value = ev.known(name, member);
   if (value.is(next_enum_value())) {
-    value =
+    const int64_t last =
         type->enumerators.empty()
-            ? 1
-            : ev.constant_int(ev.attribute(type->enumerators.back(), "value"), "the last value") +
-                  1;
+            ? 0
+            : ev.constant_int(ev.attribute(type->enumerators.back(), "value"), "the last value");
+    const bool doubles = type->find("_is_flag_") != nullptr;
+    value = doubles ? Int{std::bit_ceil(static_cast<uint64_t>(last) + 1)} : Int{last} + 1;
   }
   for (const Object& earlier : type->enumerators) {
     if (!equal(ev.attribute(earlier, "value"), value)) continue;

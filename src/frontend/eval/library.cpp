@@ -118,6 +118,9 @@ Members enums() {
                            {"unique", "type, /", [](Call& call) { return call["type"]; }}});
   table["Enum"] = base(Class::Flavour::Enum);
   table["IntEnum"] = base(Class::Flavour::IntEnum);
+  const auto flag = base(Class::Flavour::IntEnum);
+  flag->members["_is_flag_"] = true;
+  table["IntFlag"] = flag;
   return table;
 }
 

@@ -135,6 +135,12 @@ void Evaluator::execute(const Stmt& stmt) {
     case Kind::Import: return execute_import(stmt);
     case Kind::Try: return execute_try(stmt);
     case Kind::Assert:
+      if (in_kernel() && !frame_->hidden) {  // only Warp allows it there, and each lane tests it
+        ir::Value* holds = dialect_->to_value(*this, condition(evaluate(stmt.exprs[0])));
+        builder().create(ir::OpKind::Assert, {holds}, {},
+                         {.text = std::string(headline(stmt).text()), .per_lane = true});
+        return;
+      }
       if (truth(evaluate(stmt.exprs[0]))) return;
       fail(stmt.exprs[1].present() ? str(evaluate(stmt.exprs[1])) : "this assertion fails",
            ErrorKind::StaticAssert);
