@@ -114,13 +114,18 @@ class Collector {
     ir::Kernel kernel = signature.kernel->compile(program_, signature, notes);
     const Object* backward = find_named(signature.options, "backward");
     kernel.wants_backward = backward != nullptr && backward->integer() == 1;
-    if (const Object* wrt = find_named(signature.options, "wrt")) {
-      const auto* names = wrt->as<eval::Sequence>();
-      kernel.wrt.emplace();
-      for (const Object& name : names != nullptr ? names->elements : eval::Objects{*wrt})
-        kernel.wrt->push_back(str(name));
-    }
+    if (const Object* wrt = find_named(signature.options, "wrt")) kernel.wrt = names_in(*wrt);
+    if (const Object* kept = find_named(signature.options, "keep_grads"))
+      kernel.keep_grads = names_in(*kept);
     return kernel;
+  }
+
+  static std::vector<std::string> names_in(const Object& option) {
+    const auto* several = option.as<eval::Sequence>();
+    std::vector<std::string> names;
+    for (const Object& name : several != nullptr ? several->elements : eval::Objects{option})
+      names.push_back(str(name));
+    return names;
   }
 
   /// A keyword that is neither a parameter nor a name in the kernel's scopes is a misspelling.

@@ -9,6 +9,7 @@ from typing import Any
 
 from tilec.hooks import builds
 from tilec.hooks.spelling import Unspellable
+from tilec.hooks.warp_adjoint import backward_options, find_gradients, in_order
 from tilec.hooks.warp_spelling import internal, signature
 from tilec.library import Entry
 from tilec.tensors import _CODES, CPU, CUDA, Tensor
@@ -136,11 +137,22 @@ class Command:
     def launch(self, stream: Any = None) -> None:
         if min(self.dim) <= 0:
             return
-        if self.adjoint:
-            raise KernelError("tilec cannot run adjoint launches")
         options = launch_options(self.dim, self.block_dim)
         flags = ("--target", "cpu" if self.device.is_cpu else "cuda")
-        self.call(entries_for(self.kernel, options, *flags)["kernel"], (), stream)
+        forward = entries_for(self.kernel, options, *flags)["kernel"]
+        if not self.adjoint:
+            self.call(forward, (), stream)
+            return
+        parameters = forward.description["parameters"]
+        count = len(parameters)
+        found = find_gradients(parameters, self.params[1 : count + 1], self.params[count + 1 :])
+        options += f", {backward_options(found)}"
+        backward = entries_for(self.kernel, options, *flags)["kernel_backward"]
+        gradients = [
+            tensor_for(given.parameter, given.array, self.device) if given else None
+            for given in in_order(backward.description["parameters"], found)
+        ]
+        self.call(backward, gradients, stream)
 
 
 def launch(
