@@ -19,7 +19,7 @@ std::optional<ir::OpKind> direct_combiner(const ir::Op& op);
 bool takes_lanes_element(const ir::Op& extract, const ir::Kernel& kernel, const Activity& activity);
 
 /// Replaces a Reduce or a Scan by log n element-wise steps, and records its results in `replaced`.
-/// Does nothing if its region has a loop or touches memory. Defined in combiners.cpp.
+/// Does nothing if its region has effects. Defined in combiners.cpp.
 void expand_combiner(ir::Op& op, ir::ValueMap& replaced);
 
 struct GradientArrays {

@@ -206,7 +206,7 @@ void Sweep::reverse_extract(Builder& build, const Op& op) {
 
 void Sweep::reverse_collective(Builder& build, const Op& op) {
   const std::optional<OpKind> combiner = direct_combiner(op);
-  if (!combiner) refuse(op, "the function that combines the elements loops, or touches memory");
+  if (!combiner) refuse(op, "the function that combines the elements has effects");
   const Value* tile = op.operands[0];
   const int axis = op.attributes.axis;
   Value* g = block_adjoint(build, op.result());
