@@ -91,8 +91,15 @@ class LaunchChecks {
     }
     require(build_.apply(OpKind::Or, {test(OpKind::IsNull, {gradient}), fits}),
             cat(name(index), of_scalar ? ".shape == (1,)" : cat(".shape == ", name(of), ".shape")));
-    if (consumed && written_[of])
-      require(apart({gradient}), cat("each element of ", name(index), " has its own memory"));
+    if (!written_[of]) return;
+    if (consumed)
+      return require(apart({gradient}),
+                     cat("each element of ", name(index), " has its own memory"));
+    for (size_t other = written_.size(); other < kernel_.parameters.size(); ++other) {
+      if (other == index || !kernel_.arrays_may_alias) continue;
+      require(apart({gradient, argument(other)}),
+              cat(name(index), ", which is kept, shares no memory with ", name(other)));
+    }
   }
 
   /// The gradient reads some inputs again, so the forward launch must not have written over them.
