@@ -5,7 +5,6 @@ import shutil
 from pathlib import Path
 
 import numpy as np
-
 import tilec
 from tilec import build
 from tilec.library import Library, read_manifest

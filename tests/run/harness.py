@@ -6,7 +6,6 @@ from pathlib import Path
 
 import devices
 import numpy as np
-
 import tilec
 
 ROOT = Path(__file__).resolve().parents[2]

@@ -1,0 +1,31 @@
+"""The gradients of random programs. TILEC_TEST_SEEDS=100:200 tries others."""
+
+import functools
+import os
+
+import gradient_programs as programs
+import pytest
+from differences import assert_matches_differences
+
+SEEDS = range(*map(int, os.environ.get("TILEC_TEST_SEEDS", "0:6").split(":")))
+KINDS = [programs.CuTile, programs.WarpThreads, programs.WarpTiles]
+
+
+@pytest.fixture(scope="module")
+def source(tmp_path_factory):
+    @functools.cache
+    def written(kind):
+        path = tmp_path_factory.mktemp(kind.__name__) / "programs.py"
+        path.write_text(programs.source(kind, SEEDS))
+        return path
+
+    return written
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+@pytest.mark.parametrize("kind", KINDS)
+def test_random_program(build, source, rng, kind, seed):
+    library = build(source(kind), "--backward")
+    for trips in (0, 5):
+        arrays = rng.uniform(-1, 1, (4, 11, 7))
+        assert_matches_differences(library, f"program{seed}", kind.GRID, *arrays, trips, step=1e-7)
