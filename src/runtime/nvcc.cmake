@@ -79,15 +79,16 @@ function(_tilec_add_cuda name directory nvcc defaults)
   endforeach()
 
   set(source "${directory}/${name}_cuda.cu")
-  set(object "${CMAKE_CURRENT_BINARY_DIR}/CMakeFiles/${name}.dir/${name}_cuda$<CONFIG>.o")
+  # Relative, since nvcc would not escape a space in the depfile's target.
+  set(object "CMakeFiles/${name}.dir/${name}_cuda$<CONFIG>.o")
   add_custom_command(OUTPUT "${object}"
-    COMMAND "${CMAKE_COMMAND}" -E make_directory "${CMAKE_CURRENT_BINARY_DIR}/CMakeFiles/${name}.dir"
+    COMMAND "${CMAKE_COMMAND}" -E make_directory "CMakeFiles/${name}.dir"
     COMMAND ${CMAKE_CUDA_COMPILER_LAUNCHER} "${nvcc}" -std=c++17 -O3 -Xcompiler=-fPIC ${flags}
             "$<$<CONFIG:Debug,RelWithDebInfo>:-lineinfo>" -MD -MF "${object}.d" -MT "${object}"
             -c "${source}" -o "${object}"
     DEPENDS "${source}" DEPFILE "${object}.d"
     COMMENT "Building CUDA object ${name}_cuda.o" VERBATIM COMMAND_EXPAND_LISTS)
-  target_sources(${name} PRIVATE "${object}")
+  target_sources(${name} PRIVATE "${CMAKE_CURRENT_BINARY_DIR}/${object}")
   target_compile_definitions(${name} INTERFACE TILEC_HAS_CUDA)
   string(TOUPPER "${CMAKE_CUDA_RUNTIME_LIBRARY}" runtime)
   if(runtime STREQUAL "SHARED")

@@ -57,7 +57,7 @@ def test_cuda_from_a_function_in_a_subfolder(tmp_path, found, nvcc):
     project.configure(found, "-DCMAKE_CUDA_ARCHITECTURES=86-real;89-virtual")
     assert project.output() == "11"
     assert not re.search("Compiling|Building|Linking", project.build())
-    flags = re.findall(r"code=(\w+)", run("ninja", "-C", project.binary, "-t", "commands"))
+    flags = re.findall(r",code=(\w+)", run("ninja", "-C", project.binary, "-t", "commands"))
     assert flags == ["sm_86", "compute_89"]
 
 
@@ -71,10 +71,11 @@ def test_the_output_folder_builds_alone(tmp_path):
     source = Project(tmp_path).source
     out = tmp_path / "out [1]"
     run(TILEC, source / "kernel.py", "-o", out, "--name", "first", "-D", "TILE=4")
-    run("cmake", "-S", out, "-B", out / "b", "-DBUILD_SHARED_LIBS=ON", "-DCMAKE_CUDA_COMPILER=OFF")
+    options = ["-DBUILD_SHARED_LIBS=ON", "-DCMAKE_CUDA_COMPILER=OFF", "-DTILEC_CPU_DISPATCH=OFF"]
+    run("cmake", "-S", out, "-B", out / "b", *options)
     run("cmake", "--build", out / "b")
     run("c++", source / "main.cpp", "-I", out, out / "b/libfirst.so", "-o", tmp_path / "app")
-    assert run(tmp_path / "app") == "11"
+    assert run(tmp_path / "app", env={"LD_LIBRARY_PATH": out / "b"}) == "11"
 
 
 @pytest.mark.parametrize(

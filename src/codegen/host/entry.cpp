@@ -50,6 +50,7 @@ EntryPoint::EntryPoint(const Library& library, const ir::Kernel& kernel, Target 
   Names names;
   for (const char* own : {"grid", "stream", "check", "arguments", "target", "launch_fact"})
     names.fresh(own);
+  names.fresh(arguments_type());
   for (const ir::Parameter& parameter : kernel.parameters) {
     const bool is_first = parameter.record && !continues_record(kernel, records_.size());
     records_.push_back(is_first ? names.fresh(parameter.record_name)
