@@ -1,4 +1,4 @@
-"""Solves many small systems A x = b, a system a block. Each A is symmetric and positive definite."""
+"""Solves many small systems A x = b, a system a block. A is symmetric positive definite."""
 
 import warp as wp
 

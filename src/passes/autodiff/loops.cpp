@@ -305,13 +305,24 @@ class Sweep::LoopReversal {
     return build.inline_region(region, arguments, map);
   }
 
+  /// A loop that carries the state, under the names that it has in the source.
+  Values carry_state(Builder& build, Value* count, const Values& state, const Trip& trip) const {
+    Values results = repeat(build, count, state, trip);
+    for (size_t i = 0; i < results.size(); ++i) {
+      for (Value* alias : ir::Loop(*results[i]->op).aliases(i))
+        alias->name = loop_.carried(state_[i])->name;
+    }
+    return results;
+  }
+
   /// The state `count` trips after trip `first`.
   Values advance(Builder& build, Value* first, Value* count, const Values& state) const {
     if (count->constant() && count->constant()->is(1))
       return run(build, forward_trip_, first, state);
-    return repeat(build, count, state, [&](Builder& inner, Value* index, const Values& carried) {
-      return run(inner, forward_trip_, inner.apply(OpKind::Add, {first, index}), carried);
-    });
+    return carry_state(
+        build, count, state, [&](Builder& inner, Value* index, const Values& carried) {
+          return run(inner, forward_trip_, inner.apply(OpKind::Add, {first, index}), carried);
+        });
   }
 
   /// Reverses `count` trips from trip `first` on, with the lowest `levels` tiers.
@@ -322,13 +333,14 @@ class Sweep::LoopReversal {
     Value* stride = build.integer(tier.stride, count->dtype());
     Value* runs = build.apply(OpKind::CeilDiv, {count, stride});
     Value* last = build.apply(OpKind::Sub, {runs, build.integer(1, count->dtype())});
+    if (last->name.empty()) last->name = tier.stride == 1 ? "last_trip" : "last_run";
     if (tier.stores) {
       const auto save_one = [&](Builder& inner, Value* at, const Values& carried) {
         save(inner, tier, at, carried);
         Value* skipped = inner.apply(OpKind::Mul, {at, stride});
         return advance(inner, inner.apply(OpKind::Add, {first, skipped}), stride, carried);
       };
-      save(build, tier, last, repeat(build, last, state, save_one));
+      save(build, tier, last, carry_state(build, last, state, save_one));
     }
     return repeat(build, runs, adjoints, [&](Builder& inner, Value* index, const Values& carried) {
       Value* at = inner.apply(OpKind::Sub, {last, index});

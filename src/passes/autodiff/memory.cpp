@@ -78,9 +78,11 @@ Values Sweep::if_present(Builder& build, Place& place, const Arm& use) {
   }
   if (whole->made_by(OpKind::Alloc) != nullptr) return use(build);
   Value* absent = build.value(OpKind::IsNull, {whole}, ir::Type::scalar(ir::DType::Bool));
+  Value* present = build.apply(OpKind::Not, {absent});
+  present->name = "has_" + (whole->name.empty() ? "gradient" : whole->name);
   size_t count = 0;
   return choose(
-      build, build.apply(OpKind::Not, {absent}),
+      build, present,
       [&](Builder& inner) {
         ir::ValueMap map;
         for (const Op* view : views) place.array = inner.copy(*view, map).result();
@@ -96,8 +98,7 @@ Values Sweep::if_exclusive(Builder& build, const Op& op, const Arm& plain, const
   const Value* root = memory_roots(op.operands[0])[0];
   if (is_buffer(root)) return plain(build);
   plainly_updated.insert(gradients_.of.at(root)->index());
-  return choose(build, build.value(OpKind::LaunchFact, {}, ir::Type::scalar(ir::DType::Bool)),
-                plain, atomic);
+  return choose(build, lie_apart_, plain, atomic);
 }
 
 void Sweep::reverse_read(Builder& build, const Op& op) {

@@ -29,6 +29,8 @@ void refuse(const Op& op, std::string_view why, std::string advice) {
 
 void Sweep::write(ir::Region& body) {
   Builder build(body, forward_.location);
+  lie_apart_ = build.value(OpKind::LaunchFact, {}, ir::Type::scalar(ir::DType::Bool));
+  lie_apart_->name = "lie_apart";
   reverse(build, *forward_.body, body.argument_values(), {});
   build.location = forward_.location;
   for (const Value* parameter : forward_.body->argument_values()) {

@@ -100,7 +100,8 @@ class Sweep {
   const Footprints& footprints_;
   const GradientArrays& gradients_;
   const std::unordered_set<const Value*>& kept_;  ///< parameters whose gradients stores leave
-  ir::ValueMap primal_;                           ///< each forward value's latest replay
+  Value* lie_apart_ = nullptr;
+  ir::ValueMap primal_;  ///< each forward value's latest replay
   ir::ValueMap adjoints_;
   std::unordered_map<const Op*, Op*> twins_;  ///< each control operation's latest replay
 };
