@@ -190,7 +190,8 @@ def difference(ours, theirs, line=0):
         if STMT[ours[0]] == "Delete" and ours[2] == [expr("Tuple", theirs[2])]:  # `del a,`
             return None
     elif len(ours) == 5 and type(ours[0]) is int:
-        if EXPR[ours[0]] == "Unsupported":
+        subject = ours[2][0] if EXPR[ours[0]] == "Formatted" else ours
+        if EXPR[subject[0]] == "Unsupported":
             return None
         if EXPR[ours[0]] in ("Integer", "Float"):
             ours[1] = ast.literal_eval(ours[1])

@@ -25,6 +25,7 @@ AWKWARD = [
     "x = f'{a!r:>{w}} {{}} {b=}' 'c\\n\\x41\\u00e9' r'\\d'",
     "x = 0x_FF, 1_0.0e-1, 0o17, 0b11, 00, .5, 5.",
     "with a as b, (c), d as (e, f): pass\nwith (a as b, c as d): pass",
+    "with (a as b): pass\nx = f'{y:=10}'",
     "from .. import a as b\nfrom ...c.d import (e, f)\nimport g.h as i, j",
     "if a:\n\tb = 1; c = 2\nelif d: pass\nelse:\n\tx = \\\n1",
     "größe = 1\nprint(a, file=b)\nmatch = type = 2\nmatch(x)\nmatch[x] = 1",

@@ -110,7 +110,8 @@ Stmt Converter::with_statement(TSNode node) {
   Block body = block(field(node, "body"));
   const Nodes items = named_children(named_children(node)[0]);
   for (const TSNode item : std::views::reverse(items)) {
-    const TSNode value = field(item, "value");
+    TSNode value = field(item, "value");
+    while (type_of(value) == "parenthesized_expression") value = named_children(value)[0];
     Stmt with{Kind::With, span_of(node)};
     if (type_of(value) == "as_pattern") {
       with.exprs = {expression(named_children(value)[0]),
