@@ -125,3 +125,9 @@ def test_sort_is_stable(lib, rng):
     lib.sort(1, sorted_keys, values)
     assert_array_equal(values, np.argsort(keys, kind="stable"))
     assert_array_equal(sorted_keys, keys[values])
+
+
+def test_lanes_keep_their_own_loop_variable(lib):
+    out = np.zeros(1, F32)
+    lib.strided_sum(1, np.arange(12, dtype=F32), out)
+    assert out[0] == 66

@@ -173,8 +173,9 @@ Object Warp::assign(Evaluator& ev, const Assignment& assignment) {
                                 : assignment;
   const Object part = follow(ev, root, merged.steps[0]);
   if (tile != nullptr && is_last && part.as<Tile>() != nullptr) {
-    part.as<Tile>()->write(
-        ev, assignment.op ? ev.binary(*assignment.op, part, assignment.value) : assignment.value);
+    if (assignment.op)
+      ev.fail("a tile view cannot be updated in place; assign it, as in `t[i] = t[i] + v`");
+    part.as<Tile>()->write(ev, assignment.value);
     return root;
   }
   const Object changed = assign(ev, rest_of(merged, part));

@@ -134,8 +134,7 @@ std::optional<Objects> Func::match(Evaluator& ev, const Arguments& arguments) {
     Object value =
         ev.known(definition.parameters[i].name, given[i].value_or(function->defaults[i]));
     const bool adapts = warp.in_library || warp.on_host || !given[i];
-    if (value.is_number() && adapts && type.is(Type::Kind::Scalar))
-      value = conform(ev, cast_scalar(ev, value, type.dtype), type, "");
+    if (adapts && type.is(Type::Kind::Scalar)) value = adapt(ev, value, type.dtype);
     if (given[i] && !type.accepts(type_of(value))) return std::nullopt;
     values.push_back(value);
   }

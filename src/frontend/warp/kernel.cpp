@@ -4,7 +4,7 @@
 #include "frontend/warp/functions.hpp"
 #include "frontend/warp/launches.hpp"
 #include "frontend/warp/parameters.hpp"
-#include "frontend/warp/tiles.hpp"
+#include "frontend/warp/rewrites.hpp"
 #include "frontend/warp/warp.hpp"
 #include "ir/control.hpp"
 
@@ -148,6 +148,7 @@ class Kernel : public eval::KernelObject {
                       launch.grid_rank.value_or(4),
                       needs_of(*built.body).lanes ? launch.block_dim : 0};
     }
+    if (built.launch.block_dim != 0) count_trips(*built.body);
     return built;
   }
 

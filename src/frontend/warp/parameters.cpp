@@ -128,9 +128,8 @@ Object declare_parameter(Evaluator& ev, ir::Kernel& kernel, eval::Function& func
   const Type annotated = annotated_type_or_any(ev, function, parameter.annotation);
   const auto type = as_type(*given);
   if (!type) {  // a value is built in
-    const bool converts = given->is_number() && annotated.is(Kind::Scalar);
-    return conform(ev, converts ? cast_scalar(ev, *given, annotated.dtype) : *given, annotated,
-                   cat('`', name, '`'));
+    const Object value = annotated.is(Kind::Scalar) ? adapt(ev, *given, annotated.dtype) : *given;
+    return conform(ev, value, annotated, cat('`', name, '`'));
   }
   if (!annotated.accepts(*type))
     ev.fail(cat('`', name, "` is annotated as ", annotated, ", but the signature gives ", *type),

@@ -1,8 +1,9 @@
 #include <algorithm>
 #include <unordered_set>
 
-#include "frontend/warp/tiles.hpp"
+#include "frontend/warp/rewrites.hpp"
 #include "ir/access.hpp"
+#include "ir/builder.hpp"
 #include "ir/control.hpp"
 
 namespace tilec::warp {
@@ -10,6 +11,9 @@ namespace {
 
 using ir::Builder;
 using ir::Op;
+using ir::OpKind;
+using ir::Value;
+using ir::Values;
 using Buffers = std::unordered_set<const Value*>;
 
 /// Whether an access to a buffer has a meaning on values. Every box is the whole buffer. A buffer

@@ -116,6 +116,11 @@ Object cast_scalar(Evaluator& ev, const Object& scalar, DType dtype) {
   return ir::Scalar::of_float(dtype, number.real().value_or(0));
 }
 
+Object adapt(Evaluator& ev, const Object& object, DType dtype) {
+  const bool fits = object.is_number() && (ir::is_float(dtype) || !object.is_float());
+  return fits ? cast_scalar(ev, object, dtype) : object;
+}
+
 Object typed(Evaluator& ev, const Object& object) {
   const Object plain = decay(object);
   if (const auto* tuple = plain.as<eval::Sequence>()) {
@@ -155,8 +160,7 @@ Object scalar_binary(Evaluator& ev, Operator op, const Object& left, const Objec
   if (in_library && left.is_number() && right.is_number())
     return eval::python_binary(ev, op, left, right);
   const auto operand = [&](const Object& own, const Object& other) {
-    const bool adapts = in_library && own.is_number();
-    return scalar_value(ev, adapts ? cast_scalar(ev, own, dtype_of(other)) : own);
+    return scalar_value(ev, in_library ? adapt(ev, own, dtype_of(other)) : own);
   };
   Value* a = operand(left, right);
   Value* b = operand(right, left);

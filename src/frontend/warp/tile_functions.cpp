@@ -191,6 +191,10 @@ Object part(Call& call) {
   Tile& tile = call.get<Tile>("t");
   if (call.has("shape")) return window(call, tile, shape_argument(call.ev, call["shape"]));
   Objects offsets = eval::tuple_or_single(call["offset"]);
+  for (const Object& offset : offsets) {
+    if (offset.integer().value_or(0) < 0)
+      call.ev.fail("an offset cannot be negative", ErrorKind::Value);
+  }
   if (std::ssize(offsets) < tile.type.rank())
     offsets.push_back(make<eval::Slice>(Object(), Object(), Object()));
   Object view = tile.item(call.ev, eval::make_tuple(offsets));

@@ -105,6 +105,8 @@ Value* position(Evaluator& ev, const Object& index, int64_t extent) {
 
 std::optional<Object> Tile::attribute(Evaluator& ev, const std::string& name) {
   if (name == "size") return ir::element_count(shape());
+  if (name == "_repeats")
+    return std::ranges::count(views_, View::Kind::Broadcast, &View::kind) != 0;
   if (name == "_of_lanes") return of_lanes() && !Warp::of(ev).launch.tiled;
   return TypeObject(type).attribute(ev, name);
 }

@@ -80,9 +80,6 @@ class Tile : public eval::Entity {
 Object map_tiles(Evaluator& ev, const Objects& operands,
                  const std::function<Object(const Objects&)>& function);
 
-/// Turns the Allocs that are only read and written whole into values. In promote.cpp.
-void promote_buffers(ir::Region& body);
-
 /// What the library's tile functions are made of; in tile_functions.cpp.
 const Members& tile_functions();
 

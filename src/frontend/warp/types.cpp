@@ -58,6 +58,7 @@ int64_t extent_argument(Evaluator& ev, const Object& object) {
   if (generic != nullptr && generic->origin == "Literal")
     return extent_argument(ev, generic->arguments[0]);
   if (as_type(object)) return ir::kDynamic;
+  if (object.is_bool()) ev.fail("an extent cannot be a bool");
   const int64_t extent = ev.constant_int(decay(object), "an extent");
   if (extent < 0) ev.fail("an extent cannot be negative", ErrorKind::Value);
   return extent == 0 ? ir::kDynamic : extent;

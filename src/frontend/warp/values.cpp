@@ -296,11 +296,11 @@ Object zero_of(Evaluator& ev, const Type& type) {
 
 Object conform(Evaluator& ev, const Object& value, const Type& type, std::string_view what) {
   const Warp& warp = Warp::of(ev);
-  if (value.is_number() && type.is(Kind::Scalar) && (warp.in_library || warp.on_host))
-    return cast_scalar(ev, value, type.dtype);
-  if (!type.accepts(type_of(value)))
-    ev.fail(cat(what, " must be ", type, ", not ", type_name(typed(ev, value))));
-  return typed(ev, value);
+  const bool adapts = type.is(Kind::Scalar) && (warp.in_library || warp.on_host);
+  Object result = typed(ev, adapts ? adapt(ev, value, type.dtype) : value);
+  if (!type.accepts(type_of(result)))
+    ev.fail(cat(what, " must be ", type, ", not ", type_name(result)));
+  return result;
 }
 
 Values flatten(Evaluator& ev, const Object& value) {

@@ -14,6 +14,8 @@ Object decay(const Object& object);
 Object typed(Evaluator& ev, const Object& object);
 Value* scalar_value(Evaluator& ev, const Object& scalar);
 Object cast_scalar(Evaluator& ev, const Object& scalar, DType dtype);
+/// A literal in this dtype, unless that would drop a fraction; any other object as it is.
+Object adapt(Evaluator& ev, const Object& object, DType dtype);
 /// An index or a bound: any integer. `what` names it in the error.
 Value* integer_value(Evaluator& ev, const Object& scalar, std::string_view what);
 Object scalar_unary(Evaluator& ev, Operator op, const Object& operand);

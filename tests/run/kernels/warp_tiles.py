@@ -179,3 +179,15 @@ def sort(keys: wp.array[float], values: wp.array[int]):
     wp.tile_sort(k, v)
     wp.tile_store(keys, k)
     wp.tile_store(values, v)
+
+
+@wp.kernel
+def strided_sum(x: wp.array[float], out: wp.array[float]):
+    _, lane = wp.tid()
+    total = wp.tile_zeros(1)
+    for i in range(lane, x.shape[0], wp.block_dim()):
+        total += wp.tile_sum(wp.tile(x[i]))
+    wp.tile_store(out, total)
+
+
+# tilec: strided_sum = strided_sum.options(grid_rank=1, block_dim=4)

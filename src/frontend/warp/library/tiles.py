@@ -183,6 +183,8 @@ def _scatter(a: Any, t: Any, places: Any) -> None:
 
 
 def _accumulate(a: Any, t: Any, places: Any) -> Any:
+    narrow = (wp.bool, wp.int8, wp.uint8, wp.int16, wp.uint16)
+    wp._require(a.dtype not in narrow, "a tile of ", a.dtype, " cannot be added atomically")
     return _visit(a, t, places, lambda index, value: wp.atomic_add(a, *index, value))
 
 
@@ -233,7 +235,7 @@ def tile_slice_indexed(t: Tile, indices: Any) -> Any:
     is_list = len(axes) == 1 and wp._is(chosen, wp.tile[wp.Int, Any])
     wp._require(is_list, "a tile can be indexed by one 1D tile of integers")
     source = t[(*indices[:axis], slice(None), *indices[axis + 1 :])]
-    wp._require(len(source.shape) == len(t.shape), "the other indices must be slices")
+    wp._require(source.shape == t.shape, "the other indices must be `:`")
     shape = (*source.shape[:axis], len(chosen), *source.shape[axis + 1 :])
     places = _coordinates(shape)
     places = [*places[:axis], _along(chosen, shape, axis), *places[axis + 1 :]]
@@ -338,7 +340,12 @@ def tile_dot(a: Tile, b: Tile) -> Any:
 
 @wp.func
 def tile_axpy(alpha: wp.Scalar, src: Tile, dest: Tile) -> None:
-    wp.tile_assign(dest, dest + src * alpha)
+    if not dest._repeats:
+        wp.tile_assign(dest, dest + src * alpha)
+        return
+    # Several elements of a broadcast tile are one, which gets all that is added to them.
+    places = _coordinates(dest.shape)
+    wp.tile_map(lambda value, *index: wp.atomic_add(dest, *index, value * alpha), src, *places)
 
 
 # ---- Stacks
