@@ -157,7 +157,7 @@ class LoopBuilder {
   void check_uncarried(const Path& path) const {
     for (const auto& [name, value] : before_) {
       if (assigned_.contains(name) || value.is(path.variables.at(name))) continue;
-      ev_.fail(cat("a call changes `", name, "` in this loop; call the function by its own name"),
+      ev_.fail(cat('`', name, "` changes indirectly in this loop; assign it there by its name"),
                ErrorKind::Unsupported);
     }
   }

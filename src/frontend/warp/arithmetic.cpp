@@ -75,7 +75,7 @@ Object all_equal(Evaluator& ev, const Object& left, const Object& right) {
 }
 
 /// Users define the operators of structs, as functions called `add` and so on. Tiles add and
-/// subtract structs field by field, keeping the left one's flags and arrays.
+/// subtract structs field by field, keeping the left one's where they are not summed.
 Object struct_operator(Evaluator& ev, Operator op, const Objects& operands) {
   if (!Warp::of(ev).in_library) {
     const Object function =
@@ -86,8 +86,7 @@ Object struct_operator(Evaluator& ev, Operator op, const Objects& operands) {
              type_of(operands[0]) == type_of(operands[1])) {
     return by_component(*operands[0].as<Aggregate>(), operands, [&](const Objects& fields) {
       const Type type = type_of(fields[0]);
-      const bool is_kept = type.is(Kind::Array) ||
-                           (!type.is(Kind::Struct) && leaves_of(type)[0].dtype == DType::Bool);
+      const bool is_kept = !type.is(Kind::Struct) && !summed_leaves(type, true)[0];
       return is_kept ? fields[0] : apply_operator(ev, op, fields[0], fields[1]);
     });
   }

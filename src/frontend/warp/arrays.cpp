@@ -31,17 +31,11 @@ std::optional<AtomicKind> atomic_for(std::optional<Operator> op, const Type& typ
   return std::nullopt;
 }
 
-/// Which scalars of a value can be added to: not its flags, nor its arrays.
-std::vector<bool> numeric_leaves(const Type& type) {
-  if (!type.is(Kind::Struct)) {
-    const std::vector<Leaf> leaves = leaves_of(type);
-    return std::vector<bool>(leaves.size(),
-                             !type.is(Kind::Array) && leaves[0].dtype != DType::Bool);
-  }
-  std::vector<bool> all;
-  for (const Type& part : type.parts)
-    std::ranges::copy(numeric_leaves(part), std::back_inserter(all));
-  return all;
+/// Whether no other lane can reach the array.
+bool is_private(const Value* array) {
+  while (array->op != nullptr && array->op->is(ir::Pure) && !array->op->operands.empty())
+    array = array->op->operands[0];
+  return array->made_by(OpKind::Alloc) != nullptr && array->op->attributes.per_lane;
 }
 
 Object negated(Evaluator& ev, const Object& value) {
@@ -117,14 +111,16 @@ void Cell::assign(Evaluator& ev, const eval::Assignment& assignment) const {
   local.root = load(ev);
   Object part = local.root;
   for (const eval::Step& step : local.steps) part = follow(ev, part, step);
-  const bool is_plain = type_of(part) == type_of(local.value) && !type_of(part).is(Kind::Array);
+  const bool is_shared = !places_.empty() && !is_private(places_[0].array);
+  const bool is_plain =
+      is_shared && type_of(part) == type_of(local.value) && !type_of(part).is(Kind::Array);
   const auto kind = is_plain ? atomic_for(local.op, type_of(part)) : std::nullopt;
   if (kind && std::exchange(local.op, std::nullopt) == Operator::Sub)
     local.value = negated(ev, local.value);
   const Values before = flatten(ev, local.root);
   const Values after =
       flatten(ev, conform(ev, Warp::of(ev).assign(ev, local), type_, "the value stored"));
-  const std::vector<bool> is_numeric = numeric_leaves(type_);
+  const std::vector<bool> is_summed = summed_leaves(type_);
   ir::Builder build = ev.builder();
   for (size_t i = 0; i < after.size(); ++i) {
     Value* value = after[i];
@@ -137,7 +133,7 @@ void Cell::assign(Evaluator& ev, const eval::Assignment& assignment) const {
                              : build.apply(OpKind::And, {mask, value->op->operands[0]});
       value = value->op->operands[1];
     }
-    if (value == before[i] || (kind && !is_numeric[i])) continue;
+    if (value == before[i] || (kind && !is_summed[i])) continue;
     const Place& place = places_[i];
     if (kind) {
       build.atomic(place.array, place.indices, value, mask, atomic_attributes(*kind));
@@ -153,17 +149,17 @@ Object Cell::update(Evaluator& ev, AtomicKind kind, const Object& value,
   const Values compared =
       expected.is_none() ? Values(leaves.size())
                          : flatten(ev, conform(ev, expected, type_, "the value to compare with"));
-  const std::vector<bool> is_numeric = numeric_leaves(type_);
+  const std::vector<bool> is_summed = summed_leaves(type_);
   const bool on_bits = kind == AtomicKind::And || kind == AtomicKind::Or || kind == AtomicKind::Xor;
   ir::Builder build = ev.builder();
   for (size_t i = 0; i < leaves.size(); ++i) {
     if ((on_bits && !ir::is_integer(leaves[i]->dtype())) ||
-        (!is_numeric[i] && !type_.is(Kind::Struct)))
+        (!is_summed[i] && !type_.is(Kind::Struct)))
       ev.fail(cat("this atomic does not apply to ", type_));
     const Place& place = places_[i];
-    leaves[i] = is_numeric[i] ? build.atomic(place.array, place.indices, leaves[i], nullptr,
-                                             atomic_attributes(kind), compared[i])
-                              : build.gather(place.array, place.indices, {});
+    leaves[i] = is_summed[i] ? build.atomic(place.array, place.indices, leaves[i], nullptr,
+                                            atomic_attributes(kind), compared[i])
+                             : build.gather(place.array, place.indices, {});
   }
   return unflatten(type_, leaves);
 }
@@ -184,6 +180,7 @@ Value* Array::extent(ir::Builder& build, int axis) const {
 }
 
 std::optional<Object> Array::attribute(Evaluator& ev, const std::string& name) {
+  if (name == "_has_steps") return std::ranges::count(steps_, 1) != type.rank();
   if (name != "shape" && name != "size") return TypeObject(type).attribute(ev, name);
   ir::Builder build = ev.builder();
   Objects extents(4, ir::Scalar::of_int(DType::I32, 0));  // Warp's shape always has four entries
@@ -285,7 +282,7 @@ Cell Array::cell(Evaluator& ev, const Objects& indices) const {
   const Type& element = type.element();
   std::vector<Cell::Place> places;
   if (element.is(Kind::Struct)) {
-    for (Value* plane : Array(type, memory_).planes(ev)) places.push_back({plane, positions});
+    for (Value* plane : planes(ev)) places.push_back({plane, positions});
     return {element, places};
   }
   const Shape strides = ir::row_major_strides(element.shape);
@@ -298,8 +295,6 @@ Cell Array::cell(Evaluator& ev, const Objects& indices) const {
 }
 
 Values Array::planes(Evaluator& ev) const {
-  if (std::ranges::count(steps_, 1) != type.rank())
-    ev.fail("a tile cannot be moved to or from a slice with a step", ErrorKind::Unsupported);
   ir::Builder build = ev.builder();
   Values planes;
   if (type.element().is(Kind::Struct)) {
@@ -332,6 +327,20 @@ Object StoredArray::item(Evaluator& ev, const Object& /*index*/) {
       "this array is unassigned, or comes from a struct in an array or a tile; its elements cannot "
       "be reached",
       ErrorKind::Unsupported);
+}
+
+std::vector<bool> summed_leaves(const Type& type, bool is_field) {
+  std::vector<bool> all;
+  if (type.is(Kind::Struct)) {
+    for (const Type& part : type.parts)
+      std::ranges::copy(summed_leaves(part, true), std::back_inserter(all));
+    return all;
+  }
+  for (const Leaf& leaf : leaves_of(type)) {
+    const bool is_small = ir::is_integer(leaf.dtype) && ir::bit_width(leaf.dtype) < 32;
+    all.push_back(!type.is(Kind::Array) && leaf.dtype != DType::Bool && !(is_field && is_small));
+  }
+  return all;
 }
 
 std::pair<DType, Shape> storage_of(const Type& element) {

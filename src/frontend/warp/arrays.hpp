@@ -47,7 +47,8 @@ class Array : public eval::Entity {
   Value* memory() const { return memory_; }
   Value* extent(ir::Builder& build, int axis) const;
   Cell cell(Evaluator& ev, const Objects& indices) const;
-  /// For each scalar of the elements, an IR array of this one's rank that holds it.
+  /// For each scalar of the elements, an IR array of this one's rank that holds it. Steps are left
+  /// out.
   Values planes(Evaluator& ev) const;
 
   const Type type;
@@ -71,6 +72,10 @@ class StoredArray : public Aggregate {
   Object item(Evaluator& ev, const Object& index) override;
   Object with_parts(Objects parts) override { return make<StoredArray>(type, std::move(parts)); }
 };
+
+/// Which scalars of a value take part in sums and atomics. A struct's flags, arrays and integers of
+/// under 32 bits are only carried along.
+std::vector<bool> summed_leaves(const Type& type, bool is_field = false);
 
 /// The dtype of the IR array that holds such elements, and the extents of its extra axes.
 std::pair<DType, Shape> storage_of(const Type& element);

@@ -30,13 +30,14 @@ const Expr* argument_for(const Expr& call, const syntax::Definition& definition,
   return nullptr;
 }
 
-/// Whether a branch or a loop of the function binds the name anew.
+/// Whether the function binds the name anew, perhaps under a branch or in a loop.
 bool rebinds_under_control(const syntax::Definition& definition, const std::string& name) {
   syntax::Names names;
+  bool follows_control = false;  // after `if ...: return`, the rest is under that branch too
   for (const Stmt& outer : definition.body) {
-    if (outer.blocks.empty()) continue;
+    follows_control = follows_control || !outer.blocks.empty();
     syntax::walk(outer, [&](const Stmt& stmt) {
-      if (stmt.kind == Stmt::Kind::Assign) syntax::add_bound_names(stmt, names);
+      if (follows_control && stmt.kind == Stmt::Kind::Assign) syntax::add_bound_names(stmt, names);
     });
   }
   return names.contains(name);

@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "frontend/warp/dialect.hpp"
+#include "frontend/warp/rewrites.hpp"
 #include "frontend/warp/tiles.hpp"
 #include "ir/lift.hpp"
 

@@ -21,8 +21,7 @@ using Buffers = std::unordered_set<const Value*>;
 bool works_on_values(const Op& op) {
   if (!ir::Access::matches(op)) return false;
   const ir::Access access(op);
-  if (access.array()->rank() == 0)
-    return op.kind != OpKind::Atomic || op.attributes.atomic == ir::AtomicKind::Add;
+  if (access.array()->rank() == 0) return op.kind != OpKind::Atomic;
   return access.is_box() || (op.kind == OpKind::Gather && access.tile().is_scalar());
 }
 
@@ -75,9 +74,8 @@ class Promoter {
         replaced_[op.result()]->name = op.result()->name;
     }
     if (!op.is(ir::Writes)) return;
-    Value* written = op.kind == OpKind::Atomic ? build.apply(OpKind::Add, {held, access.values()})
-                                               : access.values();
-    held = access.is_box() ? written : build.apply(OpKind::Select, {access.mask(), written, held});
+    held = access.is_box() ? access.values()
+                           : build.apply(OpKind::Select, {access.mask(), access.values(), held});
     if (held->name.empty()) held->name = access.array()->name;
   }
 

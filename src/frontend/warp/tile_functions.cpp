@@ -101,6 +101,14 @@ Object expand(Call& call) {
                     Values{build.reshape(all, shape)}, true);
 }
 
+Value* first_along(ir::Builder& build, Value* tile, int axis) {
+  Shape shape = tile->shape();
+  shape[axis] = 1;
+  Value* first = build.extract(tile, Values(shape.size(), build.integer(0)), shape);
+  if (shape.size() > 1) shape.erase(shape.begin() + axis);
+  return build.reshape(first, shape);
+}
+
 /// Combines along an axis by `op`, or else adds each scalar of the elements on its own.
 Object combine(Call& call, OpKind kind) {
   Evaluator& ev = call.ev;
@@ -125,9 +133,10 @@ Object combine(Call& call, OpKind kind) {
     });
     planes = op.result_values();
   } else {
-    for (Value*& plane : planes)
-      plane = build.combine(kind, plane, axis,
-                            plane->dtype() == DType::Bool ? OpKind::Or : OpKind::Add);
+    const std::vector<bool> is_summed = summed_leaves(tile.type.element());
+    for (size_t i = 0; i < planes.size(); ++i)
+      planes[i] = is_summed[i] ? build.combine(kind, planes[i], axis, OpKind::Add)
+                               : first_along(build, planes[i], axis);
   }
   for (Value*& plane : planes) {
     if (plane->rank() == 0) plane = build.broadcast(plane, {1});
@@ -150,6 +159,7 @@ Object multiply(Call& call) {
     ev.fail(cat("cannot multiply ", type_name(call["a"]), " by ", type_name(call["b"]), " into ",
                 type_name(call["c"])),
             ErrorKind::Value);
+  if (c->dtype() == DType::BF16) ev.fail("a matrix product cannot be summed in bfloat16");
   ir::Builder build = ev.builder();
   const bool is_native =
       a->dtype() == b->dtype() && ir::is_narrow_float(a->dtype()) && c->dtype() == DType::F32;
@@ -250,7 +260,7 @@ Builtin lane_value(const char* name, OpKind kind) {
 
 const Members& tile_functions() {
   static const Members kFunctions = eval::members({
-      {"tile_load", "a, shape, offset?, storage?, bounds_check?, aligned?", load},
+      {"_load", "a, shape, offset, bounds_check", load},
       {"tile_view", "t, offset, shape?", part},
       {"tile_assign", "dst, src, offset?", assign},
       {"tile_reshape", "t, shape", reshape},

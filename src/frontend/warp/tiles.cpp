@@ -278,7 +278,18 @@ Object Tile::bound(Evaluator& ev, const std::string& name, const Object* previou
                             old->is_named() && old->home_ != here &&
                             (!is_new_view || old->home_->encloses(here));
   if (keeps_buffer) {
-    old->write(ev, snapshot(ev));
+    const Object contents = snapshot(ev);
+    std::shared_ptr<Buffer> copy;  // older views go on showing the old contents
+    for (auto& entry : ev.variables()) {
+      Object& value = entry.second;
+      const auto* sharer = value.as<Tile>();
+      if (sharer == nullptr || sharer->buffer_ != old->buffer_ || sharer->views_.empty()) continue;
+      if (!copy) copy = old->snapshot(ev).as<Tile>()->in_memory(ev)->buffer_;
+      const auto moved = std::make_shared<Tile>(*sharer);
+      moved->buffer_ = copy;
+      value = moved;
+    }
+    old->write(ev, contents);
     return *previous;
   }
   if (is_new_view) return lent(ev);

@@ -49,6 +49,8 @@ def views(x: wp.array2d[float], row: int, out: wp.array3d[float]):
     t += copy
     clear_row(t, row)
     wp.tile_store(out[0], wp.tile_transpose(turned))
+    if row < 0:
+        return
     t = t + copy
     wp.tile_store(out[1], wp.tile_reshape(turned, (4, -1)))
     t[:, 1:] = t[:, :-1]

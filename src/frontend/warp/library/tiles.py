@@ -44,6 +44,7 @@ def tile_empty(shape: Any, dtype: Any = float, storage: Any = None) -> Any:
 
 @wp.func
 def tile_ones(shape: Any, dtype: Any = float, storage: Any = None) -> Any:
+    wp._require(hasattr(wp._zero(dtype), "dtype"), "a struct has no value of one")
     return tile_full(shape, wp._as_type(dtype)(1), dtype)
 
 
@@ -188,13 +189,30 @@ def _accumulate(a: Any, t: Any, places: Any) -> Any:
     return _visit(a, t, places, lambda index, value: wp.atomic_add(a, *index, value))
 
 
+def _gather(a: Any, shape: Any, *where: Any) -> Any:
+    zeros = tile_zeros(shape, a.dtype)
+    return _visit(a, zeros, _places(a, zeros.shape, *where), lambda index, _: a[index])
+
+
+@wp.func
+def tile_load(
+    a: wp.array,
+    shape: Any,
+    offset: Any = None,
+    storage: Any = None,
+    bounds_check: Any = True,
+    aligned: Any = False,
+) -> Any:
+    return _gather(a, shape, offset) if a._has_steps else wp._load(a, shape, offset, bounds_check)
+
+
 @wp.func
 def tile_store(
     a: wp.array, t: Tile, offset: Any = None, bounds_check: Any = True, aligned: Any = False
 ) -> None:
     is_alike = a.dtype == t.dtype and a.ndim == len(t.shape)
     wp._require(is_alike, "cannot store ", type(t), " in ", type(a))
-    if t._of_lanes:
+    if t._of_lanes or a._has_steps:
         _scatter(a, t, _places(a, t.shape, offset))
     else:
         wp._store(a, t, offset, bounds_check)
@@ -209,9 +227,7 @@ def tile_atomic_add(a: wp.array, t: Tile, offset: Any = None, bounds_check: Any 
 def tile_load_indexed(
     a: wp.array, indices: Tile, shape: Any, offset: Any = None, axis: Any = 0, storage: Any = None
 ) -> Any:
-    zeros = tile_zeros(shape, a.dtype)
-    places = _places(a, zeros.shape, offset, indices, axis)
-    return _visit(a, zeros, places, lambda index, _: a[index])
+    return _gather(a, shape, offset, indices, axis)
 
 
 @wp.func
@@ -259,6 +275,7 @@ def _collapse(op: Any, a: Any, axis: Any) -> Any:
 
 @wp.func
 def tile_sum(a: Tile, axis: Any = None) -> Any:
+    wp._require(a.dtype is not wp.bool, "a tile of bool has no sum")
     return _collapse(None, _without_idle(a, wp._zero(a.dtype)), axis)
 
 
