@@ -11,6 +11,7 @@
 #include "report.hpp"
 #include "support/embedded.hpp"
 #include "support/files.hpp"
+#include "support/limits.hpp"
 
 namespace tilec::cli {
 namespace {
@@ -194,6 +195,14 @@ int run(Options options) {
     report(error.diagnostic, options.json_diagnostics);
   } catch (const fs::filesystem_error& error) {
     report({Severity::Error, ErrorKind::File, {}, error.what()}, options.json_diagnostics);
+  } catch (const std::bad_alloc&) {
+    frontend.reset();
+    report({Severity::Error,
+            ErrorKind::Limit,
+            {},
+            cat("these kernels take more than ", limits::kMemoryBytes >> 30U,
+                " GiB to compile; too much is unrolled or inlined")},
+           options.json_diagnostics);
   }
   return kInputError;
 }

@@ -1,10 +1,12 @@
 #include <pthread.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include <csignal>
 #include <cstdio>
 
 #include "driver.hpp"
+#include "support/limits.hpp"
 
 namespace {
 
@@ -21,6 +23,14 @@ void report_crash(int /*signal*/) {
   for (const std::string_view text : {std::string_view("tilec: internal error: crash\n"), kApology})
     std::ignore = write(STDERR_FILENO, text.data(), text.size());
   _exit(tilec::cli::kInternalError);
+}
+
+/// Makes input that slips past the other limits fail to allocate, before the machine suffers.
+void limit_memory() {
+  rlimit limit{};
+  getrlimit(RLIMIT_DATA, &limit);
+  limit.rlim_cur = std::min<rlim_t>(limit.rlim_cur, tilec::limits::kMemoryBytes);
+  setrlimit(RLIMIT_DATA, &limit);
 }
 
 void* run(void* context) {
@@ -40,6 +50,7 @@ void* run(void* context) {
 
 int main(int argc, char** argv) {
   for (const int signal : {SIGSEGV, SIGBUS, SIGFPE, SIGABRT}) std::signal(signal, report_crash);
+  limit_memory();
 
   // Inlining recurses as deeply as the Python does, so the work gets a larger stack than main's.
   // It takes all signals too, so that it can hold them back while it writes.

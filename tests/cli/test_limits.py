@@ -23,6 +23,10 @@ CASES = {
         " ct.store(x, (0, 0), (a[:, None] + a[None, :]).astype(x.dtype))",
         "at most",
     ),
+    "vector": (
+        "import warp as wp\n@wp.kernel\ndef k(a: wp.array(dtype=wp.types.vector(10**8, float))): 0",
+        "from 1 to",
+    ),
     "sequence": (f"T = (0,) * 10**9\n{KERNEL} ct.scatter(x, 0, len(T))", "at most"),
     "string": (f"T = 'ab' * 10**9\n{KERNEL} print(T)", "at most"),
     "power": (f"T = 9**9**9\n{KERNEL} ct.scatter(x, 0, T)", "too large|overflow|bits"),
