@@ -24,6 +24,30 @@ Layout box_layout(const std::string& array, const ir::Shape& shape, bool contigu
   return layout;
 }
 
+bool depends_on(const Value* value, const std::function<bool(const Value*)>& is_source, int depth) {
+  if (is_source(value)) return true;
+  return depth > 0 && value->op != nullptr &&
+         std::ranges::any_of(value->op->operands,
+                             [&](const Value* in) { return depends_on(in, is_source, depth - 1); });
+}
+
+/// The axis along which a Load moves in the next trip of its loop or, outside loops, in the next
+/// block. It is a guess, for prefetching.
+std::optional<int> advancing_axis(const Op& load) {
+  constexpr int kDeepest = 6;
+  const Op* loop = load.parent->parent;
+  while (loop != nullptr && loop->kind != OpKind::For) loop = loop->parent->parent;
+  const auto counts = [&](const Value* value) {
+    if (loop != nullptr) return value == loop->region().argument(0);
+    return value->made_by(OpKind::BlockId) != nullptr && value->op->attributes.axis == 0;
+  };
+  const ir::Values offsets = ir::Access(load).indices();
+  for (int axis = 0; axis < std::ssize(offsets); ++axis) {
+    if (depends_on(offsets[axis], counts, kDeepest)) return axis;
+  }
+  return std::nullopt;
+}
+
 }  // namespace
 
 std::string BlockPrinter::pointer(ir::DType dtype, int64_t offset) const {
@@ -107,16 +131,26 @@ void BlockPrinter::print_load(const Op& op) {
   out.line("const auto ", text(tile), " = ", box, ".load(", pointer(tile->dtype(), offset), ", ",
            padding, ", ", borrow, ");");
   borrowed[tile] = box_layout(text(tile), tile->shape(), !any_strides);
+  if (const auto axis = advancing_axis(op))
+    borrowed[tile].ahead = cat(tile->shape()[*axis], " * ", text(tile), ".stride[", *axis, ']');
 }
 
 void BlockPrinter::print_store(const Op& op) {
+  constexpr int64_t kLongRowBytes = 1024;  // the cache lines that it writes in part are few
   const Value* tile = ir::Access(op).values();
   const std::string box = declare_box(op);
   const std::string buffer = pointer(
-      tile->dtype(), scratch_.allocate(tile->dtype(), ir::element_count(tile->shape()), now_));
+      tile->dtype(), scratch_.allocate(tile->dtype(), ir::element_count(tile->shape()), now));
   const std::string target = names.fresh("target");
   out.line("const auto ", target, " = ", box, ".target(", buffer, ");");
-  copy(box_layout(target, tile->shape(), true), tile);
+  Layout to = box_layout(target, tile->shape(), true);
+  const int row = row_axis(tile->shape());
+  const int64_t length = row < 0 ? 1 : tile->shape()[row];
+  if (fills_vectors(length) && length * ir::byte_size(tile->dtype()) >= kLongRowBytes) {
+    to.streams = names.fresh("streams");
+    out.line("const bool ", to.streams, " = ", box, ".streams(", target, ", ", buffer, ");");
+  }
+  copy(to, tile);
   out.line(box, ".commit(", target, ", ", buffer, ");");
 }
 
@@ -141,22 +175,23 @@ void BlockPrinter::print_matmul(const Op& op) {
   const Value* addend = op.operands[2];
   const ir::DType dtype = addend->dtype();
   const int row = addend->rank() - 2;  // after the batch axis
+  const int64_t m = addend->shape()[row];
   const int64_t n = addend->shape().back();
   const int64_t k = op.operands[0]->shape().back();
   const Layout c = place_result(op);
   const bool from_zero = addend->constant() == ir::Scalar::of_int(dtype, 0);
   if (!from_zero && plan.donor(op) != addend) copy(c, addend);
   const std::string packed =
-      pointer(dtype, scratch_.allocate(dtype, tilec::cpu::packed_elements(n, k), now_));
+      pointer(dtype, scratch_.allocate(dtype, tilec::cpu::packed_elements(m, n, k), now));
   print_loops({row == 0 ? 1 : addend->shape()[0]}, 0, [&](const Index& batch) {
     const auto matrix = [&](const Value* tile) {
       const Layout whole = layout(tile);
       return cat('{', whole.from(batch.at).address(), ", ", whole.strides[row], ", ",
-                 whole.strides[row + 1], '}');
+                 whole.strides[row + 1], whole.ahead.empty() ? "" : ", ", whole.ahead, '}');
     };
-    out.line("tilec::cpu::multiply<", type_text(dtype), ">({", addend->shape()[row], ", ", n, ", ",
-             k, ", ", matrix(op.operands[0]), ", ", matrix(op.operands[1]), ", ",
-             c.from(batch.at).address(), ", ", from_zero ? "true" : "false", ", ", packed, "});");
+    out.line("tilec::cpu::multiply<", type_text(dtype), ">({", m, ", ", n, ", ", k, ", ",
+             matrix(op.operands[0]), ", ", matrix(op.operands[1]), ", ", c.from(batch.at).address(),
+             ", ", from_zero ? "true" : "false", ", ", packed, "});");
   });
 }
 
@@ -207,14 +242,14 @@ void BlockPrinter::print_tile_operation(const Op& op) {
 
 void BlockPrinter::print(Op& op) {
   if (op.kind == OpKind::Alloc) return;
-  scratch_.advance(now_ = std::max(now_, plan.start(op)));
+  scratch_.advance(now = std::max(now, plan.start(op)));
   const bool gives_tile = !op.results.empty() && is_real_tile(op.result());
   if (op.is(ir::Control) || (!gives_tile && std::ranges::none_of(op.operands, is_real_tile)))
     return LanePrinter::print(op);
   if (gives_tile && plan.is_fused(op.result())) {
     // The loops that assign variables tell from the texts which values share memory.
     const bool renames = op.kind == OpKind::Reshape && !followed_axes(op);
-    return bind(op.result(), renames ? text(op.operands[0]) : cat("fused at ", now_));
+    return bind(op.result(), renames ? text(op.operands[0]) : cat("fused at ", now));
   }
   mention(op);
   print_fence(op);

@@ -38,7 +38,6 @@ class BlockPrinter : public LoopPrinter {
 
   Scratch scratch_;
   std::unordered_map<std::string, int64_t> buffers_;  ///< the offset of each named buffer
-  int now_ = 0;
 };
 
 }  // namespace tilec::codegen::cpu

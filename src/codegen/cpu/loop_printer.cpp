@@ -101,24 +101,28 @@ Layout LoopPrinter::layout(const Value* tile) const {
   if (!followed) return Layout::row_major(text(tile), tile->shape());
   Layout whole = layout(tile->op->operands[0]);
   if (tile->op->kind == OpKind::Extract) whole = whole.from(texts_of(part_offsets(*tile->op)));
-  Layout view = {whole.data, std::vector<std::string>(tile->rank(), "0"), whole.offset};
+  Layout view = {whole.data, std::vector<std::string>(tile->rank(), "0"), whole.offset,
+                 whole.ahead};
   for (size_t axis = 0; axis < followed->size(); ++axis) {
     if ((*followed)[axis] >= 0) view.strides[(*followed)[axis]] = whole.strides[axis];
   }
   return view;
 }
 
-Term LoopPrinter::read(const Layout& from, const Index& index) const {
+Term LoopPrinter::read(const Layout& from, const Index& index, bool prefetches) const {
   const Layout first = from.from(index.at);
   if (index.across < 0) return {cat(first.data, '[', first.offset, ']')};
   const std::string& stride = from.strides[index.across];
+  if (prefetches && stride == "1" && !from.ahead.empty())
+    return {cat(group.name, ".load_ahead(", first.address(), ", ", from.ahead, ')'), true};
   return {cat(group.name, ".load(", first.address(), stride == "1" ? "" : ", " + stride, ')'),
           true};
 }
 
 void LoopPrinter::write(const Layout& to, const Index& index, const Term& value) {
   if (index.across < 0) return out.line(read(to, index).text, " = ", value.text, ';');
-  out.line(group.name, ".store(", to.from(index.at).address(), ", ", group.spread(value), ");");
+  out.line(group.name, ".store(", to.from(index.at).address(), ", ", group.spread(value),
+           to.streams.empty() ? "" : ", ", to.streams, ");");
 }
 
 Term LoopPrinter::view_element(const Op& op, const std::vector<int>& followed, const Index& index) {
@@ -149,7 +153,9 @@ Term LoopPrinter::compute(const Op& op, const Index& index) {
 Term LoopPrinter::element(const Value* tile, const Index& index) {
   constexpr size_t kLongestInPlace = 60;
   if (!is_real_tile(tile)) return term(tile);
-  if (!plan.is_fused(tile)) return read(layout(tile), index);
+  // The last of several passes over a tile finds it cached, and so has time to fetch the next.
+  if (!plan.is_fused(tile))
+    return read(layout(tile), index, plan.is_repeated(tile) && plan.last_use(tile) == now);
   const std::pair key = {tile, cat(join(index.at), " across ", index.across)};
   if (elements_.contains(key)) return elements_.at(key);
   Term made = compute(*tile->op, index);

@@ -18,6 +18,8 @@ struct Layout {
   std::string data;
   std::vector<std::string> strides;
   std::string offset = "0";
+  std::string ahead = {};    ///< of a borrowed tile: how far on the next one probably lies
+  std::string streams = {};  ///< of a store's target: whether to write past the caches
 
   static Layout row_major(std::string data, const ir::Shape& shape);
   /// The same strides, from another element on.
@@ -59,9 +61,10 @@ class LoopPrinter : public LanePrinter {
 
   const TilePlan plan;
   std::unordered_map<const ir::Value*, Layout> borrowed;
+  int now = 0;  ///< the plan's time of the operation that is being printed
 
  private:
-  Term read(const Layout& from, const Index& index) const;
+  Term read(const Layout& from, const Index& index, bool prefetches = false) const;
   Term view_element(const ir::Op& op, const std::vector<int>& followed, const Index& index);
   const std::string& counter(size_t depth);
 

@@ -22,6 +22,8 @@ class TilePlan {
   explicit TilePlan(const ir::Kernel& kernel);
 
   bool is_fused(const ir::Value* tile) const { return tiles_.at(tile).fused; }
+  /// Whether its elements are read more than once.
+  bool is_repeated(const ir::Value* tile) const { return tiles_.at(tile).repeated; }
   /// Whether matrix products are all that read it, so that it may have any strides.
   bool is_only_multiplied(const ir::Value* tile) const { return tiles_.at(tile).only_multiplied; }
 

@@ -69,8 +69,8 @@ TILEC_INLINE T update(T& element, T value, T expected = {}) {
   return update<Kind>(lock, element, value, expected);
 }
 
-/// Orders the accesses before it and after it, and keeps them from being merged or hoisted.
-TILEC_INLINE void fence() { __atomic_thread_fence(__ATOMIC_ACQ_REL); }
+/// Orders the accesses before it and after it, streamed stores included.
+TILEC_INLINE void fence() { __atomic_thread_fence(__ATOMIC_SEQ_CST); }
 
 }  // namespace tilec::cpu
 

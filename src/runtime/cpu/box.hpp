@@ -47,18 +47,38 @@ struct Box {
   /// Where to write the tile's elements before `commit`.
   Array<T, Rank> target(T* buffer) const { return place(buffer, Borrow::Rows); }
 
+  /// Whether the array is too large to stay in the caches, and the target's rows are aligned to 16
+  /// bytes. Writing past the caches then saves reading what is about to be overwritten.
+  bool streams(const Array<T, Rank>& target, const T* buffer) const {
+    constexpr double kLargeBytes = 16 << 20;
+    double bytes = sizeof(T);
+    auto misaligned = reinterpret_cast<uintptr_t>(target.data);
+#pragma GCC unroll 4
+    for (int axis = 0; axis < Rank; ++axis) {
+      bytes *= static_cast<double>(array.shape[axis]);
+      if (extents[axis] > 1 && axis != row_axis()) misaligned |= array.stride[axis] * sizeof(T);
+    }
+    return target.data != buffer && bytes >= kLargeBytes && misaligned % 16 == 0;
+  }
+
   void commit(const Array<T, Rank>& written, const T* buffer) const {
     if (written.data == buffer) write_box(untyped(), buffer);
   }
 
  private:
+  int row_axis() const {
+    int axis = Rank - 1;
+    while (axis >= 0 && extents[axis] == 1) --axis;
+    return axis;
+  }
+
   Array<T, Rank> place(T* buffer, Borrow borrow) const {
     Array<T, Rank> compact{buffer, {}, {}};
     bool borrows = borrow != Borrow::Never;
     int64_t count = 1;
 #pragma GCC unroll 4
     for (int axis = Rank - 1; axis >= 0; --axis) {
-      const bool is_row = borrow == Borrow::Rows && count == 1 && extents[axis] > 1;
+      const bool is_row = borrow == Borrow::Rows && axis == row_axis();
       borrows = borrows && offsets[axis] >= 0 &&
                 offsets[axis] <= array.shape[axis] - extents[axis] &&
                 (!is_row || array.stride[axis] == 1);

@@ -6,6 +6,7 @@
 #include <atomic>
 
 #include "../check.hpp"
+#include "atomics.hpp"
 #include "pool.hpp"
 
 namespace tilec::cpu {
@@ -67,9 +68,12 @@ class Job {
       if (!next_.compare_exchange_weak(block, end)) continue;
       for (; block < end; ++block) {
         const char* failure = function_(arguments_, block, memory);
-        if (failure != nullptr) return give_up(failure);
+        if (failure == nullptr) continue;
+        give_up(failure);
+        break;
       }
     }
+    fence();
   }
 
   tilec_status status() const {

@@ -14,8 +14,6 @@ constexpr int kPanelVectors = 4;  // of 32 registers
 constexpr int kPanelVectors = 2;  // of 16
 #endif
 constexpr int kMostRows = 6;
-/// The distance between the copied rows of A, which keeps them in different cache sets.
-constexpr int64_t kRowStride = kPackedDepth + 16;
 
 template <class T>
 using Wide = Vec<T, kVectorBytes / sizeof(T)>;
@@ -79,27 +77,83 @@ Matrix<T> from_corner(Matrix<T> matrix, int64_t row, int64_t column) {
 
 template <class T>
 void pack(Matrix<T> b, int64_t depth, int64_t columns, T* packed) {
-  for (int64_t j = 0, width = 0; j < columns; j += width) {
+  constexpr int64_t kFull = kPanelVectors * kCount<T>;
+  // Contiguous rows are read from end to end, which the processor's own prefetching follows.
+  const int64_t by_rows = b.column_stride == 1 ? columns / kFull * kFull : 0;
+  for (int64_t k = 0; k < depth; ++k) {
+    const T* row = b.data + k * b.row_stride;
+    for (int64_t j = 0; j < by_rows; j += kFull) {
+#pragma GCC unroll 4
+      for (int64_t at = 0; at < kFull; at += kCount<T>)
+        Wide<T>::load(row + j + at).store(packed + j * depth + k * kFull + at);
+    }
+  }
+  for (int64_t j = by_rows, width = 0; j < columns; j += width) {
     width = panel_width<T>(columns - j);
     if (width > columns - j) memset(packed + j * depth, 0, width * depth * sizeof(T));
     copy_matrix(from_corner(b, 0, j), depth, min(width, columns - j), packed + j * depth, width);
   }
 }
 
+/// Asks for the cache lines of a matrix, a share at a time.
+class Prefetcher {
+ public:
+  Prefetcher() = default;
+
+  template <class T>
+  Prefetcher(Matrix<T> matrix, int64_t rows, int64_t columns, int64_t shares)
+      : start_(reinterpret_cast<uintptr_t>(matrix.data)) {
+    const bool by_rows = matrix.column_stride == 1;
+    if (!by_rows && matrix.row_stride != 1) return;
+    stride_ = (by_rows ? matrix.row_stride : matrix.column_stride) * sizeof(T);
+    runs_ = by_rows ? rows : columns;
+    lines_ = ((by_rows ? columns : rows) * sizeof(T) + kLine - 1) / kLine + 1;
+    share_ = (runs_ * lines_ + shares - 1) / shares;
+  }
+
+  /// The same for a matrix that lies further on, perhaps outside any array.
+  Prefetcher shifted(uintptr_t bytes) const {
+    Prefetcher other = *this;
+    other.start_ += bytes;
+    return other;
+  }
+
+  TILEC_FLATTEN void step() {
+    for (int i = 0; i < share_ && runs_ > 0; ++i) {
+      prefetch(start_ + line_ * kLine);
+      if (++line_ < lines_) continue;
+      line_ = 0;
+      start_ += stride_;
+      --runs_;
+    }
+  }
+
+ private:
+  static constexpr int64_t kLine = 64;
+
+  uintptr_t start_ = 0;
+  uintptr_t stride_ = 0;
+  int64_t runs_ = 0;
+  int64_t lines_ = 0;
+  int64_t line_ = 0;
+  int64_t share_ = 0;
+};
+
 template <int Rows, int Vectors, class T>
-__attribute__((noinline)) void multiply_panel(const T* a, const T* b, int64_t depth, T* c,
-                                              int64_t c_stride, bool from_zero) {
+TILEC_FLATTEN void multiply_panel(Matrix<T> a, const T* b, int64_t depth, T* c, int64_t c_stride,
+                                  bool from_zero) {
   Wide<T> sums[Rows][Vectors];
 #pragma GCC unroll 24
   for (int at = 0; at < Rows * Vectors; ++at) {
     const T* old = c + at / Vectors * c_stride + at % Vectors * kCount<T>;
     sums[at / Vectors][at % Vectors] = from_zero ? Wide<T>{} : Wide<T>::load(old);
+    if (at % Vectors * kVectorBytes % 64 == 0) __builtin_prefetch(old + Vectors * kCount<T>);
   }
-#pragma GCC unroll 2
+#pragma GCC unroll 4
   for (int64_t k = 0; k < depth; ++k, b += Vectors * kCount<T>) {
 #pragma GCC unroll 6
     for (int i = 0; i < Rows; ++i) {
-      const auto factor = Wide<T>::all(a[i * kRowStride + k]);
+      const auto factor = Wide<T>::all(a.data[i * a.row_stride + k]);
 #pragma GCC unroll 4
       for (int j = 0; j < Vectors; ++j)
         sums[i][j] = multiply_add(factor, Wide<T>::load(b + j * kCount<T>), sums[i][j]);
@@ -118,43 +172,54 @@ struct Part {
   int64_t columns;
   int64_t c_stride;
   bool from_zero;
+  Prefetcher next_a = {};
+  Prefetcher next_b = {};
 };
 
-/// Gives the number of rows.
 template <int Rows, class T>
-int64_t multiply_rows(const Part<T>& part, Matrix<T> a, T* c) {
-  alignas(64) T rows[Rows * kRowStride];
-  copy_matrix(a, Rows, part.depth, rows, kRowStride);
-  for (int64_t j = 0, width = 0; j < part.columns; j += width) {
-    const int64_t left = part.columns - j;
-    const T* panel = part.packed + j * part.depth;
-    width = panel_width<T>(left);
-    if (width > kCount<T>) {
-      multiply_panel<Rows, kPanelVectors>(rows, panel, part.depth, c + j, part.c_stride,
-                                          part.from_zero);
-    } else if (width <= left) {
-      multiply_panel<Rows, 1>(rows, panel, part.depth, c + j, part.c_stride, part.from_zero);
-    } else {
-      T edge[Rows * kCount<T>] = {};
-      if (!part.from_zero) copy_matrix<T>({c + j, part.c_stride, 1}, Rows, left, edge, width);
-      multiply_panel<Rows, 1>(rows, panel, part.depth, edge, width, false);
-      copy_matrix<T>({edge, width, 1}, Rows, left, c + j, part.c_stride);
-    }
+void multiply_rows(Part<T>& part, Matrix<T> a, T* c) {
+  int64_t j = 0;
+  for (; panel_width<T>(part.columns - j) > kCount<T>; j += kPanelVectors * kCount<T>) {
+    part.next_a.step();
+    part.next_b.step();
+    multiply_panel<Rows, kPanelVectors>(a, part.packed + j * part.depth, part.depth, c + j,
+                                        part.c_stride, part.from_zero);
   }
-  return Rows;
+  for (; j < part.columns; j += kCount<T>) {
+    const int64_t width = min(part.columns - j, kCount<T>);
+    T edge[Rows * kCount<T>] = {};
+    if (!part.from_zero) copy_matrix<T>({c + j, part.c_stride, 1}, Rows, width, edge, kCount<T>);
+    multiply_panel<Rows, 1>(a, part.packed + j * part.depth, part.depth, edge, kCount<T>, false);
+    copy_matrix<T>({edge, kCount<T>, 1}, Rows, width, c + j, part.c_stride);
+  }
 }
 
 template <class T>
-void multiply_part(const Part<T>& part, Matrix<T> a, int64_t rows, T* c) {
-  for (int64_t i = 0; i < rows;) {
+void multiply_part(Part<T> part, Matrix<T> a, Matrix<T> b, int64_t rows, T* c, T* spare) {
+  const int64_t panels = max<int64_t>(part.columns / (kPanelVectors * kCount<T>), 1);
+  const int64_t steps = panels * max<int64_t>(rows / kMostRows, 1);
+  if (b.ahead != 0)
+    part.next_b = Prefetcher(b, part.depth, part.columns, steps).shifted(b.ahead * sizeof(T));
+  if (a.column_stride != 1) {
+    if (a.ahead != 0)
+      part.next_a = Prefetcher(a, rows, part.depth, steps).shifted(a.ahead * sizeof(T));
+    copy_matrix(a, rows, part.depth, spare, part.depth);
+    a = {spare, part.depth, 1};
+  }
+  const Prefetcher rows_of_a =
+      a.ahead != 0 ? Prefetcher(a, kMostRows, part.depth, panels) : Prefetcher();
+  for (int64_t i = 0, count = 1; i < rows; i += count) {
     const int64_t left = rows - i;
-    auto* step = multiply_rows<1, T>;
+    auto* multiply = multiply_rows<1, T>;
     if constexpr (kIsReal<T>) {
       // Eight rows are faster as four and four than as six, one and one.
-      if (left >= 4)
-        step = left >= kMostRows && left != 8 ? multiply_rows<kMostRows, T> : multiply_rows<4, T>;
+      count = left < 4 ? 1 : (left < kMostRows || left == 8 ? 4 : kMostRows);
+      if (count > 1) multiply = count == 4 ? multiply_rows<4, T> : multiply_rows<kMostRows, T>;
     }
-    i += step(part, from_corner(a, i, 0), c + i * part.c_stride);
+    if (a.ahead != 0)
+      part.next_a =
+          rows_of_a.shifted((count < left ? (i + count) * a.row_stride : a.ahead) * sizeof(T));
+    multiply(part, from_corner(a, i, 0), c + i * part.c_stride);
   }
 }
 
@@ -165,8 +230,10 @@ void multiply_tiles(const Product<T>& product) {
       const Part<T> part = {product.packed, min(product.k - k, kPackedDepth),
                             min(product.n - j, kPackedWidth), product.n,
                             product.from_zero && k == 0};
-      pack(from_corner(product.b, k, j), part.depth, part.columns, product.packed);
-      multiply_part(part, from_corner(product.a, 0, k), product.m, product.c + j);
+      const Matrix<T> b = from_corner(product.b, k, j);
+      pack(b, part.depth, part.columns, product.packed);
+      multiply_part(part, from_corner(product.a, 0, k), b, product.m, product.c + j,
+                    product.packed + packed_elements(0, product.n, product.k));
     }
   }
 }

@@ -12,9 +12,10 @@ struct Matrix {
   const T* data;
   int64_t row_stride;
   int64_t column_stride;
+  int64_t ahead = 0;  ///< how far on the next product's matrix probably lies, if it is not cached
 };
 
-/// c += a b, for a of m x k, b of k x n and a row-major c. Each sum is taken in the order of k.
+/// c += a b, for a of m x k, b of k x n and a row-major c.
 template <class T>
 struct Product {
   int64_t m, n, k;
@@ -24,13 +25,13 @@ struct Product {
   T* packed;       ///< room for `packed_elements`, aligned to 64 bytes
 };
 
-/// B is packed a part at a time.
+/// B is packed a part at a time, and so is an A whose rows are not contiguous.
 constexpr int64_t kPackedDepth = 256;
 constexpr int64_t kPackedWidth = 256;
 
-constexpr int64_t packed_elements(int64_t n, int64_t k) {
+constexpr int64_t packed_elements(int64_t m, int64_t n, int64_t k) {
   return (k < kPackedDepth ? k : kPackedDepth) *
-         (n < kPackedWidth ? (n + 15) / 16 * 16 : kPackedWidth);
+         (m + (n < kPackedWidth ? (n + 15) / 16 * 16 : kPackedWidth));
 }
 
 /// For float, double, and integers of 32 and 64 bits, whose sums wrap.

@@ -160,6 +160,30 @@ TILEC_FLATTEN Mask<N> operator||(Mask<N> a, Mask<N> b) {
   return a | b;
 }
 
+TILEC_FLATTEN void prefetch(uintptr_t address) {
+  __builtin_prefetch(reinterpret_cast<const void*>(address), 0,
+                     2);  // NOLINT(performance-no-int-to-ptr)
+}
+
+#ifdef __x86_64__
+template <class T, int N, size_t... Quarters>
+TILEC_FLATTEN void stream(T* to, Vec<T, N> values, std::index_sequence<Quarters...> /*quarters*/) {
+  using Four = Raw<float, 4>;
+  const auto all = reinterpret_cast<Raw<float, sizeof values / 4>>(values.raw);
+  const auto write = [](Four* place, Four four) {
+#ifdef __clang__
+    __builtin_nontemporal_store(four, place);
+#else
+    __builtin_ia32_movntps(reinterpret_cast<float*>(place), four);
+#endif
+  };
+  (write(reinterpret_cast<Four*>(to) + Quarters,
+         Four{all[4 * Quarters], all[4 * Quarters + 1], all[4 * Quarters + 2],
+              all[4 * Quarters + 3]}),
+   ...);
+}
+#endif
+
 /// The counter of a loop that takes N elements a trip.
 template <int N>
 struct Group {
@@ -189,6 +213,25 @@ struct Group {
   template <class T>
   TILEC_FLATTEN void store(T* row, Vec<T, N> values) const {
     values.store(row + first);
+  }
+
+  /// Also asks for the element that is `ahead` further on, which need not exist.
+  template <class T>
+  TILEC_FLATTEN Vec<T, N> load_ahead(const T* row, int64_t ahead) const {
+    prefetch(reinterpret_cast<uintptr_t>(row + first) + ahead * sizeof(T));
+    return load(row);
+  }
+
+  /// If it `streams`, the row is aligned to 16 bytes, and is written past the caches.
+  template <class T>
+  TILEC_FLATTEN void store(T* row, Vec<T, N> values, [[maybe_unused]] bool streams) const {
+#ifdef __x86_64__
+    if constexpr (sizeof values >= 16 && !std::is_same_v<T, bool>) {
+      if (streams)
+        return stream(row + first, values, std::make_index_sequence<sizeof values / 16>());
+    }
+#endif
+    store(row, values);
   }
 };
 
