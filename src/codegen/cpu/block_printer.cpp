@@ -164,8 +164,21 @@ void BlockPrinter::print_indexed_access(const Op& op) {
     out.open();
     out.line("tilec::cpu::Lock ", lock, ';');
   }
-  print_loops(values->shape(), plan.sources(op.operands).widest_bytes, [&](const Index& index) {
-    const Term access = access_term(op, operand_elements(op, index), group, is_used, lock);
+  const int row = row_axis(values->shape());
+  std::vector<std::optional<int>> steps(op.operands.size());  // of the indices, along a row
+  for (int axis = 0; axis < op.operands[0]->rank(); ++axis)
+    steps[kFirstIndex + axis] = step_along(op.operands[kFirstIndex + axis], row);
+  ir::Values vectors;
+  for (size_t i = 0; i < op.operands.size(); ++i) {
+    if (steps[i] != 0 && steps[i] != 1) vectors.push_back(op.operands[i]);
+  }
+  const int widest = std::max(plan.sources(vectors).widest_bytes, ir::byte_size(values->dtype()));
+  print_loops(values->shape(), widest, [&](const Index& index) {
+    Terms operands;
+    for (size_t i = 0; i < op.operands.size(); ++i)
+      operands.push_back(group && steps[i] == 1 ? ramp(op.operands[i], index)
+                                                : element(op.operands[i], index));
+    const Term access = access_term(op, operands, group, is_used, lock);
     is_used ? write(result, index, access) : out.line(access.text, ';');
   });
   if (!lock.empty()) out.close();
@@ -200,7 +213,7 @@ void BlockPrinter::print_scalar_of_tile(const Op& op) {
   const Layout tile = layout(op.operands[0]);
   const Terms offsets = op.kind == OpKind::Extract ? part_offsets(op) : Terms{};
   if (std::ranges::none_of(offsets, &Term::is_vector))
-    return define(op.result(), cat(tile.data, '[', tile.from(texts_of(offsets)).offset, ']'));
+    return define(op.result(), tile.from(texts_of(offsets)).element());
   const std::string type = type_text(op.result()->dtype());
   define_term(op.result(),
               {cat("tilec::cpu::gather(tilec::Array<", type, ", ", offsets.size(), ">{",

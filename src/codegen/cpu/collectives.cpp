@@ -41,7 +41,7 @@ void BlockPrinter::print_row_reduction(const Op& op, const Scalar& identity, con
   rows[axis] = 1;
   print_loops(rows, 0, [&](const Index& row) {
     group = {names.fresh("part")};
-    out.open(result.data, '[', result.from(row.at).offset, "] = tilec::reduce_row",
+    out.open(result.from(row.at).element(), " = tilec::reduce_row",
              loop_arguments(plan.sources(op.operands).widest_bytes, tile->shape()[axis]), '(',
              literal(identity), ", [](auto a, auto b) { return ",
              elementwise_term(combiner_of(op), {{"a", true}, {"b", true}}, group).text,
@@ -94,7 +94,8 @@ void BlockPrinter::print_collective(const Op& op) {
   for (const Value* result : op.result_values()) {
     bind(result, declare(result, nullptr));
     Layout& place = results.emplace_back(
-        result->rank() > 0 ? layout(result) : Layout{cat("(&", text(result), ')'), {}});
+        result->rank() > 0 ? layout(result)
+                           : Layout{.data = text(result), .strides = {}, .is_scalar = true});
     if (op.kind == OpKind::Reduce) place.strides.insert(place.strides.begin() + axis, "0");
   }
   ir::Shape lines = op.operands[0]->shape();

@@ -4,12 +4,14 @@
 #include "codegen/cpu/rewrites.hpp"
 #include "codegen/cpu/split_lanes.hpp"
 #include "codegen/host/entry.hpp"
+#include "passes/boxes.hpp"
 #include "passes/passes.hpp"
 
 namespace tilec::codegen::cpu {
 
 KernelCode compile(const Library& library, const ir::Kernel& kernel) {
   ir::Kernel lowered = kernel.clone();
+  passes::run("raise-boxes", passes::raise_boxes, lowered);
   passes::run("split-lanes", split_lanes, lowered);
   passes::run("flatten-accesses", flatten_accesses, lowered);  // after: each lane's Alloc is a row
   passes::run("unify-products", unify_products, lowered);

@@ -39,6 +39,8 @@ Layout Layout::from(const std::vector<std::string>& at) const {
 
 std::string Layout::address() const { return sum(data, offset); }
 
+std::string Layout::element() const { return is_scalar ? data : cat(data, '[', offset, ']'); }
+
 int row_axis(const ir::Shape& shape) {
   int axis = static_cast<int>(shape.size()) - 1;
   while (axis >= 0 && shape[axis] == 1) --axis;
@@ -101,7 +103,7 @@ Layout LoopPrinter::layout(const Value* tile) const {
   if (!followed) return Layout::row_major(text(tile), tile->shape());
   Layout whole = layout(tile->op->operands[0]);
   if (tile->op->kind == OpKind::Extract) whole = whole.from(texts_of(part_offsets(*tile->op)));
-  Layout view = {whole.data, std::vector<std::string>(tile->rank(), "0"), whole.offset,
+  Layout view = {whole.data, std::vector<std::string>(tile->rank(), "0"), whole.offset, false,
                  whole.ahead};
   for (size_t axis = 0; axis < followed->size(); ++axis) {
     if ((*followed)[axis] >= 0) view.strides[(*followed)[axis]] = whole.strides[axis];
@@ -111,7 +113,7 @@ Layout LoopPrinter::layout(const Value* tile) const {
 
 Term LoopPrinter::read(const Layout& from, const Index& index, bool prefetches) const {
   const Layout first = from.from(index.at);
-  if (index.across < 0) return {cat(first.data, '[', first.offset, ']')};
+  if (index.across < 0) return {first.element()};
   const std::string& stride = from.strides[index.across];
   if (prefetches && stride == "1" && !from.ahead.empty())
     return {cat(group.name, ".load_ahead(", first.address(), ", ", from.ahead, ')'), true};
@@ -166,6 +168,36 @@ Term LoopPrinter::element(const Value* tile, const Index& index) {
     out.line("const auto ", name, " = ", std::exchange(made.text, name), ';');
   }
   return elements_[key] = made;
+}
+
+std::optional<int> LoopPrinter::step_along(const Value* tile, int axis, int depth) const {
+  if (!is_real_tile(tile) || tile->constant()) return 0;
+  const bool is_index = tile->dtype() == ir::DType::I32 || tile->dtype() == ir::DType::I64;
+  if (depth == 0 || !is_index || !plan.is_fused(tile)) return std::nullopt;
+  const Op& op = *tile->op;
+  if (op.kind == OpKind::Iota) return 1;
+  if (const auto followed = followed_axes(op)) {
+    const auto source = std::ranges::find(*followed, axis);
+    return source == followed->end()
+               ? 0
+               : step_along(op.operands[0], static_cast<int>(source - followed->begin()),
+                            depth - 1);
+  }
+  if (!op.is(ir::Elementwise)) return std::nullopt;
+  int total = 0;
+  for (const Value* operand : op.operands) {
+    const auto step = step_along(operand, axis, depth - 1);
+    if (!step) return std::nullopt;
+    total += *step;
+  }
+  return total == 0 || op.kind == OpKind::Add || op.kind == OpKind::Cast ? std::optional(total)
+                                                                         : std::nullopt;
+}
+
+Term LoopPrinter::ramp(const Value* tile, const Index& index) {
+  Index first = {index.at};
+  first.at[index.across] = group.name + ".first";
+  return {cat(group.name, ".ramp(", element(tile, first).text, ')'), true};
 }
 
 Terms LoopPrinter::operand_elements(const Op& op, const Index& index) {

@@ -18,6 +18,7 @@ struct Layout {
   std::string data;
   std::vector<std::string> strides;
   std::string offset = "0";
+  bool is_scalar = false;
   std::string ahead = {};    ///< of a borrowed tile: how far on the next one probably lies
   std::string streams = {};  ///< of a store's target: whether to write past the caches
 
@@ -25,6 +26,8 @@ struct Layout {
   /// The same strides, from another element on.
   Layout from(const std::vector<std::string>& at) const;
   std::string address() const;
+  /// The element at the offset. A scalar is its own only element.
+  std::string element() const;
 };
 
 /// The last axis that is longer than 1, or -1.
@@ -46,6 +49,10 @@ class LoopPrinter : public LanePrinter {
 
   Term element(const ir::Value* tile, const Index& index);
   Terms operand_elements(const ir::Op& op, const Index& index);
+  /// How much a tile of indices grows from one element to the next, if a short search can tell.
+  std::optional<int> step_along(const ir::Value* tile, int axis, int depth = 8) const;
+  /// A vector of indices whose step is 1, from its first alone.
+  Term ramp(const ir::Value* tile, const Index& index);
   /// An element of what an operation that could be fused gives, whether it is or not.
   Term compute(const ir::Op& op, const Index& index);
   void write(const Layout& to, const Index& index, const Term& value);

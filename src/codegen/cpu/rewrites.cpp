@@ -1,5 +1,6 @@
 #include "codegen/cpu/rewrites.hpp"
 
+#include "codegen/cpu/terms.hpp"
 #include "ir/access.hpp"
 #include "ir/builder.hpp"
 #include "passes/passes.hpp"
@@ -33,7 +34,7 @@ Value* cast_under_views(ir::Builder& build, Value* tile, DType dtype) {
 void flatten_accesses(ir::Kernel& kernel) {
   ir::walk(*kernel.body, [](Op& op) {
     if (!ir::Access::matches(op) || ir::Access(op).is_box()) return;
-    constexpr int kFirstIndex = 3;
+
     while (ir::Access(op).tile().is_scalar() &&
            op.operands[0]->made_by(OpKind::SubArray) != nullptr) {
       const Op& view = *op.operands[0]->op;

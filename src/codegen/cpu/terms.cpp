@@ -67,7 +67,8 @@ struct AccessTerms {
       : array(operands[0].text),
         values(operands[1]),
         mask(operands[2]),
-        indices(texts_of({operands.begin() + 3, operands.begin() + 3 + op.operands[0]->rank()})),
+        indices(texts_of({operands.begin() + kFirstIndex,
+                          operands.begin() + kFirstIndex + op.operands[0]->rank()})),
         compares(op.kind == OpKind::Atomic &&
                  op.attributes.atomic == ir::AtomicKind::CompareExchange),
         skipped(

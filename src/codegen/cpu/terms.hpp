@@ -35,6 +35,9 @@ std::string loop_arguments(int widest_bytes, int64_t extent);
 
 Term elementwise_term(const ir::Op& op, const Terms& operands, const Group& group);
 
+/// Where the indices start among the operands of a Gather, a Scatter or an Atomic.
+constexpr int kFirstIndex = 3;
+
 /// A Gather, Scatter or Atomic. Unless its result `is_used`, the text is a statement without its
 /// semicolon. `lock` names a tilec::cpu::Lock that the atomics of a loop share, if there is one.
 Term access_term(const ir::Op& op, const Terms& operands, const Group& group, bool is_used,

@@ -184,6 +184,14 @@ TILEC_FLATTEN void stream(T* to, Vec<T, N> values, std::index_sequence<Quarters.
 }
 #endif
 
+/// Indices that are known to count up from lane to lane.
+template <int N>
+struct Ramp {
+  int64_t first;
+
+  TILEC_FLATTEN int64_t operator[](int lane) const { return first + lane; }
+};
+
 /// The counter of a loop that takes N elements a trip.
 template <int N>
 struct Group {
@@ -200,6 +208,7 @@ struct Group {
   TILEC_FLATTEN Vec<int32_t, N> index(int offset = 0) const {
     return Vec<int32_t, N>::iota() + all(first + offset);
   }
+  TILEC_FLATTEN static Ramp<N> ramp(int64_t from) { return {from}; }
   TILEC_FLATTEN Mask<N> below(int extent) const { return index() < all(extent); }
 
   template <class T>
@@ -279,6 +288,8 @@ template <class T>
 constexpr int kLanes = 0;
 template <class T, int N>
 constexpr int kLanes<Vec<T, N>> = N;
+template <int N>
+constexpr int kLanes<Ramp<N>> = N;
 
 template <class T>
 TILEC_VECTOR auto lane_of(T value, int lane) {

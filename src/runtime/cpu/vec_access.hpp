@@ -1,4 +1,4 @@
-// Accesses in which each lane has its own indices. An index is a vector, or a scalar for all lanes.
+// Accesses in which each lane has its own indices. An index is a vector, a Ramp or a scalar.
 // Whether the lanes walk along one axis is tested as they run: it is cheap, and needs no proof.
 #ifndef TILEC_CPU_VEC_ACCESS_HPP
 #define TILEC_CPU_VEC_ACCESS_HPP
@@ -13,6 +13,12 @@ template <int N, class Index>
 TILEC_VECTOR Mask<N> is_within(Index index, int64_t extent) {
   if constexpr (kLanes<Index> == 0) {
     return Mask<N>::all(static_cast<uint64_t>(index) < static_cast<uint64_t>(extent));
+  } else if constexpr (std::is_same_v<Index, Ramp<N>>) {
+    if (TILEC_LIKELY(index.first >= 0 && index.first <= extent - N)) return Mask<N>::all(true);
+    const auto first = static_cast<int>(min<int64_t>(max<int64_t>(index.first, -N), 0));
+    const auto end = static_cast<int>(
+        index.first >= extent ? 0 : min<int64_t>(extent - max<int64_t>(index.first, -N), N));
+    return !Group<N>{}.below(-first) && Group<N>{}.below(end);
   } else {
     using T = decltype(index[0]);
     constexpr int64_t kMost =
@@ -43,6 +49,8 @@ template <int N, class Index>
 TILEC_VECTOR Mask<N> is_regular(Index index, bool walks) {
   if constexpr (kLanes<Index> == 0) {
     return Mask<N>::all(true);
+  } else if constexpr (std::is_same_v<Index, Ramp<N>>) {
+    return Mask<N>::all(walks);
   } else {
     const auto first = Index::all(index[0]);
     const auto regular = (walks ? sub(index, Index::iota()) : index) == first;
