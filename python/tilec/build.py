@@ -17,7 +17,7 @@ from pathlib import Path
 from typing import Any
 
 # Kernels round after each operation, and never read errno.
-_FLAGS = ("-std=c++17", "-O2", "-ffp-contract=off", "-fno-math-errno", "-fPIC", "-shared", "-pipe")
+KERNEL_FLAGS = ("-std=c++17", "-O2", "-ffp-contract=off", "-fno-math-errno", "-pipe")
 _X86_LEVELS = {
     "avx512": ("avx512f", "avx512vl", "avx512bw", "avx512dq", "fma", "f16c"),
     "avx2": ("avx2", "fma", "f16c"),
@@ -52,7 +52,8 @@ def _compiler() -> list[str]:
     found = shutil.which(program)
     if found is None:
         raise BuildError(f"cannot find the C++ compiler {program!r}; install one, or set CXX")
-    return [found, *options, *_FLAGS, *_isa_flags(os.environ.get("TILEC_CPU_ISA"))]
+    isa = _isa_flags(os.environ.get("TILEC_CPU_ISA"))
+    return [found, *options, *KERNEL_FLAGS, *isa, "-fPIC", "-shared"]
 
 
 def cached_library(
@@ -78,12 +79,14 @@ def cached_library(
     return library
 
 
+def runtime_sources(folder: Path) -> list[Path]:
+    patterns = ("*.h", "*.[ch]pp", "cpu/*.[ch]pp")
+    return sorted(path for pattern in patterns for path in folder.glob(f"tilec_runtime/{pattern}"))
+
+
 def build_runtime(folder: Path) -> Path:
     """The shared library with the checks, the thread pool and the matrix products."""
-    runtime = folder / "tilec_runtime"
-    sources = sorted([*runtime.glob("*.[ch]*"), *runtime.glob("cpu/*.[ch]pp")])
-    sources = [source for source in sources if source.suffix != ".cmake"]
-    return cached_library("tilec_runtime", _compiler(), sources, ["-pthread"])
+    return cached_library("tilec_runtime", _compiler(), runtime_sources(folder), ["-pthread"])
 
 
 def build_shared_library(folder: Path, manifest: dict[str, Any]) -> Path:

@@ -1,0 +1,89 @@
+// Launching: the pool, executors, failures, forks, and atomics between threads.
+#include <pthread.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <initializer_list>
+
+#include "expect.hpp"
+#include "runtime/cpu/kernel.hpp"
+
+namespace {
+
+using namespace tilec;
+
+constexpr int kBlocks = 1000;
+
+struct Tally {
+  int visits[kBlocks];
+  alignas(cpu::kLockedBytes) float sums[260];
+};
+
+/// Adds to the last eight sums, which lie under two locks, and to the first four.
+const char* count(const void* arguments, int64_t block, char* scratch) {
+  Tally& tally = *static_cast<Tally*>(const_cast<void*>(arguments));
+  memset(scratch, 1, 5000);
+  ++tally.visits[block];
+  const Array<float, 1> sums = compact_array(tally.sums, 260);
+  for (const Group<4> part : {Group<4>{0}, Group<4>{252}, Group<4>{254}})
+    cpu::update<Atomic::add>(sums, part.all(true), part.all(1.0F), part.all(0.0F), part.index());
+  cpu::update<Atomic::add>(tally.sums[255], 1.0F);
+  return nullptr;
+}
+
+void* launch_and_check(void* /*unused*/) {
+  for (int round = 0; round < 20; ++round) {
+    Tally tally{};
+    EXPECT(cpu::launch(count, &tally, kBlocks, 5000) == TILEC_OK);
+    for (const int visits : tally.visits) EXPECT(visits == 1);
+    EXPECT(tally.sums[0] == kBlocks && tally.sums[255] == 3 * kBlocks &&
+           tally.sums[257] == kBlocks);
+  }
+  return nullptr;
+}
+
+const char* wait_for_the_one_before(const void* arguments, int64_t block, char* /*scratch*/) {
+  auto& done = *static_cast<int64_t*>(const_cast<void*>(arguments));
+  while (cpu::update<Atomic::compare_exchange>(done, block + 1, block) != block) sched_yield();
+  return nullptr;
+}
+
+const char* fail_at_seven(const void* /*arguments*/, int64_t block, char* /*scratch*/) {
+  return block == 7 ? "seven" : nullptr;
+}
+
+void call_twice(void* calls, void (*work)(void*), void* job, int64_t most) {
+  EXPECT(most == kBlocks);
+  ++*static_cast<int*>(calls);
+  work(job);
+  work(job);
+}
+
+}  // namespace
+
+int main() {
+  pthread_t other{};
+  EXPECT(pthread_create(&other, nullptr, launch_and_check, nullptr) == 0);
+  launch_and_check(nullptr);
+  pthread_join(other, nullptr);
+
+  int64_t done = 0;
+  EXPECT(cpu::launch(wait_for_the_one_before, &done, kBlocks, 0) == TILEC_OK && done == kBlocks);
+  EXPECT(cpu::launch(fail_at_seven, nullptr, 7, 0) == TILEC_OK);
+  EXPECT(cpu::launch(fail_at_seven, nullptr, 0, 0) == TILEC_OK);
+  EXPECT(cpu::launch(fail_at_seven, nullptr, kBlocks, 0) == TILEC_CHECK_FAILED);
+  EXPECT(strcmp(tilec_last_error(), "seven") == 0);
+  EXPECT(cpu::launch(fail_at_seven, nullptr, 2, size_t{1} << 60) == TILEC_OUT_OF_MEMORY);
+
+  int calls = 0;
+  tilec_set_executor(call_twice, &calls);
+  launch_and_check(nullptr);
+  tilec_set_executor(nullptr, nullptr);
+  launch_and_check(nullptr);
+  EXPECT(calls == 20);
+
+  const pid_t child = fork();
+  launch_and_check(nullptr);
+  int status = 1;
+  EXPECT(child == 0 || (waitpid(child, &status, 0) == child && status == 0));
+}
