@@ -22,9 +22,8 @@ from typing import Any
 os.environ.update(OPENBLAS_NUM_THREADS="1", OMP_NUM_THREADS="1", TILEC_NUM_THREADS="2")
 
 import numpy as np
-from numpy.testing import assert_allclose
-
 import tilec
+from numpy.testing import assert_allclose
 from tilec.build import build_runtime
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -144,6 +143,7 @@ def vector_add() -> Pair:
 def under_warp(name: str, grid: tuple[int, ...], *arguments: Any, backward: bool = False) -> Pair:
     """Each side has its own copy of the arguments. Going backward, so it has of the gradients."""
     wp = importlib.import_module("warp")
+    wp.config.log_level = wp.LOG_WARNING
     kernel = getattr(importlib.import_module("cpu_kernels.lanes"), name)
     gradients = [normal(*array.shape) for array in arguments if backward]
     kinds = [parameter.type for parameter in kernel.adj.args] * 2
@@ -179,7 +179,7 @@ def stencil(n: int = 2048) -> Pair:
 
 def tile_gemm(backward: bool, n: int = 1024) -> Pair:
     arrays = [normal(n, n) for _ in range(3)]
-    return under_warp("gemm", (n // 128,) * 2, *arrays, backward=backward)
+    return under_warp("gemm", (n // 64,) * 2, *arrays, backward=backward)
 
 
 def two_threads() -> Pair:

@@ -2,7 +2,7 @@
 
 import warp as wp
 
-TILE = 128
+TILE = 64  # Warp itself has no room for the gradient of larger ones
 
 # tilec: saxpy = saxpy
 # tilec: attract = attract
