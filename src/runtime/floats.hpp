@@ -41,7 +41,7 @@ template <class To, class From>
 TILEC_INLINE To bitcast(From from) {
   static_assert(sizeof(To) == sizeof(From));
   To to;
-  memcpy(&to, &from, sizeof to);
+  memcpy(static_cast<void*>(&to), &from, sizeof to);
   return to;
 }
 

@@ -113,6 +113,9 @@ void BlockPrinter::print_load(const Op& op) {
   const std::string& padding = text(ir::Access(op).padding());
   const auto borrowing = plan.borrowing(op);
   if (!borrowing) {
+    remark(
+        op,
+        "this tile is copied: it is reshaped, carried by a loop, or outlives a write to its array");
     bind(tile, declare(tile, nullptr));
     return out.line(box, ".load(", text(tile), ", ", padding, ", tilec::cpu::Borrow::Never);");
   }
@@ -146,7 +149,10 @@ void BlockPrinter::print_store(const Op& op) {
   Layout to = box_layout(target, tile->shape(), true);
   const int row = row_axis(tile->shape());
   const int64_t length = row < 0 ? 1 : tile->shape()[row];
-  if (fills_vectors(length) && length * ir::byte_size(tile->dtype()) >= kLongRowBytes) {
+  if (!fills_vectors(length) && length > 1) {
+    remark(op, cat("rows of ", length, " elements are computed without SIMD"),
+           {"make the tile's last extent a multiple of 4, or better of 16"});
+  } else if (length * ir::byte_size(tile->dtype()) >= kLongRowBytes) {
     to.streams = names.fresh("streams");
     out.line("const bool ", to.streams, " = ", box, ".streams(", target, ", ", buffer, ");");
   }
@@ -191,6 +197,7 @@ void BlockPrinter::print_matmul(const Op& op) {
   const int64_t m = addend->shape()[row];
   const int64_t n = addend->shape().back();
   const int64_t k = op.operands[0]->shape().back();
+  remark(op, cat("this product runs on the packed SIMD kernel, in ", dtype));
   const Layout c = place_result(op);
   const bool from_zero = addend->constant() == ir::Scalar::of_int(dtype, 0);
   if (!from_zero && plan.donor(op) != addend) copy(c, addend);
@@ -264,6 +271,7 @@ void BlockPrinter::print(Op& op) {
     const bool renames = op.kind == OpKind::Reshape && !followed_axes(op);
     return bind(op.result(), renames ? text(op.operands[0]) : cat("fused at ", now));
   }
+
   mention(op);
   print_fence(op);
   print_tile_operation(op);

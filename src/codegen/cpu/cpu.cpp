@@ -42,7 +42,7 @@ KernelCode compile(const Library& library, const ir::Kernel& kernel) {
            ");");
   out.close();
   out.line("#endif");
-  return {out.text(), {{"scratch_bytes", printer.scratch_bytes()}}};
+  return {out.text(), {{"scratch_bytes", printer.scratch_bytes()}}, printer.remarks};
 }
 
 std::string source_file(const Library& library, const std::vector<std::string>& kernels) {

@@ -14,38 +14,32 @@ using ir::Op;
 using ir::OpKind;
 using ir::Value;
 
-/// What a survey of a lane loop finds.
-struct Survey {
-  bool possible = true;
-  int size = 0;  ///< roughly, in instructions
-  int widest_bytes = 0;
-};
+/// Why the lanes must run an operation one at a time, or nothing.
+std::string obstacle(const Op& op, const passes::Variation& variation) {
+  const auto is_own_array = [&](const Value* value) {
+    return variation.varies(value) && !value->type.is_scalar();
+  };
+  if (op.kind == OpKind::Print) return "they print";
+  if (op.kind != OpKind::Atomic && op.attributes.order != ir::MemoryOrder::Weak)
+    return "an access has a memory order";
+  if (std::ranges::any_of(op.result_values(), is_own_array))
+    return "each takes its own view of an array";
+  if (op.kind == OpKind::For && variation.diverges(op) &&
+      op.operands[2]->constant().value_or(ir::Scalar()).is(0))
+    return "a loop whose bounds differ between them has no constant step";
+  return "";
+}
 
-Survey survey(Op& loop, const passes::Variation& variation) {
-  constexpr int kAccessSize = 12;
-  Survey found{.possible = !may_spin(loop)};
-  ir::walk(loop.region(), [&](const Op& op) {
-    const bool odd_step = op.kind == OpKind::For && variation.diverges(op) &&
-                          op.operands[2]->constant().value_or(ir::Scalar()).is(0);
-    if (odd_step || op.kind == OpKind::Print || op.attributes.order > ir::MemoryOrder::Relaxed)
-      found.possible = false;
-    found.size += ir::Access::matches(op) ? kAccessSize : 1;
-    for (const Value* value : op.is(ir::Pure) ? op.result_values() : op.operands) {
-      if (variation.varies(value) && !value->type.is_scalar()) found.possible = false;
-    }
-    for (const ir::Values& values : {op.operands, op.result_values()}) {
-      for (const Value* value : values) {
-        if (variation.varies(value))
-          found.widest_bytes = std::max(found.widest_bytes, ir::byte_size(value->dtype()));
-      }
-    }
-    // What every lane stores alike becomes a vector too.
-    if (op.is(ir::Writes) && ir::Access::matches(op))
-      found.widest_bytes = std::max(found.widest_bytes, ir::byte_size(op.operands[0]->dtype()));
-    if (op.kind == OpKind::For && variation.diverges(op))
-      found.widest_bytes = std::max(found.widest_bytes, ir::byte_size(op.operands[0]->dtype()));
-  });
-  return found;
+/// The size of the largest element of which an operation makes a vector.
+int widest_bytes(const Op& op, const passes::Variation& variation) {
+  const bool spreads = ir::Access::matches(op) ? op.is(ir::Writes)
+                                               : op.kind == OpKind::For && variation.diverges(op);
+  int widest = spreads ? ir::byte_size(op.operands[0]->dtype()) : 0;
+  const ir::Values results = op.result_values();
+  if (std::ranges::none_of(results, [&](const Value* value) { return variation.varies(value); }))
+    return widest;
+  for (const Value* value : results) widest = std::max(widest, ir::byte_size(value->dtype()));
+  return widest;
 }
 
 }  // namespace
@@ -95,6 +89,21 @@ void LanePrinter::define_term(const Value* value, const Term& term) {
   out.line("const auto ", text(value), " = ", term.text, ';');
 }
 
+void LanePrinter::remark(const Op& op, const std::string& message, std::vector<std::string> notes) {
+  const Location& where = op.location.span.file != nullptr ? op.location : kernel.location;
+  if (!remarked_.insert(short_position(where.span) + message).second) return;
+  remarks.push_back({Severity::Remark, ErrorKind::Unsupported, where,
+                     cat("on the CPU, in `", kernel.name, "`, ", message), std::move(notes)});
+}
+
+Term LanePrinter::elementwise(const Op& op, const Terms& operands) {
+  Term made = elementwise_term(op, operands, group);
+  if (made.is_vector && !has_vector_form(op))
+    remark(op, cat("this `", op.kind, "` of ", op.operands[0]->dtype(),
+                   " has no SIMD form, and takes an element at a time"));
+  return made;
+}
+
 void LanePrinter::print_assertion(const Op& op, const Term& condition) {
   const Term fails = {"!" + operand_text(condition.text), condition.is_vector};
   out.line("if (", fails.is_vector ? cat("tilec::any_of(", group.where(fails), ')') : fails.text,
@@ -122,7 +131,7 @@ void LanePrinter::print_varying(const Op& op) {
   Term made = {"lane.index()", true};
   if (op.kind == OpKind::ThreadId)
     made.text = cat("lane.load(", thread_ids.at(op.attributes.axis), ')');
-  if (op.is(ir::Elementwise)) made = elementwise_term(op, terms(op.operands), group);
+  if (op.is(ir::Elementwise)) made = elementwise(op, terms(op.operands));
   if (result->name.empty() && use_count(result) == 1 && operands_.contains(result) &&
       made.text.size() <= kLongestInPlace)
     return bind(result, made.text);
@@ -204,20 +213,31 @@ void LanePrinter::print_divergent_loop(Op& op) {
 
 bool LanePrinter::try_vectors(Op& loop) {
   constexpr int kLargest = 4000;  // beyond it, the C++ compiler takes longer than vectors are worth
-  if (!fills_vectors(kernel.launch.block_dim)) return false;
+  constexpr int kAccessSize = 12;  // against one instruction for other operations
   auto variation = std::make_unique<passes::Variation>(loop.region());
-  const Survey found = survey(loop, *variation);
-  if (!found.possible || found.size > kLargest) return false;
+  const Op* cause = &loop;
+  std::string reason =
+      fills_vectors(kernel.launch.block_dim) ? "" : "block_dim is no multiple of 4";
+  if (may_spin(loop)) reason = "a loop may be waiting for an atomic operation";
+  int size = 0;
+  int widest = 0;
   ir::walk(loop.region(), [&](const Op& op) {
+    if (reason.empty() && !(reason = obstacle(op, *variation)).empty()) cause = &op;
+    size += ir::Access::matches(op) ? kAccessSize : 1;
+    widest = std::max(widest, widest_bytes(op, *variation));
     for (const Value* operand : op.operands) {
       if (op.is(ir::Elementwise) && operand->home() == op.parent) operands_.insert(operand);
     }
   });
+  if (size > kLargest) reason = "so much code would take too long to compile";
+  remark(*cause,
+         reason.empty() ? "threads run as SIMD lanes" : "threads run one at a time: " + reason);
+  if (!reason.empty()) return false;
   variation_ = std::move(variation);
   group = {"lane", names.fresh("active")};
   const std::string& count = text(ir::Loop(loop).stop());
-  out.open("for (tilec::Groups", loop_arguments(found.widest_bytes, kernel.launch.block_dim),
-           " lane; lane < ", count, "; ++lane)");
+  out.open("for (tilec::Groups", loop_arguments(widest, kernel.launch.block_dim), " lane; lane < ",
+           count, "; ++lane)");
   out.line("[[maybe_unused]] const auto ", group.active, " = lane.below(", count, ");");
   return true;
 }

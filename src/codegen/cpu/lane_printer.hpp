@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <set>
 #include <unordered_set>
 
 #include "codegen/common/body_printer.hpp"
@@ -17,6 +18,8 @@ class LanePrinter : public BodyPrinter {
   LanePrinter(Writer& writer, const ir::Kernel& kernel);
   using BodyPrinter::print;
 
+  std::vector<Diagnostic> remarks;
+
  protected:
   void print(ir::Op& op) override;
   std::optional<std::string> expression(const ir::Op& op) override;
@@ -25,6 +28,9 @@ class LanePrinter : public BodyPrinter {
 
   Term term(const ir::Value* value) const { return {text(value), varies(value)}; }
   void define_term(const ir::Value* value, const Term& term);
+  /// Says which path was taken, once for each Python line.
+  void remark(const ir::Op& op, const std::string& message, std::vector<std::string> notes = {});
+  Term elementwise(const ir::Op& op, const Terms& operands);
   /// Leaves the block unless the condition holds in every active element.
   void print_assertion(const ir::Op& op, const Term& condition);
   /// Stands before and after an access that has a memory order.
@@ -45,6 +51,7 @@ class LanePrinter : public BodyPrinter {
   void print_divergent_loop(ir::Op& op);
   void advance_index(const ir::Loop& loop);
 
+  std::set<std::string> remarked_;
   std::string lane_ = "0";
   std::unique_ptr<passes::Variation> variation_;  ///< set in a loop over vectors
   std::unordered_set<const ir::Value*>

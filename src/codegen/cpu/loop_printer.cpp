@@ -140,7 +140,7 @@ Term LoopPrinter::view_element(const Op& op, const std::vector<int>& followed, c
 
 Term LoopPrinter::compute(const Op& op, const Index& index) {
   if (op.kind == OpKind::Constant) return {literal(op.attributes.value)};
-  if (op.is(ir::Elementwise)) return elementwise_term(op, operand_elements(op, index), group);
+  if (op.is(ir::Elementwise)) return elementwise(op, operand_elements(op, index));
   if (const auto followed = followed_axes(op)) return view_element(op, *followed, index);
   if (op.kind == OpKind::Reshape)
     return read(Layout::row_major(text(op.operands[0]), op.result()->shape()), index);

@@ -16,36 +16,6 @@ using Texts = std::vector<std::string>;
 
 bool any_vector(const Terms& terms) { return std::ranges::any_of(terms, &Term::is_vector); }
 
-/// Whether the runtime has the operation for vectors, under the same spelling as for scalars.
-bool has_vector_form(const Op& op) {
-  const DType dtype = op.operands[0]->dtype();
-  const ir::Rounding rounding = op.attributes.rounding;
-  if (rounding != ir::Rounding::Nearest && rounding != ir::Rounding::Approximate) return false;
-  switch (op.kind) {
-    case OpKind::Rem:
-    case OpKind::FloorDiv:
-    case OpKind::CeilDiv:
-    case OpKind::Mod: return false;
-    case OpKind::Div:
-    case OpKind::Sqrt:
-    case OpKind::Rsqrt: return ir::is_float(dtype);
-    case OpKind::Exp:
-    case OpKind::Exp2:
-    case OpKind::Log:
-    case OpKind::Log2:
-    case OpKind::Sin:
-    case OpKind::Cos:
-    case OpKind::Tanh:
-    case OpKind::Erf: return dtype == DType::F32;
-    case OpKind::Lt:
-    case OpKind::Le:
-    case OpKind::Bitcast:
-      return dtype != DType::Bool &&
-             (op.kind != OpKind::Bitcast || op.result()->dtype() != DType::Bool);
-    default: return !op.is(ir::Costly);
-  }
-}
-
 std::string by_lane(const Op& op, const Terms& operands) {
   Texts parameters;
   Texts inner = texts_of(operands);
@@ -138,6 +108,35 @@ std::string Group::where(const Term& condition) const {
 
 std::string loop_arguments(int widest_bytes, int64_t extent) {
   return cat('<', widest_bytes > 4 ? "double" : "float", ", ", extent, '>');
+}
+
+bool has_vector_form(const Op& op) {
+  const DType dtype = op.operands[0]->dtype();
+  const ir::Rounding rounding = op.attributes.rounding;
+  if (rounding != ir::Rounding::Nearest && rounding != ir::Rounding::Approximate) return false;
+  switch (op.kind) {
+    case OpKind::Rem:
+    case OpKind::FloorDiv:
+    case OpKind::CeilDiv:
+    case OpKind::Mod: return false;
+    case OpKind::Div:
+    case OpKind::Sqrt:
+    case OpKind::Rsqrt: return ir::is_float(dtype);
+    case OpKind::Exp:
+    case OpKind::Exp2:
+    case OpKind::Log:
+    case OpKind::Log2:
+    case OpKind::Sin:
+    case OpKind::Cos:
+    case OpKind::Tanh:
+    case OpKind::Erf: return dtype == DType::F32;
+    case OpKind::Lt:
+    case OpKind::Le:
+    case OpKind::Bitcast:
+      return dtype != DType::Bool &&
+             (op.kind != OpKind::Bitcast || op.result()->dtype() != DType::Bool);
+    default: return !op.is(ir::Costly);
+  }
 }
 
 Term elementwise_term(const Op& op, const Terms& operands, const Group& group) {

@@ -33,6 +33,8 @@ constexpr bool fills_vectors(int64_t extent) { return extent % 4 == 0; }
 /// The template arguments of a loop over vectors whose largest element has this size.
 std::string loop_arguments(int widest_bytes, int64_t extent);
 
+/// Whether the runtime has the operation for vectors, under the same spelling as for scalars.
+bool has_vector_form(const ir::Op& op);
 Term elementwise_term(const ir::Op& op, const Terms& operands, const Group& group);
 
 /// Where the indices start among the operands of a Gather, a Scatter or an Atomic.

@@ -108,7 +108,7 @@ class Prefetcher {
     stride_ = (by_rows ? matrix.row_stride : matrix.column_stride) * sizeof(T);
     runs_ = by_rows ? rows : columns;
     lines_ = ((by_rows ? columns : rows) * sizeof(T) + kLine - 1) / kLine + 1;
-    share_ = (runs_ * lines_ + shares - 1) / shares;
+    share_ = (runs_ + shares - 1) / shares;
   }
 
   /// The same for a matrix that lies further on, perhaps outside any array.
@@ -119,12 +119,8 @@ class Prefetcher {
   }
 
   TILEC_FLATTEN void step() {
-    for (int i = 0; i < share_ && runs_ > 0; ++i) {
-      prefetch(start_ + line_ * kLine);
-      if (++line_ < lines_) continue;
-      line_ = 0;
-      start_ += stride_;
-      --runs_;
+    for (int i = 0; i < share_ && runs_ > 0; ++i, --runs_, start_ += stride_) {
+      for (int64_t line = 0; line < lines_; ++line) prefetch(start_ + line * kLine);
     }
   }
 
@@ -135,7 +131,6 @@ class Prefetcher {
   uintptr_t stride_ = 0;
   int64_t runs_ = 0;
   int64_t lines_ = 0;
-  int64_t line_ = 0;
   int64_t share_ = 0;
 };
 
