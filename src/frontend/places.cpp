@@ -6,6 +6,7 @@
 #include "frontend/eval/builtin.hpp"
 #include "frontend/eval/classes.hpp"
 #include "frontend/eval/containers.hpp"
+#include "frontend/eval/form.hpp"
 #include "frontend/eval/function.hpp"
 
 namespace tilec::frontend {
@@ -86,8 +87,9 @@ class Search {
 
 bool interchangeable(const NamedObjects& a, const NamedObjects& b) {
   return std::ranges::equal(a, b, [](const auto& x, const auto& y) {
-    return x.first == y.first && (x.second.is(y.second) ||
-                                  (equal(x.second, y.second) && repr(x.second) == repr(y.second)));
+    const bool unknown = x.second.template as<eval::Unknown>() != nullptr;
+    return x.first == y.first && repr(x.second) == repr(y.second) &&
+           (unknown || x.second.is(y.second) || equal(x.second, y.second));
   });
 }
 
@@ -203,15 +205,6 @@ class Places {
   std::map<const syntax::Definition*, std::vector<std::pair<NamedObjects, Object>>> made_;
 };
 
-/// A member that the compiler's model of a library lacks is an error only where it is used.
-Object member(Call& call) {
-  const auto module = call.ev.program().native_module(call.string("module"));
-  const auto found = module ? module->entity()->attribute(call.ev, call.string("name")) : module;
-  const Diagnostic reason{.message = cat("tilec does not know `", call.string("module"), '.',
-                                         call.string("name"), '`')};
-  return found ? *found : eval::make<eval::Unknown>(reason, false);
-}
-
 Object instance(Call& call) {
   const auto type = call.get<eval::Class>("type").shared_from_this();
   return eval::make<eval::Instance>(std::static_pointer_cast<eval::Class>(type),
@@ -222,15 +215,15 @@ Object instance(Call& call) {
 
 Object make_places(const std::vector<eval::SourceModule*>& files) {
   const auto places = std::make_shared<Places>(files);
-  return eval::make<eval::NativeModule>(
-      "tilec", eval::members({
-                   {"definition", "file, name, line?, column?, /, **captured",
-                    [places](Call& call) { return places->definition(call); }},
-                   {"module", "name, /, **attributes",
-                    [places](Call& call) { return places->module(call); }},
-                   {"member", "module, name, /", member},
-                   {"instance", "type, /, **attributes", instance},
-               }));
+  eval::Members functions = eval::members({
+      {"definition", "file, name, line?, column?, /, **captured",
+       [places](Call& call) { return places->definition(call); }},
+      {"module", "name, /, **attributes", [places](Call& call) { return places->module(call); }},
+      {"instance", "type, /, **attributes", instance},
+  });
+  // A captured value that tilec cannot model matters only if the kernel reaches it.
+  for (auto& [name, function] : functions) function = eval::make<eval::Tolerant>(function);
+  return eval::make<eval::NativeModule>("tilec", functions);
 }
 
 }  // namespace tilec::frontend

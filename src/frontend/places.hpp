@@ -9,7 +9,6 @@ namespace tilec::frontend {
 ///
 ///     tilec.definition("file.py", "outer.inner", line, column, **captured)
 ///     tilec.module("cuda.tile"), tilec.module("file.py", **attributes)
-///     tilec.member("math", "sqrt")
 ///     tilec.instance(Class, **attributes)
 ///
 /// Relative paths start at the folder of any of `files`.

@@ -48,6 +48,9 @@ def test_captured_values_are_recorded_and_build_without_python(python, tmp_path)
             apply: object
             amount: float
 
+        Unmodelled = enum.Enum("Unmodelled", "A B")
+        generator = np.random.default_rng()
+
         def make(steps):
             class Sign(enum.Enum):
                 KEEP = 1
@@ -63,6 +66,8 @@ def test_captured_values_are_recorded_and_build_without_python(python, tmp_path)
                     tile = step.apply(tile, step.amount)
                 if sign == Sign.FLIP:
                     tile = -tile
+                else:
+                    print(Unmodelled.A, np.complex64, generator)
                 ct.store(out, 0, (tile * SCALE + shift + settings.OFFSET).astype(np.float64))
 
             return chain

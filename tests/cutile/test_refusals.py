@@ -117,5 +117,7 @@ def test_hints_are_checked(tmp_path, hint):
 def test_a_static_extent_needs_a_signature(tmp_path):
     static = "Annotated[ct.Array, ct.ArrayAnnotation(static_shape_dims=(0,))]"
     source = "from typing import Annotated\nimport cuda.tile as ct\n"
-    error = first_error(tmp_path, f"{source}@ct.kernel\ndef k(x: {static}): pass\n")
-    assert "a signature must give it" in error["message"]
+    error = first_error(
+        tmp_path, f"{source}@ct.kernel\ndef k(x: {static}): ct.load(x, 0, x.shape)\n"
+    )
+    assert "only if a signature gives them" in error["notes"][0]

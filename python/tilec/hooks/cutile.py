@@ -31,10 +31,10 @@ CPU_CAPABILITY = (10, 0)
 def _special(speller: Speller, value: Any) -> str | None:
     cutile = sys.modules["cuda.tile"]
     if isinstance(value, cutile.DType):
-        return f"tilec.member('cuda.tile', {value.name!r})"
+        return f"{CUTILE}.{value.name}"
     name = getattr(value, "__name__", None) if isinstance(value, type | FunctionType) else None
     if name is not None and getattr(cutile, name, None) is value:
-        return f"tilec.member('cuda.tile', {name!r})"
+        return f"{CUTILE}.{name}"
     if isinstance(value, FunctionType):
         if value.__globals__.get("__name__") == "cuda.tile._execution":  # from `ct.function`
             return speller.value(vars(value).get("__wrapped__"))

@@ -175,11 +175,10 @@ class Speller:
         raise Unspellable(f"it is a {type(value).__name__}")
 
     def _library_member(self, value: Any) -> str:
-        """By `getattr`, so that a member which the compiler lacks matters only if it is used."""
         module = (value.__module__ or "").lstrip("_")
-        if module not in _MODELLED:
+        if module not in _MODELLED or not value.__name__.isidentifier():
             raise Unspellable(f"it is from {module}")
-        return f"tilec.member({module!r}, {value.__name__!r})"
+        return f"tilec.module({module!r}).{value.__name__}"
 
     def _partial(self, callee: Any, positional: Iterable[Any], named: dict[str, Any]) -> str:
         parts = [self._items([callee, *positional])]

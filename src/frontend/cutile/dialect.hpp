@@ -44,6 +44,7 @@ class CuTile : public eval::Dialect {
   Object measure(Evaluator& ev, Value* array, OpKind what, int axis) const;
 
   Inference& inference;
+  std::vector<std::string> advice;  ///< notes for the error, should the kernel fail
 
  private:
   const ir::Kernel& kernel_;

@@ -100,7 +100,13 @@ class Kernel : public eval::KernelObject {
       }));
     }
     ev.at(definition.span, [&] {
-      if (!function->call_with(ev, arguments).is_none()) ev.fail("a kernel cannot return a value");
+      try {
+        if (!function->call_with(ev, arguments).is_none())
+          ev.fail("a kernel cannot return a value");
+      } catch (CompileError& error) {
+        std::ranges::copy(dialect.advice, std::back_inserter(error.diagnostic.notes));
+        throw;
+      }
       return Object();
     });
     fuse_multiply_adds(*built.body);

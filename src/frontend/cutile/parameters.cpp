@@ -1,5 +1,6 @@
 #include "frontend/cutile/parameters.hpp"
 
+#include <algorithm>
 #include <span>
 
 #include "frontend/cutile/operands.hpp"
@@ -71,16 +72,21 @@ ir::Parameter guessed_parameter(Evaluator& ev, const std::string& name,
   return {name, guess.type};
 }
 
-/// An annotation says which axes are static, and only a signature can give their values.
-void check_static(Evaluator& ev, const std::string& name, const std::vector<int64_t>& axes,
-                  const Shape& given, std::string_view what) {
-  for (const int64_t axis : axes) {
-    if (!given.empty() && given[axis_in(ev, axis, static_cast<int>(given.size()))] != ir::kDynamic)
-      continue;
-    ev.fail(cat("the ", what, " of `", name, "` on axis ", axis,
-                " is static, so a signature must give it, as in ", name,
-                what == "extent" ? "=float32[64, :]" : "=float32[::64, ::1]"),
-            ErrorKind::Signature);
+/// An annotation says which axes are static, but only a signature can give their values. Without
+/// them the kernel may still build, so this is only advice for when it does not.
+void advise_on_static_axes(Evaluator& ev, const ir::Parameter& parameter,
+                           const Annotation& annotation) {
+  const auto any_open = [](const std::vector<int64_t>& axes, const Shape& given) {
+    return std::ranges::any_of(axes, [&](int64_t axis) {
+      const int64_t index = axis < 0 ? axis + std::ssize(given) : axis;
+      return index < 0 || index >= std::ssize(given) || given[index] == ir::kDynamic;
+    });
+  };
+  if (any_open(annotation.static_extents, parameter.extents) ||
+      any_open(annotation.static_strides, parameter.strides)) {
+    CuTile::of(ev).advice.push_back(cat("the static extents and strides of `", parameter.name,
+                                        "` are constants only if a signature gives them, as in ",
+                                        parameter.name, "=float32[64, ::1]"));
   }
 }
 
@@ -123,8 +129,7 @@ Object declare_parameter(Evaluator& ev, ir::Kernel& kernel, const std::string& n
   if (given == nullptr) {
     ir::Parameter parameter = guessed_parameter(ev, name, annotation);
     parameter.wide_indices = annotation.wide_indices;
-    check_static(ev, name, annotation.static_extents, {}, "extent");
-    check_static(ev, name, annotation.static_strides, {}, "stride");
+    advise_on_static_axes(ev, parameter, annotation);
     Value* value = kernel.add_parameter(parameter);
     CuTile::of(ev).inference.bind(value, name);
     return value;
@@ -154,8 +159,7 @@ Object declare_parameter(Evaluator& ev, ir::Kernel& kernel, const std::string& n
   }
   if (auto parameter = annotation.constant ? std::nullopt : typed_parameter(ev, name, *given)) {
     parameter->wide_indices = annotation.wide_indices;
-    check_static(ev, name, annotation.static_extents, parameter->extents, "extent");
-    check_static(ev, name, annotation.static_strides, parameter->strides, "stride");
+    advise_on_static_axes(ev, *parameter, annotation);
     return kernel.add_parameter(*parameter);
   }
   // A number for an ordinary parameter is built in, with the dtype that it would have at a launch.

@@ -8,7 +8,19 @@ namespace tilec::eval {
 class Form : public Entity {
  public:
   std::string type_name() const override { return "function"; }
-  virtual Object expand(Evaluator& ev, const syntax::Expr& call) = 0;
+  virtual Object expand(Evaluator& ev, const syntax::Expr& written) = 0;
+};
+
+/// A function whose keyword arguments are Unknown, rather than errors, if they cannot be evaluated.
+/// Any `**` arguments are left out.
+class Tolerant : public Form {
+ public:
+  explicit Tolerant(Object function) : function_(std::move(function)) {}
+  Object call(Evaluator& ev, const Arguments& arguments) override;
+  Object expand(Evaluator& ev, const syntax::Expr& written) override;
+
+ private:
+  Object function_;
 };
 
 }  // namespace tilec::eval
