@@ -6,6 +6,7 @@
 #include "frontend/warp/arrays.hpp"
 #include "frontend/warp/dialect.hpp"
 #include "frontend/warp/tiles.hpp"
+#include "support/limits.hpp"
 
 namespace tilec::warp {
 namespace {
@@ -96,6 +97,14 @@ Builtin family(const char* name, Kind kind, const Shape& open) {
             const Type type = Type::of(kind, dtype.is_none() ? Type() : type_argument(ev, dtype),
                                        size.is_none() ? open : shape_argument(ev, size));
             if (type.shape.size() != open.size()) ev.fail("a matrix has two extents, a vector one");
+            int64_t count = 1;
+            for (const int64_t extent : type.shape) {
+              if (extent == ir::kDynamic || extent == 0) continue;
+              if (extent < 0 || extent > limits::kAggregateScalars / count)
+                ev.fail(cat("a ", name, " has from 1 to ", limits::kAggregateScalars, " scalars"),
+                        ErrorKind::Limit);
+              count *= extent;
+            }
             if (names_type && values.empty()) return type_object(type);
             Arguments arguments{values};
             const auto& parts = call.get<eval::Dict>("parts");
