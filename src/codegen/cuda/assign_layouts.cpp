@@ -264,6 +264,7 @@ class LayoutAssigner {
     for (auto next = region.ops.begin(); next != region.ops.end();) {
       Op& op = **next++;
       if (!op.results.empty() && free_.contains(op.result())) continue;
+      if (op.kind == OpKind::Load && plan_.shared.contains(op.result())) continue;
       Builder build = Builder::before(op);
       if (op.is(ir::Control)) {
         settle_control(build, op);

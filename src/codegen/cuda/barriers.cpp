@@ -115,6 +115,8 @@ class BarrierInserter {
           plan_.places.contains(shared_source(operand)->op))
         touches.insert(span(*shared_source(operand)->op, Touch::Kind::Read));
     }
+    if (const Op* load = plan_.stagings.contains(&op) ? direct_load(plan_, op) : nullptr)
+      collect(*load, touches);
     if (!ir::Access::matches(op)) return;
     Touch::Kind kind = op.is(ir::Writes) ? Touch::Kind::Write : Touch::Kind::Read;
     if (op.kind == OpKind::Atomic && op.attributes.atomic == ir::AtomicKind::Add &&

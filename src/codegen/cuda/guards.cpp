@@ -93,25 +93,14 @@ class LaneGuard {
       } else if (ir::Access::matches(op) && (varies || op.attributes.per_lane)) {
         op.operands[2] = Builder::before(op).apply(OpKind::And, {active_, op.operands[2]});
       } else if (op.is(ir::Control) || (op.is(ir::Writes) && op.attributes.per_lane)) {
-        wrap(op);
+        ir::Values unused = op.result_values();
+        for (Value*& value : unused) value = Builder::before(op).placeholder(value->type);
+        make_conditional(op, active_, unused);
       }
     }
   }
 
  private:
-  /// Moves an operation into a branch, which takes over its results.
-  void wrap(Op& op) const {
-    Op& branch = Builder::before(op).branch(active_);
-    op.move_before(branch.region(0), branch.region(0).ops.end());
-    std::swap(op.results, branch.results);
-    for (const auto& result : branch.results) {
-      result->op = &branch;
-      branch.region(0).yields.push_back(op.add_result(result->type));
-      op.results.back()->name = result->name;
-      branch.region(1).yields.push_back(Builder(branch.region(1)).placeholder(result->type));
-    }
-  }
-
   passes::Variation variation_;
   Value* active_;
 };

@@ -93,7 +93,7 @@ class Allocator {
   void visit(const Op& op) {
     if (op.kind == OpKind::Alloc && !op.attributes.per_lane) {
       add(op, ir::element_count(op.attributes.extents) * ir::byte_size(op.result()->dtype()));
-    } else if (op.kind == OpKind::Reshape && plan_.shared.contains(op.result())) {
+    } else if (plan_.stagings.contains(&op)) {
       add(op, SharedTile::of(op.result()).bytes(), kKibi);
       use(op, op);
     } else if (const int64_t bytes = scratch_bytes(op); bytes > 0) {
@@ -104,10 +104,12 @@ class Allocator {
       last_small_ = bytes <= kKibi ? &op : nullptr;
     }
     for (Value* operand : op.operands) {
-      if (plan_.shared.contains(operand)) use(*shared_source(operand)->op, op);
+      if (op.kind == OpKind::MatMul && plan_.shared.contains(operand))
+        use(*shared_source(operand)->op, op);
     }
-    if (!ir::Access::matches(op)) return;
-    for (const Value* root : passes::memory_roots(ir::Access(op).array())) {
+    const Op* access = plan_.stagings.contains(&op) ? direct_load(plan_, op) : &op;
+    if (access == nullptr || !ir::Access::matches(*access)) return;
+    for (const Value* root : passes::memory_roots(ir::Access(*access).array())) {
       if (root->op != nullptr) use(*root->op, op);
     }
   }

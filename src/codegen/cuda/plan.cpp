@@ -1,5 +1,7 @@
 #include "codegen/cuda/plan.hpp"
 
+#include <algorithm>
+
 #include "ir/control.hpp"
 
 namespace tilec::codegen::cuda {
@@ -30,10 +32,35 @@ const Value* shared_source(const Value* operand) {
   return operand->made_by(ir::OpKind::Permute) != nullptr ? operand->op->operands[0] : operand;
 }
 
+const Op* direct_load(const Plan& plan, const Op& staging) {
+  const Op* op = &staging;
+  while (op->kind != ir::OpKind::Load && plan.shared.contains(op->operands[0]))
+    op = op->operands[0]->op;
+  return op == &staging ? nullptr : op;
+}
+
+int row_axis(const Op& load) {
+  const ir::Shape& box = load.result()->shape();
+  return static_cast<int>(std::ranges::find_if(box, [](int64_t extent) { return extent > 1; }) -
+                          box.begin());
+}
+
 Op& intrinsic(ir::Builder& build, std::string text, ir::Values operands,
               const std::vector<ir::Type>& result) {
   return build.create(ir::OpKind::Intrinsic, std::move(operands), result,
                       {.text = std::move(text)});
+}
+
+void make_conditional(Op& op, Value* condition, ir::Values otherwise) {
+  Op& branch = ir::Builder::before(op).branch(condition);
+  op.move_before(branch.region(0), branch.region(0).ops.end());
+  std::swap(op.results, branch.results);
+  for (const auto& result : branch.results) {
+    result->op = &branch;
+    branch.region(0).yields.push_back(op.add_result(result->type));
+    op.results.back()->name = result->name;
+  }
+  branch.region(1).yields = std::move(otherwise);
 }
 
 ir::Builder after_definition(const Value* value) {

@@ -81,8 +81,10 @@ struct Plan {
   std::vector<std::string> block_order = {};
 
   std::unordered_map<const ir::Op*, Product> products = {};
-  /// The tiles that are in shared memory: a staging Reshape's, a queue's, or a Permute of either.
+  /// The tiles that are in shared memory: a staging Reshape's, a queue's, a Permute of either, or
+  /// a step on the way from a direct Load.
   std::unordered_set<const ir::Value*> shared = {};
+  std::unordered_set<const ir::Op*> stagings = {};
   std::vector<Queue> queues = {};
   std::unordered_map<const ir::Op*, size_t> takes = {};  ///< the queue of each Intrinsic that takes
   int stages = 0;
@@ -114,10 +116,18 @@ struct Plan {
 /// The tile in shared memory that an operand of a MatMul is, or is the transpose of.
 const ir::Value* shared_source(const ir::Value* operand);
 
+/// The Load that a staging Reshape takes straight from memory, with no stop in registers.
+const ir::Op* direct_load(const Plan& plan, const ir::Op& staging);
+/// The axis of a box that, with the last, makes it a matrix.
+int row_axis(const ir::Op& load);
+
 /// Adds a statement of the runtime, or with `result` an expression.
 ir::Op& intrinsic(ir::Builder& build, std::string text, ir::Values operands = {},
                   const std::vector<ir::Type>& result = {});
 inline constexpr std::string_view kBarrier = "Block::sync()";
+
+/// Moves an operation into a new branch, which takes over its results and otherwise gives these.
+void make_conditional(ir::Op& op, ir::Value* condition, ir::Values otherwise);
 
 /// Builds at the first place where a value exists.
 ir::Builder after_definition(const ir::Value* value);

@@ -3,6 +3,7 @@
 #include "codegen/common/spelling.hpp"
 #include "codegen/cuda/printer.hpp"
 #include "codegen/cuda/steps.hpp"
+#include "ir/access.hpp"
 
 namespace tilec::codegen::cuda {
 
@@ -150,16 +151,27 @@ void Printer::print_collective(const Op& op) {
 
 void Printer::print_staging(const Op& op) {
   mention(op);
+  bind(op.result(), names.fresh(op.result()->name.empty() ? "factor" : op.result()->name));
+  out.line("const ", shared_type(SharedTile::of(op.result())), ' ', text(op.result()), '{',
+           memory_of(op), "};");
+  if (const Op* load = direct_load(plan_, op)) {
+    const std::string box = window(*load, false);
+    out.line("gpu::copy_box<", plan_.threads, ", ", row_axis(*load), ">(", text(op.result()), ", ",
+             box, ", ", text(ir::Access(*load).padding()), ");");
+  } else {
+    stage_registers(op);
+  }
+  if (plan_.tier == Tier::Hopper) out.line("gpu::fence_for_async();");
+}
+
+void Printer::stage_registers(const Op& op) {
   const Value* source = op.operands[0];
   const SharedTile tile = SharedTile::of(op.result());
   const Layout layout = plan_.layout(source);
   const int run =
       layout.run(bits_for(std::min<int64_t>(tile.width, kVectorBytes / ir::byte_size(tile.dtype))));
   const std::string array = array_of(source);
-  const std::string name =
-      names.fresh(op.result()->name.empty() ? "factor" : op.result()->name + "_shared");
-  bind(op.result(), name);
-  out.line("const ", shared_type(tile), ' ', name, '{', memory_of(op), "};");
+  const std::string& name = text(op.result());
   const Bits rows = axis_bits({tile.height, tile.width}, 0);
   const Bits columns = axis_bits({tile.height, tile.width}, 1);
   const std::string first = leader(layout);
@@ -170,7 +182,6 @@ void Printer::print_staging(const Op& op) {
              coordinate(source, rows, start), ", ", coordinate(source, columns, start), ", ",
              cursor.empty() ? array : array + " + r", ");");
   });
-  if (plan_.tier == Tier::Hopper) out.line("gpu::fence_for_async();");
 }
 
 void Printer::print_product(const Op& op) {

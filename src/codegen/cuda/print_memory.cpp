@@ -26,34 +26,33 @@ void Printer::print_alloc(const Op& op) {
          cat("tilec::compact_array(", memory, extents.empty() ? "" : ", ", join(extents), ')'));
 }
 
+std::string Printer::window(const Op& op, bool aligned) {
+  const ir::Access access(op);
+  std::string box = names.fresh(text(access.array()) + "_box");
+  out.line("const auto ", box, " = gpu::", op.attributes.in_bounds ? "inner_" : "",
+           "window<gpu::Rows::", aligned ? "Aligned" : "Any", ">(", text(access.array()), ", {",
+           join(texts(access.indices())), "}, {", join(access.tile().shape), "});");
+  return box;
+}
+
 void Printer::print_box(const Op& op) {
   const ir::Access access(op);
   const Vectors& vectors = plan_.vectors.at(&op);
   const bool loads = op.kind == OpKind::Load;
   const Value* tile = loads ? op.result() : access.values();
   const Layout layout = plan_.layout(tile);
-  const std::string box = names.fresh(text(access.array()) + "_box");
-  out.line("const auto ", box, " = gpu::", op.attributes.in_bounds ? "inner_" : "",
-           "window<gpu::Rows::", vectors.aligned ? "Aligned" : "Any", ">(", text(access.array()),
-           ", {", join(texts(access.indices())), "}, {", join(tile->shape()), "});");
+  const std::string box = window(op, vectors.aligned);
   if (loads) bind(tile, declare(tile, nullptr));
   const std::string array = array_of(tile);
   const std::string first = loads ? "" : leader(layout);
-  for_each_register(layout, vectors.count, [&](const Cursor& cursor) {
-    Cursor start = cursor;
-    std::fill_n(start.begin(), std::min<size_t>(start.size(), bits_for(vectors.count)), kNoBit);
-    std::vector<std::string> place;
-    for (int axis = 0; axis < tile->rank(); ++axis)
-      place.push_back(coordinate(tile, axis_bits(tile->shape(), axis), start));
-    const std::string registers = cursor.empty() ? array : array + " + r";
-    if (loads) {
-      out.line(box, ".load<", vectors.count, ">(", registers, ", {", join(place), "}, ",
-               text(access.padding()), ");");
-    } else {
-      out.line(first.empty() ? "" : cat("if (", first, ") "), box, ".store<", vectors.count, ">({",
-               join(place), "}, ", registers, ");");
-    }
-  });
+  out.open(first.empty() ? "" : cat("if (", first, ") "), box, loads ? ".load<" : ".store<",
+           vectors.count, ">(", array, loads ? ", " + text(access.padding()) : "",
+           layout.register_count() > 1 ? ", [&](int r)" : ", [&](int)");
+  std::vector<std::string> place;
+  for (int axis = 0; axis < tile->rank(); ++axis)
+    place.push_back(coordinate(tile, axis_bits(tile->shape(), axis), layout.registers()));
+  out.line("return gpu::Place<", tile->rank(), ">{{", join(place), "}};");
+  out.close(");");
 }
 
 /// The statement of a Scatter, or the value of a Gather or an Atomic, for one element.

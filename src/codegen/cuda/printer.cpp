@@ -112,7 +112,7 @@ void Printer::print(Op& op) {
   if (op.kind == OpKind::Intrinsic) return print_intrinsic(op);
   const Value* result = op.results.empty() ? nullptr : op.result();
   if (result != nullptr && plan_.shared.contains(result)) {
-    if (op.kind == OpKind::Reshape) print_staging(op);
+    if (plan_.stagings.contains(&op)) print_staging(op);
     return;
   }
   const bool plain = op.is(ir::Pure) && op.regions.empty() && op.kind != OpKind::MatMul &&

@@ -44,6 +44,8 @@ class Printer : public BodyPrinter {
 
   // print_memory.cpp
   void print_alloc(const ir::Op& op);
+  /// Declares the runtime's view of a Load's or a Store's box, and gives its name.
+  std::string window(const ir::Op& op, bool aligned);
   void print_box(const ir::Op& op);
   void print_indexed(const ir::Op& op);
   std::string indexed_text(const ir::Op& op, const Cursor& cursor);
@@ -57,6 +59,7 @@ class Printer : public BodyPrinter {
   void print_collective(const ir::Op& op);
   std::string collective_call(const ir::Op& op) const;
   void print_staging(const ir::Op& op);
+  void stage_registers(const ir::Op& op);
   void print_product(const ir::Op& op);
 
   const Plan& plan_;

@@ -152,6 +152,7 @@ class ProductPlacer {
       staged_[key] = build.create(OpKind::Reshape, {tile}, {tile->type}).result();
       staged_[key]->name = operand->name.empty() ? source.tile->name : operand->name;
       plan_.shared.insert(staged_[key]);
+      plan_.stagings.insert(staged_[key]->op);
     }
     Value* tile = staged_[key];
     if (source.transposed == flipped) return tile;
@@ -174,6 +175,30 @@ void place_products(Plan& plan) {
   ProductPlacer placer(plan);
   for (Op* op : ir::find_ops(*plan.kernel.body, OpKind::MatMul)) placer.place(*op);
   passes::remove_dead_code(plan.kernel);
+}
+
+void load_directly(Plan& plan) {
+  const Users users = find_users(*plan.kernel.body);
+  for (const Op* staging : plan.stagings) {
+    ir::Values steps = {staging->operands[0]};
+    const auto is_step = [&](const Op* op) {
+      return op != nullptr && op->attributes == ir::Attributes{} &&
+             (op->kind == OpKind::Reshape ||
+              (op->kind == OpKind::Cast && op->result()->dtype() == staging->result()->dtype()));
+    };
+    while (is_step(steps.back()->op)) steps.push_back(steps.back()->op->operands[0]);
+    const Value* box = steps.back();
+    const SharedTile tile = SharedTile::of(staging->result());
+    // The copy happens at the staging, so no write may come between that and the Load.
+    const bool alone =
+        std::ranges::all_of(steps, [&](const Value* step) { return users.at(step).size() == 1; });
+    if (alone && box->made_by(OpKind::Load) != nullptr && box->home() == staging->parent &&
+        box->shape().back() == tile.width &&
+        passes::squeezed(box->shape()) == ir::Shape{tile.height, tile.width} &&
+        std::none_of(box->op->position, staging->position,
+                     [](const auto& op) { return ir::has_effects(*op); }))
+      plan.shared.insert(steps.begin(), steps.end());
+  }
 }
 
 Layout product_layout(const Plan& plan, const Product& product, int64_t width) {

@@ -89,7 +89,7 @@ class QueueBuilder {
 
   void run() {
     ir::walk(body_, [&](Op& op) {
-      if (op.kind == OpKind::Reshape && plan_.shared.contains(op.result())) consider(op);
+      if (plan_.stagings.contains(&op)) consider(op);
     });
     if (copies_.empty()) return;
     for (Copy& copy : copies_) assign_queue(copy);
@@ -104,6 +104,7 @@ class QueueBuilder {
       replaced[staged] = take.result();
       plan_.takes[&take] = copy.queue;
       plan_.shared.erase(staged);
+      plan_.stagings.erase(copy.staging);
       plan_.shared.insert(take.result());
     }
     ir::replace_uses(body_, replaced);
@@ -151,7 +152,7 @@ class QueueBuilder {
       return "it is not padded with zeros";
     if (passes::known_multiple(access.indices().back()) < chunk)
       return "its first column is not known to be a multiple of 16 bytes";
-    copy.row_axis = static_cast<int>(std::ranges::find(box, tile.height) - box.begin());
+    copy.row_axis = row_axis(*copy.load);
     copy.origins.add(access.indices());
     for (Op* outer = copy.load->parent->parent; hopper_ && outer != nullptr;
          outer = outer->parent->parent)

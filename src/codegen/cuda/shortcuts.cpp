@@ -77,13 +77,9 @@ void skip_masks(Plan& plan) {
     Builder build = Builder::before(*select);
     Value* interior = all_are(build, select->operands[0], usual);
     if (interior->constant()) continue;
-    if (interior->name.empty()) interior->name = "interior";
-    Op& branch = build.branch(interior);
-    select->move_before(branch.region(1), branch.region(1).ops.end());
-    std::swap(select->results, branch.results);
-    branch.result()->op = &branch;
-    branch.region(0).yields = {select->operands[usual ? 1 : 2]};
-    branch.region(1).yields = {select->add_result(branch.result()->type)};
+    Value* at_edge = build.apply(OpKind::Not, {interior});
+    if (at_edge->name.empty()) at_edge->name = "at_edge";
+    make_conditional(*select, at_edge, {select->operands[usual ? 1 : 2]});
   }
   passes::remove_dead_code(plan.kernel);
 }

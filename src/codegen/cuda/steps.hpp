@@ -34,8 +34,15 @@ void place_products(Plan& plan);
 /// The layout of a product's sums, or of a matrix as high as they are and `width` wide.
 Layout product_layout(const Plan& plan, const Product& product, int64_t width);
 
+/// Puts a branch around each loop with several wgmma products. If the sums of a loop that made no
+/// trip met those of a running product, ptxas would make every product wait for the one before.
+void skip_empty_loops(Plan& plan);
+
 /// Replaces the staging of loaded operands by queues that are filled ahead.
 void queue_operands(Plan& plan);
+
+/// Keeps the other loaded operands out of registers too, where they have no other use.
+void load_directly(Plan& plan);
 
 /// Gives every tile in registers a layout, and converts or recomputes those that need two.
 void assign_layouts(Plan& plan);

@@ -20,7 +20,9 @@ Plan make_plan(const ir::Kernel& kernel, Tier tier, bool checked) {
   run("mask-padding", mask_padding);  // nothing may simplify from here on, for the same reason
   run("guard-lanes", guard_lanes);
   run("place-products", place_products);
+  run("skip-empty-loops", skip_empty_loops);
   run("queue-operands", queue_operands);  // the last to remove operations
+  run("load-directly", load_directly);
   run("assign-layouts", assign_layouts);
   run("choose-vectors", choose_vectors);
   run("schedule-waits", schedule_waits);

@@ -9,6 +9,7 @@ namespace tilec::codegen::cuda {
 void choose_vectors(Plan& plan) {
   ir::walk(*plan.kernel.body, [&](const ir::Op& op) {
     if (!ir::Access::matches(op) || !ir::Access(op).is_box()) return;
+    if (!op.results.empty() && plan.shared.contains(op.result())) return;
     const ir::Access access(op);
     const ir::Value* array = access.array();
     const int64_t width = access.tile().shape.back();

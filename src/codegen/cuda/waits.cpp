@@ -133,6 +133,22 @@ class WaitScheduler {
 
 }  // namespace
 
+void skip_empty_loops(Plan& plan) {
+  for (Op* op : ir::find_ops(*plan.kernel.body, OpKind::For)) {
+    const ir::Loop loop(*op);
+    const auto count = std::ranges::count_if(plan.products, [&](const auto& entry) {
+      return entry.first->parent == &loop.body() && entry.second.unit == Product::Unit::Warpgroup;
+    });
+    if (count < 2) continue;
+    Builder build = Builder::before(*op);
+    const auto less = [&](Value* a, Value* b) { return build.apply(OpKind::Lt, {a, b}); };
+    Value* rises = less(build.integer(0, loop.step()->dtype()), loop.step());
+    Value* runs = build.apply(
+        OpKind::Select, {rises, less(loop.start(), loop.stop()), less(loop.stop(), loop.start())});
+    make_conditional(*op, runs, {op->operands.begin() + 3, op->operands.end()});
+  }
+}
+
 void schedule_waits(Plan& plan) { WaitScheduler(plan).run(); }
 
 }  // namespace tilec::codegen::cuda

@@ -72,7 +72,9 @@ TILEC_DEVICE To cast(From x) {
   constexpr bool kNative = std::is_same_v<To, half> ||
                            (std::is_same_v<To, bfloat16> && TILEC_ARCH >= 800) ||
                            (std::is_same_v<To, tfloat32> && TILEC_ARCH >= 900);
-  if constexpr (std::is_same_v<From, half>) {
+  if constexpr (std::is_same_v<From, To>) {
+    return x;
+  } else if constexpr (std::is_same_v<From, half>) {
     return cast<To>(ptx::widen(x));
   } else if constexpr (std::is_class_v<From>) {
     return cast<To>(to_float(x));

@@ -1,4 +1,4 @@
-// Operands that a loop copies into shared memory some trips ahead, from sm_80.
+// Copies of operands into shared memory: at once, or from sm_80 some trips of a loop ahead.
 #ifndef TILEC_CUDA_STAGES_HPP
 #define TILEC_CUDA_STAGES_HPP
 
@@ -9,6 +9,46 @@ namespace tilec::gpu {
 
 using ptx::commit_copies;
 using ptx::wait_for_copies;
+
+/// The place in a box of a tile's element, which is counted row by row.
+template <class Tile, int RowAxis, int Rank>
+TILEC_DEVICE Place<Rank> place_in(unsigned element) {
+  Place<Rank> place{};
+  place.along[RowAxis] = static_cast<int>(element / Tile::kWidth);
+  place.along[Rank - 1] = static_cast<int>(element % Tile::kWidth);
+  return place;
+}
+
+template <int Length, int Threads, int RowAxis, class Tile, class T, int Rank>
+TILEC_DEVICE void copy_vectors(Tile tile, const Window<T, Rank, Rows::Any>& box, T padding) {
+  constexpr int kVectors = Tile::kHeight * Tile::kWidth / Length;
+  constexpr int kEach = (kVectors + Threads - 1) / Threads;
+  constexpr int kInFlight = kLeast < kEach, Length == 1 ? 16 : 4 > ;
+  if (kVectors < Threads && thread_index() >= kVectors) return;
+  TILEC_PRAGMA(unroll 1) for (int first = 0; first < kEach; first += kInFlight) {
+    T held[kInFlight][Length];
+    const auto place_of = [&](int i) {
+      return place_in<Tile, RowAxis, Rank>(((first + i) * Threads + thread_index()) * Length);
+    };
+    TILEC_FOR(i, kInFlight) box.template load_vector<Length>(held[i], place_of(i), padding);
+    TILEC_FOR(i, kInFlight) {
+      typename Tile::Element run[Length];
+      TILEC_FOR(j, Length) run[j] = cast<typename Tile::Element>(held[i][j]);
+      tile.template store<Length>(place_of(i).along[RowAxis], place_of(i).along[Rank - 1], run);
+    }
+  }
+}
+
+/// Copies any box into shared memory at once. Its rows go along `RowAxis`.
+template <int Threads, int RowAxis, class Tile, class T, int Rank>
+TILEC_DEVICE void copy_box(Tile tile, const Window<T, Rank, Rows::Any>& box, T padding) {
+  constexpr int kLength = kLeast<Tile::kWidth, kLeast<16 / sizeof(T), 16 / Tile::kSize>>;
+  if (box.template has_vectors<kLength>()) {
+    copy_vectors<kLength, Threads, RowAxis>(tile, box, padding);
+  } else {
+    copy_vectors<1, Threads, RowAxis>(tile, box, padding);
+  }
+}
 
 /// A queue of tiles, which all threads fill and all threads read.
 template <class Tile, int Count, int Threads>
@@ -50,21 +90,16 @@ class Stages {
     constexpr int kChunk = 16 / sizeof(T);
     constexpr int kChunks = Tile::kBytes / 16;
     if (kChunks < Threads && thread_index() >= kChunks) return;
-    const auto place = [](int chunk, int(&at)[Rank]) {
-      at[RowAxis] += chunk * kChunk / Tile::kWidth;
-      at[Rank - 1] += chunk * kChunk % Tile::kWidth;
-    };
-    int own[Rank] = {};
-    place(thread_index(), own);
+    const auto place_of = [](int chunk) { return place_in<Tile, RowAxis, Rank>(chunk * kChunk); };
+    const Place<Rank> own = place_of(thread_index());
     const T* from = box.address(own);
-    const unsigned to = Tile::offset(own[RowAxis], own[Rank - 1]);
+    const unsigned to = Tile::offset(own.along[RowAxis], own.along[Rank - 1]);
     TILEC_FOR(pass, (kChunks + Threads - 1) / Threads) {
-      int at[Rank] = {};
-      place(pass * Threads, at);
-      char* chunk = tile.at(to, at[RowAxis], at[Rank - 1]);
-      const T* source = from + at[RowAxis] * box.stride[RowAxis] + at[Rank - 1];
-      place(thread_index(), at);
-      ptx::copy_async(chunk, source, Whole || box.holds(at));
+      const Place<Rank> further = place_of(pass * Threads);
+      const int row = further.along[RowAxis];
+      const int column = further.along[Rank - 1];
+      ptx::copy_async(tile.at(to, row, column), from + row * box.stride[RowAxis] + column,
+                      Whole || box.holds(place_of(pass * Threads + thread_index())));
     }
   }
 

@@ -9,66 +9,83 @@ namespace tilec::gpu {
 
 /// What is known of the vectors that a window moves.
 enum class Rows {
-  Any,      ///< nothing: each is tried, and moved by elements if it is unaligned, strided or cut
+  Any,      ///< nothing: the window tests them, and otherwise moves single elements
   Aligned,  ///< they are contiguous and aligned, and lie wholly inside or outside the array
 };
 
-/// A box of an array. Coordinates count from the box's corner.
+/// Coordinates in a box, from its corner.
+template <int Rank>
+struct Place {
+  int along[Rank];
+};
+
+/// A box of an array.
 template <class T, int Rank, Rows Known>
 struct Window {
+  static constexpr int kLast = Rank - 1;
+
   T* corner;
   int64_t stride[Rank];
   int first[Rank];  ///< the part of the box that lies inside the array
   int count[Rank];
 
-  TILEC_DEVICE bool holds(const int (&at)[Rank], int further = 0) const {
+  TILEC_DEVICE bool holds(Place<Rank> place) const {
     bool inside = true;
     TILEC_FOR(axis, Rank) {
-      const int place = at[axis] + (axis == Rank - 1 ? further : 0) - first[axis];
-      inside &= static_cast<unsigned>(place) < static_cast<unsigned>(count[axis]);
+      inside &= static_cast<unsigned>(place.along[axis] - first[axis]) <
+                static_cast<unsigned>(count[axis]);
     }
     return inside;
   }
 
-  TILEC_DEVICE T* address(const int (&at)[Rank]) const {
+  TILEC_DEVICE T* address(Place<Rank> place) const {
     T* element = corner;
-    TILEC_FOR(axis, Rank) element += at[axis] * stride[axis];
+    TILEC_FOR(axis, Rank) element += place.along[axis] * stride[axis];
     return element;
   }
 
-  template <int Count>
-  TILEC_DEVICE void load(T* registers, const int (&at)[Rank], T padding) const {
-    using Run = Vector<T, Count>;
-    const T* element = address(at);
-    if constexpr (Known == Rows::Aligned) {
-      TILEC_FOR(i, Count) registers[i] = padding;
-      auto bits = Run::pack(registers);
-      if (holds(at)) bits = Run::read(element);
-      Run::unpack(registers, bits);
-    } else if (is_vector<Count>(at)) {
-      read<Count>(registers, element);
+  template <int Length>
+  TILEC_DEVICE bool has_vectors() const {
+    if (Known == Rows::Aligned || Length == 1) return true;
+    auto multiples = reinterpret_cast<uintptr_t>(corner) / sizeof(T) | first[kLast] | count[kLast];
+    TILEC_FOR(axis, kLast) multiples |= count[axis] > 1 || first[axis] > 0 ? stride[axis] : 0;
+    return stride[kLast] == 1 && multiples % Length == 0;
+  }
+
+  /// One vector of `Length` elements, if the window has those.
+  template <int Length>
+  TILEC_DEVICE void load_vector(T* registers, Place<Rank> place, T padding) const {
+    using Run = Vector<T, Length>;
+    TILEC_FOR(i, Length) registers[i] = padding;
+    auto bits = Run::pack(registers);
+    if (holds(place)) bits = Run::read(address(place));
+    Run::unpack(registers, bits);
+  }
+
+  /// `place_of` gives the place of a register. Each `Length` of them are neighbours in a row.
+  template <int Length, int Count, class PlaceOf>
+  TILEC_DEVICE void load(T (&tile)[Count], T padding, PlaceOf place_of) const {
+    if (has_vectors<Length>()) {
+      TILEC_FOR(i, Count / Length)
+      load_vector<Length>(tile + i * Length, place_of(i * Length), padding);
     } else {
-      TILEC_FOR(i, Count) registers[i] = holds(at, i) ? element[i * stride[Rank - 1]] : padding;
+      TILEC_FOR(r, Count) load_vector<1>(tile + r, place_of(r), padding);
     }
   }
 
-  template <int Count>
-  TILEC_DEVICE void store(const int (&at)[Rank], const T* registers) const {
-    T* element = address(at);
-    if (Known == Rows::Aligned ? holds(at) : is_vector<Count>(at)) {
-      write<Count>(element, registers);
-    } else if constexpr (Known != Rows::Aligned) {
-      TILEC_FOR(i, Count) {
-        if (holds(at, i)) element[i * stride[Rank - 1]] = registers[i];
-      }
+  template <int Length, int Count, class PlaceOf>
+  TILEC_DEVICE void store(const T (&tile)[Count], PlaceOf place_of) const {
+    if (has_vectors<Length>()) {
+      TILEC_FOR(i, Count / Length) store_vector<Length>(tile + i * Length, place_of(i * Length));
+    } else {
+      TILEC_FOR(r, Count) store_vector<1>(tile + r, place_of(r));
     }
   }
 
  private:
-  template <int Count>
-  TILEC_DEVICE bool is_vector(const int (&at)[Rank]) const {
-    return Count > 1 && stride[Rank - 1] == 1 && holds(at) && holds(at, Count - 1) &&
-           reinterpret_cast<uintptr_t>(address(at)) % (Count * sizeof(T)) == 0;
+  template <int Length>
+  TILEC_DEVICE void store_vector(const T* registers, Place<Rank> place) const {
+    if (holds(place)) write<Length>(address(place), registers);
   }
 };
 
