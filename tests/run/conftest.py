@@ -1,4 +1,5 @@
 import functools
+from concurrent.futures import ThreadPoolExecutor
 
 import harness
 import numpy as np
@@ -14,11 +15,13 @@ def backend(request):
 def build(backend, tmp_path_factory):
     """`build("file.py", *options)` for a file in kernels/, once for each back end."""
 
-    @functools.cache
-    def cached(source, *options):
-        return harness.build(backend, tmp_path_factory.mktemp(backend), source, *options)
+    @functools.cache  # a future, so that a build that fails is not tried again for each test
+    def started(source, *options):
+        with ThreadPoolExecutor(1) as pool:
+            folder = tmp_path_factory.mktemp(backend)
+            return pool.submit(harness.build, backend, folder, source, *options)
 
-    return cached
+    return lambda source, *options: started(source, *options).result()
 
 
 @pytest.fixture

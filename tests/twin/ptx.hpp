@@ -38,6 +38,12 @@ void sync_first() {
   twin::barrier(1, Threads);
 }
 
+template <class Bits>
+void store(void* to, Bits bits) {
+  if (reinterpret_cast<uintptr_t>(to) % sizeof bits != 0) twin::trap("an unaligned store");
+  memcpy(to, &bits, sizeof bits);
+}
+
 inline float exp2_flushed(float x) { return flush_to_zero(tilec::exp2(x)); }
 inline float divide_flushed(float a, float b) {
   return flush_to_zero(flush_to_zero(a) / flush_to_zero(b));

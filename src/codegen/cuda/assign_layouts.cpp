@@ -222,12 +222,13 @@ class LayoutAssigner {
   }
 
   Layout store_layout(const Op& op) const {
-    constexpr int kSector = 32;
+    // Whole sectors do for the end of a product; a kernel that memory bounds wants whole lines.
+    const int wanted = plan_.products.empty() ? 128 : 32;
     const ir::Type& box = ir::Access(op).tile();
     Layout held = operand_layout(op);
-    if (is_coalesced(held, box, kSector)) return held;
+    if (is_coalesced(held, box, wanted)) return held;
     Layout traded = with_vectors(held, box);
-    const bool worth_it = plan_.tier != Tier::General && is_coalesced(traded, box, kSector);
+    const bool worth_it = plan_.tier != Tier::General && is_coalesced(traded, box, wanted);
     return worth_it ? traded : plain_layout(box, true);
   }
 

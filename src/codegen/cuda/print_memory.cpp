@@ -45,13 +45,16 @@ void Printer::print_box(const Op& op) {
   if (loads) bind(tile, declare(tile, nullptr));
   const std::string array = array_of(tile);
   const std::string first = loads ? "" : leader(layout);
+  std::vector<std::string> own;
+  std::vector<std::string> further;
+  for (int axis = 0; axis < tile->rank(); ++axis) {
+    own.push_back(coordinate(tile, axis_bits(tile->shape(), axis), {}));
+    further.push_back(subscript(axis_bits(tile->shape(), axis), layout.registers()));
+  }
   out.open(first.empty() ? "" : cat("if (", first, ") "), box, loads ? ".load<" : ".store<",
-           vectors.count, ">(", array, loads ? ", " + text(access.padding()) : "",
-           layout.register_count() > 1 ? ", [&](int r)" : ", [&](int)");
-  std::vector<std::string> place;
-  for (int axis = 0; axis < tile->rank(); ++axis)
-    place.push_back(coordinate(tile, axis_bits(tile->shape(), axis), layout.registers()));
-  out.line("return gpu::Place<", tile->rank(), ">{{", join(place), "}};");
+           vectors.count, ">(", array, loads ? ", " + text(access.padding()) : "", ", {{",
+           join(own), "}}, [](int", layout.register_count() > 1 ? " r)" : ")");
+  out.line("return gpu::Place<", tile->rank(), ">{{", join(further), "}};");
   out.close(");");
 }
 

@@ -30,7 +30,7 @@ std::string arithmetic_text(const Op& op, const std::vector<std::string>& operan
   const DType dtype = op.result()->dtype();
   if (op.kind == OpKind::Cast && op.attributes == ir::Attributes{} &&
       (ir::is_narrow_float(dtype) || ir::is_narrow_float(op.operands[0]->dtype())))
-    return cat("gpu::cast<", type_text(dtype), ">(", operands[0], ')');
+    return cat("gpu::convert<", type_text(dtype), ">(", operands[0], ')');
   const bool flushes = dtype == DType::F32 && op.attributes.flush_to_zero;
   const bool approximates =
       dtype == DType::F32 && op.attributes.rounding == ir::Rounding::Approximate;
@@ -178,7 +178,7 @@ bool Printer::is_written_in_place(const Op& op) const {
 std::string Printer::element(const Value* value, const Cursor& cursor) {
   if (value->rank() == 0) return text(value);
   if (in_place_.contains(value)) return computed(*value->op, cursor);
-  return cat(text(value), '[', subscript(value, cursor), ']');
+  return cat(text(value), '[', subscript(plan_.layout(value).registers(), cursor), ']');
 }
 
 std::string Printer::computed(const Op& op, const Cursor& cursor) {
@@ -205,8 +205,8 @@ std::string Printer::coordinate(const Value* tile, const Bits& bits, const Curso
   return terms.empty() ? "0" : join(terms, " + ");
 }
 
-std::string Printer::subscript(const Value* tile, const Cursor& cursor) const {
-  const std::string index = linear_text("r", weights(cursor, plan_.layout(tile).registers()));
+std::string Printer::subscript(const Bits& bits, const Cursor& cursor) {
+  const std::string index = linear_text("r", weights(cursor, bits));
   return index.empty() ? "0" : index;
 }
 

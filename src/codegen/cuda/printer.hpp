@@ -29,7 +29,8 @@ class Printer : public BodyPrinter {
   std::string element(const ir::Value* value, const Cursor& cursor);
   std::string computed(const ir::Op& op, const Cursor& cursor);
   std::string coordinate(const ir::Value* tile, const Bits& bits, const Cursor& cursor) const;
-  std::string subscript(const ir::Value* tile, const Cursor& cursor) const;
+  /// The number that these bits of the index make, as far as the cursor gives them.
+  static std::string subscript(const Bits& bits, const Cursor& cursor);
   void for_each_register(const Layout& layout, int step,
                          const std::function<void(const Cursor&)>& body);
   void fill(const std::string& array, const Layout& layout,

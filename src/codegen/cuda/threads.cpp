@@ -14,6 +14,7 @@ constexpr int kMostThreads = 1024;
 
 /// About 16 elements a thread keep enough bytes in flight, and leave room for many blocks.
 int64_t threads_for_tiles(int64_t elements) {
+  if (const char* x = getenv("TILEC_X")) return atoi(x);
   const int64_t usual = std::clamp<int64_t>(elements / 16, std::min<int64_t>(elements, 128), 256);
   return std::max(usual, elements / 32);
 }

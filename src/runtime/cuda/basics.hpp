@@ -7,12 +7,14 @@
 
 #define TILEC_PRAGMA(text) _Pragma(#text)
 /// A loop over an array of registers. A longer array lives in local memory, so its loop stays.
-#define TILEC_FOR(i, count) \
-  TILEC_PRAGMA(unroll((count) <= 256 ? (count) : 1)) for (int i = 0; (i) < (count); ++(i))
+#define TILEC_FOR(i, count)                                         \
+  TILEC_PRAGMA(unroll((count) > 0 && (count) <= 256 ? (count) : 1)) \
+  for (int i = 0; (i) < (count); ++(i))
 
 namespace tilec::gpu {
 
-TILEC_DEVICE int thread_index() { return static_cast<int>(threadIdx.x); }
+/// The remainder tells nvcc that no division of this number needs to mind a sign.
+TILEC_DEVICE int thread_index() { return static_cast<int>(threadIdx.x % 1024); }
 TILEC_DEVICE int lane_index() { return static_cast<int>(threadIdx.x % 32); }
 /// The shuffle tells ptxas that a warp agrees on the value, which then needs no register a lane.
 TILEC_DEVICE int warp_index() { return static_cast<int>(__shfl_sync(~0U, threadIdx.x / 32, 0)); }
@@ -63,21 +65,26 @@ TILEC_DEVICE void read(T* registers, const void* memory) {
 
 template <int Count, class T>
 TILEC_DEVICE void write(void* memory, const T* registers) {
-  *static_cast<typename Vector<T, Count>::Bits*>(memory) = Vector<T, Count>::pack(registers);
+  const auto bits = Vector<T, Count>::pack(registers);
+  if constexpr (sizeof bits > 4) {
+    ptx::store(memory, bits);
+  } else {
+    *static_cast<typename Vector<T, Count>::Bits*>(memory) = bits;
+  }
 }
 
 /// tilec::cast, by the hardware's instruction where there is one.
 template <class To, class From>
-TILEC_DEVICE To cast(From x) {
+TILEC_DEVICE To convert(From x) {
   constexpr bool kNative = std::is_same_v<To, half> ||
                            (std::is_same_v<To, bfloat16> && TILEC_ARCH >= 800) ||
                            (std::is_same_v<To, tfloat32> && TILEC_ARCH >= 900);
   if constexpr (std::is_same_v<From, To>) {
     return x;
   } else if constexpr (std::is_same_v<From, half>) {
-    return cast<To>(ptx::widen(x));
+    return convert<To>(ptx::widen(x));
   } else if constexpr (std::is_class_v<From>) {
-    return cast<To>(to_float(x));
+    return convert<To>(to_float(x));
   } else if constexpr (std::is_same_v<From, float> && kNative) {
     To to;
     ptx::narrow(x, to);

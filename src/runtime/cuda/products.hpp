@@ -9,9 +9,9 @@ namespace tilec::gpu {
 template <class Sum, class A, class B>
 TILEC_DEVICE void multiply_add(Sum& sum, A a, B b) {
   if constexpr (kIsReal<Sum>) {
-    sum = tilec::fma(cast<Sum>(a), cast<Sum>(b), sum);
+    sum = tilec::fma(convert<Sum>(a), convert<Sum>(b), sum);
   } else {
-    sum = tilec::add(sum, tilec::mul(cast<Sum>(a), cast<Sum>(b)));
+    sum = tilec::add(sum, tilec::mul(convert<Sum>(a), convert<Sum>(b)));
   }
 }
 
@@ -92,16 +92,16 @@ struct WarpProduct {
           if constexpr (std::is_array_v<A>) {
             pack_fragment<K>(x[i], a, i, slice * kDepth);
           } else {
-            fetch<M>(x[i], a, batch, warp % WarpsM * 16, i * 16 * WarpsM, slice * kDepth);
+            fetch<M, false>(x[i], a, batch, warp % WarpsM * 16, i * 16 * WarpsM, slice * kDepth);
           }
         }
         TILEC_FOR(j, kColumns / 16) {
           uint32_t y[4];
-          fetch<N>(y, b, batch, warp / WarpsM % WarpsN * kColumns, j * 16, slice * kDepth);
+          fetch<N, true>(y, b, batch, warp / WarpsM % WarpsN * kColumns, j * 16, slice * kDepth);
           TILEC_FOR(i, kBands) {
             Sum* upper = sums + (batch * kBands + i) * (kColumns / 2) + j * 4;
-            multiply<T>(upper, upper + kColumns / 4, x[i], y[0], y[2]);
-            multiply<T>(upper + 2, upper + 2 + kColumns / 4, x[i], y[1], y[3]);
+            multiply<T>(upper, upper + kColumns / 4, x[i], y[0], y[1]);
+            multiply<T>(upper + 2, upper + 2 + kColumns / 4, x[i], y[2], y[3]);
           }
         }
       }
@@ -109,9 +109,9 @@ struct WarpProduct {
   }
 
  private:
-  /// 16 outer places by 32 bytes of depth. Word i covers the outer half i % 2 and the deep half
-  /// i / 2; in each, a lane has 4 bytes of depth at the outer place lane / 4.
-  template <int Outer, class From>
+  /// 16 outer places by 32 bytes of depth, a quarter in each word: of that, a lane has 4 bytes of
+  /// depth at the outer place lane / 4. The words go along the depth first for B, and last for A.
+  template <int Outer, bool IsB, class From>
   static TILEC_DEVICE void fetch(uint32_t (&words)[4], From from, int batch, int warp_outer,
                                  int outer, int k) {
     using T = typename From::Element;
@@ -122,21 +122,23 @@ struct WarpProduct {
                                               From::offset(warp_outer + own_outer, own_depth),
                                               outer + more_outer, k + more_depth);
     };
+    const auto outer_of = [](int word) { return (IsB ? word / 2 : word % 2) * 8; };
+    const auto depth_of = [](int word) { return (IsB ? word % 2 : word / 2) * 4 * kPacked; };
     if constexpr (From::kKMajor) {
-      ptx::load_matrices<false>(words, at(lane % 16, lane / 16 * 4 * kPacked, 0, 0));
+      ptx::load_matrices<false>(words, at(outer_of(lane / 8) + lane % 8, depth_of(lane / 8), 0, 0));
     } else if constexpr (sizeof(T) == 2) {
-      ptx::load_matrices<true>(words, at(lane & 8, lane % 8 + lane / 16 * 8, 0, 0));
+      ptx::load_matrices<true>(words, at(outer_of(lane / 8), depth_of(lane / 8) + lane % 8, 0, 0));
     } else {
       TILEC_FOR(i, 4) {
         T parts[kPacked];
         TILEC_FOR(e, kPacked) {
-          read<1>(parts + e, at(lane / 4, lane % 4 * kPacked, i % 2 * 8, i / 2 * 4 * kPacked + e));
+          read<1>(parts + e, at(lane / 4, lane % 4 * kPacked, outer_of(i), depth_of(i) + e));
         }
         words[i] = Vector<T, kPacked>::pack(parts);
       }
     }
     if constexpr (std::is_same_v<T, float>) {
-      TILEC_FOR(i, 4) words[i] = cast<tfloat32>(bitcast<float>(words[i])).bits;
+      TILEC_FOR(i, 4) words[i] = convert<tfloat32>(bitcast<float>(words[i])).bits;
     }
   }
 

@@ -38,6 +38,21 @@ TILEC_DEVICE void sync_first() {
   asm volatile("bar.sync 1, %0;" ::"n"(Threads) : "memory");
 }
 
+// ---- Wide stores. Left to itself, nvcc splits some of them into words.
+
+#define TILEC_STORE(form, ...)                                                                  \
+  if (__isShared(to)) {                                                                         \
+    asm volatile("st.shared" form ::"r"(address(to)), __VA_ARGS__ : "memory");                  \
+  } else {                                                                                      \
+    asm volatile("st.global" form ::"l"(__cvta_generic_to_global(to)), __VA_ARGS__ : "memory"); \
+  }
+TILEC_DEVICE void store(void* to, uint2 bits){
+    TILEC_STORE(".v2.b32 [%0], {%1,%2};", "r"(bits.x), "r"(bits.y))} TILEC_DEVICE
+    void store(void* to, uint4 bits) {
+  TILEC_STORE(".v4.b32 [%0], {%1,%2,%3,%4};", "r"(bits.x), "r"(bits.y), "r"(bits.z), "r"(bits.w))
+}
+#undef TILEC_STORE
+
 // ---- Arithmetic
 
 TILEC_DEVICE float exp2_flushed(float x) {

@@ -30,10 +30,11 @@ TILEC_DEVICE void copy_vectors(Tile tile, const Window<T, Rank, Rows::Any>& box,
     const auto place_of = [&](int i) {
       return place_in<Tile, RowAxis, Rank>(((first + i) * Threads + thread_index()) * Length);
     };
-    TILEC_FOR(i, kInFlight) box.template load_vector<Length>(held[i], place_of(i), padding);
+    TILEC_FOR(i, kInFlight)
+    Vector<T, Length>::unpack(held[i], box.template vector_at<Length>(place_of(i), padding));
     TILEC_FOR(i, kInFlight) {
       typename Tile::Element run[Length];
-      TILEC_FOR(j, Length) run[j] = cast<typename Tile::Element>(held[i][j]);
+      TILEC_FOR(j, Length) run[j] = convert<typename Tile::Element>(held[i][j]);
       tile.template store<Length>(place_of(i).along[RowAxis], place_of(i).along[Rank - 1], run);
     }
   }
@@ -63,16 +64,9 @@ class Stages {
     TILEC_FOR(axis, Rank) extents[axis] = 1;
     extents[RowAxis] = Tile::kHeight;
     extents[Rank - 1] = Tile::kWidth;
-    bool whole = true;
-    TILEC_FOR(axis, Rank) {
-      whole &= offsets[axis] >= 0 && offsets[axis] + extents[axis] <= array.shape[axis];
-    }
+    const auto box = window<Rows::Aligned>(array, offsets, extents);
     const Tile tile = advance(filled_);
-    if (whole) {
-      copy<RowAxis, true>(tile, inner_window<Rows::Aligned>(array, offsets, extents));
-    } else {
-      copy<RowAxis, false>(tile, window<Rows::Aligned>(array, offsets, extents));
-    }
+    box.whole ? copy<RowAxis, true>(tile, box) : copy<RowAxis, false>(tile, box);
   }
 
   /// The oldest tile. Its copy must have been waited for.
@@ -92,14 +86,12 @@ class Stages {
     if (kChunks < Threads && thread_index() >= kChunks) return;
     const auto place_of = [](int chunk) { return place_in<Tile, RowAxis, Rank>(chunk * kChunk); };
     const Place<Rank> own = place_of(thread_index());
-    const T* from = box.address(own);
+    const auto mine = box.from(own);
     const unsigned to = Tile::offset(own.along[RowAxis], own.along[Rank - 1]);
     TILEC_FOR(pass, (kChunks + Threads - 1) / Threads) {
-      const Place<Rank> further = place_of(pass * Threads);
-      const int row = further.along[RowAxis];
-      const int column = further.along[Rank - 1];
-      ptx::copy_async(tile.at(to, row, column), from + row * box.stride[RowAxis] + column,
-                      Whole || box.holds(place_of(pass * Threads + thread_index())));
+      const Place<Rank> place = place_of(pass * Threads);
+      ptx::copy_async(tile.at(to, place.along[RowAxis], place.along[Rank - 1]), mine.address(place),
+                      Whole || mine.holds(place));
     }
   }
 

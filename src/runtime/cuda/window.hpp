@@ -28,6 +28,15 @@ struct Window {
   int64_t stride[Rank];
   int first[Rank];  ///< the part of the box that lies inside the array
   int count[Rank];
+  bool whole;  ///< every register has an element in that part
+
+  /// The same box, with coordinates that count from a thread's own first element.
+  TILEC_DEVICE Window from(Place<Rank> origin) const {
+    Window moved = *this;
+    moved.corner = address(origin);
+    TILEC_FOR(axis, Rank) moved.first[axis] -= origin.along[axis];
+    return moved;
+  }
 
   TILEC_DEVICE bool holds(Place<Rank> place) const {
     bool inside = true;
@@ -54,38 +63,49 @@ struct Window {
 
   /// One vector of `Length` elements, if the window has those.
   template <int Length>
-  TILEC_DEVICE void load_vector(T* registers, Place<Rank> place, T padding) const {
+  TILEC_DEVICE auto vector_at(Place<Rank> place, T padding) const {
+    T padded[Length];
+    TILEC_FOR(i, Length) padded[i] = padding;
+    auto bits = Vector<T, Length>::pack(padded);
+    if (holds(place)) bits = Vector<T, Length>::read(address(place));
+    return bits;
+  }
+
+  /// A register's place is `own` plus what `place_of` gives. Each `Length` are neighbours in a row.
+  template <int Length, int Count, class PlaceOf>
+  TILEC_DEVICE void load(T (&tile)[Count], T padding, Place<Rank> own, PlaceOf place_of) const {
     using Run = Vector<T, Length>;
-    TILEC_FOR(i, Length) registers[i] = padding;
-    auto bits = Run::pack(registers);
-    if (holds(place)) bits = Run::read(address(place));
-    Run::unpack(registers, bits);
-  }
-
-  /// `place_of` gives the place of a register. Each `Length` of them are neighbours in a row.
-  template <int Length, int Count, class PlaceOf>
-  TILEC_DEVICE void load(T (&tile)[Count], T padding, PlaceOf place_of) const {
-    if (has_vectors<Length>()) {
+    const Window mine = from(own);
+    typename Run::Bits runs[Count / Length];
+    if (!has_vectors<Length>()) {
+      TILEC_FOR(r, Count)
+      Vector<T, 1>::unpack(tile + r, mine.template vector_at<1>(place_of(r), padding));
+      TILEC_FOR(i, Count / Length) runs[i] = Run::pack(tile + i * Length);
+    } else if (whole) {
+      TILEC_FOR(i, Count / Length) runs[i] = Run::read(mine.address(place_of(i * Length)));
+    } else {
       TILEC_FOR(i, Count / Length)
-      load_vector<Length>(tile + i * Length, place_of(i * Length), padding);
-    } else {
-      TILEC_FOR(r, Count) load_vector<1>(tile + r, place_of(r), padding);
+      runs[i] = mine.template vector_at<Length>(place_of(i * Length), padding);
     }
+    TILEC_FOR(i, Count / Length) Run::unpack(tile + i * Length, runs[i]);
   }
 
   template <int Length, int Count, class PlaceOf>
-  TILEC_DEVICE void store(const T (&tile)[Count], PlaceOf place_of) const {
-    if (has_vectors<Length>()) {
-      TILEC_FOR(i, Count / Length) store_vector<Length>(tile + i * Length, place_of(i * Length));
-    } else {
-      TILEC_FOR(r, Count) store_vector<1>(tile + r, place_of(r));
-    }
+  TILEC_DEVICE void store(const T (&tile)[Count], Place<Rank> own, PlaceOf place_of) const {
+    Window mine = from(own);
+    if (!has_vectors<Length>()) return mine.template store_vectors<1, false>(tile, place_of);
+    if (Length > 1) mine.stride[kLast] = 1;
+    if (whole) return mine.template store_vectors<Length, true>(tile, place_of);
+    mine.template store_vectors<Length, false>(tile, place_of);
   }
 
  private:
-  template <int Length>
-  TILEC_DEVICE void store_vector(const T* registers, Place<Rank> place) const {
-    if (holds(place)) write<Length>(address(place), registers);
+  template <int Length, bool Whole, int Count, class PlaceOf>
+  TILEC_DEVICE void store_vectors(const T (&tile)[Count], PlaceOf place_of) const {
+    TILEC_FOR(i, Count / Length) {
+      const Place<Rank> place = place_of(i * Length);
+      if (Whole || holds(place)) write<Length>(address(place), tile + i * Length);
+    }
   }
 };
 
@@ -94,11 +114,12 @@ template <Rows Known, class T, int Rank>
 TILEC_DEVICE Window<T, Rank, Known> inner_window(const Array<T, Rank>& array,
                                                  const int64_t (&offsets)[Rank],
                                                  const int (&extents)[Rank]) {
-  Window<T, Rank, Known> box{array.data, {}, {}, {}};
+  Window<T, Rank, Known> box{array.data, {}, {}, {}, true};
   TILEC_FOR(axis, Rank) {
     box.stride[axis] = Known == Rows::Aligned && axis == Rank - 1 ? 1 : array.stride[axis];
     box.corner += offsets[axis] * box.stride[axis];
     box.count[axis] = extents[axis];
+    box.whole &= (extents[axis] & (extents[axis] - 1)) == 0;  // else registers pad the box
   }
   return box;
 }
@@ -113,6 +134,7 @@ TILEC_DEVICE Window<T, Rank, Known> window(const Array<T, Rank>& array,
     const auto clamped = [&](int64_t place) {
       return static_cast<int>(place < 0 ? 0 : (place < extents[axis] ? place : extents[axis]));
     };
+    box.whole &= offsets[axis] >= 0 && offsets[axis] <= array.shape[axis] - extents[axis];
     box.first[axis] = clamped(-offsets[axis]);
     box.count[axis] = clamped(array.shape[axis] - offsets[axis]) - box.first[axis];
   }

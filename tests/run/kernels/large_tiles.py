@@ -1,0 +1,42 @@
+"""Tiles that outgrow a thread's registers or a block's shared memory, and indices that count."""
+
+import cuda.tile as ct
+
+Size = ct.Constant[int]
+
+
+# tilec: turn32 = turn(float32[:, :], float32[:, :], 128, 256)
+# tilec: turn8 = turn(int8[:, :], int8[:, :], 64, 32)
+# tilec: turn64 = turn(float64[:, :], float64[:, :], 16, 8)
+@ct.kernel
+def turn(x, out, M: Size, N: Size):
+    i, j = ct.bid(0), ct.bid(1)
+    ct.store(out, (j, i), ct.load(x, (i, j), (M, N)).transpose())
+
+
+# tilec: sums = sums(*[int32[:, :]] * 4)
+@ct.kernel
+def sums(x, columns, running, halves):
+    tile = ct.load(x, (0, 0), (64, 1024), padding_mode=ct.PaddingMode.ZERO)
+    ct.store(columns, (0, 0), ct.sum(tile, axis=0, keepdims=True))
+    ct.store(running, (0, 0), ct.cumsum(tile, axis=0, reverse=True))
+    upper, lower = ct.extract(tile, (0, 0), (32, 1024)), ct.extract(tile, (1, 0), (32, 1024))
+    ct.store(halves, (0, 0), ct.cat((lower, upper), axis=0))
+
+
+# tilec: shifted = shifted(float32[:, :], float32[:, :], int32, int32)
+@ct.kernel
+def shifted(x, out, shift, limit):
+    """Gathers and scatters whose indices count, from any start, under masks."""
+    rows, columns = ct.arange(8, dtype=ct.int32)[None, :], ct.arange(32, dtype=ct.int32)[:, None]
+    tile = ct.gather(x, (rows - 1, columns + shift), mask=rows != 3, padding_value=7)
+    ct.scatter(out, (rows + 1, columns - shift), tile, mask=(columns < limit) & (rows < 6))
+
+
+# tilec: rotate = rotate(int32[:], int32)
+@ct.kernel
+def rotate(x, times):
+    """Each trip reads what other threads wrote in the trip before."""
+    places = ct.arange(512, dtype=ct.int32)
+    for _ in range(times):
+        ct.store(x, (0,), ct.gather(x, (places + 67) % 512) + 1)

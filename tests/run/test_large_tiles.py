@@ -1,0 +1,46 @@
+import numpy as np
+import pytest
+from harness import assert_no_stray_writes, cdiv, laid_out, poisoned
+
+SOURCE = "large_tiles.py"
+
+
+@pytest.mark.parametrize("layout", ["compact", "unaligned"])
+@pytest.mark.parametrize("dtype", [np.int8, np.float32, np.float64])
+def test_transpose(build, rng, dtype, layout):
+    x = laid_out(rng.integers(-100, 100, (144, 272)).astype(dtype), layout)
+    out = poisoned(x.T.shape, dtype, layout)
+    kernel = getattr(build(SOURCE), f"turn{8 * x.itemsize}")
+    kernel((cdiv(144, kernel.constants["M"]), cdiv(272, kernel.constants["N"])), x, out)
+    np.testing.assert_array_equal(out, x.T)
+    assert_no_stray_writes(out)
+
+
+def test_collectives_and_views(build, rng):
+    x = laid_out(rng.integers(-100, 100, (64, 1000), np.int32))
+    columns, running, halves = (poisoned((rows, 1000), np.int32) for rows in (1, 64, 64))
+    build(SOURCE).sums(1, x, columns, running, halves)
+    np.testing.assert_array_equal(columns[0], x.sum(axis=0))
+    np.testing.assert_array_equal(running, x[::-1].cumsum(axis=0)[::-1])
+    np.testing.assert_array_equal(halves, np.roll(x, 32, axis=0))
+
+
+@pytest.mark.parametrize("limit", [-1, 13, 16, 99])
+@pytest.mark.parametrize("shift", [0, 4, -3, 2**31 - 8, -(2**31) + 8])
+def test_counting_indices(build, rng, shift, limit):
+    x = laid_out(rng.standard_normal((6, 24), np.float32))
+    out = laid_out(np.zeros((9, 28), np.float32))
+    build(SOURCE).shifted(1, x, out, shift, limit)
+    expected = np.zeros_like(out)
+    for row, column in np.ndindex(6, min(max(limit, 0), 32)):
+        inside = row not in (0, 3) and 0 <= column + shift < 24
+        if 0 <= column - shift < 28:
+            expected[row + 1, column - shift] = x[row - 1, column + shift] if inside else 7
+    np.testing.assert_array_equal(out, expected)
+    assert_no_stray_writes(out)
+
+
+def test_a_block_sees_its_own_writes(build):
+    x = laid_out(np.arange(512, dtype=np.int32))
+    build(SOURCE).rotate(1, x, 3)
+    np.testing.assert_array_equal(x, np.roll(np.arange(512), -3 * 67) + 3)
