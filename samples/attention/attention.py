@@ -11,8 +11,8 @@ import cuda.tile as ct
 Size = ct.Constant[int]
 LOG2_E = 1 / math.log(2)
 
-# tilec: full = attend(*[float16[:, :, 128]] * 4, scale=float32, CAUSAL=False)
-# tilec: causal = attend(*[float16[:, :, 128]] * 4, scale=float32, CAUSAL=True)
+# tilec: full = attend(*[float16[:, :, 128]] * 4, float32, CAUSAL=False).require("scale > 0")
+# tilec: causal = attend(*[float16[:, :, 128]] * 4, float32, CAUSAL=True).require("scale > 0")
 
 
 def load_rows(array, head, index, rows, width):
@@ -35,18 +35,18 @@ def attend(
     keys = min(K.shape[1], (block + 1) * TM) if CAUSAL else K.shape[1]
     for step in range(ct.cdiv(keys, TN)):
         k = load_rows(K, head, step, TN, D)
-        scores = ct.mma(q, k.transpose(), ct.zeros((TM, TN), ct.float32)) * scale_log2
+        scores = ct.mma(q, k.transpose(), ct.zeros((TM, TN), ct.float32))
         key = step * TN + ct.arange(TN, dtype=ct.int32)[None, :]
         visible = key < K.shape[1]
         if CAUSAL:
             visible = visible & (key <= query)
         scores = ct.where(visible, scores, -math.inf)
 
-        new_top = max(top, ct.max(scores, axis=1, keepdims=True))
-        weights = ct.exp2(scores - new_top, flush_to_zero=True)
+        new_top = max(top, ct.max(scores, axis=1, keepdims=True) * scale_log2)
+        weights = ct.exp2(scores * scale_log2 - new_top, flush_to_zero=True)
         fade = ct.exp2(top - new_top, flush_to_zero=True)
         top = new_top
         weight_sum = weight_sum * fade + ct.sum(weights, axis=1, keepdims=True)
         total = ct.mma(weights.astype(V.dtype), load_rows(V, head, step, TN, D), total * fade)
 
-    ct.store(out, (head, block, 0), (total / weight_sum).astype(out.dtype)[None])
+    ct.store(out, (head, block, 0), (total * (1 / weight_sum)).astype(out.dtype)[None])
