@@ -49,8 +49,9 @@ bool has_own_gradient(const Op& op) {
 
 Activity::Activity(const ir::Kernel& kernel, const ir::Values& differentiated) : variation(kernel) {
   link(*kernel.body);
-  const std::vector<Node> ends(differentiated.begin(), differentiated.end());
+  std::vector<Node> ends(differentiated.begin(), differentiated.end());
   varied_ = reach(forward_, ends);
+  ends.insert(ends.end(), kernel.body->yields.begin(), kernel.body->yields.end());
   useful_ = reach(backward_, ends);
   std::vector<Node> singular;
   ir::walk(*kernel.body, [&](const Op& op) {

@@ -17,7 +17,8 @@ bool has_own_gradient(const ir::Op& op);
 /// the lanes agree still has a split adjoint if they use it for different things.
 class Activity {
  public:
-  /// `differentiated` holds the parameters that have gradients.
+  /// `differentiated` holds the parameters that have gradients. What the body yields is an output
+  /// too.
   Activity(const ir::Kernel& kernel, const ir::Values& differentiated);
 
   /// Whether a float, or the memory of a parameter or buffer, lies between an input and an output.

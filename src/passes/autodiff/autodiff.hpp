@@ -10,4 +10,8 @@ namespace tilec::passes::autodiff {
 /// Needs: Customs not yet inlined, lanes not yet settled.
 ir::Kernel differentiate(const ir::Kernel& kernel, bool keep_output_grads);
 
+/// Replaces each Custom that has `reverse`. Such a call yields its inputs and then its outputs; its
+/// first results are the slopes of the outputs' sum along each input, and the others mean nothing.
+void expand_slopes(ir::Kernel& kernel);
+
 }  // namespace tilec::passes::autodiff

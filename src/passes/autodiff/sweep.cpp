@@ -38,6 +38,19 @@ void Sweep::write(ir::Region& body) {
   }
 }
 
+Values Sweep::slopes(Builder& build, const Values& arguments) {
+  for (const Value* output : forward_.body->yields) {
+    if (output->type.is_tile()) contribute(build, output, build.filled(output->type, 1));
+  }
+  reverse(build, *forward_.body, arguments, {});
+  Values all;
+  for (const Value* input : forward_.body->argument_values()) {
+    all.push_back(input->type.is_tile() ? build.cast(adjoint(build, input), input->dtype())
+                                        : build.placeholder(input->type));
+  }
+  return all;
+}
+
 Values Sweep::primals(const Values& values) const {
   Values twins;
   for (const Value* value : values) twins.push_back(primal(value));

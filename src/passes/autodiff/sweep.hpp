@@ -20,15 +20,17 @@ namespace tilec::passes::autodiff {
 class Sweep {
  public:
   Sweep(const ir::Kernel& forward, const Activity& activity, const Footprints& footprints,
-        const GradientArrays& gradients, const std::unordered_set<const ir::Value*>& kept)
+        const GradientArrays& gradients, std::unordered_set<const ir::Value*> kept)
       : forward_(forward),
         activity_(activity),
         footprints_(footprints),
         gradients_(gradients),
-        kept_(kept) {}
+        kept_(std::move(kept)) {}
 
   /// Fills `body`, which has the arguments of the forward kernel's.
   void write(ir::Region& body);
+  /// Or adds code for the slope of the sum of the body's yields along each of its arguments.
+  ir::Values slopes(ir::Builder& build, const ir::Values& arguments);
 
   /// The gradient parameters that are updated without atomics when LaunchFact holds, by index.
   std::set<int> plainly_updated;
@@ -99,7 +101,7 @@ class Sweep {
   const Activity& activity_;
   const Footprints& footprints_;
   const GradientArrays& gradients_;
-  const std::unordered_set<const Value*>& kept_;  ///< parameters whose gradients stores leave
+  std::unordered_set<const Value*> kept_;  ///< parameters whose gradients stores leave
   Value* lie_apart_ = nullptr;
   ir::ValueMap primal_;  ///< each forward value's latest replay
   ir::ValueMap adjoints_;
