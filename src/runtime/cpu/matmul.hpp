@@ -29,7 +29,7 @@ struct Product {
 constexpr int64_t kPackedDepth = 256;
 constexpr int64_t kPackedWidth = 256;
 
-constexpr int64_t packed_elements(int64_t m, int64_t n, int64_t k) {
+static constexpr int64_t packed_elements(int64_t m, int64_t n, int64_t k) {
   return (k < kPackedDepth ? k : kPackedDepth) *
          (m + (n < kPackedWidth ? (n + 15) / 16 * 16 : kPackedWidth));
 }

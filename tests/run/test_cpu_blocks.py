@@ -1,0 +1,73 @@
+"""What is particular to blocks on the CPU: borrowed and streamed tiles, and lanes as loops."""
+
+import numpy as np
+import pytest
+from harness import KERNELS, assert_no_stray_writes, cdiv, poisoned, run_tilec
+
+
+@pytest.fixture(autouse=True)
+def on_a_cpu(backend):
+    if backend not in ("cpu", "aarch64"):
+        pytest.skip("is about the CPU")
+
+
+@pytest.mark.parametrize(
+    ("name", "dtype", "columns", "layout"),
+    [
+        ("double", np.float32, 2052, "compact"),
+        ("double", np.float32, 2051, "compact"),
+        ("double", np.float32, 2052, "unaligned"),
+        ("double_half", np.float16, 4104, "compact"),
+    ],
+)
+def test_outputs_too_large_for_the_caches(build, rng, name, dtype, columns, layout):
+    entry = build("block_memory.py").entries[name]
+    x = rng.random((2049, columns), np.float32)
+    out = poisoned(x.shape, dtype, layout)
+    entry((cdiv(2049, entry.constants["ROWS"]), cdiv(columns, entry.constants["COLUMNS"])), x, out)
+    assert np.array_equal(out, (x * 2).astype(dtype))
+    assert_no_stray_writes(out)
+
+
+def test_a_tile_survives_a_store_through_another_parameter(build, rng):
+    memory = rng.integers(0, 9, (20, 16)).astype(np.float32)
+    x = memory[:16].copy()
+    build("block_memory.py").mirror(1, memory[:16], memory[4:])
+    np.testing.assert_array_equal(memory[4:], x.cumsum(0) + x.T)
+
+
+def test_a_huge_tile_needs_neither_stack_nor_more_code(build, rng, tmp_path):
+    def signature(size):
+        return "--sig", f"mirror = mirror(x=float32[:, :], out=float32[:, :], SIZE={size})"
+
+    x = rng.integers(0, 9, (2048, 2048)).astype(np.float32)
+    out = poisoned(x.shape, x.dtype)
+    build("block_memory.py", *signature(2048)).mirror(1, x, out)
+    assert np.array_equal(out, x.cumsum(0) + x.T)
+
+    def statements(size):
+        run_tilec(KERNELS / "block_memory.py", "-o", tmp_path, "--target", "cpu", *signature(size))
+        return (tmp_path / "block_memory_cpu.cpp").read_text().count(";")
+
+    assert statements(2048) == statements(256)
+
+
+def test_every_lane_gets_a_spin_lock(build):
+    lock, count = np.zeros(1, np.int32), np.zeros(1, np.int32)
+    build("block_lanes.py").locked_count(5001, lock, count)
+    assert (lock[0], count[0]) == (0, 5001)
+
+
+def test_lanes_see_one_anothers_writes_in_each_trip(build):
+    x = np.arange(48, dtype=np.int32)
+    expected = np.roll(x.reshape(3, 16), -5, axis=1).ravel()
+    build("block_lanes.py").rotate(48, x, 5)
+    np.testing.assert_array_equal(x, expected)
+
+
+@pytest.mark.parametrize("grid", [(3, 5, 7), (37, 1, 1), (1, 41, 2), (2, 1, 50), (5, 9, 1)])
+def test_each_thread_runs_once_with_its_ids(build, grid):
+    out = np.zeros(grid, np.int32)
+    build("block_lanes.py").ids(grid, out)
+    i, j, k = np.indices(grid)
+    np.testing.assert_array_equal(out, 1 + 10000 * i + 100 * j + k)
