@@ -52,6 +52,9 @@ const Members& function_decorators();
 /// Calls a function that has its own gradient or replay, as a Custom operation.
 Object call_custom(Evaluator& ev, Func& func, const Objects& values);
 
+/// `wp.grad(function)`: a function of the same arguments that gives the slope along each.
+Object slopes_of(const Object& function);
+
 /// `wp.adjoint`.
 class AdjointTable : public eval::Entity {
  public:

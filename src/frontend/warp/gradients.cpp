@@ -141,6 +141,35 @@ Object call_custom(Evaluator& ev, Func& func, const Objects& values) {
   return result;
 }
 
+Object slopes_of(const Object& function) {
+  return make<Builtin>("grad", "*arguments", [function](Call& call) {
+    Evaluator& ev = call.ev;
+    const Object inputs = as_values(ev, call.rest("arguments"));
+    Values operands;
+    collect(ev, inputs, operands);
+    ir::Op& op = ev.builder().create(OpKind::Custom, operands, {}, {.reverse = true});
+    for (int i = 0; i < 3; ++i) op.add_region();
+    ir::Region& body = op.region();
+    fill(ev, body, inputs, [&](const Objects& arguments) {
+      const Object made = ev.call(function, {arguments});
+      if (made.is_none()) ev.fail("`wp.grad` needs a function that returns a value");
+      body.yields = body.argument_values();
+      collect(ev, as_values(ev, {made}), body.yields);
+      return made;
+    });
+    for (const Value* yielded : body.yields) op.add_result(yielded->type);
+    Objects slopes;
+    size_t next = 0;
+    for (const Object& input : ev.items(inputs)) {
+      const size_t before = next;
+      Object slope =
+          eval::map_data(input, [&](const Object&) -> Object { return op.result(next++); });
+      if (next != before) slopes.push_back(std::move(slope));  // a function has none
+    }
+    return slopes.size() == 1 ? slopes[0] : eval::make_tuple(slopes);
+  });
+}
+
 Object AdjointTable::item(Evaluator& ev, const Object& index) {
   const Adjoints& adjoints = adjoints_of(ev);
   if (auto* array = index.as<Array>())

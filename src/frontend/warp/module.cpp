@@ -26,7 +26,6 @@ std::optional<std::string> refusal(const std::string& name) {
     return "indexed and Fabric arrays are not supported";
   if (name == "func_native" || name == "address_of")
     return "native code snippets and addresses are not supported";
-  if (name == "grad") return "gradients cannot be taken inside a kernel";
   return std::nullopt;
 }
 
@@ -140,6 +139,7 @@ Members core_functions() {
       {"Kernel", "func, key?, module?, **options", kernel},
       {"overload", "kernel, arg_types?", overload},
       {"struct", "c, fields?", make_struct},
+      {"grad", "func", [](Call& call) { return slopes_of(call["func"]); }},
       {"constant", "x", [](Call& call) { return call["x"]; }},
       {"static", "expr",
        [](Call& call) {

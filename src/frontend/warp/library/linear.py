@@ -156,9 +156,9 @@ def _expansion(rows: Any) -> Any:
 
 
 def _wide_rows(a: Any) -> Any:
-    """The rows of a small square matrix, in float32 if its floats are narrower."""
+    """The rows of a small square matrix, in at least float32; as in Warp, float64 for 4 by 4."""
     wp._require(_order(a) <= 4, "the matrix must be at most 4 by 4, not ", type(a))
-    wide = wp.float64 if a.dtype == wp.float64 else wp.float32
+    wide = wp.float64 if a.dtype == wp.float64 or len(a) == 4 else wp.float32
     return [[wide(x) for x in row] for row in a]
 
 
