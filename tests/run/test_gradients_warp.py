@@ -120,6 +120,16 @@ def test_custom_gradients_and_replays(library, rng):
     assert_array_equal(seed, 0)
 
 
+def test_slopes_inside_a_kernel_have_gradients_too(library, rng):
+    x, out = rng.standard_normal((2, 40, 2))
+    library.forces(40, x, out)
+    powers, length = np.arange(40) % 4, np.linalg.norm(x, axis=1)
+    expected = x * (x[:, 0] ** powers / length)[:, None]
+    expected[:, 0] += length * powers * x[:, 0] ** (powers - 1)
+    assert_allclose(out, expected)
+    assert_matches_differences(library, "forces", 40, x, out)
+
+
 @pytest.mark.parametrize("name", ["views", "combiners", "solve"])
 def test_tiles(library, rng, name):
     assert_matches_differences(library, name, 1, *rng.standard_normal((3, 5, 5)))

@@ -214,6 +214,20 @@ def customs(x: Line, counter: wp.array(dtype=int), slots: wp.array(dtype=int), o
     out[claim(counter, slots, i)] = rounded(fetch(x, i)) * F(i)
 
 
+@wp.func
+def potential(at: wp.vec2d, powers: int):
+    energy = wp.length(at)
+    for _ in range(powers):
+        energy *= at.x
+    return energy
+
+
+@wp.kernel
+def forces(x: wp.array(dtype=wp.vec2d), out: wp.array(dtype=wp.vec2d)):
+    force, _ = wp.grad(potential)(x[wp.tid()], wp.tid() % 4)
+    out[wp.tid()] = force
+
+
 # ---- Tiles
 
 
