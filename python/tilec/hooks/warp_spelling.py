@@ -56,6 +56,7 @@ class WarpSpeller:
 
     def __init__(self, kernel: FunctionType) -> None:
         self.speller = Speller(kernel, lambda _, value: self._special(value))
+        self._overloads: dict[int, str | None] = {}  # so far, of the functions being spelt
         self._open: list[Any] = []  # what is being spelt: a gradient may call its own function
 
     def _overload(self, func: Any, earlier: str | None = None) -> str:
@@ -78,10 +79,19 @@ class WarpSpeller:
             return f"tilec.member('warp', {func.key!r})"
         if func.native_snippet is not None:
             return "tilec.member('warp', 'func_native')"
-        spelt = None
-        for overload in [*func.user_overloads.values(), *func.user_templates.values()] or [func]:
-            spelt = self._overload(overload, spelt)
-        return str(spelt)
+        if id(func) not in self._overloads:  # else this is a call from one overload to the others
+            self._overloads[id(func)] = None
+            try:
+                for own in [*func.user_overloads.values(), *func.user_templates.values()] or [func]:
+                    self._overloads[id(func)] = self._overload(own, self._overloads[id(func)])
+                return str(self._overloads[id(func)])
+            finally:
+                del self._overloads[id(func)]
+        if any(func is other for other in self._open) and self._overloads[id(func)] is None:
+            return self._overload(func)  # its gradient calls it
+        if self._overloads[id(func)] is None:
+            raise Unspellable("it calls itself")
+        return str(self._overloads[id(func)])
 
     def _packed_value(self, value: Any) -> str:
         rows = list(value) if len(value._shape_) == 2 else [value]
@@ -106,7 +116,9 @@ class WarpSpeller:
         if isinstance(value, warp.Function):
             return self._function(value)
         if isinstance(value, ModuleType):
-            return WARP if value.__name__ in ("warp.types", "warp._src.types") else None
+            if value.__name__ in ("warp.types", "warp._src.types"):
+                return WARP
+            return self._attributes(value) if value.__name__.startswith("warp.") else None
         if isinstance(value, ctypes.Array) and hasattr(value, "_wp_generic_type_str_"):
             return self._packed_value(value)
         if type(value) in (*types.scalar_types, warp.bool):

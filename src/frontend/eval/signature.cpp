@@ -2,7 +2,9 @@
 
 #include <algorithm>
 
+#include "frontend/eval/classes.hpp"
 #include "frontend/eval/containers.hpp"
+#include "frontend/eval/library.hpp"
 #include "frontend/eval/program.hpp"
 
 namespace tilec::eval {
@@ -24,6 +26,8 @@ Object DTypeObject::call(Evaluator& ev, const Arguments& arguments) {
     ev.fail(cat('`', dtype, "` takes one value"));
   const Object value = arguments.positional.empty() ? Object(0) : arguments.positional[0];
   if (ev.in_kernel()) return ev.dialect().convert(ev, dtype, value);
+  if (value.as<Instance>() != nullptr)
+    return call(ev, {{ev.call(python_builtins().at("int"), {{value}})}});
   if (const auto whole = value.integer()) return ir::Scalar::of_int(dtype, *whole);
   if (const auto number = value.real()) return ir::Scalar::of_float(dtype, *number);
   ev.fail(cat("cannot convert ", eval::type_name(value), " to ", dtype, " at compile time"));

@@ -187,8 +187,9 @@ Object Warp::assign(Evaluator& ev, const Assignment& assignment) {
 Object Warp::bind(Evaluator& ev, const std::string& name, const Object* previous,
                   const Object& value) {
   if (in_library) return value;
-  if (const auto* sequence = value.as<eval::Sequence>(); sequence != nullptr && sequence->is_list)
-    ev.fail("a kernel has no lists; use a tuple, a vector or `wp.zeros`");
+  const auto* sequence = value.as<eval::Sequence>();
+  if ((sequence != nullptr && sequence->is_list) || value.as<eval::Dict>() != nullptr)
+    ev.fail("a kernel has no lists or dictionaries; use a tuple, a vector or `wp.zeros`");
   if (previous != nullptr && name != "_" && type_of(*previous) != type_of(value)) {
     ev.fail(cat('`', name, "` is ", type_name(*previous), ", and cannot become ",
                 type_name(typed(ev, value))));

@@ -66,9 +66,26 @@ void export_constants(Evaluator& ev, const eval::Function& function, ir::Kernel&
   });
 }
 
+/// Whether the file has `wp.set_module_options({"enable_backward": False})`.
+bool module_forbids_backward(const eval::Function& function) {
+  bool forbids = false;
+  const auto visit = [&](const syntax::Expr& pair) {
+    forbids =
+        forbids || (pair.kind == syntax::Expr::Kind::Pair && pair[0].text == "enable_backward" &&
+                    pair[1].kind == syntax::Expr::Kind::False);
+  };
+  for (const syntax::Stmt& stmt : function.closure->module.tree.body) {
+    const bool is_call = stmt.kind == syntax::Stmt::Kind::Expression &&
+                         stmt.exprs[0].kind == syntax::Expr::Kind::Call;
+    if (is_call && stmt.exprs[0][0].text == "set_module_options")
+      syntax::walk(stmt.exprs[0], visit);
+  }
+  return forbids;
+}
+
 class Kernel : public eval::KernelObject {
  public:
-  Kernel(eval::Function& body, bool has_backward)
+  Kernel(eval::Function& body, std::optional<bool> has_backward)
       : KernelObject(body), has_backward_(has_backward) {}
 
   ir::Kernel compile(eval::Program& program, const eval::Signature& signature,
@@ -115,10 +132,11 @@ class Kernel : public eval::KernelObject {
   ir::Kernel evaluate(eval::Program& program, const eval::Signature& signature,
                       const Launch& launch, std::vector<Diagnostic>& notes) {
     const syntax::Definition& definition = *function->definition;
-    ir::Kernel built{.python_name = definition.name,
-                     .location = {definition.span},
-                     .arrays_may_alias = true,
-                     .forbids_backward = !has_backward_};
+    ir::Kernel built{
+        .python_name = definition.name,
+        .location = {definition.span},
+        .arrays_may_alias = true,
+        .forbids_backward = !has_backward_.value_or(!module_forbids_backward(*function))};
     Warp dialect(program, launch, *built.body);
     Evaluator ev(program, dialect, *built.body);
     Objects arguments;
@@ -130,7 +148,10 @@ class Kernel : public eval::KernelObject {
     }
     ev.at(definition.span, [&] {
       attach_gradients(ev, *function);
-      if (!function->call_with(ev, arguments).is_none()) ev.fail("a kernel cannot return a value");
+      const bool promises_value =
+          annotated_type_or_any(ev, *function, definition.returns) != Type();
+      if (promises_value || !function->call_with(ev, arguments).is_none())
+        ev.fail("a kernel cannot return a value");
       export_constants(ev, *function, built);
       return Object();
     });
@@ -152,12 +173,12 @@ class Kernel : public eval::KernelObject {
     return built;
   }
 
-  const bool has_backward_;
+  const std::optional<bool> has_backward_;
 };
 
 }  // namespace
 
-Object make_kernel(eval::Function& function, bool has_backward) {
+Object make_kernel(eval::Function& function, std::optional<bool> has_backward) {
   return make<Kernel>(function, has_backward);
 }
 

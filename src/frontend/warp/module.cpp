@@ -75,7 +75,9 @@ Object kernel(Call& call) {
   if (Object* nested = options.find(eval::make_string("options"));
       nested != nullptr && nested->as<eval::Dict>() != nullptr)
     backward = nested->as<eval::Dict>()->find(eval::make_string("enable_backward"));
-  const bool has_backward = backward == nullptr || backward->integer() != 0;
+  const auto has_backward = backward != nullptr && !backward->is_none()
+                                ? std::optional(backward->integer() != 0)
+                                : std::nullopt;
   const Object decorate = make<Builtin>("kernel", "func", [has_backward](Call& inner) {
     return make_kernel(inner.get<eval::Function>("func"), has_backward);
   });

@@ -28,7 +28,6 @@ Pick pick(Evaluator& ev, const Object& index, int64_t extent) {
   if (const auto* slice = index.as<eval::Slice>()) {
     for (const int64_t position : slice->positions(ev, extent))
       result.places.push_back({{position}});
-    if (result.places.empty()) ev.fail("this slice is empty", ErrorKind::Value);
     result.keeps_axis = true;
     return result;
   }
@@ -75,6 +74,7 @@ Selection select_items(Evaluator& ev, const Type& type, const Object& index) {
     }
   }
   if (shape.empty()) return {type.element(), places};
+  if (places.empty()) std::ranges::fill(shape, 0);
   return {Type::of(shape.size() == 1 ? Kind::Vector : Kind::Matrix, type.element(), shape), places};
 }
 
@@ -173,13 +173,16 @@ Object construct_packed(Evaluator& ev, Type type, const Arguments& arguments) {
   Objects components = given;
   if (!std::ranges::all_of(given, &Object::is_data))
     components = gather_components(ev, type, given);
-  if (!type.element().is_concrete()) {
+  const bool has_dtype = type.element().is_concrete();
+  if (!has_dtype) {
     const auto known = std::ranges::find_if_not(components, &Object::is_number);
     type.parts = {components.empty() ? Type::scalar(DType::F32)
                                      : type_of(known != components.end() ? *known : components[0])};
   }
   if (type.shape == Shape{ir::kDynamic} && !components.empty())
     type.shape = {std::ssize(components)};
+  // Warp writes both "any extent" and "none" as 0; a type that gives its dtype may mean the latter.
+  if (has_dtype && components.empty()) std::ranges::replace(type.shape, ir::kDynamic, 0);
   if (!type.is_concrete()) ev.fail(cat("the size of this ", type, " must be given"));
   const int64_t count = ir::element_count(type.shape);
   if (components.size() <= 1) components = Objects(count, components.empty() ? 0 : components[0]);

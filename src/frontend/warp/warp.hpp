@@ -9,6 +9,6 @@ namespace tilec::warp {
 void add_modules(eval::Program& program);
 
 /// What `wp.kernel(function)` gives.
-eval::Object make_kernel(eval::Function& function, bool has_backward = true);
+eval::Object make_kernel(eval::Function& function, std::optional<bool> has_backward = {});
 
 }  // namespace tilec::warp
