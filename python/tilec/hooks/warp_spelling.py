@@ -139,4 +139,4 @@ def signature(kernel: Any, options: str) -> str:
     """The signature of a Warp kernel that is not generic."""
     function = WarpSpeller(kernel.func).speller.function(kernel.func)
     types = ", ".join(f"{var.label}={type_text(var.type)}" for var in kernel.adj.args)
-    return f"{WARP}.kernel({function})({types}).options({options})"
+    return f"{WARP}.kernel({function}, retyped=True)({types}).options({options})"

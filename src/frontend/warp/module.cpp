@@ -5,6 +5,7 @@
 #include "frontend/eval/library.hpp"
 #include "frontend/warp/dialect.hpp"
 #include "frontend/warp/functions.hpp"
+#include "frontend/warp/parameters.hpp"
 #include "frontend/warp/tiles.hpp"
 #include "frontend/warp/warp.hpp"
 
@@ -71,6 +72,8 @@ class Module : public eval::NativeModule {
 
 Object kernel(Call& call) {
   auto& options = call.get<eval::Dict>("options");
+  if (options.find(eval::make_string("retyped")) != nullptr)
+    call.get<eval::Function>("func").set_attribute(call.ev, kRetyped, true);
   const Object* backward = options.find(eval::make_string("enable_backward"));
   if (Object* nested = options.find(eval::make_string("options"));
       nested != nullptr && nested->as<eval::Dict>() != nullptr)

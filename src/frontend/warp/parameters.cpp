@@ -131,7 +131,7 @@ Object declare_parameter(Evaluator& ev, ir::Kernel& kernel, eval::Function& func
     const Object value = annotated.is(Kind::Scalar) ? adapt(ev, *given, annotated.dtype) : *given;
     return conform(ev, value, annotated, cat('`', name, '`'));
   }
-  if (!annotated.accepts(*type))
+  if (!annotated.accepts(*type) && !function.attribute(ev, kRetyped))
     ev.fail(cat('`', name, "` is annotated as ", annotated, ", but the signature gives ", *type),
             ErrorKind::Signature);
   return declare_part(ev, kernel, {name}, *type, given->as<eval::ArraySpec>());

@@ -6,6 +6,10 @@
 
 namespace tilec::warp {
 
+/// The attribute of a function whose signatures replace its annotations, rather than fill them in.
+/// Where a loop on the host makes kernels, the annotations' names have only their last values.
+inline const std::string kRetyped = "_retyped";
+
 /// Adds a Python parameter to the kernel, a vector or a struct as its parts, and gives its value.
 /// `given` is what the signature says of it, if anything.
 Object declare_parameter(Evaluator& ev, ir::Kernel& kernel, eval::Function& function,

@@ -175,6 +175,12 @@ Object construct_packed(Evaluator& ev, Type type, const Arguments& arguments) {
     components = gather_components(ev, type, given);
   const bool has_dtype = type.element().is_concrete();
   if (!has_dtype) {
+    const auto is_float = [](const Object& component) { return component.is_float(); };
+    const bool is_mixed = std::ranges::all_of(components, &Object::is_number) &&
+                          std::ranges::any_of(components, is_float) &&
+                          !std::ranges::all_of(components, is_float);
+    if (is_mixed && !Warp::of(ev).in_library)
+      ev.fail("these literals mix integers and floats, so a `dtype` must be given");
     const auto known = std::ranges::find_if_not(components, &Object::is_number);
     type.parts = {components.empty() ? Type::scalar(DType::F32)
                                      : type_of(known != components.end() ? *known : components[0])};
