@@ -5,6 +5,7 @@ import subprocess
 from pathlib import Path
 
 import devices
+import emulated
 import numpy as np
 import tilec
 
@@ -14,6 +15,7 @@ TILEC = os.environ.get("TILEC", str(ROOT / "build/bin/tilec"))
 BACKENDS = os.environ.get("TILEC_TEST_BACKENDS", "cpu").split(",")
 BACKEND_OPTIONS = {
     "cpu": ["--target", "cpu"],
+    "aarch64": ["--target", "cpu"],
     "twin": ["--target", "cuda"],
     "twin80": ["--target", "cuda", "--arch", "80"],
     "cuda": ["--target", "cuda"],
@@ -34,6 +36,8 @@ def build(backend, folder, source, *options):
     assert done.returncode == 0, done.stderr
     if backend == "cpu":
         return tilec.load(folder)
+    if backend == "aarch64":
+        return emulated.on_aarch64(folder)
     return devices.on_twin(folder) if backend.startswith("twin") else devices.on_gpu(folder)
 
 
