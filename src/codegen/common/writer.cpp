@@ -14,7 +14,7 @@ size_t break_point(std::string_view content, size_t room) {
   int best_depth = 0;
   int depth = 0;
   bool quoted = false;
-  for (size_t i = 1; i < content.size() && (i <= room || best == 0); ++i) {
+  for (size_t i = 0; i < content.size() && (i <= room || best == 0); ++i) {
     const char c = content[i];
     if (quoted && c == '\\') ++i;
     if (c == '"') quoted = !quoted;
@@ -22,7 +22,8 @@ size_t break_point(std::string_view content, size_t room) {
     if (content.substr(i, 2) == "//") break;
     depth += c == '(' || c == '[' ? 1 : (c == ')' || c == ']' ? -1 : 0);
     const bool allowed =
-        c == ' ' && std::string_view(",+?:&|;=").find(content[i - 1]) != std::string_view::npos;
+        i > 0 && c == ' ' &&
+        std::string_view(",+?:&|;=").find(content[i - 1]) != std::string_view::npos;
     if (allowed && (best < room / 2 || depth <= best_depth)) {
       best = i;
       best_depth = depth;
