@@ -1,0 +1,55 @@
+"""The arithmetic and tile tests of Warp 1.7.1, unmodified, with tilec as their compiler."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from warp_suite import run_module
+
+COUNTS = {
+    "test_arithmetic": 63,
+    "tile.test_tile": 22,
+    "tile.test_tile_load": 16,
+    "tile.test_tile_reduce": 11,
+    "tile.test_tile_view": 4,
+    "tile.test_tile_mathdx": 2,
+    "tile.test_tile_mlp": 1,
+}
+
+
+@pytest.fixture(scope="module")
+def release(request):
+    """The folder with that release: TILEC_WARP_1_7, or one that pip fills once."""
+    folder = Path(os.getenv("TILEC_WARP_1_7") or request.config.cache.mkdir("warp-1.7.1"))
+    if not (folder / "warp_lang-1.7.1.dist-info").exists():
+        command = [sys.executable, "-m", "pip", "install", "--quiet", "--no-deps", "--no-compile"]
+        subprocess.run([*command, "--target", folder, "warp-lang==1.7.1"], check=True)
+    return folder
+
+
+def assert_all_pass(module, count, release, tmp_path, **environment):
+    environment["PYTHONPATH"] = os.pathsep.join([str(release), str(Path(__file__).parent)])
+    cases = run_module(module, tmp_path / "log.jsonl", environment)
+    assert {
+        name: case["reason"] for name, case in cases.items() if case["outcome"] != "passed"
+    } == {}
+    assert len(cases) == count
+
+
+@pytest.mark.parametrize("name", COUNTS)
+def test_file(release, tmp_path, name):
+    if "mlp" in name:
+        pytest.importorskip("torch")
+    assert_all_pass(f"warp.tests.{name}", COUNTS[name], release, tmp_path)
+
+
+def test_fourier_transforms(release, tmp_path):
+    assert_all_pass("cuda_only.Fourier", 2, release, tmp_path)
+
+
+@pytest.mark.slow
+def test_training_with_1_and_32_lanes(release, tmp_path):
+    pytest.importorskip("torch")
+    assert_all_pass("cuda_only.Training", 2, release, tmp_path, TILEC_CXXFLAGS="-O2")

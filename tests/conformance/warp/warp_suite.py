@@ -1,0 +1,117 @@
+"""Scores tilec on the kernel-language tests that come with the installed Warp, run unmodified."""
+
+import argparse
+import json
+import os
+import subprocess
+import sys
+import tempfile
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+HERE = Path(__file__).resolve().parent
+ROOT = HERE.parents[2]
+TILES = """
+    view shared_memory reduce stack fused_ops solve_no_mathdx cholesky struct composite_row func_arg
+    load matmul fft matmul_no_mathdx empty solve cholesky_no_mathdx fft_no_mathdx load_indexed
+    load_vectorized load_assign load_extract matmul_strides atomic_bitwise mathdx sort
+    low_precision_stack
+"""
+MATRICES = "linalg basics elementwise_ops constructors assign_copy lite"
+OTHERS = """
+    vec_scalar_ops spatial quat vec vec_constructors vec_lite vec_assign_copy quat_assign_copy
+    spatial_assign_copy atomic arithmetic scalar_ops special_values bf16 atomic_cas
+    constant_precision closest_point_edge_edge math fast_math operators bool noise rand
+    atomic_bitwise fp16 print rounding codegen ref codegen_instancing struct conditional generics
+    func_parameter_targets launch ctypes compile_consts static unpack lvalue fixedarray tuple enum
+    iter tape composite_component_adjoint grad grad_customs lerp smoothstep intersect
+    triangle_closest_point builtins_resolution
+"""
+FILES = ["tile", *(f"tile_{name}" for name in TILES.split())]
+FILES += ["mat", *(f"mat_{name}" for name in MATRICES.split()), *OTHERS.split()]
+
+
+def parse_arguments():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("files", nargs="*", default=FILES, help="such as `tile_view`; default: all")
+    parser.add_argument("-j", "--jobs", type=int, default=os.cpu_count())
+    parser.add_argument("--results", type=Path, help="keep the logs here; resumes an earlier run")
+    return parser.parse_args()
+
+
+def module_of(name):
+    folder = {"tile": "tile.", "mat": "matrix."}.get(name.split("_")[0], "")
+    return f"warp.tests.{folder}test_{name}"
+
+
+def run_module(module, log, environment=None):
+    """Starts the worker again after a crash, and gives the last word on each test."""
+    command = [sys.executable, "-m", "tilec", "--target", "cpu", str(HERE / "worker.py")]
+    command += [module, str(log)]
+    defaults = {"TILEC": str(ROOT / "build/bin/tilec"), "TILEC_CXXFLAGS": "-O0"}
+    environment = defaults | os.environ | (environment or {})
+    paths = [str(ROOT / "python"), str(HERE.parent), environment.get("PYTHONPATH")]
+    environment["PYTHONPATH"] = os.pathsep.join(filter(None, paths))
+    log.touch()
+    while True:
+        before = log.stat().st_size
+        done = subprocess.run(command, env=environment, capture_output=True, text=True)
+        if done.returncode == 0:
+            break
+        assert log.stat().st_size > before, f"cannot run {module}:\n{done.stderr[-3000:]}"
+    return {case["test"]: case for case in map(json.loads, log.read_text().splitlines())}
+
+
+def read_expected_failures():
+    lines = (HERE / "expected_failures.txt").read_text().splitlines()
+    return {line.split()[0] for line in lines if line and not line.startswith("#")}
+
+
+def report(cases):
+    """Prints the scores, and says whether every failure is an expected one."""
+    expected = read_expected_failures()
+    counted = {name: case for name, case in cases.items() if case["outcome"] != "skipped"}
+    counted = {name: case for name, case in counted.items() if case["launches"]}
+    failed = {name for name, case in counted.items() if case["outcome"] == "failed"}
+    for name in sorted(failed - expected):
+        print(f"FAILED {name}: {' '.join(counted[name]['reason'].split())[-300:]}")
+    for name in sorted(expected & counted.keys() - failed):
+        print(f"PASSED, though listed as an expected failure: {name}")
+    for adjoint in (False, True):
+        for prefix in ("", "tile"):
+            names = {
+                n for n, c in counted.items() if c["adjoint"] == adjoint and n.startswith(prefix)
+            }
+            passed = len(names - failed)
+            print(
+                f"{prefix or 'all'} tests {'with' if adjoint else 'without'} an adjoint launch: "
+                f"{passed} of {len(names)} pass ({100 * passed / max(len(names), 1):.1f}%)"
+            )
+    for key, remark in (
+        ("refusal", "expect an error, and get one in tilec's words"),
+        ("as_gpu", "do so only by the branch that they have for a GPU's lanes"),
+    ):
+        count = sum(case.get(key, False) for name, case in counted.items() if name not in failed)
+        print(f"{count} of those that pass {remark}")
+    print(f"{len(cases) - len(counted)} more tests launch nothing, or skip themselves")
+    return not failed - expected
+
+
+def main():
+    options = parse_arguments()
+    with tempfile.TemporaryDirectory() as scratch, ThreadPoolExecutor(options.jobs) as pool:
+        results = (options.results or Path(scratch)).resolve()
+        results.mkdir(parents=True, exist_ok=True)
+        logs = pool.map(
+            lambda name: run_module(module_of(name), results / f"{name}.jsonl"), options.files
+        )
+        cases = {
+            f"{name}::{test}": case
+            for name, log in zip(options.files, logs, strict=True)
+            for test, case in log.items()
+        }
+    sys.exit(0 if report(cases) else 1)
+
+
+if __name__ == "__main__":
+    main()
