@@ -121,7 +121,7 @@ Object astile(Call& call) {
 
 const Members& conversion_functions() {
   static const Members kFunctions = kernel_only(eval::members({
-      {"astype", "x, dtype, /, *, rounding_mode?", astype},
+      {"astype", "x, /, dtype, *, rounding_mode?", astype},
       {"bitcast", "x, /, dtype", bitcast},
       {"astile", "value, /, *, dtype", astile},
       {"pack_to_bytes", "x, /",

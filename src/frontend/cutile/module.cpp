@@ -1,5 +1,6 @@
 #include "frontend/cutile/cutile.hpp"
 #include "frontend/cutile/dialect.hpp"
+#include "frontend/eval/classes.hpp"
 
 namespace tilec::cutile {
 namespace {
@@ -10,6 +11,30 @@ Object decorator(const char* name, const Builtin::Body& decorate) {
   return eval::make<Builtin>(name, "function?, /, *, host?, tile?", [plain](Call& call) {
     return call.has("function") ? call.ev.call(plain, {{call["function"]}}) : plain;
   });
+}
+
+/// A class for annotations and `isinstance`, whose objects are not Instances.
+Object type_of(const char* name, bool (*test)(const Object&)) {
+  const auto type = std::make_shared<eval::Class>();
+  type->name = name;
+  type->members["__instancecheck__"] =
+      eval::make<Builtin>(name, "object, /", [test](Call& call) { return test(call["object"]); });
+  return type;
+}
+
+Members types() {
+  return {
+      {"Array",
+       type_of("Array",
+               [](const Object& x) { return x.value() != nullptr && x.value()->type.is_array(); })},
+      {"Tile",
+       type_of("Tile",
+               [](const Object& x) { return x.value() != nullptr && x.value()->type.is_tile(); })},
+      {"TiledView",
+       type_of("TiledView", [](const Object& x) { return type_name(x) == "tiled view"; })},
+      {"DType",
+       type_of("DType", [](const Object& x) { return x.as<eval::DTypeObject>() != nullptr; })},
+  };
 }
 
 Object make_module(eval::Program& program) {
@@ -23,9 +48,10 @@ Object make_module(eval::Program& program) {
   all["kernel"] = taking_hints(decorator(
       "kernel", [](Call& call) { return make_kernel(call.get<eval::Function>("function")); }));
   all["function"] = decorator("function", [](Call& call) { return call["function"]; });
-  for (const Members& family : {eval::dtype_names(), arithmetic_functions(), shape_functions(),
-                                memory_functions(), reduction_functions(), product_functions(),
-                                conversion_functions(), printing_functions(), static_functions()}) {
+  for (const Members& family :
+       {eval::dtype_names(), types(), arithmetic_functions(), shape_functions(), memory_functions(),
+        reduction_functions(), product_functions(), conversion_functions(), printing_functions(),
+        static_functions()}) {
     all.insert(family.begin(), family.end());
   }
   const auto module = std::make_shared<eval::NativeModule>("cuda.tile", all);

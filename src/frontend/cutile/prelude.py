@@ -49,11 +49,7 @@ class Slice:
     length: Any
 
 
-Tile = TiledView = Scalar = DType = Any
-
-
-class Array:
-    """Marks a parameter as an array."""
+Scalar = Any
 
 
 class ConstantAnnotation:

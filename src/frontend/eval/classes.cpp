@@ -33,6 +33,33 @@ Object bind_member(Evaluator& ev, const Object& member, const Object& type, cons
   return self.is_none() ? member : ev.call(descriptor->function, {{self}});
 }
 
+/// An object of a `typing.NamedTuple`: a tuple, with the attributes of a record of that class.
+class NamedTuple : public Sequence {
+ public:
+  explicit NamedTuple(Object record)
+      : Sequence(record.entity()->parts(), false), record_(std::move(record)) {}
+
+  std::optional<Object> attribute(Evaluator& ev, const std::string& name) override {
+    const auto found = record_.entity()->attribute(ev, name);
+    return found ? found : Sequence::attribute(ev, name);
+  }
+  bool equals(const Entity& other) const override {
+    return Sequence(elements, false).equals(other);
+  }
+  bool same_form(const Entity& other) const override {
+    const auto* named = dynamic_cast<const NamedTuple*>(&other);
+    return named != nullptr ? record_.entity()->same_form(*named->record_.entity())
+                            : Sequence::same_form(other);
+  }
+  Object with_parts(Objects parts) override {
+    if (parts.size() != elements.size()) return make_tuple(parts);
+    return make<NamedTuple>(record_.entity()->with_parts(parts));
+  }
+
+ private:
+  Object record_;
+};
+
 void add_field(Class& type, const Stmt& stmt) {
   const std::string& name = stmt.exprs[1].text;
   if (stmt.exprs[2].span.text().find("ClassVar") != std::string_view::npos) return;
@@ -173,7 +200,8 @@ Object Class::call(Evaluator& ev, const Arguments& arguments) {
   }
   const auto self = std::make_shared<Instance>(std::static_pointer_cast<Class>(shared_from_this()),
                                                NamedObjects());
-  const bool in_kernel = ev.in_kernel() && flavour == Flavour::Dataclass;
+  const bool is_tuple = find("_is_tuple_") != nullptr;
+  const bool in_kernel = ev.in_kernel() && flavour == Flavour::Dataclass && !is_tuple;
   if (in_kernel) check_for_kernel(ev);
   const Object* own =
       generates_init && decorated && !members.contains("__init__") ? nullptr : find("__init__");
@@ -201,7 +229,7 @@ Object Class::call(Evaluator& ev, const Arguments& arguments) {
                             : ev.attribute(shared_from_this(), parameters[i].name)));
   }
   if (const auto finish = self->attribute(ev, "__post_init__")) ev.call(*finish, {});
-  return self;
+  return is_tuple ? make<NamedTuple>(self) : self;
 }
 
 std::string Instance::repr() const {

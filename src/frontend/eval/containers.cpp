@@ -1,6 +1,7 @@
 #include "frontend/eval/containers.hpp"
 
 #include <algorithm>
+#include <cctype>
 
 #include "frontend/eval/builtin.hpp"
 #include "frontend/eval/evaluator.hpp"
@@ -42,6 +43,18 @@ std::optional<Items> joined_or_repeated(Evaluator& ev, Operator op, const Items&
   return result;
 }
 
+Builtin change_case(const char* name, int (*change)(int)) {
+  return {name, "self", [change](Call& call) {
+            std::string text = call.string("self");
+            for (char& c : text) {
+              if (static_cast<unsigned char>(c) > 127)
+                call.ev.fail(cat('`', call.function, "` needs ASCII text"));
+              c = static_cast<char>(change(c));
+            }
+            return make_string(text);
+          }};
+}
+
 auto find_equal(const Objects& objects, const Object& wanted) {
   return std::ranges::find_if(objects, [&](const Object& object) { return equal(object, wanted); });
 }
@@ -76,6 +89,8 @@ std::optional<Object> String::attribute(Evaluator& /*ev*/, const std::string& na
        [](Call& call) {
          return make_string(join(call.ev.items(call["items"]), call.string("self"), str));
        }},
+      change_case("lower", std::tolower),
+      change_case("upper", std::toupper),
       {"startswith", "self, text, /",
        [](Call& call) { return call.string("self").starts_with(call.string("text")); }},
       {"endswith", "self, text, /",

@@ -16,27 +16,20 @@
 namespace tilec::eval {
 namespace {
 
-double real(const Call& call, std::string_view name) {
-  const auto value = call[name].real();
-  if (!value)
-    call.ev.fail(
-        cat("`math.", call.function, "` takes constant numbers, not ", type_name(call[name])));
-  return *value;
-}
-
 Builtin real_function(const char* name, double (*function)(double)) {
   return {name, "x, /", [function](Call& call) {
-            const double result = function(real(call, "x"));
-            if (!std::isfinite(result) && std::isfinite(real(call, "x")))
+            const double result = function(real_argument(call, "x"));
+            if (!std::isfinite(result) && std::isfinite(real_argument(call, "x")))
               call.ev.fail("math domain error", ErrorKind::Value);
             return result;
           }};
 }
 
 Builtin rounding_function(const char* name, double (*function)(double)) {
-  return {name, "x, /", [function](Call& call) {
-            return call["x"].integer().value_or(truncate(call.ev, function(real(call, "x"))));
-          }};
+  return {
+      name, "x, /", [function](Call& call) {
+        return call["x"].integer().value_or(truncate(call.ev, function(real_argument(call, "x"))));
+      }};
 }
 
 Members constants() {
@@ -68,16 +61,19 @@ Members math() {
       rounding_function("trunc", std::trunc),
       {"log", "x, base?, /",
        [](Call& call) {
-         return std::log(real(call, "x")) / (call.has("base") ? std::log(real(call, "base")) : 1);
+         return std::log(real_argument(call, "x")) /
+                (call.has("base") ? std::log(real_argument(call, "base")) : 1);
        }},
       {"pow", "x, y, /",
        [](Call& call) {
-         return python_binary(call.ev, Operator::Pow, real(call, "x"), real(call, "y"));
+         return python_binary(call.ev, Operator::Pow, real_argument(call, "x"),
+                              real_argument(call, "y"));
        }},
       {"gcd", "a, b, /", [](Call& call) { return std::gcd(call.integer("a"), call.integer("b")); }},
-      {"radians", "x, /", [](Call& call) { return real(call, "x") * (std::numbers::pi / 180); }},
-      {"isnan", "x, /", [](Call& call) { return std::isnan(real(call, "x")); }},
-      {"isinf", "x, /", [](Call& call) { return std::isinf(real(call, "x")); }},
+      {"radians", "x, /",
+       [](Call& call) { return real_argument(call, "x") * (std::numbers::pi / 180); }},
+      {"isnan", "x, /", [](Call& call) { return std::isnan(real_argument(call, "x")); }},
+      {"isinf", "x, /", [](Call& call) { return std::isinf(real_argument(call, "x")); }},
       {"prod", "items, /",
        [](Call& call) {
          Object total = 1;
@@ -101,6 +97,11 @@ Members typing() {
       call.ev.fail("cannot call a type annotation");
     });
   }
+  const auto record = std::make_shared<Class>();
+  record->flavour = Class::Flavour::Dataclass;
+  record->frozen = record->generates_init = true;
+  record->members["_is_tuple_"] = true;
+  table["NamedTuple"] = record;
   table["Any"] = make<Generic>("Any", Objects());
   table["List"] = python_builtins().at("list");
   table["Tuple"] = python_builtins().at("tuple");

@@ -10,26 +10,31 @@
 namespace tilec::eval {
 namespace {
 
-double number(const Call& call, std::string_view name) {
-  const auto value = call[name].real();
-  if (!value)
-    call.ev.fail(
-        cat(call.describe(name), " must be a constant number, not ", type_name(call[name])));
-  return *value;
-}
-
 Objects items_or_none(const Call& call) {
   return call.has("items") ? call.ev.items(call["items"]) : Objects();
 }
 
 Object to_int(Call& call) {
-  if (call["x"].as<String>() != nullptr) return parse_integer(call.ev, call.string("x"));
+  if (call["x"].as<String>() != nullptr) {
+    const std::string_view text = call.string("x");
+    const bool negative = text.starts_with('-');
+    return python_unary(call.ev, negative ? Operator::Negate : Operator::Plus,
+                        parse_integer(call.ev, text.substr(negative ? 1 : 0)));
+  }
   if (const auto* member = call["x"].as<Instance>();
       member != nullptr && member->type->flavour == Class::Flavour::IntEnum) {
     return call.ev.attribute(call["x"], "value");
   }
   const auto whole = call["x"].integer();
-  return whole ? *whole : truncate(call.ev, number(call, "x"));
+  return whole ? *whole : truncate(call.ev, real_argument(call, "x"));
+}
+
+/// `a op b`, or that of their keys if the call has a `key`.
+bool ranks(const Call& call, Operator op, const Object& a, const Object& b) {
+  const auto key = [&](const Object& x) {
+    return call.has("key") ? call.ev.call(call["key"], {{x}}) : x;
+  };
+  return call.ev.truth(call.ev.binary(op, key(a), key(b)));
 }
 
 Object extreme(Call& call, Operator beats) {
@@ -38,7 +43,7 @@ Object extreme(Call& call, Operator beats) {
   if (values.empty()) call.ev.fail(cat('`', call.function, "` needs at least one value"));
   Object best = values[0];
   for (const Object& value : values) {
-    if (call.ev.truth(call.ev.binary(beats, value, best))) best = value;
+    if (ranks(call, beats, value, best)) best = value;
   }
   return best;
 }
@@ -64,6 +69,10 @@ bool is_instance(Evaluator& ev, const Object& object, const Object& type) {
         choices->elements, [&](const Object& choice) { return is_instance(ev, object, choice); });
   }
   if (const auto* user_type = type.as<Class>()) {
+    if (const Object* test = user_type->find("__instancecheck__"))
+      return ev.truth(ev.call(*test, {{object}}));
+    if (user_type->find("_is_tuple_") != nullptr)
+      ev.fail("`isinstance` cannot test for a NamedTuple");
     return object.as<Instance>() != nullptr &&
            object.as<Instance>()->type->derives_from(*user_type);
   }
@@ -90,7 +99,7 @@ Members conversions() {
       {"float", "x, /",
        [](Call& call) -> Object {
          return call["x"].as<String>() != nullptr ? parse_float(call.ev, call.string("x"))
-                                                  : number(call, "x");
+                                                  : real_argument(call, "x");
        }},
       {"bool", "x, /", [](Call& call) { return python_truth(call.ev, call["x"]); }},
       {"str", "x, /", [](Call& call) { return make_formatted(call.ev, {{call["x"]}}); }},
@@ -130,11 +139,12 @@ Members arithmetic() {
        [](Call& call) -> Object {
          const auto whole = call["x"].integer();
          if (whole) return *whole < 0 ? -*whole : *whole;
-         return std::abs(number(call, "x"));
+         return std::abs(real_argument(call, "x"));
        }},
       {"round", "x, /",
        [](Call& call) {
-         return call["x"].integer().value_or(truncate(call.ev, std::nearbyint(number(call, "x"))));
+         return call["x"].integer().value_or(
+             truncate(call.ev, std::nearbyint(real_argument(call, "x"))));
        }},
       {"pow", "x, y, /",
        [](Call& call) { return call.ev.binary(Operator::Pow, call["x"], call["y"]); }},
@@ -143,8 +153,8 @@ Members arithmetic() {
          return make_tuple({call.ev.binary(Operator::FloorDiv, call["x"], call["y"]),
                             call.ev.binary(Operator::Mod, call["x"], call["y"])});
        }},
-      {"min", "*values", [](Call& call) { return extreme(call, Operator::Lt); }},
-      {"max", "*values", [](Call& call) { return extreme(call, Operator::Gt); }},
+      {"min", "*values, key?", [](Call& call) { return extreme(call, Operator::Lt); }},
+      {"max", "*values, key?", [](Call& call) { return extreme(call, Operator::Gt); }},
       {"sum", "items, /, start?",
        [](Call& call) {
          Object total = call.has("start") ? call["start"] : 0;
@@ -175,11 +185,11 @@ Members iteration() {
          const Objects all = items_or_none(call);
          return make_tuple({all.rbegin(), all.rend()});
        }},
-      {"sorted", "items, /",
+      {"sorted", "items, /, *, key?, reverse?",
        [](Call& call) {
          Objects all = items_or_none(call);
          std::ranges::stable_sort(all, [&](const Object& a, const Object& b) {
-           return call.ev.truth(call.ev.binary(Operator::Lt, a, b));
+           return ranks(call, call.flag("reverse") ? Operator::Gt : Operator::Lt, a, b);
          });
          return make_list(all);
        }},
@@ -232,6 +242,14 @@ Members objects() {
 }
 
 }  // namespace
+
+double real_argument(const Call& call, std::string_view name) {
+  const auto value = call[name].real();
+  if (!value)
+    call.ev.fail(
+        cat(call.describe(name), " must be a constant number, not ", type_name(call[name])));
+  return *value;
+}
 
 const Members& python_builtins() {
   static const Members kAll = [] {

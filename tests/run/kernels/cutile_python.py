@@ -6,7 +6,7 @@ import enum
 import functools
 import itertools
 import operator
-from typing import Any
+from typing import Any, NamedTuple
 
 import cuda.tile as ct
 
@@ -145,7 +145,18 @@ def program_contexts(log, n):
     log(99)
 
 
+class Box(NamedTuple):
+    rows: int
+    columns: int = int("-4")
+
+
+BOXES = sorted([Box(2), Box(3, 9), Box(1, 1)], key=lambda box: box.columns, reverse=True)
+
+
 def program_static(log, n):
+    for rows, columns in ct.static_iter(BOXES):
+        log(rows * n + columns)
+    log(ct.static_eval(min(BOXES, key=sum).columns + {"A": 1}["a".upper()]))
     table = ct.static_eval({k: k * k for k in range(4) if k != 2})
     for key, sign in ct.static_iter(itertools.product(sorted(table), (1, -1))):
         log(sign * table[key] * n)

@@ -4,7 +4,7 @@ from cuda.tile import RoundingMode
 
 def store_rows(out, rows):
     for i, row in ct.static_iter(enumerate(rows)):
-        ct.store(out, (i, 0), row.astype(out.dtype).reshape((1, -1)))
+        ct.store(out, (i, 0), row.astype(dtype=out.dtype).reshape((1, -1)))
 
 
 # tilec: integers = integers(x=int8[:], y=int8[:], out=int64[:, :])
@@ -90,6 +90,7 @@ def packed(x, octets, words, nibbles):
 @ct.kernel
 def shaped(x, out, k):
     a = ct.load(x, (0, 0), (4, 4))
+    ct.static_assert(isinstance(a, ct.Tile) and not isinstance(a, (ct.Array, ct.DType)))
     corner = a.extract((k, 0), (2, 2))
     columns = ct.cat((a.extract((0, 1), (4, 2)), a.extract((0, 0), (4, 2))), 1)
     literal = ct.astile(((1, k, 3, 1), (5, 6, 1, -k)), dtype=ct.int32)
