@@ -35,7 +35,7 @@ T sample() {
 
 template <class T>
 bool same(T a, T b) {
-  return memcmp(&a, &b, sizeof a) == 0 ||
+  return bitcast<BitsOf<T>>(a) == bitcast<BitsOf<T>>(b) ||
          (__builtin_isnan(cast<double>(a)) && __builtin_isnan(cast<double>(b)));
 }
 
@@ -97,6 +97,13 @@ void check_numbers() {
     CHECK(cast<T>((a & b) ^ (~a | b)));
     CHECK(shift_left(a, b));
     CHECK(shift_right(a, b));
+  }
+  if constexpr (std::is_same_v<T, int32_t>) {
+    CHECK(tilec::div(a, b));
+    CHECK(rem(a, b));
+    CHECK(mod(a, b));
+    CHECK(floor_div(a, b));
+    CHECK(ceil_div(a, b));
   }
 }
 

@@ -111,14 +111,34 @@ Layout LoopPrinter::layout(const Value* tile) const {
   return view;
 }
 
-Term LoopPrinter::read(const Layout& from, const Index& index, bool prefetches) const {
+Term LoopPrinter::read(const Layout& from, const Index& index) const {
   const Layout first = from.from(index.at);
   if (index.across < 0) return {first.element()};
   const std::string& stride = from.strides[index.across];
-  if (prefetches && stride == "1" && !from.ahead.empty())
-    return {cat(group.name, ".load_ahead(", first.address(), ", ", from.ahead, ')'), true};
+
   return {cat(group.name, ".load(", first.address(), stride == "1" ? "" : ", " + stride, ')'),
           true};
+}
+
+/// Memory would stand idle while several passes go over one borrowed tile, so they fetch the next:
+/// those that compute something costly if there are any, and otherwise all.
+Term LoopPrinter::read_kept(const Value* tile, const Index& index) const {
+  const Layout from = layout(tile);
+  std::vector<const Op*> passes = plan.readers(tile);
+  if (from.ahead.empty() || passes.size() < 2 || index.across < 0 ||
+      from.strides[index.across] != "1")
+    return read(from, index);
+  const auto is_costly = [](const Op* op) { return op->is(ir::Costly); };
+  if (std::ranges::any_of(passes, is_costly)) std::erase_if(passes, std::not_fn(is_costly));
+  const auto start = [&](const Op* op) { return plan.start(*op); };
+  std::ranges::sort(passes, {}, start);
+  const auto own = std::ranges::find(passes, now, start);
+  if (own == passes.end()) return read(from, index);
+  const int64_t skipped = tile->shape()[index.across] * (own - passes.begin()) / std::ssize(passes);
+  return {
+      cat(group.name, ".load_ahead(", from.from(index.at).address(), ", ",
+          sum(from.ahead, cat(skipped)), passes.size() == 1 ? "" : cat(", ", passes.size()), ')'),
+      true};
 }
 
 void LoopPrinter::write(const Layout& to, const Index& index, const Term& value) {
@@ -155,9 +175,8 @@ Term LoopPrinter::compute(const Op& op, const Index& index) {
 Term LoopPrinter::element(const Value* tile, const Index& index) {
   constexpr size_t kLongestInPlace = 60;
   if (!is_real_tile(tile)) return term(tile);
-  // The last of several passes over a tile finds it cached, and so has time to fetch the next.
-  if (!plan.is_fused(tile))
-    return read(layout(tile), index, plan.is_repeated(tile) && plan.last_use(tile) == now);
+
+  if (!plan.is_fused(tile)) return read_kept(tile, index);
   const std::pair key = {tile, cat(join(index.at), " across ", index.across)};
   if (elements_.contains(key)) return elements_.at(key);
   Term made = compute(*tile->op, index);

@@ -71,7 +71,8 @@ class LoopPrinter : public LanePrinter {
   int now = 0;  ///< the plan's time of the operation that is being printed
 
  private:
-  Term read(const Layout& from, const Index& index, bool prefetches = false) const;
+  Term read(const Layout& from, const Index& index) const;
+  Term read_kept(const ir::Value* tile, const Index& index) const;
   Term view_element(const ir::Op& op, const std::vector<int>& followed, const Index& index);
   const std::string& counter(size_t depth);
 

@@ -118,13 +118,14 @@ bool has_vector_form(const Op& op) {
     case OpKind::Rem:
     case OpKind::FloorDiv:
     case OpKind::CeilDiv:
-    case OpKind::Mod: return false;
-    case OpKind::Div:
+    case OpKind::Mod: return dtype == DType::I32;
+    case OpKind::Div: return dtype == DType::I32 || ir::is_float(dtype);
     case OpKind::Sqrt:
-    case OpKind::Rsqrt: return ir::is_float(dtype);
+    case OpKind::Rsqrt:
     case OpKind::Exp:
+    case OpKind::Log: return true;
+    case OpKind::Pow:
     case OpKind::Exp2:
-    case OpKind::Log:
     case OpKind::Log2:
     case OpKind::Sin:
     case OpKind::Cos:

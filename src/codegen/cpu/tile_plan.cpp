@@ -18,6 +18,7 @@ using ir::Value;
 /// The dearest element that is computed again rather than kept.
 constexpr int kCheap = 4;
 constexpr int kDeepestFusion = 100;
+constexpr size_t kMostReaders = 8;
 
 bool is_view(const Op& op) {
   return op.kind == OpKind::Broadcast || op.kind == OpKind::Reshape || op.kind == OpKind::Permute ||
@@ -136,13 +137,15 @@ void TilePlan::add_use(const Value* value, const Use& use) {
   const Tile* through = can_fuse(&user) && is_real_tile(user.result()) && is_fused(user.result())
                             ? &tiles_.at(user.result())
                             : nullptr;
-  const Op* consumer = through != nullptr ? through->consumer : &user;
+  for (const Op* reader : through != nullptr ? through->readers : std::vector{&user}) {
+    if (tile.readers.size() < kMostReaders && std::ranges::count(tile.readers, reader) == 0)
+      tile.readers.push_back(reader);
+  }
   const bool spreads = user.kind == OpKind::Broadcast;
   const bool reindexes = tile.uses.size() > 1 && is_view(user);
-  tile.repeated = tile.repeated || spreads || reindexes ||
-                  (tile.consumer != nullptr && tile.consumer != consumer) ||
+  tile.repeated = tile.repeated || spreads || reindexes || tile.readers.size() > 1 ||
                   repeating_loop(value, use.region) != nullptr;
-  tile.consumer = consumer;
+
   tile.need = std::max(tile.need, need_of(value, use));
   tile.last_use = std::max(tile.last_use, time_of(value, use));
   if (through != nullptr) {

@@ -22,8 +22,10 @@ class TilePlan {
   explicit TilePlan(const ir::Kernel& kernel);
 
   bool is_fused(const ir::Value* tile) const { return tiles_.at(tile).fused; }
-  /// Whether its elements are read more than once.
-  bool is_repeated(const ir::Value* tile) const { return tiles_.at(tile).repeated; }
+  /// The operations whose loops read it, in no order; of very many, only some.
+  const std::vector<const ir::Op*>& readers(const ir::Value* tile) const {
+    return tiles_.at(tile).readers;
+  }
   /// Whether matrix products are all that read it, so that it may have any strides.
   bool is_only_multiplied(const ir::Value* tile) const { return tiles_.at(tile).only_multiplied; }
 
@@ -71,9 +73,9 @@ class TilePlan {
     bool fused = false;
     bool only_multiplied = true;
     Need need = Need::Elements;
-    const ir::Op* consumer = nullptr;  ///< the operation whose loop computes a fused tile
-    bool repeated = false;             ///< fused, an element would be computed more than once
-    int depth = 0;                     ///< of fusion, from the consumer
+    std::vector<const ir::Op*> readers;
+    bool repeated = false;  ///< fused, an element would be computed more than once
+    int depth = 0;          ///< of fusion, from its readers
     int last_use = 0;
   };
 

@@ -6,6 +6,10 @@
 
 #include "../scalar.hpp"
 
+#if defined(__FAST_MATH__) || __FINITE_MATH_ONLY__
+#error "kernels need IEEE arithmetic: add -fno-fast-math to the flags of this file"
+#endif
+
 #ifdef __OPTIMIZE__
 #define TILEC_FLATTEN inline __attribute__((always_inline))
 #else
@@ -224,10 +228,11 @@ struct Group {
     values.store(row + first);
   }
 
-  /// Also asks for the element that is `ahead` further on, which need not exist.
+  /// Also asks for what lies `ahead` of the row, which need not exist: as much as the loop reads,
+  /// or a part of that if several `passes` share the work.
   template <class T>
-  TILEC_FLATTEN Vec<T, N> load_ahead(const T* row, int64_t ahead) const {
-    prefetch(reinterpret_cast<uintptr_t>(row + first) + ahead * sizeof(T));
+  TILEC_FLATTEN Vec<T, N> load_ahead(const T* row, int64_t ahead, unsigned passes = 1) const {
+    prefetch(reinterpret_cast<uintptr_t>(row) + ahead * sizeof(T) + first * sizeof(T) / passes);
     return load(row);
   }
 

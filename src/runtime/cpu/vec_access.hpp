@@ -132,6 +132,11 @@ TILEC_VECTOR Vec<T, N> update(Lock& lock, const Array<T, Rank>& array, Mask<N> m
   if constexpr (Kind == Atomic::add && kIsReal<T>) {
     if (TILEC_LIKELY(is_run(mask, indices...) && run_stride<Indices...>(array) == 1)) {
       T* first = &at(array, lane_of(indices, 0)...);
+      // Taking a lock waits for all that is under way, so a tile's rows would miss one at a time.
+      constexpr int kRowsAhead = 6;
+      if constexpr (Rank > 1)
+        prefetch(reinterpret_cast<uintptr_t>(first) +
+                 kRowsAhead * array.stride[Rank - 2] * sizeof(T));
       lock.cover(first);
       if (TILEC_LIKELY(lock.covers(first + N - 1))) {
         const auto old = Vec<T, N>::load(first);

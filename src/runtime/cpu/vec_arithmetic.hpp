@@ -39,6 +39,45 @@ TILEC_VECTOR Vec<T, N> neg(Vec<T, N> a) {
   return bitcast<T>(-bits_in(a));
 }
 
+// ---- Division of int32. A quotient of doubles is near enough to be truncated.
+
+template <int N>
+using Ints = Vec<int32_t, N>;
+
+template <int N>
+TILEC_VECTOR Ints<N> div(Ints<N> a, Ints<N> b) {
+  using Doubles = Raw<double, N>;
+  const auto is_special = b == a.all(0) || b == a.all(-1);
+  const auto divisor = select(is_special, a.all(1), b);
+  const Doubles quotient =
+      __builtin_convertvector(a.raw, Doubles) / __builtin_convertvector(divisor.raw, Doubles);
+  return select(is_special, neg(a) & b,
+                Ints<N>{__builtin_convertvector(quotient, Raw<int32_t, N>)});
+}
+
+template <int N>
+TILEC_VECTOR Ints<N> rem(Ints<N> a, Ints<N> b) {
+  return select(b == a.all(0), b, sub(a, mul(div(a, b), b)));
+}
+
+template <int N>
+TILEC_VECTOR Ints<N> mod(Ints<N> a, Ints<N> b) {
+  const auto r = rem(a, b);
+  return select(r != a.all(0) && (r ^ b) < a.all(0), add(r, b), r);
+}
+
+template <int N>
+TILEC_VECTOR Ints<N> floor_div(Ints<N> a, Ints<N> b) {
+  return add(div(a, b), bitcast<int32_t>(rem(a, b) != a.all(0) && (a ^ b) < a.all(0)));
+}
+
+template <int N>
+TILEC_VECTOR Ints<N> ceil_div(Ints<N> a, Ints<N> b) {
+  return sub(div(a, b), bitcast<int32_t>(rem(a, b) != a.all(0) && a.all(0) <= (a ^ b)));
+}
+
+// ---- Bits and signs
+
 template <class T, int N>
 TILEC_VECTOR Vec<T, N> shift_left(Vec<T, N> a, Vec<T, N> count) {
   constexpr BitsOf<T> kMost = 8 * sizeof(T) - 1;

@@ -1,4 +1,4 @@
-// Elementary functions on vectors of float32. The polynomials are minimax fits. Each function
+// Elementary functions on vectors. The polynomials for float32 are minimax fits. Each function
 // states its worst error in units in the last place; arguments that are rare go to the C library.
 #ifndef TILEC_CPU_VEC_MATH_HPP
 #define TILEC_CPU_VEC_MATH_HPP
@@ -11,8 +11,8 @@ template <int N>
 using Floats = Vec<float, N>;
 
 /// The coefficients start with the constant term.
-template <int N, class... Higher>
-TILEC_VECTOR Floats<N> polynomial(Floats<N> x, float lowest, Higher... higher) {
+template <class T, int N, class... Higher>
+TILEC_VECTOR Vec<T, N> polynomial(Vec<T, N> x, T lowest, Higher... higher) {
   if constexpr (sizeof...(higher) == 0)
     return x.all(lowest);
   else
@@ -85,10 +85,13 @@ TILEC_VECTOR Floats<N> exp2(Floats<N> x) {
   return power<true>(x);
 }
 
-/// `result` where x is `usual`, and elsewhere `function(x)`: no lane depends on its neighbours.
-template <int N, class Function>
-TILEC_VECTOR Floats<N> or_else(Floats<N> result, Mask<N> usual, Function function, Floats<N> x) {
-  return TILEC_LIKELY(all_of(usual)) ? result : select(usual, result, by_lane(function, x));
+/// `result` in the `usual` lanes, and elsewhere `function(operands...)`: no lane depends on its
+/// neighbours.
+template <class T, int N, class Function, class... Operands>
+TILEC_VECTOR Vec<T, N> or_else(Vec<T, N> result, Mask<N> usual, Function function,
+                               Operands... operands) {
+  return TILEC_LIKELY(all_of(usual)) ? result
+                                     : select(usual, result, by_lane(function, operands...));
 }
 
 template <int N>
@@ -96,14 +99,19 @@ TILEC_VECTOR Mask<N> is_positive_and_normal(Floats<N> x) {
   return x.all(0x1p-126F) <= x && x < x.all(INFINITY);
 }
 
-/// The natural logarithm of x / 2^`exponent`, which lies within a factor of sqrt 2 of one.
+/// x / 2^`exponent`, which lies within a factor of sqrt 2 of one.
 template <int N>
-TILEC_VECTOR Floats<N> log_of_fraction(Floats<N> x, Floats<N>& exponent) {
+TILEC_VECTOR Floats<N> fraction_of(Floats<N> x, Floats<N>& exponent) {
   constexpr uint32_t kRootOfHalf = 0x3F3504F3;
   const Vec<int32_t, N> whole = {
       bitcast<int32_t>(bits_in(x) - Vec<uint32_t, N>::all(kRootOfHalf)).raw >> 23};
   exponent = converted<float>(whole);
-  const auto f = scaled(x, bitcast<float>(-whole)) - x.all(1);
+  return scaled(x, bitcast<float>(-whole));
+}
+
+template <int N>
+TILEC_VECTOR Floats<N> log_of_fraction(Floats<N> x, Floats<N>& exponent) {
+  const auto f = fraction_of(x, exponent) - x.all(1);
   const auto rest = polynomial(f, -0.5F, 0.3333333F, -0.2500082F, 0.20001239F, -0.166234F,
                                0.14201671F, -0.13159855F, 0.12761572F, -0.07634768F);
   return multiply_add(f * f, rest, f);
@@ -191,6 +199,78 @@ template <int N>
 TILEC_VECTOR Floats<N> cos(Floats<N> x) {
   return or_else(
       sine(x, 1), abs(x) < x.all(kLargestAngle), [](float one) { return cos(one); }, x);
+}
+
+/// 1 ULP. It works in double precision, which leaves room for the logarithm's error to grow.
+template <int N>
+TILEC_VECTOR Floats<N> pow(Floats<N> x, Floats<N> y) {
+  using Doubles = Raw<double, N>;
+  Floats<N> exponent;
+  const Doubles m = __builtin_convertvector(fraction_of(abs(x), exponent).raw, Doubles);
+  const Doubles s = (m - 1) / (m + 1);
+  const Doubles z = s * s;
+  const Doubles log2_of_m =
+      s * 2.8853900817779268 *
+      (1 + z * (1.0 / 3 + z * (1.0 / 5 + z * (1.0 / 7 + z * (1.0 / 9 + z * (1.0 / 11))))));
+  const Doubles total = __builtin_convertvector(y.raw, Doubles) *
+                        (log2_of_m + __builtin_convertvector(exponent.raw, Doubles));
+  const auto rounded = Floats<N>{__builtin_convertvector(total, Raw<float, N>)} + x.all(kRounder);
+  const auto n = rounded - x.all(kRounder);
+  const Doubles r = (total - __builtin_convertvector(n.raw, Doubles)) * 0.6931471805599453;
+  const Doubles fraction =
+      1 + r * (1 + r * (1.0 / 2 +
+                        r * (1.0 / 6 + r * (1.0 / 24 + r * (1.0 / 120 +
+                                                            r * (1.0 / 720 + r * (1.0 / 5040)))))));
+  const auto size = scaled(Floats<N>{__builtin_convertvector(fraction, Raw<float, N>)}, rounded);
+
+  // A negative base needs a whole exponent, and keeps its sign under an odd one.
+  const auto whole = y + x.all(kRounder);
+  const auto is_whole = abs(y) < x.all(0x1p22F) && whole - x.all(kRounder) == y;
+  const Vec<uint32_t, N> sign = {bits_in(x).raw & bits_in(whole).raw << 31};
+  return or_else(
+      bitcast<float>(bits_in(size) | sign),
+      is_positive_and_normal(abs(x)) && abs(n) < x.all(125) && (x.all(0) < x || is_whole),
+      [](float base, float power) { return pow(base, power); }, x, y);
+}
+
+// ---- float64, by Taylor series
+
+constexpr double kWideRounder = 0x1.8p52;
+constexpr double kWideLn2High = 0x1.62e42feep-1;
+constexpr double kWideLn2Low = 0x1.a39ef35793c76p-33;
+
+/// 1.5 ULP
+template <int N>
+TILEC_VECTOR Vec<double, N> exp(Vec<double, N> x) {
+  const auto rounded = multiply_add(x, x.all(1.4426950408889634), x.all(kWideRounder));
+  const auto n = rounded - x.all(kWideRounder);
+  const auto r = multiply_add(n, x.all(-kWideLn2Low), multiply_add(n, x.all(-kWideLn2High), x));
+  const auto fraction = polynomial(r, 1.0, 1.0, 1.0 / 2, 1.0 / 6, 1.0 / 24, 1.0 / 120, 1.0 / 720,
+                                   1.0 / 5040, 1.0 / 40320, 1.0 / 362880, 1.0 / 3628800,
+                                   1.0 / 39916800, 1.0 / 479001600, 1.0 / 6227020800);
+  const Vec<uint64_t, N> bits = {bits_in(fraction).raw + (bits_in(rounded).raw << 52)};
+  return or_else(
+      bitcast<double>(bits), abs(x) < x.all(706), [](double one) { return exp(one); }, x);
+}
+
+/// 1.5 ULP
+template <int N>
+TILEC_VECTOR Vec<double, N> log(Vec<double, N> x) {
+  constexpr uint64_t kFromRootOfHalfToOne = 0x3FF0000000000000 - 0x3FE6A09E667F3BCD;
+  const auto biased = (bits_in(x).raw + kFromRootOfHalfToOne) >> 52;
+  const auto exponent =
+      bitcast<double>(Vec<uint64_t, N>{biased + bits_in(x.all(kWideRounder - 1023)).raw}) -
+      x.all(kWideRounder);
+  const auto f =
+      bitcast<double>(Vec<uint64_t, N>{bits_in(x).raw - ((biased - 1023) << 52)}) - x.all(1);
+  const auto s = f / (f + x.all(2));  // the logarithm of 1 + f is 2 atanh s, and 2 s is f - s f
+  const auto z = s * s;
+  const auto series = z * polynomial(z, 2.0 / 3, 2.0 / 5, 2.0 / 7, 2.0 / 9, 2.0 / 11, 2.0 / 13,
+                                     2.0 / 15, 2.0 / 17, 2.0 / 19, 2.0 / 21);
+  const auto rest = f + multiply_add(s, series - f, exponent * x.all(kWideLn2Low));
+  return or_else(
+      multiply_add(exponent, x.all(kWideLn2High), rest),
+      x.all(0x1p-1022) <= x && x < x.all(INFINITY), [](double one) { return log(one); }, x);
 }
 
 }  // namespace tilec

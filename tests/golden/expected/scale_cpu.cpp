@@ -12,7 +12,7 @@ struct scale_arguments {
 
 TILEC_DECLARE_VARIANTS(tilec::cpu::BlockFunction, scale_scale_cpu_block);
 const char* TILEC_VARIANT(scale_scale_cpu_block)(const void* packed, [[maybe_unused]] int64_t block,
-                                                 [[maybe_unused]] char* scratch) {
+    [[maybe_unused]] char* scratch) {
   [[maybe_unused]] const auto& arguments = *static_cast<const scale_arguments*>(packed);
   const auto x = arguments.x;
   const auto factor = arguments.factor;
@@ -23,9 +23,10 @@ const char* TILEC_VARIANT(scale_scale_cpu_block)(const void* packed, [[maybe_unu
   box.load(row, 0.0f, tilec::cpu::Borrow::Never);
   // scale.py:9  peak = ct.max(abs(row), axis=1, keepdims=True)
   auto* tile = reinterpret_cast<float*>(scratch + 1024);
-  tile[0] = tilec::reduce_row<float, 256>(
-      NAN, [](auto a, auto b) { return tilec::max(a, b); },
-      [&](auto part) { return tilec::abs(part.load(row)); });
+  tile[0] = tilec::reduce_row<float, 256>(NAN, [](auto a, auto b) { return tilec::max(a, b); },
+      [&](auto part) {
+    return tilec::abs(part.load(row));
+  });
   // scale.py:10  ct.store(x, index, row * (factor / peak))
   auto* tile_2 = reinterpret_cast<float*>(scratch + 1088);
   tile_2[0] = factor / tile[0];
@@ -43,12 +44,12 @@ const char* TILEC_VARIANT(scale_scale_cpu_block)(const void* packed, [[maybe_unu
 tilec_status scale_scale_cpu(tilec_grid grid, const tilec_tensor* x, float factor) {
   tilec::Checker check("scale", TILEC_CPU);
   scale_arguments arguments = {
-      check.grid(grid, 1, 3),
-      check.array<float, 2>("x", x),
-      factor,
+    check.grid(grid, 1, 3),
+    check.array<float, 2>("x", x),
+    factor,
   };
   if (check.status() != TILEC_OK) return check.status();
   return tilec::cpu::launch(TILEC_BEST(scale_scale_cpu_block), &arguments,
-                            tilec::cpu::block_count(arguments.grid), 2176);
+      tilec::cpu::block_count(arguments.grid), 2176);
 }
 #endif
