@@ -69,14 +69,14 @@ def read_results(results):
     return functions
 
 
-def read_expected_failures():
+def read_expected_failures(target):
     lines = (HERE / "expected_failures.txt").read_text().splitlines()
-    return dict(line.split(maxsplit=1) for line in lines if line and not line.startswith("#"))
+    entries = [line.split() for line in lines if line and not line.startswith("#")]
+    return {name for name, word, *_ in entries if word == f"{target}:" or not word.endswith(":")}
 
 
-def report(functions):
+def report(functions, expected):
     """Prints the scores, and says whether the failures are the expected ones."""
-    expected = read_expected_failures()
     surprises = 0
     for name, cases in functions.items():
         failed = [case for case in cases if case["outcome"] == "failed"]
@@ -105,7 +105,7 @@ def main():
         results.mkdir(parents=True, exist_ok=True)
         with ThreadPoolExecutor(options.jobs) as pool:
             list(pool.map(lambda _: run_worker(options, results), range(options.jobs)))
-        sys.exit(0 if report(read_results(results)) else 1)
+        sys.exit(0 if report(read_results(results), read_expected_failures(options.target)) else 1)
 
 
 if __name__ == "__main__":
