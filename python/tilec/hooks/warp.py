@@ -10,7 +10,7 @@ from typing import Any
 from tilec.hooks import builds
 from tilec.hooks.spelling import Unspellable
 from tilec.hooks.warp_adjoint import backward_options, find_gradients, in_order
-from tilec.hooks.warp_spelling import internal, signature
+from tilec.hooks.warp_spelling import internal, signature, source_function
 from tilec.library import Entry
 from tilec.tensors import _CODES, CPU, CUDA, Tensor
 
@@ -45,7 +45,9 @@ def entries_for(kernel: Any, options: str, *flags: str) -> dict[str, Entry]:
     key = (kernel.sig, options, flags)  # the instances of a generic kernel share the table
     if key not in built:
         try:
-            built[key] = builds.build(kernel.func, signature(kernel, options), *flags).entries
+            built[key] = builds.build(
+                source_function(kernel), signature(kernel, options), *flags
+            ).entries
         except (Unspellable, builds.CompileError) as error:
             raise KernelError(f"tilec cannot compile {kernel.key}: {error}") from None
     entries: dict[str, Entry] = built[key]

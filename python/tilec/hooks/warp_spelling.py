@@ -1,12 +1,16 @@
 """Writes Warp's types, functions and values as expressions of the signature language."""
 
+import ast
 import ctypes
 import enum
+import hashlib
+import os
 import sys
 import typing
 from types import FunctionType, ModuleType
 from typing import Any
 
+from tilec.build import cache_folder
 from tilec.hooks.spelling import Speller, Unspellable
 
 WARP = "tilec.module('warp')"
@@ -18,6 +22,26 @@ _PACKED["transform_t"] = "transformation"
 def internal(name: str) -> Any:
     """One of Warp's own modules, which its versions keep in different places."""
     return sys.modules.get(f"warp._src.{name}") or sys.modules[f"warp.{name}"]
+
+
+def source_function(owner: Any) -> FunctionType:
+    """The function of a kernel or a `wp.func`. One that was made from a string, as those of
+    `wp.map` and of arithmetic on arrays are, gets a file in the cache."""
+    function: FunctionType = owner.func
+    if function.__code__.co_filename != "<string>":
+        return function
+    text = owner.adj.source
+    path = cache_folder() / f"source_{hashlib.sha256(text.encode()).hexdigest()[:24]}.py"
+    if not path.exists():
+        path.parent.mkdir(parents=True, exist_ok=True)
+        draft = path.with_suffix(f".{os.getpid()}")
+        draft.write_text(text, encoding="utf-8")
+        draft.replace(path)
+    line = ast.parse(text).body[0].lineno
+    code = function.__code__.replace(co_filename=str(path), co_firstlineno=line)
+    return FunctionType(
+        code, function.__globals__, None, function.__defaults__, function.__closure__
+    )
 
 
 def _packed_type(cls: Any) -> str:
@@ -61,7 +85,7 @@ class WarpSpeller:
 
     def _overload(self, func: Any, earlier: str | None = None) -> str:
         types = ", ".join(map(type_text, func.input_types.values()))
-        arguments = [self.speller.function(func.func), f"types=[{types}]"]
+        arguments = [self.speller.function(source_function(func)), f"types=[{types}]"]
         if "return" in func.adj.arg_types:
             arguments.append(f"returns={type_text(func.adj.arg_types['return'])}")
         if earlier is not None:
@@ -76,9 +100,9 @@ class WarpSpeller:
 
     def _function(self, func: Any) -> str:
         if func.func is None or func.func.__module__.endswith("warp._src.math"):
-            return f"tilec.member('warp', {func.key!r})"
+            return f"{WARP}.{func.key}"
         if func.native_snippet is not None:
-            return "tilec.member('warp', 'func_native')"
+            return f"{WARP}.func_native"
         if id(func) not in self._overloads:  # else this is a call from one overload to the others
             self._overloads[id(func)] = None
             try:
@@ -130,13 +154,14 @@ class WarpSpeller:
             return type_text(value)
         name = getattr(value, "__name__", None)
         if isinstance(name, str) and any(getattr(m, name, None) is value for m in (warp, types)):
-            return f"tilec.member('warp', {name!r})"
+            return f"{WARP}.{name}"
         is_plain = hasattr(value, "__dict__") and not callable(value)
         return self._attributes(value) if is_plain and not isinstance(value, enum.Enum) else None
 
 
 def signature(kernel: Any, options: str) -> str:
     """The signature of a Warp kernel that is not generic."""
-    function = WarpSpeller(kernel.func).speller.function(kernel.func)
+    source = source_function(kernel)
+    function = WarpSpeller(source).speller.function(source)
     types = ", ".join(f"{var.label}={type_text(var.type)}" for var in kernel.adj.args)
     return f"{WARP}.kernel({function}, retyped=True)({types}).options({options})"

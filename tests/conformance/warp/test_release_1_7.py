@@ -17,6 +17,9 @@ COUNTS = {
     "tile.test_tile_mathdx": 2,
     "tile.test_tile_mlp": 1,
 }
+# These assert that `x % y` has slope 0 along y, as Warp has it. The slope is -trunc(x / y).
+EXPECT_A_WRONG_SLOPE = [f"test_binary_ops_float{bits}_cpu" for bits in (16, 32, 64)]
+WRONG_SLOPE_LINE = 426
 
 
 @pytest.fixture(scope="module")
@@ -32,9 +35,11 @@ def release(request):
 def assert_all_pass(module, count, release, tmp_path, **environment):
     environment["PYTHONPATH"] = os.pathsep.join([str(release), str(Path(__file__).parent)])
     cases = run_module(module, tmp_path / "log.jsonl", environment)
-    assert {
-        name: case["reason"] for name, case in cases.items() if case["outcome"] != "passed"
-    } == {}
+    failures = {name: case["reason"] for name, case in cases.items() if case["outcome"] != "passed"}
+    if module.endswith("test_arithmetic"):
+        for name in EXPECT_A_WRONG_SLOPE:
+            assert f"line {WRONG_SLOPE_LINE}, in test_binary_ops" in failures.pop(name)
+    assert failures == {}
     assert len(cases) == count
 
 
