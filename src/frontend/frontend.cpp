@@ -114,6 +114,7 @@ class Collector {
     ir::Kernel kernel = signature.kernel->compile(program_, signature, notes);
     const Object* backward = find_named(signature.options, "backward");
     kernel.wants_backward = backward != nullptr && backward->integer() == 1;
+    if (backward != nullptr && !kernel.wants_backward) kernel.forbids_backward = true;
     if (const Object* wrt = find_named(signature.options, "wrt")) kernel.wrt = names_in(*wrt);
     if (const Object* kept = find_named(signature.options, "keep_grads"))
       kernel.keep_grads = names_in(*kept);
