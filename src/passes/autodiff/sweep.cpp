@@ -24,6 +24,7 @@ void refuse(const Op& op, std::string_view why, std::string advice) {
   Diagnostic diagnostic = {Severity::Error, ErrorKind::Unsupported, op.location,
                            cat("cannot differentiate this: ", why)};
   if (!advice.empty()) diagnostic.notes.push_back(std::move(advice));
+  diagnostic.notes.emplace_back("`.options(backward=False)` builds a kernel without its gradient");
   throw CompileError(diagnostic);
 }
 
