@@ -1,10 +1,12 @@
 """The backward entries of cuTile kernels."""
 
+import re
+
 import numpy as np
 import pytest
 import tilec
 from differences import assert_matches_differences
-from harness import LAYOUTS, ROOT, assert_no_stray_writes, cdiv, laid_out
+from harness import KERNELS, LAYOUTS, ROOT, assert_no_stray_writes, cdiv, laid_out, run_tilec
 
 
 @pytest.fixture
@@ -53,6 +55,22 @@ def test_gather_scatter_and_atomics(library, rng):
     order = rng.integers(0, 24, 21, np.int32)
     x, out, totals = (rng.standard_normal(size) for size in (20, 21, 3))
     assert_matches_differences(library, "shuffle", 3, x, order, out, totals)
+
+
+def test_atomics_are_left_out_only_where_blocks_read_apart(build, rng):
+    done = run_tilec(KERNELS / "gradients_apart.py", "--backward", "--emit", "ir")
+    entries = dict(re.findall(r"^kernel (\w+)_backward(.*?)^}$", done.stdout, re.M | re.S))
+    assert len(entries) == 9
+    library = build("gradients_apart.py", "--backward")
+    for name, code in entries.items():
+        assert bool(re.search(r"(store|scatter) %grad_x", code)) == name.startswith("apart_"), name
+        assert_matches_differences(library, name, 3, rng.standard_normal((3, 48)), np.zeros(8))
+
+
+def test_a_signature_may_decline_the_gradient():
+    signature = "f = in_place(*[float32[:, :]] * 3).options(backward=False)"
+    done = run_tilec(KERNELS / "gradients_cutile.py", "--sig", signature, "--backward", "--emit=ir")
+    assert re.findall(r"^kernel (\w+)", done.stdout, re.M) == ["f"]
 
 
 def test_lists(library, matrices):
