@@ -150,7 +150,9 @@ void BlockPrinter::print_store(const Op& op) {
   const int row = row_axis(tile->shape());
   const int64_t length = row < 0 ? 1 : tile->shape()[row];
   if (!fills_vectors(length) && length > 1) {
-    remark(op, cat("rows of ", length, " elements are computed without SIMD"),
+    remark(op,
+           cat("in rows of ", length, ", ", length - vector_part(length),
+               " elements and any reduction are computed without SIMD"),
            {"make the tile's last extent a multiple of 4, or better of 16"});
   } else if (length * ir::byte_size(tile->dtype()) >= kLongRowBytes) {
     to.streams = names.fresh("streams");

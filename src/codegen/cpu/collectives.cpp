@@ -63,7 +63,9 @@ void BlockPrinter::print_line(const Op& op, const Index& line, const std::vector
              ';');
   }
   const auto write_totals = [&](const Index& index) {
-    for (size_t i = 0; i < totals.size(); ++i) write(results[i], index, totals[i]);
+    for (size_t i = 0; i < totals.size(); ++i) {
+      if (use_count(op.result(i)) > 0) write(results[i], index, totals[i]);
+    }
   };
   const std::string k = names.fresh("k");
   Index index = line;
@@ -92,6 +94,10 @@ void BlockPrinter::print_collective(const Op& op) {
   const int axis = op.attributes.axis;
   std::vector<Layout> results;  // with the operands' axes
   for (const Value* result : op.result_values()) {
+    if (use_count(result) == 0) {
+      results.emplace_back();
+      continue;
+    }
     bind(result, declare(result, nullptr));
     Layout& place = results.emplace_back(
         result->rank() > 0 ? layout(result)

@@ -111,6 +111,18 @@ void LanePrinter::print_assertion(const Op& op, const Term& condition) {
            ';');
 }
 
+void LanePrinter::print_printf(const Op& op) {
+  std::vector<std::string> arguments = {quoted(op.attributes.text)};
+  for (const Value* value : op.operands) {
+    const bool is_long = value->dtype() == ir::DType::I64 || value->dtype() == ir::DType::U64;
+    const char* sign = value->dtype() == ir::DType::U64 ? "unsigned " : "";
+    arguments.push_back(is_long ? cat("static_cast<", sign, "long long>(", text(value), ')')
+                                : text(value));
+  }
+  out.line("printf(", join(arguments), ");");
+  out.line("fflush(stdout);");
+}
+
 void LanePrinter::print_fence(const Op& op) {
   if (op.kind != OpKind::Atomic && op.attributes.order != ir::MemoryOrder::Weak)
     out.line("tilec::cpu::fence();");
@@ -260,10 +272,7 @@ void LanePrinter::print(Op& op) {
   mention(op);
   if (ir::Access::matches(op)) return print_access(op);
   if (op.kind == OpKind::Assert) return print_assertion(op, term(op.operands[0]));
-  if (op.kind == OpKind::Print) {
-    return out.line("printf(", quoted(op.attributes.text), op.operands.empty() ? "" : ", ",
-                    join(texts(op.operands)), "); fflush(stdout);");
-  }
+  if (op.kind == OpKind::Print) return print_printf(op);
   if (!variation_ || !variation_->diverges(op)) return BodyPrinter::print(op);
   op.kind == OpKind::If ? print_divergent_branch(op) : print_divergent_loop(op);
 }

@@ -46,6 +46,7 @@ class LanePrinter : public BodyPrinter {
   void print_lane_loop(ir::Op& loop);
   bool try_vectors(ir::Op& loop);
   void print_varying(const ir::Op& op);
+  void print_printf(const ir::Op& op);
   void print_access(const ir::Op& op);
   void print_divergent_branch(const ir::Op& op);
   void print_divergent_loop(ir::Op& op);

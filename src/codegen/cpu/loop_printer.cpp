@@ -56,23 +56,31 @@ void LoopPrinter::print_loops(const ir::Shape& shape, int widest_bytes,
                               const std::function<void(const Index&)>& body) {
   Index index = {std::vector<std::string>(shape.size(), "0")};
   size_t depth = 0;
-  for (int axis = 0; axis < std::ssize(shape); ++axis) {
-    if (shape[axis] == 1) continue;
-    const std::string i = counter(depth++);
-    const std::string test_and_step = cat("; ", i, " < ", shape[axis], "; ++", i, ')');
-    if (widest_bytes > 0 && axis == row_axis(shape) && fills_vectors(shape[axis])) {
-      out.open("for (tilec::Groups", loop_arguments(widest_bytes, shape[axis]), ' ', i,
-               test_and_step);
-      index.across = axis;
-      group = {i};
-    } else {
-      out.open("for (int ", i, " = 0", test_and_step);
-      index.at[axis] = i;
-    }
+  const auto open_scalar_loop = [&](int axis, int64_t first) {
+    const std::string& i = index.at[axis] = counter(depth++);
+    out.open("for (int ", i, " = ", first, "; ", i, " < ", shape[axis], "; ++", i, ')');
+  };
+  const auto print_body = [&](const Index& at) {
+    body(at);
+    group = {};
+    elements_.clear();
+  };
+  const int row = row_axis(shape);
+  for (int axis = 0; axis < row; ++axis) {
+    if (shape[axis] > 1) open_scalar_loop(axis, 0);
   }
-  body(index);
-  group = {};
-  forget_elements();
+  const int64_t in_vectors = row >= 0 && widest_bytes > 0 ? vector_part(shape[row]) : 0;
+  if (in_vectors > 0) {
+    group = {counter(depth)};
+    out.open("for (tilec::Groups", loop_arguments(widest_bytes, in_vectors), ' ', group.name, "; ",
+             group.name, " < ", in_vectors, "; ++", group.name, ')');
+    print_body({index.at, row});
+    out.close();
+  }
+  if (row < 0 || in_vectors < shape[row]) {
+    if (row >= 0) open_scalar_loop(row, in_vectors);
+    print_body(index);
+  }
   while (depth-- > 0) out.close();
 }
 

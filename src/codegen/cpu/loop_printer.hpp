@@ -41,11 +41,9 @@ class LoopPrinter : public LanePrinter {
 
  protected:
   /// Runs `body` inside loops over a shape. Given the size of the largest element that it touches,
-  /// the loop over a row takes vectors if it can.
+  /// the loop over a row takes vectors as far as they go.
   void print_loops(const ir::Shape& shape, int widest_bytes,
                    const std::function<void(const Index&)>& body);
-  /// Stands at each brace: the elements that were given names do not outlive it.
-  void forget_elements() { elements_.clear(); }
 
   Term element(const ir::Value* tile, const Index& index);
   Terms operand_elements(const ir::Op& op, const Index& index);
@@ -76,7 +74,7 @@ class LoopPrinter : public LanePrinter {
   Term view_element(const ir::Op& op, const std::vector<int>& followed, const Index& index);
   const std::string& counter(size_t depth);
 
-  std::map<std::pair<const ir::Value*, std::string>, Term> elements_;
+  std::map<std::pair<const ir::Value*, std::string>, Term> elements_;  ///< of the open loop
   std::vector<std::string> counters_;
 };
 

@@ -30,6 +30,11 @@ struct Group {
 /// Whether a loop of this many trips divides into vectors.
 constexpr bool fills_vectors(int64_t extent) { return extent % 4 == 0; }
 
+/// How many of a row's elements are taken as vectors; the rest follow one by one.
+constexpr int64_t vector_part(int64_t extent) {
+  return fills_vectors(extent) ? extent : extent / 8 * 8;
+}
+
 /// The template arguments of a loop over vectors whose largest element has this size.
 std::string loop_arguments(int widest_bytes, int64_t extent);
 
