@@ -1,6 +1,7 @@
 """Lets a PyTorch program that asks for a CUDA device run on the CPU."""
 
 import contextlib
+import importlib
 import os
 import sys
 import time
@@ -93,6 +94,11 @@ class _Devices:
             return function(*(x.double() for x in arguments), **keywords).to(dtype)
         if function is torch.abs and arguments[0].dtype == torch.bool:
             return arguments[0].clone()
+        if function is torch.nn.functional.scaled_dot_product_attention:
+            attention = importlib.import_module("torch.nn.attention")
+            on_cpu = [attention.SDPBackend.FLASH_ATTENTION, attention.SDPBackend.MATH]
+            with attention.sdpa_kernel(on_cpu):
+                return function(*arguments, **keywords)
         if function is torch.Tensor.pin_memory:
             return arguments[0]
         return function(*arguments, **keywords)

@@ -33,7 +33,7 @@ def parse_arguments():
     parser.add_argument("-j", "--jobs", type=int, default=os.cpu_count())
     parser.add_argument("-k", dest="only", default="", help="as in pytest")
     parser.add_argument("--results", type=Path, help="keep the logs here; resumes an earlier run")
-    return parser.parse_args()
+    return parser.parse_intermixed_args()
 
 
 def run_worker(options, results):
