@@ -11,9 +11,8 @@ import torch
 import torch.nn.functional as F
 import triton_sides
 from measure import Contest, Launch
-from torch.nn.attention import SDPBackend, sdpa_kernel
-
 from tilec.tuning import build_entry
+from torch.nn.attention import SDPBackend, sdpa_kernel
 
 HERE = Path(__file__).parent
 PRODUCTS = HERE / "kernels/products.py"

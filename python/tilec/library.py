@@ -91,7 +91,7 @@ class Library:
     """A loaded library. Its entry points are its attributes."""
 
     def __init__(self, build: Callable[[str], Path], manifest: dict[str, Any]) -> None:
-        """`build` gives a target's shared object. A second target is built when it is first used."""
+        """`build` gives a target's shared object. A second target is built on first use."""
 
         @functools.cache
         def handle_of(target: str) -> ctypes.CDLL:

@@ -18,7 +18,6 @@ from pathlib import Path
 
 import ml_dtypes
 import numpy as np
-
 from tilec.hooks import builds
 from tilec.library import Entry
 from tilec.tensors import Tensor

@@ -71,7 +71,7 @@ void skip_masks(Plan& plan) {
   constexpr int kLeastPerThread = 16;
   for (Op* select : ir::find_ops(*plan.kernel.body, OpKind::Select)) {
     const bool usual = is_filler(select->operands[2]);
-    if (enclosing_loop(*select) == nullptr || usual == is_filler(select->operands[1]) ||
+    if (usual == is_filler(select->operands[1]) ||
         ir::element_count(select->result()->shape()) < int64_t{kLeastPerThread} * plan.threads)
       continue;
     Builder build = Builder::before(*select);

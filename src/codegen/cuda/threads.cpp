@@ -12,10 +12,10 @@ using ir::OpKind;
 
 constexpr int kMostThreads = 1024;
 
-/// About 16 elements a thread keep enough bytes in flight, and leave room for many blocks.
-int64_t threads_for_tiles(int64_t elements) {
-  if (const char* x = getenv("TILEC_X")) return atoi(x);
-  const int64_t usual = std::clamp<int64_t>(elements / 16, std::min<int64_t>(elements, 128), 256);
+/// About 64 bytes a thread keep enough of them in flight, and outweigh the work on addresses.
+int64_t threads_for_tiles(int64_t elements, int element_bytes) {
+  const int64_t each = element_bytes <= 2 ? 32 : 16;
+  const int64_t usual = std::clamp<int64_t>(elements / each, std::min<int64_t>(elements, 128), 256);
   return std::max(usual, elements / 32);
 }
 
@@ -26,7 +26,8 @@ int64_t threads_for_products(const ir::Kernel& kernel, const std::vector<Op*>& p
   bool tensor = false;
   for (const Op* op : products) {
     const ir::Value* result = op->result();
-    const int64_t size = padded_count(result->shape()) * (needs_two_sums(*op) ? 2 : 1);
+    int64_t size = padded_count(result->shape());
+    if (needs_two_sums(*op) && size < int64_t{128} * 256) size *= 2;  // larger ones go by halves
     most = std::max(most, sums[op->parent] += size * ir::byte_size(result->dtype()) / 4);
     rows = std::max(rows, padded(result->shape().end()[-2]));
     tensor = tensor || fits_tensor_cores(*op);
@@ -47,12 +48,15 @@ void choose_threads(Plan& plan) {
                        cat("a block has at most ", kMostThreads, " lanes on CUDA, not ", lanes));
   }
   int64_t largest = 1;
+  int widest_loaded = 0;
   bool together = lanes == 0;
   bool uses_lanes = false;
   ir::walk(*kernel.body, [&](const Op& op) {
     for (const auto& result : op.results) {
       if (result->type.is_tile()) largest = std::max(largest, padded_count(result->shape()));
     }
+    if (op.kind == OpKind::Load)
+      widest_loaded = std::max(widest_loaded, ir::byte_size(op.result()->dtype()));
     uses_lanes = uses_lanes || op.attributes.per_lane || op.kind == OpKind::LaneId ||
                  op.kind == OpKind::ThreadId || op.kind == OpKind::LanesToTile;
     together = together || (op.kind == OpKind::Alloc && !op.attributes.per_lane) ||
@@ -60,7 +64,8 @@ void choose_threads(Plan& plan) {
   });
   plan.lanes_are_independent = !together;
   const std::vector<Op*> products = ir::find_ops(*kernel.body, OpKind::MatMul);
-  int64_t wanted = lanes > 0 ? largest / 64 : threads_for_tiles(largest);
+  int64_t wanted =
+      lanes > 0 ? largest / 64 : threads_for_tiles(largest, widest_loaded > 0 ? widest_loaded : 4);
   if (!products.empty())
     wanted =
         std::max(threads_for_products(kernel, products), std::min<int64_t>(largest / 128, 256));

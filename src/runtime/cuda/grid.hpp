@@ -23,7 +23,7 @@ struct Extent {
   TILEC_DEVICE int split(uint32_t& number) const {
     const uint32_t whole = number;
     number = (__umulhi(whole, factor) + whole) >> shift;
-    return static_cast<int>(whole - number * size);
+    return static_cast<int>((whole - number * size) & INT32_MAX);  // shows nvcc its sign
   }
 };
 

@@ -102,29 +102,35 @@ struct WarpgroupProduct {
   static TILEC_DEVICE void add(float (&sums)[kSums], const A& a, B b) {
     if constexpr (sizeof(typename B::Element) == 1) {
       // The hardware keeps only 14 bits in sums of 8-bit floats, so each tile starts afresh.
-      float part[kSums];
-      set(part, a, b);
-      wait_for_products<0>();
-      settle(part);
-      TILEC_FOR(r, kSums) sums[r] += part[r];
+      constexpr int kPart = kLeast<kColumns, 128>;
+      TILEC_FOR(i, kColumns / kPart) {
+        float part[kBands * kPart / 2];
+        start<false, kPart>(part, a, b, i * kPart);
+        wait_for_products<0>();
+        settle(part);
+        TILEC_FOR(r, kBands * kPart / 2) {
+          sums[r / (kPart / 4) * (kColumns / 4) + i * (kPart / 4) + r % (kPart / 4)] += part[r];
+        }
+      }
     } else {
       settle(sums);
-      start<true>(sums, a, b);
+      start<true, kColumns>(sums, a, b, 0);
     }
   }
 
   template <class A, class B>
   static TILEC_DEVICE void set(float (&sums)[kSums], const A& a, B b) {
-    start<false>(sums, a, b);
+    start<false, kColumns>(sums, a, b, 0);
   }
 
  private:
-  template <bool Keep, class A, class B>
-  static TILEC_DEVICE void start(float* sums, const A& a, B b) {
+  /// Starts on some of the warp's columns, whose sums are all that `sums` has.
+  template <bool Keep, int Columns, class A, class B>
+  static TILEC_DEVICE void start(float* sums, const A& a, B b, int first_column) {
     using T = TensorElement<typename B::Element>;
     constexpr int kDepth = 32 / sizeof(T);
     constexpr int kSlices = K / kDepth;
-    constexpr int kWidth = kLeast<kColumns, 256>;
+    constexpr int kWidth = kLeast<Columns, 256>;
     const int warp = warp_index();
     uint32_t words[kBands * kSlices][4];
     if constexpr (std::is_array_v<A>) {
@@ -136,12 +142,13 @@ struct WarpgroupProduct {
     ptx::wgmma_fence();
     TILEC_FOR(slice, kSlices) {
       TILEC_FOR(band, kBands) {
-        TILEC_FOR(part, kColumns / kWidth) {
+        TILEC_FOR(part, Columns / kWidth) {
           const int k = slice * kDepth;
           const bool keep = Keep || slice > 0;
-          float* upper = sums + band * (kColumns / 2) + part * (kWidth / 4);
-          float* lower = upper + kColumns / 4;
-          const uint64_t y = describe(b, warp / WarpsM % WarpsN * kColumns, part * kWidth, k);
+          float* upper = sums + band * (Columns / 2) + part * (kWidth / 4);
+          float* lower = upper + Columns / 4;
+          const uint64_t y =
+              describe(b, warp / WarpsM % WarpsN * kColumns, first_column + part * kWidth, k);
           if constexpr (std::is_array_v<A>) {
             ptx::wgmma<T, kWidth, false, !B::kKMajor>(upper, lower, words[band * kSlices + slice],
                                                       y, keep);

@@ -23,6 +23,8 @@ struct Place {
 template <class T, int Rank, Rows Known>
 struct Window {
   static constexpr int kLast = Rank - 1;
+  /// From this many accesses a thread, one test of the whole box costs less than one for each.
+  static constexpr int kMany = 8;
 
   T* corner;
   int64_t stride[Rank];
@@ -81,7 +83,7 @@ struct Window {
       TILEC_FOR(r, Count)
       Vector<T, 1>::unpack(tile + r, mine.template vector_at<1>(place_of(r), padding));
       TILEC_FOR(i, Count / Length) runs[i] = Run::pack(tile + i * Length);
-    } else if (whole) {
+    } else if (Count / Length >= kMany && whole) {
       TILEC_FOR(i, Count / Length) runs[i] = Run::read(mine.address(place_of(i * Length)));
     } else {
       TILEC_FOR(i, Count / Length)
@@ -95,7 +97,8 @@ struct Window {
     Window mine = from(own);
     if (!has_vectors<Length>()) return mine.template store_vectors<1, false>(tile, place_of);
     if (Length > 1) mine.stride[kLast] = 1;
-    if (whole) return mine.template store_vectors<Length, true>(tile, place_of);
+    if (Count / Length >= kMany && whole)
+      return mine.template store_vectors<Length, true>(tile, place_of);
     mine.template store_vectors<Length, false>(tile, place_of);
   }
 
