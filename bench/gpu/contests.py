@@ -11,6 +11,7 @@ import torch
 import torch.nn.functional as F
 import triton_sides
 from measure import Contest, Launch
+from tilec.tensors import as_tensor
 from tilec.tuning import build_entry
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
@@ -32,6 +33,11 @@ def cdiv(a: int, b: int) -> int:
     return -(-a // b)
 
 
+def described(arguments: list[Any]) -> list[Any]:
+    """Describes the tensors once: DLPack takes about as long as the shortest kernels."""
+    return [as_tensor(value) if isinstance(value, torch.Tensor) else value for value in arguments]
+
+
 def ours(
     source: Path,
     kernel: str,
@@ -49,7 +55,7 @@ def ours(
 
     def bind(constants: str) -> Launch:
         entry = built(source, f"entry = {kernel}({', '.join(kinds)}, {constants})", *options)
-        return partial(entry, grids[constants], *arguments)
+        return partial(entry, grids[constants], *described(arguments))
 
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         return dict(zip(grids, pool.map(bind, grids), strict=True))
@@ -99,7 +105,7 @@ def product_forms() -> Contests:
     contest = product(a, b, F16, 1e-3)
     arrays = [a, b, contest.out]
     entry = built(HERE / "kernels/warp_gemm.py", "entry = gemm.options(tiled=True)")
-    contest.sides["tilec"] = {"128x256x64": partial(entry, (32, 16), *arrays)}
+    contest.sides["tilec"] = {"128x256x64": partial(entry, (32, 16), *described(arrays))}
     yield "float16 matmul 4096^3 in Warp", contest
 
     processors = torch.cuda.get_device_properties(0).multi_processor_count
@@ -117,7 +123,7 @@ def product_forms() -> Contests:
     ]:
         a, b = randn(*batch, m, k, dtype=F16), randn(*batch, k, n, dtype=F16)
         contest = product(a, b, F16, 1e-3)
-        grids = tiled(contest.out, (*WIDE, (128, 128, 64)))
+        grids = tiled(contest.out, (*WIDE, (256, 128, 64)))
         contest.sides["tilec"] = ours(PRODUCTS, kernel, [a, b, contest.out], grids)
         yield f"float16 matmul {title}", contest
 
@@ -149,7 +155,7 @@ def other_products(with_triton: bool) -> Contests:
 
     a, turned, one = a.to(F8), turned.to(F8), torch.ones((), device="cuda")
     contest = product(a, turned.T, F16, 2e-3)
-    grids = tiled(contest.out, ((128, 128, 128), (128, 128, 256)), ", TRANSPOSED=True")
+    grids = tiled(contest.out, ((128, 128, 256), (128, 256, 128)), ", TRANSPOSED=True")
     contest.sides = {
         "cuBLAS": {"": partial(torch._scaled_mm, a, turned.T, one, one, out_dtype=F16)},
         "tilec": ours(PRODUCTS, "matmul", [a, turned, contest.out], grids),

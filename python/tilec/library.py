@@ -82,7 +82,7 @@ class Entry:
         if target not in self.description:
             raise ValueError(f"{self.description['name']} was not built for the target {target}")
         handle = self._handle_of(target)
-        status = handle[self.description[target]["symbol"]](*packed)
+        status = getattr(handle, self.description[target]["symbol"])(*packed)
         if status != 0:
             raise LaunchError(status, handle.tilec_last_error().decode(errors="replace"))
 

@@ -69,11 +69,11 @@ class Raiser {
     return build_.apply(OpKind::Select, {access_.mask(), tile, access_.padding()});
   }
 
-  bool store() {
+  Op* store() {
     Value* array = access_.array();
-    if (!absorb(access_.mask(), array)) return false;
+    if (!absorb(access_.mask(), array)) return nullptr;
     const bool masked = array != access_.array();
-    if (masked && is_raw(access_.array())) return false;
+    if (masked && is_raw(access_.array())) return nullptr;
     const std::vector<int> order = axes_by_tile();
     ir::Shape sorted;
     std::vector<int> back(order.size());
@@ -81,9 +81,9 @@ class Raiser {
       sorted.push_back(box_[order[i]]);
       back[order[i]] = static_cast<int>(i);
     }
-    build_.store(array, offsets_, build_.permute(build_.reshape(access_.values(), sorted), back),
-                 {.in_bounds = op_.attributes.in_bounds && !masked});
-    return true;
+    return &build_.store(array, offsets_,
+                         build_.permute(build_.reshape(access_.values(), sorted), back),
+                         {.in_bounds = op_.attributes.in_bounds && !masked});
   }
 
  private:
@@ -140,6 +140,11 @@ class Raiser {
 
 }  // namespace
 
+Op* store_as_box(const ir::Kernel& kernel, Op& op) {
+  Raiser raiser(kernel, op);
+  return raiser.find_box() ? raiser.store() : nullptr;
+}
+
 void raise_boxes(ir::Kernel& kernel) {
   ir::ValueMap replaced;
   std::vector<Op*> raised;
@@ -149,10 +154,9 @@ void raise_boxes(ir::Kernel& kernel) {
         op.attributes.order != ir::MemoryOrder::Weak)
       return;
     Raiser raiser(kernel, op);
-    if (!raiser.find_box()) return;
     if (op.kind == OpKind::Scatter) {
-      if (raiser.store()) raised.push_back(&op);
-    } else if (Value* tile = raiser.load()) {
+      if (store_as_box(kernel, op) != nullptr) raised.push_back(&op);
+    } else if (Value* tile = raiser.find_box() ? raiser.load() : nullptr) {
       tile->name = op.result()->name;
       replaced[op.result()] = tile;
     }

@@ -9,4 +9,7 @@ namespace tilec::passes {
 /// upper bounds on those axes.
 void raise_boxes(ir::Kernel& kernel);
 
+/// Puts in front of a Scatter or an Atomic a Store to the same elements, if they are a box.
+ir::Op* store_as_box(const ir::Kernel& kernel, ir::Op& op);
+
 }  // namespace tilec::passes

@@ -1,5 +1,6 @@
 """Calls CUDA entry points with NumPy arrays: on a GPU, or on the CPU twin of one."""
 
+import ctypes
 import functools
 import shutil
 from pathlib import Path
@@ -33,9 +34,9 @@ class Mirrored:
     def address(self, array):
         import torch
 
-        root = array
-        while isinstance(root.base, np.ndarray):
-            root = root.base
+        root = inner = array
+        while (inner := getattr(inner, "base", None)) is not None:
+            root = inner if isinstance(inner, np.ndarray) else root
         start = root.ctypes.data
         if start not in self.copies:
             host = root.ravel(order="K").view(np.uint8)
@@ -44,6 +45,10 @@ class Mirrored:
         return self.copies[start][1].data_ptr() + array.ctypes.data - start
 
     def finish(self):
+        import torch
+
+        torch.cuda.synchronize()
+        ctypes.CDLL(None).fflush(None)
         for host, device in self.copies.values():
             if host.flags.writeable:
                 host[:] = device.cpu().numpy()

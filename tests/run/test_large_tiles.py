@@ -44,3 +44,13 @@ def test_a_block_sees_its_own_writes(build):
     x = laid_out(np.arange(512, dtype=np.int32))
     build(SOURCE).rotate(1, x, 3)
     np.testing.assert_array_equal(x, np.roll(np.arange(512), -3 * 67) + 3)
+
+
+@pytest.mark.parametrize("layout", ["compact", "unaligned"])
+@pytest.mark.parametrize("dtype", [np.float16, np.float32])
+def test_blocks_add_to_one_box(build, rng, dtype, layout):
+    x = laid_out(rng.integers(-4, 5, (50 * 32, 56)).astype(dtype))
+    total = laid_out(np.ones((30, 56), dtype), layout)
+    getattr(build(SOURCE), f"pile{8 * x.itemsize}")(50, x, total)
+    np.testing.assert_array_equal(total, 1 + x.reshape(50, 32, 56).sum(axis=0)[:30])
+    assert_no_stray_writes(total)

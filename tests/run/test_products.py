@@ -22,6 +22,7 @@ FORMS = [
     ("float32", (64, 64, 8), False, True),
     ("float32", (32, 128, 16), True, False),
     ("float64", (16, 16, 16), False, False),
+    ("float8_e4m3fn", (128, 256, 32), False, True),
 ]
 
 
@@ -79,6 +80,18 @@ def test_every_block_of_a_regrouped_grid_runs_once(forms, rng):
     c = poisoned((len(a), b.shape[1]), np.float64)
     forms.form14((19, 3), laid_out(a), laid_out(b), c)
     np.testing.assert_array_equal(c, a @ b)
+
+
+@pytest.mark.parametrize("index", [0, 2])
+def test_a_full_device_on_rows_that_straddle_cache_lines(forms, backend, rng, index):
+    if backend.startswith("twin"):
+        pytest.skip("blocks then run in pairs, and the twin runs one at a time")
+    _, (tm, tn, tk), _, _ = FORMS[index]
+    m, n, k = 18 * tm - 3, 8 * tn - 8, 9 * tk + 8
+    a, b = integers(rng, (m, k), "float16"), integers(rng, (k, n), "float16")
+    c = poisoned((m, n), np.float32)
+    getattr(forms, f"form{index}")((18, 8), laid_out(a), laid_out(b), c)
+    np.testing.assert_array_equal(c, a.astype(np.float32) @ b.astype(np.float32))
 
 
 @pytest.mark.parametrize("depth", [0, 200])

@@ -10,6 +10,7 @@
 // NOLINTBEGIN: the names and the forms are CUDA's
 #define __global__
 #define __device__
+#define __noinline__
 #define __forceinline__ inline
 #define __grid_constant__
 #define __launch_bounds__(...)
@@ -62,6 +63,7 @@ TWIN_ATOMIC(atomicCAS, (T * element, T expected, T value), old == expected ? val
 enum cudaError_t { cudaSuccess, cudaErrorLaunchFailure };
 enum {
   cudaEnableDefault,
+  cudaLaunchAttributeClusterDimension,
   cudaDevAttrMaxSharedMemoryPerBlockOptin,
   cudaFuncAttributeMaxDynamicSharedMemorySize,
   cudaMemcpyDeviceToHost
@@ -70,7 +72,17 @@ using cudaStream_t = void*;
 struct cudaFuncAttributes {
   int maxThreadsPerBlock;
 };
+struct cudaLaunchAttribute {
+  int id;
+  struct {
+    struct {
+      unsigned x, y, z;
+    } clusterDim;
+  } val;
+};
 struct cudaLaunchConfig_t {
+  cudaLaunchAttribute* attrs;
+  unsigned numAttrs;
   twin::Index gridDim, blockDim;
   size_t dynamicSmemBytes;
   cudaStream_t stream;

@@ -44,6 +44,20 @@ void store(void* to, Bits bits) {
   memcpy(to, &bits, sizeof bits);
 }
 
+template <class T>
+T atomic_add(T* to, T value) {
+  const T old = *to;
+  *to = tilec::cast<T>(tilec::cast<float>(old) + tilec::cast<float>(value));
+  return old;
+}
+
+template <class T, class Bits>
+void add_vector(T* to, Bits bits) {
+  if (reinterpret_cast<uintptr_t>(to) % sizeof bits != 0) twin::trap("an unaligned addition");
+  for (size_t i = 0; i < sizeof bits / sizeof(T); ++i)
+    atomic_add(to + i, read<T>(reinterpret_cast<const T*>(&bits) + i));
+}
+
 inline float exp2_flushed(float x) { return flush_to_zero(tilec::exp2(x)); }
 inline float divide_flushed(float a, float b) {
   return flush_to_zero(flush_to_zero(a) / flush_to_zero(b));
@@ -115,7 +129,9 @@ inline void barrier_wait(uint64_t* barrier, uint32_t parity) {
   twin::wait_for_phase(barrier, parity);
 }
 inline void fence_for_async() {}
-template <int Rank>
+inline void sync_pair() { twin::trap("the twin runs one block at a time"); }
+inline void barrier_arrive_in(int /*block*/, uint64_t* /*barrier*/) { sync_pair(); }
+template <int Rank, bool ToPair>
 void tensor_copy(void* to, uint64_t* barrier, const CUtensorMap& map, const int (&at)[5]) {
   twin::copy_tensor(static_cast<char*>(to), barrier, map, Rank, at);
 }

@@ -122,6 +122,7 @@ class BarrierInserter {
     if (op.kind == OpKind::Atomic && op.attributes.atomic == ir::AtomicKind::Add &&
         !users_.contains(op.result()))
       kind = Touch::Kind::Accumulate;
+    if (plan_.accumulations.contains(&op)) kind = Touch::Kind::Accumulate;
     const bool own = plan_.kernel.launch.block_dim > 0 && !passes::is_collective(op);
     for (const Value* root : passes::memory_roots(ir::Access(op).array())) {
       if (root->op == nullptr) {

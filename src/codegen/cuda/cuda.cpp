@@ -19,6 +19,8 @@ std::string tier_name(const Plan& plan) {
 
 int launched_threads(const Plan& plan) { return plan.threads + (plan.producer ? kWarpgroup : 0); }
 
+bool has_pairs(const Plan& plan) { return std::ranges::any_of(plan.queues, &Queue::pairs); }
+
 class KernelWriter {
  public:
   KernelWriter(const Library& library, const ir::Kernel& kernel)
@@ -93,7 +95,8 @@ class KernelWriter {
       const std::string form = cat(shared_type(queue.tile), ", ", queue.deep ? "kStages" : "1");
       if (plan.producer) {
         out_.line("gpu::Ring<", form, ", ", plan.threads / kWarpSize, "> ", queue.name,
-                  "(shared + ", queue.offset, ", shared + ", queue.barriers, ");");
+                  "(shared + ", queue.offset, ", shared + ", queue.barriers,
+                  queue.pairs ? ", context.paired);" : ");");
       } else {
         out_.line("gpu::Stages<", form, ", ", plan.threads, "> ", queue.name, "(shared + ",
                   queue.offset, ");");
@@ -107,11 +110,14 @@ class KernelWriter {
     constexpr int kKept = 40;
     const int each = kRegisters / plan.blocks_per_processor / launched_threads(plan) / 8 * 8;
     const bool trades = each < 256;
-    out_.line("__syncthreads();");
+    out_.line("gpu::start_rings(", has_pairs(plan) ? "context.paired" : "", ");");
     out_.open("if (gpu::warp_index() >= ", plan.threads / kWarpSize, ')');
     if (trades) out_.line("gpu::shrink_registers<", kKept, ">();");
     out_.line("if (thread != ", plan.threads, ") return;");
     write_body(plan, *producer.body);
+    for (const Queue& queue : plan.queues) {
+      if (queue.pairs) out_.line(queue.name, ".outlast_pair();");
+    }
     out_.line("return;");
     out_.close();
     if (trades)
@@ -168,7 +174,10 @@ class KernelWriter {
                           argument(queue.parameter), ')'));
       maps += cat(", maps[", i, ']');
     }
-    const std::string run = cat("return launch.run(", name, ", arguments", maps, ");");
+    const auto array = [&](const Queue& queue) { return argument(queue.parameter); };
+    const std::string pairing =
+        has_pairs(plan) ? cat(".paired_for(", join(plan.queues, ", ", array), ')') : "";
+    const std::string run = cat("return launch", pairing, ".run(", name, ", arguments", maps, ");");
     if (&plan == &variants_.back()) return out_.line(run);
     out_.lines(cat("if (", join(tests, " &&\n    "), ")\n  ", run, '\n'));
   }

@@ -51,6 +51,7 @@ struct Queue {
   int row_axis;
   bool rounds;         ///< float32 to tfloat32
   bool deep;           ///< it has the plan's `stages` slots, and otherwise one
+  bool pairs = false;  ///< blocks that differ along axis 0 alone want the same tiles
   int64_t offset = 0;  ///< of its tiles in shared memory
   int64_t barriers = 0;
 };
@@ -92,6 +93,7 @@ struct Plan {
   std::optional<ir::Kernel> producer = {};
 
   std::unordered_map<const ir::Value*, Layout> layouts = {};
+  std::unordered_set<const ir::Op*> accumulations = {};  ///< the Stores that add, atomically
   std::unordered_map<const ir::Op*, Vectors> vectors = {};
   std::unordered_map<const ir::Op*, Place> places = {};
   int64_t shared_bytes = 0;

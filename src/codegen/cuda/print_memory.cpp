@@ -52,8 +52,9 @@ void Printer::print_box(const Op& op) {
     further.push_back(subscript(axis_bits(tile->shape(), axis), layout.registers()));
   }
   out.open(first.empty() ? "" : cat("if (", first, ") "), box, loads ? ".load<" : ".store<",
-           vectors.count, ">(", array, loads ? ", " + text(access.padding()) : "", ", {{",
-           join(own), "}}, [](int", layout.register_count() > 1 ? " r)" : ")");
+           vectors.count, plan_.accumulations.contains(&op) ? ", gpu::Add" : "", ">(", array,
+           loads ? ", " + text(access.padding()) : "", ", {{", join(own), "}}, [](int",
+           layout.register_count() > 1 ? " r)" : ")");
   out.line("return gpu::Place<", tile->rank(), ">{{", join(further), "}};");
   out.close(");");
 }

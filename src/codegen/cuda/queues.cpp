@@ -231,6 +231,8 @@ class QueueBuilder {
     const Copy& first = copies_.front();
     const Copy& last = copies_.back();
     if (own_axis(first, last) < kAxes && own_axis(last, first) < kAxes) {
+      // Grouping along axis 0 keeps neighbours on it together, so they can share the other copy.
+      plan_.queues[last.queue].pairs = hopper_ && own_axis(first, last) == 0 && copies_.size() == 2;
       return plan_.block_order.push_back(cat("group<", own_axis(first, last), ", ",
                                              own_axis(last, first), ", ", kGroupHeight, '>'));
     }

@@ -9,6 +9,13 @@ namespace tilec::codegen::cuda {
 /// Chooses the size of a block from the registers that its tiles need.
 void choose_threads(Plan& plan);
 
+/// Turns each Load and Store that has a memory order into accesses of single elements.
+void index_ordered_boxes(Plan& plan);
+
+/// Turns each atomic addition to a box of a parameter, if nothing reads its result, into a Store
+/// that adds.
+void accumulate_boxes(Plan& plan);
+
 /// Makes each box of a sub-array a box of the whole array, which a launch can check.
 void widen_sub_arrays(Plan& plan);
 

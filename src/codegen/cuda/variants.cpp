@@ -12,6 +12,8 @@ Plan make_plan(const ir::Kernel& kernel, Tier tier, bool checked) {
     step(plan);
     ir::verify(plan.kernel, name);
   };
+  run("index-ordered-boxes", index_ordered_boxes);
+  run("accumulate-boxes", accumulate_boxes);
   run("choose-threads", choose_threads);
   run("widen-sub-arrays", widen_sub_arrays);
   run("relax-exponentials", relax_exponentials);  // while tiles still show where they come from
@@ -64,7 +66,9 @@ std::vector<Plan> plan_variants(const ir::Kernel& kernel,
     const bool on_tensor_cores = std::ranges::any_of(plan.products, [](const auto& entry) {
       return entry.second.unit != Product::Unit::Scalar;
     });
-    if (!plan.queues.empty() && plan.shared_bytes <= kMostSharedBytes &&
+    // A kernel that spills to global memory would gain little for three times the code.
+    if (!plan.queues.empty() && plan.workspace_bytes == 0 &&
+        plan.shared_bytes <= kMostSharedBytes &&
         (tier != Tier::Hopper || (whole_groups && on_tensor_cores))) {
       variants.push_back(std::move(plan));
     } else if (tier == Tier::Pipelined) {

@@ -1,7 +1,6 @@
 #include <algorithm>
 
 #include "codegen/cuda/steps.hpp"
-#include "ir/access.hpp"
 #include "passes/affine.hpp"
 #include "passes/passes.hpp"
 
@@ -175,33 +174,5 @@ class ViewBuffers {
 }  // namespace
 
 void buffer_views(Plan& plan) { ViewBuffers(plan).run(); }
-
-void widen_sub_arrays(Plan& plan) {
-  ir::ValueMap replaced;
-  ir::walk(*plan.kernel.body, [&](Op& op) {
-    if (!ir::Access::matches(op) || !ir::Access(op).is_box()) return;
-    const ir::Access access(op);
-    Value* array = access.array();
-    ir::Values offsets = access.indices();
-    ir::Shape shape = access.tile().shape;
-    while (const Op* view = array->made_by(OpKind::SubArray)) {
-      offsets.insert(offsets.begin() + view->attributes.axis, view->operands[1]);
-      shape.insert(shape.begin() + view->attributes.axis, 1);
-      array = view->operands[0];
-    }
-    if (array == access.array() || array->op != nullptr || shape.back() == 1) return;
-    Builder build = Builder::before(op);
-    if (op.kind == OpKind::Load) {
-      Value* box = build.load(array, offsets, shape, access.padding(), op.attributes);
-      replaced[op.result()] = build.reshape(box, access.tile().shape);
-      replaced[op.result()]->name = op.result()->name;
-    } else {
-      offsets.insert(offsets.begin(), {array, build.reshape(access.values(), shape)});
-      op.operands = offsets;
-    }
-  });
-  ir::replace_uses(*plan.kernel.body, replaced);
-  passes::remove_dead_code(plan.kernel);
-}
 
 }  // namespace tilec::codegen::cuda

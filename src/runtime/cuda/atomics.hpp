@@ -12,6 +12,29 @@ template <class T>
 using Word = std::conditional_t<sizeof(T) == 8, unsigned long long,
                                 std::conditional_t<sizeof(T) == 4, unsigned, unsigned short>>;
 
+/// Not inlined, as a tile would repeat it for each register.
+template <Atomic Kind, bool System, class T>
+__device__ __noinline__ T update_by_swapping(T& element, T value, T expected) {
+  using Bits = Word<T>;
+  // A byte is changed as part of the 16 bits around it.
+  const auto skipped = reinterpret_cast<uintptr_t>(&element) % sizeof(Bits);
+  auto* word = reinterpret_cast<Bits*>(reinterpret_cast<char*>(&element) - skipped);
+  const int shift = sizeof(T) == 1 ? static_cast<int>(8 * skipped) : 0;
+  for (Bits seen = *const_cast<volatile Bits*>(word);;) {
+    const auto old = static_cast<BitsOf<T>>(seen >> shift);
+    const auto next = bitcast<BitsOf<T>>(updated<Kind>(bitcast<T>(old), value, expected));
+    const auto wanted = static_cast<Bits>(seen ^ static_cast<Bits>(old ^ next) << shift);
+    Bits found;
+    if constexpr (System && sizeof(T) >= 4) {
+      found = atomicCAS_system(word, seen, wanted);
+    } else {
+      found = atomicCAS(word, seen, wanted);
+    }
+    if (found == seen) return bitcast<T>(old);
+    seen = found;
+  }
+}
+
 /// Applies an operation to one element, with no order, and gives what was there. With `System`, it
 /// is atomic for the host and other devices too.
 template <Atomic Kind, bool System = false, class T>
@@ -20,11 +43,16 @@ TILEC_DEVICE T atomic(T& element, T value, T expected = {}) {
   using Number = std::conditional_t<kIsReal<T>, T, Bits>;
   constexpr bool kWhole = sizeof(T) >= 4 && !std::is_class_v<T>;
   constexpr bool kOrdered = Kind == Atomic::min || Kind == Atomic::max;
+  constexpr bool kNarrowSum =
+      Kind == Atomic::add && !System &&
+      (std::is_same_v<T, half> || (std::is_same_v<T, bfloat16> && TILEC_ARCH >= 900));
 #define TILEC_NATIVE(function, As)                                                           \
   bitcast<T>(System ? function##_system(reinterpret_cast<As*>(&element), bitcast<As>(value)) \
                     : function(reinterpret_cast<As*>(&element), bitcast<As>(value)))
   if constexpr (kWhole && Kind == Atomic::add) {
     return TILEC_NATIVE(atomicAdd, Number);
+  } else if constexpr (kNarrowSum) {
+    return ptx::atomic_add(&element, value);
   } else if constexpr (kWhole && Kind == Atomic::exchange) {
     return TILEC_NATIVE(atomicExch, Bits);
   } else if constexpr (kWhole && kOrdered && !kIsReal<T>) {
@@ -33,25 +61,21 @@ TILEC_DEVICE T atomic(T& element, T value, T expected = {}) {
                                : TILEC_NATIVE(atomicMax, Integer);
 #undef TILEC_NATIVE
   } else {
-    // A byte is changed as part of the 16 bits around it.
-    const auto skipped = reinterpret_cast<uintptr_t>(&element) % sizeof(Bits);
-    auto* word = reinterpret_cast<Bits*>(reinterpret_cast<char*>(&element) - skipped);
-    const int shift = sizeof(T) == 1 ? static_cast<int>(8 * skipped) : 0;
-    for (Bits seen = *const_cast<volatile Bits*>(word);;) {
-      const auto old = static_cast<BitsOf<T>>(seen >> shift);
-      const auto next = bitcast<BitsOf<T>>(updated<Kind>(bitcast<T>(old), value, expected));
-      const auto wanted = static_cast<Bits>(seen ^ static_cast<Bits>(old ^ next) << shift);
-      Bits found;
-      if constexpr (System && sizeof(T) >= 4) {
-        found = atomicCAS_system(word, seen, wanted);
-      } else {
-        found = atomicCAS(word, seen, wanted);
-      }
-      if (found == seen) return bitcast<T>(old);
-      seen = found;
-    }
+    return update_by_swapping<Kind, System>(element, value, expected);
   }
 }
+
+/// Makes a store an atomic addition to global memory.
+struct Add {
+  template <int Length, class T>
+  static TILEC_DEVICE void put(T* memory, const T* registers) {
+    if constexpr (TILEC_ARCH >= 900 && Length * sizeof(T) >= 8) {
+      ptx::add_vector(memory, Vector<T, Length>::pack(registers));
+    } else {
+      TILEC_FOR(i, Length) atomic<Atomic::add>(memory[i], registers[i]);
+    }
+  }
+};
 
 /// Reads what other blocks have written, not a copy in this one's cache.
 template <class T>

@@ -16,13 +16,14 @@ using ptx::shrink_registers;
 template <class Tile, int Count, int Warps>
 class Ring {
  public:
-  /// `barriers` has 16 bytes for each tile. A barrier of the whole block must follow.
-  TILEC_DEVICE Ring(char* data, char* barriers)
-      : data_(data), barriers_(reinterpret_cast<uint64_t*>(barriers)) {
+  /// `barriers` has 16 bytes for each tile. With `paired`, the two blocks of a pair want the same
+  /// tiles, and each fetches half of them for both. `start_rings` must follow.
+  TILEC_DEVICE Ring(char* data, char* barriers, bool paired = false)
+      : data_(data), barriers_(reinterpret_cast<uint64_t*>(barriers)), paired_(paired) {
     if (thread_index() != 0) return;
     TILEC_FOR(slot, Count) {
       ptx::barrier_init(full(slot), 1);
-      ptx::barrier_init(empty(slot), Warps);
+      ptx::barrier_init(empty(slot), paired ? 2 * Warps : Warps);
     }
     fence_for_async();
   }
@@ -31,7 +32,7 @@ class Ring {
   template <int RowAxis, int Rank>
   TILEC_DEVICE void fetch(const CUtensorMap& map, const int64_t (&offsets)[Rank]) {
     constexpr int kBoxRows = kLeast<Tile::kHeight, 256>;
-    ptx::barrier_wait(empty(next_), (next_ / Count + 1) % 2);
+    wait_until_free();
     ptx::barrier_arrive_expecting(full(next_), Tile::kBytes);
     int corner[5] = {};
     TILEC_FOR(axis, Rank) {
@@ -45,10 +46,19 @@ class Ring {
         at[0] += panel * Tile::kPanelWidth;
         at[Rank - 1 - RowAxis] += band * kBoxRows;
         char* to = slot(next_) + Tile::unswizzled(band * kBoxRows, panel * Tile::kPanelWidth);
-        ptx::tensor_copy<Rank>(to, full(next_), map, at);
+        if (!paired_) {
+          ptx::tensor_copy<Rank, false>(to, full(next_), map, at);
+        } else if ((panel + band) % 2 == blockIdx.x % 2) {
+          ptx::tensor_copy<Rank, true>(to, full(next_), map, at);
+        }
       }
     }
     ++next_;
+  }
+
+  /// Keeps the producer, and so its block, until the other block has no more to tell it.
+  TILEC_DEVICE void outlast_pair() {
+    for (int slot = 0; paired_ && slot < Count; ++slot, ++next_) wait_until_free();
   }
 
   /// Waits for the oldest tile that has not been taken.
@@ -62,22 +72,27 @@ class Ring {
   TILEC_DEVICE void release() {
     if (next_ - released_ <= Kept) return;
     __syncwarp();
-    if (lane_index() == 0) ptx::barrier_arrive(empty(released_));
+    if (!paired_ && lane_index() == 0) ptx::barrier_arrive(empty(released_));
+    if (paired_ && lane_index() < 2) ptx::barrier_arrive_in(lane_index(), empty(released_));
     ++released_;
   }
 
  private:
   static constexpr int64_t kFar = 1 << 30;  ///< no tensor map reaches this far
 
+  TILEC_DEVICE void wait_until_free() { ptx::barrier_wait(empty(next_), (next_ / Count + 1) % 2); }
   TILEC_DEVICE char* slot(uint32_t use) const { return data_ + use % Count * Tile::kBytes; }
   TILEC_DEVICE uint64_t* full(uint32_t use) const { return barriers_ + use % Count * 2; }
   TILEC_DEVICE uint64_t* empty(uint32_t use) const { return full(use) + 1; }
 
   char* data_;
   uint64_t* barriers_;
+  bool paired_;
   uint32_t next_ = 0;
   uint32_t released_ = 0;
 };
+
+TILEC_DEVICE void start_rings(bool paired = false) { paired ? ptx::sync_pair() : __syncthreads(); }
 
 /// Waits until no more than `Pending` of this warp's products are running.
 template <int Pending>
@@ -131,7 +146,7 @@ struct WarpgroupProduct {
     constexpr int kDepth = 32 / sizeof(T);
     constexpr int kSlices = K / kDepth;
     constexpr int kWidth = kLeast<Columns, 256>;
-    const int warp = warp_index();
+    const auto warp = static_cast<unsigned>(warp_index());
     uint32_t words[kBands * kSlices][4];
     if constexpr (std::is_array_v<A>) {
       TILEC_FOR(i, kBands * kSlices) {

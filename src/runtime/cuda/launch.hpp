@@ -123,6 +123,19 @@ class Launch {
     (upload_to(next, lists), ...);
   }
 
+  /// Lets pairs of blocks share their copies, if the rows of an operand straddle lines of the
+  /// cache. That doubles the cache's work; otherwise pairs lose more than they gain.
+  template <class... Arrays>
+  Launch& paired_for(const Arrays&... arrays) {
+    const auto straddles = [](const auto& array) {
+      return !has_aligned_rows(array, 128 / sizeof *array.data);
+    };
+    constexpr int kFullDevice = 128;
+    context_.paired =
+        blocks_ >= kFullDevice && context_.extent[0].size % 2 == 0 && (... || straddles(arrays));
+    return *this;
+  }
+
   /// Whether the current device has the variant's code, and its shared memory.
   template <class... Parameters>
   bool can_run(Variant<Parameters...>& variant) {
@@ -191,6 +204,11 @@ class Launch {
     config.blockDim.x = threads;
     config.dynamicSmemBytes = shared_bytes;
     config.stream = stream_;
+    cudaLaunchAttribute pairs{};
+    pairs.id = cudaLaunchAttributeClusterDimension;
+    pairs.val.clusterDim = {2, 1, 1};
+    config.attrs = &pairs;
+    config.numAttrs = context_.paired ? 1 : 0;
     succeeds(cudaLaunchKernelEx(&config, kernel, parameters...));
   }
 

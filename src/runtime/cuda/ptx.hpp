@@ -53,6 +53,38 @@ TILEC_DEVICE void store(void* to, uint2 bits){
 }
 #undef TILEC_STORE
 
+// ---- Atomic additions: of float16 on every architecture, the others from sm_90
+
+template <class T>
+TILEC_DEVICE T atomic_add(T* to, T value) {
+#define TILEC_ADD(type) \
+  asm volatile("atom.add.noftz." type " %0, [%1], %0;" : "+h"(value.bits) : "l"(to) : "memory")
+  if constexpr (std::is_same_v<T, half>) TILEC_ADD("f16");
+  if constexpr (std::is_same_v<T, bfloat16>) TILEC_ADD("bf16");
+#undef TILEC_ADD
+  return value;
+}
+
+#define TILEC_ADD(type, form, words, ...)                                                       \
+  if constexpr (std::is_same_v<T, type>)                                                        \
+    asm volatile("red.global.add" form " [%0], " words ";" ::"l"(__cvta_generic_to_global(to)), \
+                 __VA_ARGS__                                                                    \
+                 : "memory");
+#define TILEC_ADD_EACH(count, ...)                      \
+  TILEC_ADD(float, count ".f32", __VA_ARGS__)           \
+  TILEC_ADD(half, ".noftz" count ".f16x2", __VA_ARGS__) \
+  TILEC_ADD(bfloat16, ".noftz" count ".bf16x2", __VA_ARGS__)
+template <class T>
+TILEC_DEVICE void add_vector(T* to, uint2 bits) {
+  TILEC_ADD_EACH(".v2", "{%1,%2}", "r"(bits.x), "r"(bits.y))
+}
+template <class T>
+TILEC_DEVICE void add_vector(T* to, uint4 bits) {
+  TILEC_ADD_EACH(".v4", "{%1,%2,%3,%4}", "r"(bits.x), "r"(bits.y), "r"(bits.z), "r"(bits.w))
+}
+#undef TILEC_ADD_EACH
+#undef TILEC_ADD
+
 // ---- Arithmetic
 
 TILEC_DEVICE float exp2_flushed(float x) {
@@ -160,22 +192,38 @@ TILEC_DEVICE void barrier_wait(uint64_t* barrier, uint32_t parity) {
 /// Shows this thread's writes to shared memory to tensor copies and to wgmma.
 TILEC_DEVICE void fence_for_async() { asm volatile("fence.proxy.async.shared::cta;" ::: "memory"); }
 
-/// The coordinates go from the innermost axis outward.
-template <int Rank>
+/// The blocks of a pair, which is a cluster of two, can reach each other's shared memory.
+TILEC_DEVICE void sync_pair() {
+  asm volatile("barrier.cluster.arrive; barrier.cluster.wait;" ::: "memory");
+}
+TILEC_DEVICE void barrier_arrive_in(int block_of_pair, uint64_t* barrier) {
+  asm volatile(
+      "{ .reg .b32 remote; mapa.shared::cluster.u32 remote, %0, %1;\n"
+      "mbarrier.arrive.shared::cluster.b64 _, [remote]; }" ::"r"(address(barrier)),
+      "r"(block_of_pair)
+      : "memory");
+}
+
+/// The coordinates go from the innermost axis outward. `ToPair` writes and signals in both blocks.
+template <int Rank, bool ToPair>
 TILEC_DEVICE void tensor_copy(void* to, uint64_t* barrier, const CUtensorMap& map,
                               const int (&at)[5]) {
-#define TILEC_COPY(rank, coordinates)                                                            \
-  if constexpr (Rank == (rank))                                                                  \
+#define TILEC_COPY(rank, coordinates, pair, form, mask)                                          \
+  if constexpr (Rank == (rank) && ToPair == (pair))                                              \
   asm volatile("cp.async.bulk.tensor." #rank                                                     \
-               "d.shared::cluster.global.mbarrier::complete_tx::bytes"                           \
-               " [%0], [%2, {" coordinates "}], [%1];" ::"r"(address(to)),                       \
+               "d.shared::cluster.global.mbarrier::complete_tx::bytes" form                      \
+               " [%0], [%2, {" coordinates "}], [%1]" mask ";" ::"r"(address(to)),               \
                "r"(address(barrier)), "l"(&map), "r"(at[0]), "r"(at[1]), "r"(at[2]), "r"(at[3]), \
-               "r"(at[4])                                                                        \
+               "r"(at[4]), "h"(uint16_t{3})                                                      \
                : "memory")
-  TILEC_COPY(2, "%3,%4");
-  TILEC_COPY(3, "%3,%4,%5");
-  TILEC_COPY(4, "%3,%4,%5,%6");
-  TILEC_COPY(5, "%3,%4,%5,%6,%7");
+#define TILEC_COPIES(rank, coordinates)         \
+  TILEC_COPY(rank, coordinates, false, "", ""); \
+  TILEC_COPY(rank, coordinates, true, ".multicast::cluster", ", %8")
+  TILEC_COPIES(2, "%3,%4");
+  TILEC_COPIES(3, "%3,%4,%5");
+  TILEC_COPIES(4, "%3,%4,%5,%6");
+  TILEC_COPIES(5, "%3,%4,%5,%6,%7");
+#undef TILEC_COPIES
 #undef TILEC_COPY
 }
 

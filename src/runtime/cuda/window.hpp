@@ -19,6 +19,14 @@ struct Place {
   int along[Rank];
 };
 
+/// What a store does with the elements that are there, unless it is an Add.
+struct Replace {
+  template <int Length, class T>
+  static TILEC_DEVICE void put(T* memory, const T* registers) {
+    write<Length>(memory, registers);
+  }
+};
+
 /// A box of an array.
 template <class T, int Rank, Rows Known>
 struct Window {
@@ -92,22 +100,22 @@ struct Window {
     TILEC_FOR(i, Count / Length) Run::unpack(tile + i * Length, runs[i]);
   }
 
-  template <int Length, int Count, class PlaceOf>
+  template <int Length, class Put = Replace, int Count, class PlaceOf>
   TILEC_DEVICE void store(const T (&tile)[Count], Place<Rank> own, PlaceOf place_of) const {
     Window mine = from(own);
-    if (!has_vectors<Length>()) return mine.template store_vectors<1, false>(tile, place_of);
+    if (!has_vectors<Length>()) return mine.template store_vectors<1, Put, false>(tile, place_of);
     if (Length > 1) mine.stride[kLast] = 1;
     if (Count / Length >= kMany && whole)
-      return mine.template store_vectors<Length, true>(tile, place_of);
-    mine.template store_vectors<Length, false>(tile, place_of);
+      return mine.template store_vectors<Length, Put, true>(tile, place_of);
+    mine.template store_vectors<Length, Put, false>(tile, place_of);
   }
 
  private:
-  template <int Length, bool Whole, int Count, class PlaceOf>
+  template <int Length, class Put, bool Whole, int Count, class PlaceOf>
   TILEC_DEVICE void store_vectors(const T (&tile)[Count], PlaceOf place_of) const {
     TILEC_FOR(i, Count / Length) {
       const Place<Rank> place = place_of(i * Length);
-      if (Whole || holds(place)) write<Length>(address(place), tile + i * Length);
+      if (Whole || holds(place)) Put::template put<Length>(address(place), tile + i * Length);
     }
   }
 };

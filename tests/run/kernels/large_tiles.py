@@ -40,3 +40,13 @@ def rotate(x, times):
     places = ct.arange(512, dtype=ct.int32)
     for _ in range(times):
         ct.store(x, (0,), ct.gather(x, (places + 67) % 512) + 1)
+
+
+# tilec: pile32 = pile(float32[:, :], float32[:, :])
+# tilec: pile16 = pile(float16[:, :], float16[:, :])
+@ct.kernel
+def pile(x, total):
+    """Every block adds its tile to the same elements."""
+    rows, columns = ct.arange(32, dtype=ct.int32)[:, None], ct.arange(64, dtype=ct.int32)[None, :]
+    tile = ct.load(x, (ct.bid(0), 0), (32, 64), padding_mode=ct.PaddingMode.ZERO)
+    ct.atomic_add(total, (rows, columns), tile, memory_order=ct.MemoryOrder.RELAXED)
