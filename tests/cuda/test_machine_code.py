@@ -1,13 +1,12 @@
 """What nvcc makes of the benchmark's kernels. No GPU is needed."""
 
 import re
-import shutil
 import subprocess
 
 import pytest
 from harness import ROOT, run_tilec
 
-pytestmark = pytest.mark.skipif(shutil.which("nvcc") is None, reason="needs nvcc")
+pytestmark = pytest.mark.usefixtures("nvcc")
 PRODUCTS = ROOT / "bench/gpu/kernels/products.py"
 STREAMING = ROOT / "bench/gpu/kernels/streaming.py"
 ATTENTION = ROOT / "samples/attention/attention.py"
@@ -79,5 +78,5 @@ def test_rows_move_16_bytes_at_a_time(tmp_path, signature):
 
 def test_turing_needs_no_later_instruction(tmp_path):
     ptx, _, _ = compiled(tmp_path, PRODUCTS, "matmul(*[bfloat16[:, :]] * 3, 32, 32, 16)", "75")
-    assert list(ptx) == ["aligned"]
-    assert "ldmatrix" in ptx["aligned"]
+    assert list(ptx) == ["kernel"]
+    assert "ldmatrix" in ptx["kernel"]

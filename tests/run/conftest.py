@@ -1,9 +1,23 @@
 import functools
+import os
 from concurrent.futures import ThreadPoolExecutor
 
 import harness
 import numpy as np
 import pytest
+
+
+def is_routine(item):
+    """The twin is slow on long programs, and only products have a variant for sm_80."""
+    backend = item.callspec.params.get("backend") if hasattr(item, "callspec") else None
+    if backend == "twin80":
+        return item.path.stem == "test_products"
+    return backend != "twin" or item.path.stem != "test_gradients_random"
+
+
+def pytest_collection_modifyitems(items):
+    if "TILEC_TEST_BACKENDS" not in os.environ:
+        items[:] = filter(is_routine, items)
 
 
 @pytest.fixture(scope="session", params=harness.BACKENDS)
