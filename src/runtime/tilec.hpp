@@ -54,10 +54,10 @@ struct View {
   View(std::nullptr_t = nullptr) {}
 
   /// From a view that is not const, or of another spelling of the same dtype.
-  template <class U,
-            class = std::enable_if_t<kDTypeCode<std::remove_const_t<U>> >= 0 &&
-                                     kDType<U>.code == kDType<T>.code && sizeof(U) == sizeof(T) &&
-                                     (std::is_const_v<T> || !std::is_const_v<U>)>>
+  template <class U, class = std::enable_if_t<
+                         kDTypeCode<std::remove_const_t<U>> >= 0 &&
+                         kDTypeCode<std::remove_const_t<U>> == kDTypeCode<std::remove_const_t<T>> &&
+                         sizeof(U) == sizeof(T) && (std::is_const_v<T> || !std::is_const_v<U>)>>
   View(const View<U, Rank>& other)
       : data(reinterpret_cast<T*>(other.data)), device(other.device), present(other.present) {
     for (int axis = 0; axis < Rank; ++axis) {
