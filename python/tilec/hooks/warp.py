@@ -206,7 +206,8 @@ def launch_tiled(*arguments: Any, dim: Any, block_dim: int, **named: Any) -> Any
     blocks = _extents(dim)
     if len(blocks) > 3:
         raise RuntimeError("a tiled launch has at most three dimensions")
-    return launch(*arguments, dim=TiledDim([*blocks, block_dim]), block_dim=block_dim, **named)
+    named |= {"dim": TiledDim([*blocks, block_dim]), "block_dim": block_dim}
+    return launch(*arguments, **named)
 
 
 def install() -> None:

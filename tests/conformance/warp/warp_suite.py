@@ -44,14 +44,19 @@ def module_of(name):
     return f"warp.tests.{folder}test_{name}"
 
 
-def run_module(module, log, environment=None):
+def environment_for_tilec(settings):
+    defaults = {"TILEC": str(ROOT / "build/bin/tilec"), "TILEC_CXXFLAGS": "-O0"}
+    environment = defaults | os.environ | settings
+    paths = [str(ROOT / "python"), str(HERE.parent), environment.get("PYTHONPATH")]
+    environment["PYTHONPATH"] = os.pathsep.join(filter(None, paths))
+    return environment
+
+
+def run_module(module, log, settings=None):
     """Starts the worker again after a crash, and gives the last word on each test."""
     command = [sys.executable, "-m", "tilec", "--target", "cpu", str(HERE / "worker.py")]
     command += [module, str(log)]
-    defaults = {"TILEC": str(ROOT / "build/bin/tilec"), "TILEC_CXXFLAGS": "-O0"}
-    environment = defaults | os.environ | (environment or {})
-    paths = [str(ROOT / "python"), str(HERE.parent), environment.get("PYTHONPATH")]
-    environment["PYTHONPATH"] = os.pathsep.join(filter(None, paths))
+    environment = environment_for_tilec(settings or {})
     log.touch()
     while True:
         before = log.stat().st_size
