@@ -59,12 +59,13 @@ int main() {
 def test_structs_cross_the_interface(tmp_path):
     (tmp_path / "sim.py").write_text(KERNELS)
     (tmp_path / "main.cpp").write_text(HOST)
+    (tmp_path / "header.c").write_text('#include "sim.h"\n')
     done = harness.run_tilec("sim.py", "-o", "out", "--target", "cpu", cwd=tmp_path)
     assert done.returncode == 0, done.stderr
     strict = ["-Wall", "-Wextra", "-Werror", "-Iout"]
     runtime = tilec.build.build_runtime(tmp_path / "out")
     for command in (
-        ["cc", "-std=c99", "-pedantic", *strict, "-fsyntax-only", "out/sim.h"],
+        ["cc", "-std=c99", "-pedantic", *strict, "-fsyntax-only", "header.c"],
         ["c++", "-std=c++17", *strict, "main.cpp", "out/sim_cpu.cpp", runtime, "-o", "app"],
     ):
         subprocess.run(command, cwd=tmp_path, check=True)

@@ -153,8 +153,12 @@ Object Cell::update(Evaluator& ev, AtomicKind kind, const Object& value,
   const bool on_bits = kind == AtomicKind::And || kind == AtomicKind::Or || kind == AtomicKind::Xor;
   ir::Builder build = ev.builder();
   for (size_t i = 0; i < leaves.size(); ++i) {
-    if ((on_bits && !ir::is_integer(leaves[i]->dtype())) ||
-        (!is_summed[i] && !type_.is(Kind::Struct)))
+    const DType dtype = leaves[i]->dtype();
+    const bool compares = kind == AtomicKind::Min || kind == AtomicKind::Max;
+    const bool exists = ir::bit_width(dtype) >= 32 ||
+                        (ir::is_float(dtype) && kind == AtomicKind::Add) ||
+                        (dtype == DType::BF16 && compares);
+    if ((on_bits && !ir::is_integer(dtype)) || (!exists && !type_.is(Kind::Struct)))
       ev.fail(cat("this atomic does not apply to ", type_));
     const Place& place = places_[i];
     leaves[i] = is_summed[i] ? build.atomic(place.array, place.indices, leaves[i], nullptr,

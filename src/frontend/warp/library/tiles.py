@@ -184,8 +184,6 @@ def _scatter(a: Any, t: Any, places: Any) -> None:
 
 
 def _accumulate(a: Any, t: Any, places: Any) -> Any:
-    narrow = (wp.bool, wp.int8, wp.uint8, wp.int16, wp.uint16)
-    wp._require(a.dtype not in narrow, "a tile of ", a.dtype, " cannot be added atomically")
     return _visit(a, t, places, lambda index, value: wp.atomic_add(a, *index, value))
 
 
