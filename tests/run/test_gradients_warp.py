@@ -29,6 +29,7 @@ def library(build):
         ("tile_product", [60, 40, 30, 24]),
         ("remainders", [1, -2, 0, 0]),
         ("kinks", [1, 1, 1, 0]),
+        ("signs", [1, -1, -1, 0]),
     ],
 )
 def test_exact_gradients(library, name, expected):

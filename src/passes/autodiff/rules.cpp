@@ -58,7 +58,7 @@ std::optional<Term> routed(OpKind kind, size_t i, const std::vector<Term>& x, Te
       const Term second = y.apply(OpKind::Eq, x[1]);
       return i == 1 ? second.choose(g, zero) : second.choose(zero, g);
     }
-    case OpKind::CopySign: return y.apply(OpKind::Eq, x[0]).choose(g, -g);
+    case OpKind::CopySign: return g * g.number(1).apply(kind, x[0]) * g.number(1).apply(kind, y);
     case OpKind::Fma: return i == 2 ? std::optional(g) : std::nullopt;
     case OpKind::Rem:
     case OpKind::Mod: return i == 0 ? std::optional(g) : std::nullopt;

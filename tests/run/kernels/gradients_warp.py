@@ -94,6 +94,13 @@ def kinks(x: Line, out: Line, n: int):
 
 
 @wp.kernel
+def signs(x: Line, out: Line, n: int):
+    out[0] = (
+        wp.copysign(-(x[0] - F(2.0)), x[3]) + wp.copysign(-x[1], -x[3]) + wp.copysign(x[2], -x[3])
+    )
+
+
+@wp.kernel
 def rigid(x: Vectors, q: wp.array(dtype=wp.quatd), m: wp.array(dtype=wp.mat33d), out: Vectors):
     i = wp.tid()
     turn = wp.normalize(q[i])
