@@ -134,6 +134,7 @@ def agree(found, expected):
 
 def replay(backend, source, flags, batch):
     """Gives each launch's test, and what went wrong with it if anything."""
+    sys.path.insert(0, str(Path(__file__).parents[1] / "run"))
     import harness
 
     with tempfile.TemporaryDirectory() as folder:
@@ -152,6 +153,9 @@ def replay(backend, source, flags, batch):
         for launch in launches:
             entry = library.entries[f"k{i}{launch['suffix']}"]
             parameters = entry.description["parameters"]
+            parts = [part for parameter in parameters for part in parameter.get("parts", [])]
+            if any(part["kind"] == "array" for part in parts):
+                continue  # a struct's bytes hold addresses of the machine that recorded them
             found, expected = (restored(launch, when, parameters) for when in ("before", "after"))
             try:
                 entry(launch["grid"], *found)
@@ -176,7 +180,7 @@ def main():
         launch = pickle.loads(lzma.decompress(path.read_bytes()))
         if options.only in launch["test"]:
             groups[launch["origin"][:2]][launch["origin"][2]].append(launch)
-    with ProcessPoolExecutor() as pool:
+    with ProcessPoolExecutor(max_tasks_per_child=1) as pool:  # a fault ruins its process
         batches = [
             pool.submit(replay, options.backend, *key, list(group.items())[first : first + BATCH])
             for key, group in groups.items()
@@ -193,5 +197,4 @@ def main():
 
 
 if __name__ == "__main__":
-    sys.path.insert(0, str(Path(__file__).parents[1] / "run"))
     sys.exit(main())

@@ -54,3 +54,16 @@ def test_blocks_add_to_one_box(build, rng, dtype, layout):
     getattr(build(SOURCE), f"pile{8 * x.itemsize}")(50, x, total)
     np.testing.assert_array_equal(total, 1 + x.reshape(50, 32, 56).sum(axis=0)[:30])
     assert_no_stray_writes(total)
+
+
+@pytest.mark.parametrize(("pitch", "width"), [(128, 128), (131, 128), (128, 125)])
+@pytest.mark.parametrize("columns", [128, 124])
+def test_chosen_rows(build, rng, columns, pitch, width):
+    table = laid_out(rng.standard_normal((9, columns)).astype(np.float16), "padded")
+    picks = np.arange(16, dtype=np.int32) * 5 % 11 - 1
+    out = laid_out(np.zeros(16 * pitch, np.float16))
+    build(SOURCE).move_rows(1, table, picks, out, pitch, width)
+    padded = np.pad(table, [(1, 1), (0, 128 - columns)], constant_values=-1)
+    expected = np.pad(padded[picks + 1, :width], [(0, 0), (0, pitch - width)])
+    np.testing.assert_array_equal(out.reshape(16, pitch), expected)
+    assert_no_stray_writes(out)

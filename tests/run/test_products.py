@@ -124,3 +124,15 @@ def test_batched(build, rng, bits):
     c = poisoned((4, 32, 16), np.float32)
     getattr(build("products.py"), f"batched{bits}")(1, a, b, c)
     np.testing.assert_array_equal(c, a.astype(np.float64) @ b + 1)
+
+
+def test_grouped(build, rng):
+    depths, starts = [200, 33, 0], np.array([3, 150, 9], np.int32)
+    group = [laid_out(integers(rng, (64, depth), "float16")) for depth in depths[:2]]
+    group.append(np.empty((64, 0), np.float16))
+    b = laid_out(integers(rng, (256, 64), "float16"))
+    c = poisoned((3 * 64, 64), np.float32)
+    build("products.py").grouped(3, group, b, starts, c)
+    for i, (a, start) in enumerate(zip(group, starts, strict=True)):
+        expected = a.astype(np.float64) @ b[start : start + a.shape[1]]
+        np.testing.assert_array_equal(c[64 * i : 64 * i + 64], expected)

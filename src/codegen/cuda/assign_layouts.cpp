@@ -23,8 +23,6 @@ bool is_view(const Op& op) {
   return op.kind == OpKind::Broadcast || op.kind == OpKind::Reshape || op.kind == OpKind::Permute;
 }
 
-bool is_box(const Op& op) { return ir::Access::matches(op) && ir::Access(op).is_box(); }
-
 /// How many of the lowest bits of a box's index are neighbours in memory, up to `bytes`.
 int row_bits(const ir::Type& box, int bytes) {
   return std::min(bits_for(box.shape.back()),
@@ -99,8 +97,8 @@ class LayoutAssigner {
     }
   }
 
-  Layout plain_layout(const ir::Type& tile, bool is_box) const {
-    const int run = is_box && plan_.tier != Tier::General ? row_bits(tile, kVectorBytes) : 0;
+  Layout plain_layout(const ir::Type& tile, bool by_runs) const {
+    const int run = by_runs && plan_.tier != Tier::General ? row_bits(tile, kVectorBytes) : 0;
     return coalesced_layout(bit_count(tile.shape), run, plan_.threads);
   }
 
@@ -132,9 +130,9 @@ class LayoutAssigner {
       unite(made);
     }
     if (is_view(op) || op.kind == OpKind::Reduce) link(op);
-    if (is_box(op)) {
+    if (has_runs(op)) {
       const ir::Type& box = ir::Access(op).tile();
-      seed(all[op.kind == OpKind::Load ? all.size() - 1 : 1], plain_layout(box, true), false,
+      seed(all[op.results.empty() ? 1 : all.size() - 1], plain_layout(box, true), false,
            ir::byte_size(box.dtype));
     }
     if (op.kind == OpKind::MatMul) {
@@ -218,7 +216,7 @@ class LayoutAssigner {
     if (placed != op.operands.end()) return plan_.layout(*placed);
     const auto tile = std::ranges::find_if(
         op.operands, [&](const Value* value) { return free_.contains(value); });
-    return tile == op.operands.end() ? Layout() : plain_layout((*tile)->type, is_box(op));
+    return tile == op.operands.end() ? Layout() : plain_layout((*tile)->type, has_runs(op));
   }
 
   Layout store_layout(const Op& op) const {

@@ -55,7 +55,7 @@ class KernelWriter {
     const bool guarded = plan.tier >= Tier::Pipelined;
     std::vector<std::string> types = {"gpu::Context", entry_.arguments_type()};
     std::string parameters = cat("const gpu::Context context, const ", types[1], " arguments");
-    for (const Queue& queue : needs_hopper ? plan.queues : std::vector<Queue>()) {
+    for (const Queue& queue : plan.producer ? plan.queues : std::vector<Queue>()) {
       types.emplace_back("CUtensorMap");
       parameters += cat(",\n    const __grid_constant__ CUtensorMap ", queue.name, "_map");
     }

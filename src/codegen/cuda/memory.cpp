@@ -174,7 +174,7 @@ class Allocator {
   void place_queues() {
     constexpr int kWarpgroup = 128;
     scratch_end_ = plan_.shared_bytes;
-    if (!plan_.producer) {
+    if (plan_.tier != Tier::Hopper) {
       fit_queues(kAmpereBytes, 4, 2);
     } else if (plan_.threads == kWarpgroup &&
                fit_queues(kHalfHopperBytes, 4, has_chained_products(plan_.kernel) ? 2 : 3)) {

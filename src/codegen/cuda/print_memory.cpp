@@ -92,7 +92,45 @@ std::string Printer::indexed_text(const Op& op, const Cursor& cursor) {
   return cat(test, " ? ", action, " : ", operand_text(skipped));
 }
 
+/// A thread whose runs all turn out to be whole vectors moves them as such.
+void Printer::print_runs(const Op& op) {
+  const ir::Access access(op);
+  const int count = plan_.vectors.at(&op).count;
+  const Layout layout = plan_.layout(access.mask());
+  const bool loads = op.kind == OpKind::Gather;
+  if (loads) bind(op.result(), declare(op.result(), nullptr));
+  const std::string array = array_of(loads ? op.result() : access.values());
+  const auto place = [&](const Cursor& cursor) {
+    return cat(text(access.array()), ", ", join(access.indices(), ", ", [&](const Value* index) {
+                 return element(index, cursor);
+               }));
+  };
+  const std::string whole = names.fresh("whole");
+  const std::string first = loads ? "" : leader(layout);
+  out.line("bool ", whole, " = ", first.empty() ? "true" : first, ';');
+  for_each_register(layout, count, [&](const Cursor& cursor) {
+    out.line(whole, " &= gpu::starts_vector<", count, ">(", place(cursor), ");");
+  });
+  if (!access.mask()->constant() || access.mask()->constant()->is(0))
+    for_each_register(layout, 1, [&](const Cursor& cursor) {
+      out.line(whole, " &= ", element(access.mask(), cursor), ';');
+    });
+  out.open("if (", whole, ')');
+  for_each_register(layout, count, [&](const Cursor& cursor) {
+    const std::string memory = cat("&tilec::at(", place(cursor), ')');
+    const std::string registers = cursor.empty() ? array : array + " + r";
+    out.line(loads ? "gpu::read<" : "gpu::write<", count, ">(", loads ? registers : memory, ", ",
+             loads ? memory : registers, ");");
+  });
+  out.reopen("else");
+  for_each_register(layout, 1, [&](const Cursor& cursor) {
+    out.line(loads ? array + "[r] = " : "", indexed_text(op, cursor), ';');
+  });
+  out.close();
+}
+
 void Printer::print_indexed(const Op& op) {
+  if (plan_.vectors.contains(&op) && plan_.vectors.at(&op).count > 1) return print_runs(op);
   const auto each = [&](const Cursor& cursor) { return indexed_text(op, cursor); };
   const Layout layout = plan_.layout(ir::Access(op).mask());
   if (op.results.empty() || use_count(op.result()) == 0)

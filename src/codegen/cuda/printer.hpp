@@ -48,6 +48,7 @@ class Printer : public BodyPrinter {
   /// Declares the runtime's view of a Load's or a Store's box, and gives its name.
   std::string window(const ir::Op& op, bool aligned);
   void print_box(const ir::Op& op);
+  void print_runs(const ir::Op& op);
   void print_indexed(const ir::Op& op);
   std::string indexed_text(const ir::Op& op, const Cursor& cursor);
   void print_report(const ir::Op& op);

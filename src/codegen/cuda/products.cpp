@@ -27,11 +27,6 @@ struct Source {
   bool is_loaded() const { return tile->made_by(OpKind::Load) != nullptr; }
 };
 
-bool rounds_to_tfloat32(const Op& op) {
-  return op.kind == OpKind::Cast && op.attributes == ir::Attributes{} &&
-         op.operands[0]->dtype() == DType::F32 && op.result()->dtype() == DType::TF32;
-}
-
 Source find_source(Value* operand) {
   Source source{operand};
   if (operand->rank() > 2 || passes::squeezed(operand->shape()).size() < 2) return source;

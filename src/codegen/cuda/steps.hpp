@@ -54,7 +54,9 @@ void load_directly(Plan& plan);
 /// Gives every tile in registers a layout, and converts or recomputes those that need two.
 void assign_layouts(Plan& plan);
 
-/// Chooses how wide each Load and Store is.
+/// Whether an access is a box, or else its elements are neighbours along its last axis.
+bool has_runs(const ir::Op& access);
+/// Chooses how wide each such access is.
 void choose_vectors(Plan& plan);
 
 /// Waits for each wgmma as late as its sums allow, and gives back the slots that it has read.

@@ -28,6 +28,11 @@ bool fits_tensor_cores(const Op& product) {
          padded(a->shape().back()) * ir::byte_size(dtype) >= kDepthBytes;
 }
 
+bool rounds_to_tfloat32(const Op& op) {
+  return op.kind == ir::OpKind::Cast && op.attributes == ir::Attributes{} &&
+         op.operands[0]->dtype() == DType::F32 && op.result()->dtype() == DType::TF32;
+}
+
 bool needs_two_sums(const Op& product) { return is_float8(product.operands[0]->dtype()); }
 
 std::unordered_set<const Value*> after_products(const ir::Kernel& kernel,

@@ -9,6 +9,7 @@
 namespace tilec::codegen::cuda {
 
 bool is_float8(ir::DType dtype);
+bool rounds_to_tfloat32(const ir::Op& op);
 bool fits_tensor_cores(const ir::Op& product);
 /// Whether each tile's product is summed apart before it joins the total.
 bool needs_two_sums(const ir::Op& product);

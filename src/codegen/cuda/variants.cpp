@@ -71,7 +71,7 @@ std::vector<Plan> plan_variants(const ir::Kernel& kernel,
         plan.shared_bytes <= kMostSharedBytes &&
         (tier != Tier::Hopper || (whole_groups && on_tensor_cores))) {
       variants.push_back(std::move(plan));
-    } else if (tier == Tier::Pipelined) {
+    } else if (variants.empty()) {
       missed = plan.remarks;
     }
   };
@@ -84,7 +84,7 @@ std::vector<Plan> plan_variants(const ir::Kernel& kernel,
     try_queues(Tier::Pipelined);
   if (variants.empty() || variants.back().tier == Tier::Hopper)
     variants.push_back(make_plan(kernel, Tier::Aligned, checked));
-  if (!variants.back().aligned.empty())
+  if (variants.back().tier == Tier::Pipelined || !variants.back().aligned.empty())
     variants.push_back(make_plan(kernel, Tier::General, checked));
   if (variants.back().shared_bytes > kMostSharedBytes) refuse_size(variants.back());
   std::ranges::copy(missed, std::back_inserter(variants.front().remarks));

@@ -6,9 +6,46 @@
 
 namespace tilec::codegen::cuda {
 
+namespace {
+
+using ir::OpKind;
+using ir::Value;
+
+/// What an integer tile adds with each step along its last axis, if that is known to be 0 or 1.
+std::optional<int> last_step(const Value* tile, int depth = 8) {
+  if (tile->rank() == 0 || tile->shape().back() == 1 || tile->constant()) return 0;
+  const ir::Op* op = tile->op;
+  if (op == nullptr || depth == 0) return std::nullopt;
+  if (op->kind == OpKind::Iota && ir::bit_width(tile->dtype()) >= 32) return 1;
+  if (op->kind == OpKind::Broadcast ||
+      (op->kind == OpKind::Reshape && op->operands[0]->shape().back() == tile->shape().back()))
+    return last_step(op->operands[0], depth - 1);
+  if (!op->is(ir::Elementwise)) return std::nullopt;
+  int total = 0;
+  for (const Value* operand : op->operands) total += last_step(operand, depth - 1).value_or(2);
+  if (total > 0 && ir::bit_width(tile->dtype()) < 32) return std::nullopt;  // it could wrap unseen
+  const bool keeps = op->kind == OpKind::Add ||
+                     (op->kind == OpKind::Cast && op->operands[0]->dtype() == ir::DType::I32 &&
+                      tile->dtype() == ir::DType::I64);
+  return total == 0 || (total == 1 && keeps) ? std::optional(total) : std::nullopt;
+}
+
+}  // namespace
+
+bool has_runs(const ir::Op& op) {
+  if (!ir::Access::matches(op)) return false;
+  const ir::Access access(op);
+  const ir::Values indices = access.indices();
+  return access.is_box() ||
+         (op.kind != OpKind::Atomic && op.attributes.order == ir::MemoryOrder::Weak &&
+          !indices.empty() && last_step(indices.back()) == 1 &&
+          std::all_of(indices.begin(), indices.end() - 1,
+                      [](const Value* index) { return last_step(index) == 0; }));
+}
+
 void choose_vectors(Plan& plan) {
   ir::walk(*plan.kernel.body, [&](const ir::Op& op) {
-    if (!ir::Access::matches(op) || !ir::Access(op).is_box()) return;
+    if (!has_runs(op)) return;
     if (!op.results.empty() && plan.shared.contains(op.result())) return;
     const ir::Access access(op);
     const ir::Value* array = access.array();
@@ -18,7 +55,8 @@ void choose_vectors(Plan& plan) {
     const Layout layout = plan.layout(op.results.empty() ? access.values() : op.result());
     Vectors& vectors = plan.vectors[&op];
     if (plan.tier != Tier::General) vectors.count = 1 << layout.run(bits_for(most));
-    if (vectors.count == 1 || passes::known_multiple(access.indices().back()) < vectors.count)
+    if (vectors.count == 1 || !access.is_box() ||
+        passes::known_multiple(access.indices().back()) < vectors.count)
       return;
     if (const ir::Op* alloc = array->made_by(ir::OpKind::Alloc)) {
       vectors.aligned = alloc->attributes.extents.back() % vectors.count == 0;

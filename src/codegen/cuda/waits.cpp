@@ -29,7 +29,7 @@ class WaitScheduler {
       if (is_asynchronous(*op)) wait_for(*op);
     }
     for (Op* op : ir::find_ops(*plan_.kernel.body, OpKind::Intrinsic)) {
-      if (plan_.takes.contains(op)) release(*op);
+      if (plan_.producer && plan_.takes.contains(op)) release(*op);
     }
   }
 
@@ -61,7 +61,8 @@ class WaitScheduler {
     const auto is_safe = [&](const Value* operand) {
       const Value* tile = shared_source(operand);
       return !plan_.shared.contains(operand) || tile->home() != op.parent ||
-             (plan_.takes.contains(tile->op) && plan_.queues[plan_.takes.at(tile->op)].deep);
+             (plan_.producer && plan_.takes.contains(tile->op) &&
+              plan_.queues[plan_.takes.at(tile->op)].deep);
     };
     const auto is_alike = [&](const Op* other) {
       return other->parent == op.parent && is_asynchronous(*other);

@@ -58,14 +58,20 @@ class Stages {
   explicit TILEC_DEVICE Stages(char* data) : data_(data) {}
 
   /// Starts to copy the box whose rows go along `RowAxis` and whose columns along the last axis.
-  template <int RowAxis, class T, int Rank>
+  /// One that turns out to have no vectors is copied at once.
+  template <int RowAxis, Rows Known = Rows::Aligned, class T, int Rank>
   TILEC_DEVICE void fetch(const Array<T, Rank>& array, const int64_t (&offsets)[Rank]) {
     int extents[Rank];
     TILEC_FOR(axis, Rank) extents[axis] = 1;
     extents[RowAxis] = Tile::kHeight;
     extents[Rank - 1] = Tile::kWidth;
-    const auto box = window<Rows::Aligned>(array, offsets, extents);
     const Tile tile = advance(filled_);
+    if constexpr (Known == Rows::Any) {
+      const auto any = window<Rows::Any>(array, offsets, extents);
+      if (!any.template has_vectors<16 / sizeof(T)>())
+        return copy_vectors<1, Threads, RowAxis>(tile, any, T{});
+    }
+    const auto box = window<Rows::Aligned>(array, offsets, extents);
     box.whole ? copy<RowAxis, true>(tile, box) : copy<RowAxis, false>(tile, box);
   }
 

@@ -152,6 +152,17 @@ TILEC_DEVICE Window<T, Rank, Known> window(const Array<T, Rank>& array,
   return box;
 }
 
+/// Whether `Length` elements along the last axis, from this one, are inside and aligned, and no
+/// index of theirs wraps around.
+template <int Length, class T, int Rank, class... Indices>
+TILEC_DEVICE bool starts_vector(const Array<T, Rank>& array, Indices... indices) {
+  const int64_t places[] = {static_cast<int64_t>(indices)...};
+  const int64_t last = places[Rank - 1] + (Length - 1);
+  return inside(array, indices...) && last < array.shape[Rank - 1] && last <= INT32_MAX &&
+         array.stride[Rank - 1] == 1 &&
+         reinterpret_cast<uintptr_t>(&at(array, indices...)) % (Length * sizeof(T)) == 0;
+}
+
 /// A list on the device holds its arrays themselves; see Launch::upload.
 template <class T, int Rank>
 TILEC_DEVICE Array<T, Rank> list_item(List<T, Rank> list, int64_t index) {

@@ -50,3 +50,12 @@ def pile(x, total):
     rows, columns = ct.arange(32, dtype=ct.int32)[:, None], ct.arange(64, dtype=ct.int32)[None, :]
     tile = ct.load(x, (ct.bid(0), 0), (32, 64), padding_mode=ct.PaddingMode.ZERO)
     ct.atomic_add(total, (rows, columns), tile, memory_order=ct.MemoryOrder.RELAXED)
+
+
+# tilec: move_rows = move_rows(float16[:, :], int32[:], float16[:], int32, int32)
+@ct.kernel
+def move_rows(table, picks, out, pitch, width):
+    """Rows that a tile of indices chooses, written to a flat array."""
+    rows, columns = ct.arange(16, dtype=ct.int32), ct.arange(128, dtype=ct.int32)[None, :]
+    tile = ct.gather(table, (ct.gather(picks, rows)[:, None], columns), padding_value=-1)
+    ct.scatter(out, rows[:, None] * pitch + columns, tile, mask=columns < width)

@@ -57,6 +57,21 @@ def batched(A, B, C):
     ct.store(C, (0, 0, 0), ct.mma(a, b, ct.ones((4, 32, 16), ct.float32)))
 
 
+@ct.kernel
+def grouped(As, B, starts, C):
+    """Factors that no tensor map can name: an item of a list, and a slice."""
+    A = As[ct.bid(0)]
+    start = ct.load(starts, (ct.bid(0),), ())
+    rows = B.slice(axis=0, start=start, stop=start + A.shape[1])
+    total = ct.zeros((64, 64), ct.float32)
+    for k in range(ct.cdiv(A.shape[1], 32)):
+        total = ct.mma(
+            factor(A, (0, k), (64, 32), False), factor(rows, (k, 0), (32, 64), False), total
+        )
+    ct.store(C, (ct.bid(0), 0), total)
+
+
+# tilec: grouped = grouped(list[float16[:, :]], float16[:, :], int32[:], float32[:, :])
 # tilec: plain = matmul(*[float32[:, :]] * 3, M=2, N=2, K=2, TA=False, TB=False)
 # tilec: gated = gated(*[float16[:, :]] * 3, float32[:], float16[:, :])
 # tilec: paged = paged(float16[:, :], float16[:, :], int32[:], int32, float32[:, :])
