@@ -181,17 +181,17 @@ Object make_module(eval::Program& /*program*/) {
     all.insert(family.begin(), family.end());
   all["adjoint"] = make<AdjointTable>();
   using namespace std::numbers;
-  for (auto [name, value] : std::map<std::string, double>{{"e", e},
-                                                          {"ln2", ln2},
-                                                          {"ln10", ln10},
-                                                          {"log2e", log2e},
-                                                          {"log10e", log10e},
-                                                          {"phi", phi},
-                                                          {"pi", pi},
-                                                          {"half_pi", pi / 2},
-                                                          {"tau", 2 * pi},
-                                                          {"inf", INFINITY},
-                                                          {"nan", NAN}}) {
+  for (const auto& [name, value] : std::map<std::string, double>{{"e", e},
+                                                                 {"ln2", ln2},
+                                                                 {"ln10", ln10},
+                                                                 {"log2e", log2e},
+                                                                 {"log10e", log10e},
+                                                                 {"phi", phi},
+                                                                 {"pi", pi},
+                                                                 {"half_pi", pi / 2},
+                                                                 {"tau", 2 * pi},
+                                                                 {"inf", INFINITY},
+                                                                 {"nan", NAN}}) {
     std::string capitals = name;
     for (char& letter : capitals) letter = static_cast<char>(std::toupper(letter));
     all[name] = all[capitals] = value;
