@@ -131,3 +131,11 @@ def test_lanes_keep_their_own_loop_variable(lib):
     out = np.zeros(1, F32)
     lib.strided_sum(1, np.arange(12, dtype=F32), out)
     assert out[0] == 66
+
+
+@pytest.mark.parametrize("turn", [False, True])
+def test_tiles_are_rebound_in_branches_and_loops(lib, turn):
+    x, out = X.reshape(2, 2), np.zeros((2, 2), F32)
+    lib.rebound(1, x, turn, 2, out)
+    t = x.T if turn else x
+    assert_array_equal(out, 5 * t + 4 * t.T)

@@ -136,6 +136,8 @@ class LoopBuilder {
   void collect(const std::string& name, const Object& final, const Object& now,
                std::vector<ir::Values>& next, size_t path) {
     const auto refuse = [&] {
+      if (type_name(final) == type_name(now))
+        ev_.fail(cat("this loop cannot make `", name, "` stand for another ", type_name(now)));
       ev_.fail(cat("the type of `", name, "` changes in this loop, from ", type_name(final), " to ",
                    type_name(now)));
     };

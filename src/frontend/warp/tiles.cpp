@@ -272,7 +272,10 @@ Object Tile::bound(Evaluator& ev, const std::string& name, const Object* previou
   const ir::Region* here = &ev.builder().region();
   const auto* old = previous != nullptr ? previous->as<Tile>() : nullptr;
   if (old == this) return *previous;
-  const bool is_new_view = !views_.empty() && !is_named();
+  // A view of a value that nothing else can reach is as good as a copy, unless it repeats elements.
+  const bool aliases = buffer_.use_count() > 1 ||
+                       std::ranges::count(views_, View::Kind::Broadcast, &View::kind) != 0;
+  const bool is_new_view = !views_.empty() && !is_named() && aliases;
   // Under a branch or in a loop the variable keeps its buffer, so that the paths agree on it.
   const bool keeps_buffer = old != nullptr && old->type == type && old->views_.empty() &&
                             old->is_named() && old->home_ != here &&

@@ -193,3 +193,14 @@ def strided_sum(x: wp.array[float], out: wp.array[float]):
 
 
 # tilec: strided_sum = strided_sum.options(grid_rank=1, block_dim=4)
+
+
+@wp.kernel
+def rebound(x: wp.array2d[float], turn: bool, trips: int, out: wp.array2d[float]):
+    if turn:  # noqa: SIM108
+        t = wp.tile_transpose(wp.tile_load(x, (2, 2)))
+    else:
+        t = wp.tile_load(x, (2, 2))
+    for _ in range(trips):
+        t = t + wp.tile_transpose(t) * 2.0
+    wp.tile_store(out, t)
