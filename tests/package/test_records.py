@@ -25,6 +25,21 @@ def push(scene: Scene, lift: wp.vec3, bodies: wp.array[Body], out: wp.array[wp.v
     i = wp.tid()
     bodies[i].pose.p += scene.pushes[i] * scene.inertia[1, 0] + lift
     out[i] = bodies[i].pose.p * float(bodies[i].mass)
+
+def make_touch(dtype):
+    @wp.struct
+    class Cell:
+        value: dtype
+
+    @wp.kernel
+    def touch(cell: Cell):
+        pass
+
+    return touch
+
+touch8, touch64 = make_touch(wp.int8), make_touch(wp.int64)
+# tilec: touch_narrow = touch8
+# tilec: touch_wide = touch64
 """
 HOST = """
 #include <cstddef>
@@ -33,6 +48,7 @@ HOST = """
 
 static_assert(sizeof(sim::Body) == 48 && offsetof(sim::Body, mass) == 40);
 static_assert(sizeof(sim::Scene) == 72 && sizeof(sim::vec3h) == 6);
+static_assert(sizeof(sim::Cell) == 1 && sizeof(sim::Cell_2) == 8);
 
 int main() {
   const sim::vec3 pushes[] = {{1, 2, 3}, {0, 0, 0}, {4, 5, 6}};

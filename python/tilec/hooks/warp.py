@@ -5,6 +5,7 @@ import operator
 import struct
 import sys
 from collections.abc import Iterable, Sequence
+from types import FunctionType
 from typing import Any
 
 from tilec.hooks import builds
@@ -15,6 +16,8 @@ from tilec.library import Entry
 from tilec.tensors import _CODES, CPU, CUDA, Tensor
 
 DEFAULT_BLOCK_DIM = 256
+_KNOWN = "_tilec_entries"  # of a module, until Warp would read its kernels' constants again
+_built: dict[object, dict[str, Entry]] = {}
 
 
 class KernelError(RuntimeError):
@@ -39,18 +42,23 @@ def launch_options(dim: list[int], block_dim: int) -> str:
     return f"{form}, block_dim={block_dim}"
 
 
+def _build(function: FunctionType, text: str, flags: tuple[str, ...]) -> dict[str, Entry]:
+    key = (function.__code__, text, flags)
+    if key not in _built:
+        _built[key] = builds.build(function, text, *flags).entries
+    return _built[key]
+
+
 def entries_for(kernel: Any, options: str, *flags: str) -> dict[str, Entry]:
     """The entry points of a kernel that is not generic; the forward one is called `kernel`."""
-    built = vars(kernel).setdefault("_tilec_entries", {})
-    key = (kernel.sig, options, flags)  # the instances of a generic kernel share the table
-    if key not in built:
+    known = vars(kernel.module).setdefault(_KNOWN, {})
+    key = (kernel, options, flags)
+    if key not in known:
         try:
-            built[key] = builds.build(
-                source_function(kernel), signature(kernel, options), *flags
-            ).entries
+            known[key] = _build(source_function(kernel), signature(kernel, options), flags)
         except (Unspellable, builds.CompileError) as error:
             raise KernelError(f"tilec cannot compile {kernel.key}: {error}") from None
-    entries: dict[str, Entry] = built[key]
+    entries: dict[str, Entry] = known[key]
     return entries
 
 
@@ -217,3 +225,10 @@ def install() -> None:
         vars(module).update(launch=launch, launch_tiled=launch_tiled, Launch=command)
     # Kernels are compiled one by one as they are launched, and never by Warp.
     context.Module.load = lambda module, *arguments, **named: module
+    mark_modified = context.Module.mark_modified
+
+    def forget_entries(module: Any) -> None:
+        vars(module).pop(_KNOWN, None)
+        mark_modified(module)
+
+    context.Module.mark_modified = forget_entries

@@ -148,10 +148,7 @@ class Kernel : public eval::KernelObject {
     }
     ev.at(definition.span, [&] {
       attach_gradients(ev, *function);
-      const bool promises_value =
-          annotated_type_or_any(ev, *function, definition.returns) != Type();
-      if (promises_value || !function->call_with(ev, arguments).is_none())
-        ev.fail("a kernel cannot return a value");
+      if (!function->call_with(ev, arguments).is_none()) ev.fail("a kernel cannot return a value");
       export_constants(ev, *function, built);
       return Object();
     });
