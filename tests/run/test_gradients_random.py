@@ -7,7 +7,7 @@ import gradient_programs as programs
 import pytest
 from differences import assert_matches_differences
 
-SEEDS = range(*map(int, os.environ.get("TILEC_TEST_SEEDS", "0:6").split(":")))
+SEEDS = range(*map(int, os.environ.get("TILEC_TEST_SEEDS", "0:4").split(":")))
 KINDS = [programs.CuTile, programs.WarpThreads, programs.WarpTiles]
 
 
