@@ -15,7 +15,7 @@ enum class Order { Rows, Columns, Spaced };
 template <class T>
 Matrix<T> view(const T* data, Order order) {
   if (order == Order::Spaced) return {data + 2 * kMost, 2 * kMost, -2};
-  return order == Order::Rows ? Matrix<T>{data, kMost + 1, 1, 99} : Matrix<T>{data, 1, kMost, 99};
+  return order == Order::Rows ? Matrix<T>{data, 512, 1, 99} : Matrix<T>{data, 1, kMost, 99};
 }
 
 template <class T>

@@ -109,6 +109,8 @@ class Prefetcher {
     runs_ = by_rows ? rows : columns;
     lines_ = ((by_rows ? columns : rows) * sizeof(T) + kLine - 1) / kLine + 1;
     share_ = (runs_ + shares - 1) / shares;
+    // Over many shares, what came first would be evicted again.
+    if (runs_ > kMostRows) idle_ = shares - 2 * runs_;
   }
 
   /// The same for a matrix that lies further on, perhaps outside any array.
@@ -119,6 +121,7 @@ class Prefetcher {
   }
 
   TILEC_FLATTEN void step() {
+    if (idle_-- > 0) return;
     for (int i = 0; i < share_ && runs_ > 0; ++i, --runs_, start_ += stride_) {
       for (int64_t line = 0; line < lines_; ++line) prefetch(start_ + line * kLine);
     }
@@ -132,6 +135,7 @@ class Prefetcher {
   int64_t runs_ = 0;
   int64_t lines_ = 0;
   int64_t share_ = 0;
+  int64_t idle_ = 0;
 };
 
 template <int Rows, int Vectors, class T>
@@ -173,6 +177,13 @@ struct Part {
 
 template <int Rows, class T>
 void multiply_rows(Part<T>& part, Matrix<T> a, T* c) {
+  // Rows that are a multiple of 2 KiB apart fill the same cache sets. Much use repays a copy.
+  constexpr int64_t kApart = kPackedDepth + 16;
+  alignas(64) T rows[Rows * kApart];
+  if (a.row_stride * sizeof(T) % 2048 == 0 && part.depth >= 64 && part.columns >= 128) {
+    copy_matrix(a, Rows, part.depth, rows, kApart);
+    a = {rows, kApart, 1};
+  }
   int64_t j = 0;
   for (; panel_width<T>(part.columns - j) > kCount<T>; j += kPanelVectors * kCount<T>) {
     part.next_a.step();
