@@ -62,6 +62,7 @@ int main() {
   };
   launch();
   printf("%g %g %g\\n", bodies[0].pose.p.z, out[1][0], out[1][2]);
+  sim::touch_wide(tilec::cpu, {1}, sim::Cell_2{7});
   scene.pushes.ndim = 2;
   try {
     launch();

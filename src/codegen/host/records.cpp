@@ -1,7 +1,6 @@
 #include "codegen/host/records.hpp"
 
 #include <algorithm>
-#include <functional>
 
 #include "codegen/common/names.hpp"
 #include "codegen/common/spelling.hpp"
@@ -20,18 +19,10 @@ std::string declaration(const Library& library, const ir::Record::Field& field) 
              is_half ? cat(" /* ", field.dtype, " */") : "");
 }
 
-bool is_same(const ir::Record* a, const ir::Record* b) {
-  if (a == nullptr || b == nullptr) return a == b;
-  const auto same_field = [](const ir::Record::Field& x, const ir::Record::Field& y) {
-    return x.name == y.name && x.dtype == y.dtype && x.extents == y.extents &&
-           x.is_array == y.is_array && is_same(x.record.get(), y.record.get());
-  };
-  return a->name == b->name && std::ranges::equal(a->fields, b->fields, same_field);
-}
-
 /// Adds a record after those inside it.
 void add_record(const ir::Record* record, Records& records) {
-  if (record == nullptr || std::ranges::any_of(records, std::bind_front(is_same, record))) return;
+  if (record == nullptr || std::ranges::count(records, record->name, &ir::Record::name) != 0)
+    return;
   for (const auto& field : record->fields) add_record(field.record.get(), records);
   records.push_back(record);
 }
@@ -47,14 +38,6 @@ Records records_of(const Library& library) {
   return records;
 }
 
-/// A factory may make several structs of one name. The second is `Name_2`, and so on.
-std::string unique_name(const Library& library, const ir::Record& record) {
-  const Records records = records_of(library);
-  const auto own = std::ranges::find_if(records, std::bind_front(is_same, &record));
-  const auto earlier = std::ranges::count(records.begin(), own, record.name, &ir::Record::name);
-  return earlier == 0 ? record.name : cat(record.name, '_', earlier + 1);
-}
-
 }  // namespace
 
 bool continues_record(const ir::Kernel& kernel, size_t index) {
@@ -64,7 +47,7 @@ bool continues_record(const ir::Kernel& kernel, size_t index) {
 }
 
 std::string record_type(const Library& library, const ir::Record& record) {
-  return identifier(cat(library.name, '_', unique_name(library, record)));
+  return identifier(cat(library.name, '_', record.name));
 }
 
 std::string record_view_type(const Library& library, const ir::Parameter& array, bool is_written) {
@@ -91,7 +74,7 @@ void print_record_aliases(Writer& out, const Library& library) {
   const Records records = records_of(library);
   if (!records.empty()) out.line();
   for (const ir::Record* record : records) {
-    for (const std::string& name : {unique_name(library, *record), record->alias}) {
+    for (const std::string& name : {record->name, record->alias}) {
       if (!name.empty())
         out.line("using ", identifier(name), " = ::", record_type(library, *record), ';');
     }

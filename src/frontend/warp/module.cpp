@@ -179,6 +179,7 @@ Object make_module(eval::Program& /*program*/) {
   for (const Members& family : {type_members(), arithmetic_functions(), array_functions(),
                                 tile_functions(), function_decorators(), printing_functions()})
     all.insert(family.begin(), family.end());
+  all["_records"] = eval::make_list({});  // the types that entry points have taken so far
   all["adjoint"] = make<AdjointTable>();
   using namespace std::numbers;
   for (const auto& [name, value] : std::map<std::string, double>{{"e", e},

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "frontend/eval/signature.hpp"
+#include "frontend/warp/dialect.hpp"
 #include "frontend/warp/functions.hpp"
 #include "ir/record.hpp"
 
@@ -40,11 +41,25 @@ std::vector<std::string> part_names(const Type& type) {
   return names;
 }
 
-std::shared_ptr<const ir::Record> record_for(const Type& type) {
+/// A factory may make several structs of one name. The second is `Name_2`, and so on.
+std::string unique_name(Evaluator& ev, const Type& type) {
+  Objects& known = Warp::of(ev).library(ev, "_records").as<eval::Sequence>()->elements;
+  int number = 1;
+  bool is_known = false;
+  for (const Object& other : known) {
+    is_known = is_known || as_type(other) == type;
+    if (!is_known && repr(other) == to_string(type)) ++number;
+  }
+  if (!is_known) known.push_back(type_object(type));
+  return number == 1 ? to_string(type) : cat(type, '_', number);
+}
+
+std::shared_ptr<const ir::Record> record_for(Evaluator& ev, const Type& type) {
   if (!type.is_packed() && !type.is(Kind::Struct)) return nullptr;
-  ir::Record record{to_string(type), size_of(type), {}, storage_of(type).second};
+  ir::Record record{unique_name(ev, type), size_of(type), {}, storage_of(type).second};
   const auto add = [&](const std::string& name, const Type& part, const Shape& extents = {}) {
-    record.fields.push_back({name, part.dtype, extents, record_for(part), part.is(Kind::Array)});
+    record.fields.push_back(
+        {name, part.dtype, extents, record_for(ev, part), part.is(Kind::Array)});
   };
   const std::vector<std::string> names = part_names(type);
   for (size_t i = 0; i < names.size(); ++i) add(names[i], type.parts[type.is_packed() ? 0 : i]);
@@ -71,11 +86,11 @@ Object declare_part(Evaluator& ev, ir::Kernel& kernel, ir::Parameter place, cons
       !(element.is(Kind::Scalar) || element.is_packed() || element.is(Kind::Struct)))
     ev.fail(cat("a kernel cannot take ", type), ErrorKind::Signature);
   if (type.is(Kind::Array)) {
-    place.element = record_for(element);
+    place.element = record_for(ev, element);
     return declare_array(kernel, place, type, promises);
   }
   if (!place.record) {
-    place.record = record_for(type);
+    place.record = record_for(ev, type);
     place.record_name = place.name;
   }
   const std::vector<std::string> names = part_names(type);
