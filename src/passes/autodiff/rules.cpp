@@ -75,7 +75,7 @@ Term scaled(OpKind kind, size_t i, const std::vector<Term>& x, Term y, Term g) {
   switch (kind) {
     case OpKind::Mul:
     case OpKind::Fma: return g * x[1 - i];
-    case OpKind::Div: return i == 0 ? g / x[1] : -(g / x[1]) * y;
+    case OpKind::Div: return i == 0 ? g / x[1] : -(g / x[1]) * (a / x[1]);  // y may be rounded
     case OpKind::Rem:
     case OpKind::Mod: return g * ((y - a) / x[1]).apply(OpKind::Rint);
     case OpKind::Pow:
