@@ -10,12 +10,34 @@ namespace tilec::warp {
 using ir::Builder;
 using ir::Op;
 
+namespace {
+
+/// Beside a tile with an element for each lane, a lane's own scalar meets its own element.
+Objects with_lane_values(Evaluator& ev, Objects operands) {
+  const auto model = std::ranges::find_if(operands, [&](const Object& operand) {
+    const auto* tile = operand.as<Tile>();
+    return tile != nullptr && tile->of_lanes() &&
+           tile->shape().back() == Warp::of(ev).launch.block_dim;
+  });
+  if (model == operands.end()) return operands;
+  const Object shape = eval::shape_tuple(model->as<Tile>()->shape());
+  for (Object& operand : operands) {
+    if (is_constant(operand) || !(operand.is_data() || type_of(operand).is_packed())) continue;
+    const Object lanes = ev.call(tile_functions().at("_lanes"), {{operand}});
+    operand = ev.call(tile_functions().at("tile_broadcast"), {{lanes, shape}});
+  }
+  return operands;
+}
+
+}  // namespace
+
 Object map_tiles(Evaluator& ev, const Objects& operands,
                  const std::function<Object(const Objects&)>& function) {
+  const Objects inputs = with_lane_values(ev, operands);
   const Tile* first = nullptr;
   bool of_lanes = false;
   Values planes;
-  for (const Object& operand : operands) {
+  for (const Object& operand : inputs) {
     const auto* tile = operand.as<Tile>();
     if (tile == nullptr) continue;
     if (first == nullptr) first = tile;
@@ -31,7 +53,7 @@ Object map_tiles(Evaluator& ev, const Objects& operands,
   const std::unique_ptr<Op, void (*)(Op*)> holder(&ev.builder().create(OpKind::Custom, {}),
                                                   [](Op* op) { op->erase(); });
   ir::Region& code = holder->add_region();
-  Objects elements = operands;
+  Objects elements = inputs;
   for (Object& element : elements) {
     const auto* tile = element.as<Tile>();
     if (tile == nullptr) continue;

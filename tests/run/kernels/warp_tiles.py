@@ -116,7 +116,7 @@ def block_totals(x: wp.array[float], total: wp.array[float], out: wp.array2d[flo
     wp.tile_atomic_add(total, wp.tile_sum(t))
     out[0, i] = wp.tile_min(t)[0]
     out[1, i] = wp.tile_reduce(wp.mul, t)[0]
-    out[2, i] = wp.untile(wp.tile(wp.vec2(1.0, x[i])) * 2.0).y
+    out[2, i] = wp.untile(wp.tile(wp.vec2(1.0, 2.0)) * x[i]).y
 
 
 @wp.kernel
