@@ -10,6 +10,14 @@ namespace {
 
 __global__ void bare(float* x) { x[0] = 0; }
 
+/// As large as the parameters of the product.
+struct Parameters {
+  float* x;
+  char rest[504];
+};
+
+__global__ void laden(const __grid_constant__ Parameters parameters) { parameters.x[0] = 0; }
+
 /// The median over batches that are too short to fill the queue of launches.
 template <class Launch>
 double microseconds(Launch launch) {
@@ -38,15 +46,17 @@ int main() {
   const auto matrix = [&](int i) {
     return tilec::view(memory + i * kSide * kSide, {kSide, kSide});
   };
-  for (int round = 0; round < 3; ++round) {
+  for (int round = 0; round < 5; ++round) {
     const double plain = microseconds([&] { bare<<<1, 32, 0, stream>>>(floats); });
     const double small =
         microseconds([&] { timed::touch(tilec::cuda(stream), {1}, tilec::view(floats, {1})); });
     const double mapped = microseconds([&] {
       timed::product(tilec::cuda(stream), {1, 1}, matrix(0), matrix(1), matrix(2));
     });
-    std::printf("bare %.2f us, one array %.2f us, a product with two tensor maps %.2f us\n", plain,
-                small, mapped);
+    const double large = microseconds([&] { laden<<<1, 32, 0, stream>>>({floats, {}}); });
+    std::printf("bare %.2f us, one array %.2f us; ", plain, small);
+    std::printf("bare with 512 bytes %.2f us, a product with two tensor maps %.2f us\n", large,
+                mapped);
   }
   return cudaDeviceSynchronize() == cudaSuccess ? 0 : 1;
 }

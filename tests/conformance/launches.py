@@ -13,7 +13,7 @@ import pickle
 import sys
 import tempfile
 from collections import defaultdict
-from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures import ProcessPoolExecutor, as_completed
 from pathlib import Path
 
 import ml_dtypes
@@ -187,12 +187,13 @@ def main():
             for first in range(0, len(group), BATCH)
         ]
         tests = defaultdict(bool)
-        for batch in batches:
+        for done, batch in enumerate(as_completed(batches), 1):
             for test, fault in batch.result():
                 tests[test] |= bool(fault)
                 if fault:
                     print(f"{test}: {fault}", flush=True)
-    print(f"{len(tests) - sum(tests.values())} of {len(tests)} tests agree with the CPU")
+            agreed = f"{len(tests) - sum(tests.values())} of {len(tests)} tests agree with the CPU"
+            print(f"[{done}/{len(batches)}] {agreed}", flush=True)
     return any(tests.values())
 
 

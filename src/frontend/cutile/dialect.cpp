@@ -190,6 +190,19 @@ Object CuTile::binary(Evaluator& ev, Operator op, const Object& left, const Obje
                                 : apply_operator(ev, op, left, right);
 }
 
+void CuTile::check_index_widths() const {
+  ir::walk(*kernel_.body, [&](ir::Op& op) {
+    for (size_t i = 0; ir::Loop::matches(op) && i < op.results.size(); ++i) {
+      if (op.result(i)->type.is_tile() || has_wide_indices(kernel_, ir::Loop(op).initial(i)) ||
+          !has_wide_indices(kernel_, op.result(i)))
+        continue;
+      throw CompileError(
+          ErrorKind::Type, op.location,
+          "an array with 32-bit indices cannot become one with 64-bit indices in a loop");
+    }
+  });
+}
+
 Object CuTile::measure(Evaluator& ev, Value* array, OpKind what, int axis) const {
   const DType dtype = has_wide_indices(kernel_, array) ? DType::I64 : DType::I32;
   const int64_t fixed = fixed_measure(kernel_, array, what, axis);

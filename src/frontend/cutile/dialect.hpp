@@ -42,6 +42,8 @@ class CuTile : public eval::Dialect {
 
   /// An array's extent or stride in its index dtype; a constant if the signature fixes it.
   Object measure(Evaluator& ev, Value* array, OpKind what, int axis) const;
+  /// A loop's body was typed for the arrays that enter it, so wider ones must not follow them.
+  void check_index_widths() const;
 
   Inference& inference;
   std::vector<std::string> advice;  ///< notes for the error, should the kernel fail

@@ -109,6 +109,7 @@ class Kernel : public eval::KernelObject {
       }
       return Object();
     });
+    dialect.check_index_widths();
     fuse_multiply_adds(*built.body);
     for (Object& argument : arguments) {
       argument = eval::map_data(argument, [&](const Object& data) -> Object {

@@ -49,7 +49,8 @@ static bool describe(CUtensorMap& map, const Array<T, Rank>& array) {
   cuuint32_t box[Rank];
   cuuint32_t steps[Rank];
   for (int axis = 0; axis < Rank; ++axis) {
-    if (array.shape[axis] >= 1 << 30) return false;
+    if (array.shape[axis] == 0 || array.shape[axis] >= 1 << 30 || array.stride[axis] < 0)
+      return false;
     const int i = Rank - 1 - axis;
     shape[i] = array.shape[axis];
     pitch[i] = array.shape[axis] > 1 ? array.stride[axis] * sizeof(T) : 16;
