@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <chrono>
 #include <cstdio>
+#include <functional>
 #include <vector>
 
 #include "timed.hpp"
@@ -18,20 +19,20 @@ struct Parameters {
 
 __global__ void laden(const __grid_constant__ Parameters parameters) { parameters.x[0] = 0; }
 
-/// The median over batches that are too short to fill the queue of launches.
-template <class Launch>
-double microseconds(Launch launch) {
+struct Way {
+  const char* name;
+  std::function<void()> launch;
+  std::vector<double> samples = {};
+};
+
+/// Over a batch that is too short to fill the queue of launches.
+double microseconds(const std::function<void()>& launch) {
   constexpr int kBatch = 200;
-  std::vector<double> samples(101);
-  for (double& sample : samples) {
-    cudaDeviceSynchronize();
-    const auto start = std::chrono::steady_clock::now();
-    for (int i = 0; i < kBatch; ++i) launch();
-    sample =
-        std::chrono::duration<double, std::micro>(std::chrono::steady_clock::now() - start).count();
-  }
-  std::sort(samples.begin(), samples.end());
-  return samples[samples.size() / 2] / kBatch;
+  cudaDeviceSynchronize();
+  const auto start = std::chrono::steady_clock::now();
+  for (int i = 0; i < kBatch; ++i) launch();
+  const std::chrono::duration<double, std::micro> time = std::chrono::steady_clock::now() - start;
+  return time.count() / kBatch;
 }
 
 }  // namespace
@@ -46,17 +47,25 @@ int main() {
   const auto matrix = [&](int i) {
     return tilec::view(memory + i * kSide * kSide, {kSide, kSide});
   };
-  for (int round = 0; round < 5; ++round) {
-    const double plain = microseconds([&] { bare<<<1, 32, 0, stream>>>(floats); });
-    const double small =
-        microseconds([&] { timed::touch(tilec::cuda(stream), {1}, tilec::view(floats, {1})); });
-    const double mapped = microseconds([&] {
-      timed::product(tilec::cuda(stream), {1, 1}, matrix(0), matrix(1), matrix(2));
-    });
-    const double large = microseconds([&] { laden<<<1, 32, 0, stream>>>({floats, {}}); });
-    std::printf("bare %.2f us, one array %.2f us; ", plain, small);
-    std::printf("bare with 512 bytes %.2f us, a product with two tensor maps %.2f us\n", large,
-                mapped);
+  Way ways[] = {
+      {"bare", [&] { bare<<<1, 32, 0, stream>>>(floats); }},
+      {"one array", [&] { timed::touch(tilec::cuda(stream), {1}, tilec::view(floats, {1})); }},
+      {"bare, with 512 bytes of parameters",
+       [&] {
+         laden<<<1, 32, 0, stream>>>({floats, {}});
+       }},
+      {"a product with two tensor maps",
+       [&] {
+         timed::product(tilec::cuda(stream), {1, 1}, matrix(0), matrix(1), matrix(2));
+       }},
+  };
+  constexpr int kRounds = 501;
+  for (int round = 0; round < kRounds; ++round) {
+    for (Way& way : ways) way.samples.push_back(microseconds(way.launch));
+  }
+  for (Way& way : ways) {
+    std::sort(way.samples.begin(), way.samples.end());
+    std::printf("%5.2f us  %s\n", way.samples[kRounds / 2], way.name);
   }
   return cudaDeviceSynchronize() == cudaSuccess ? 0 : 1;
 }

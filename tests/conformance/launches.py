@@ -24,7 +24,7 @@ from tilec.tensors import Tensor
 
 MOST_BYTES = 1 << 20
 MOST_KERNELS_A_TEST = 3
-BATCH = 16
+BATCH = 4
 TOLERANCES = {1: 0.13, 2: 1e-2, 4: 1e-3, 8: 1e-9}  # by the size of a float
 current = {"test": "", "seen": set()}
 

@@ -121,3 +121,18 @@ def test_a_static_extent_needs_a_signature(tmp_path):
         tmp_path, f"{source}@ct.kernel\ndef k(x: {static}): ct.load(x, 0, x.shape)\n"
     )
     assert "only if a signature gives them" in error["notes"][0]
+
+
+def test_an_array_keeps_its_index_width_in_a_loop(tmp_path):
+    source = """\
+import cuda.tile as ct
+@ct.kernel
+def k(x, wide: ct.IndexedWithInt64):
+    for i in range(2):
+        ct.store(x, (i,), ct.astype(x.shape[0], ct.float32) + ct.load(wide, (0,), ()))
+        x = wide
+# tilec: k = k(float32[:], float32[:])
+"""
+    error = first_error(tmp_path, source)
+    assert "cannot become one with 64-bit indices" in error["message"]
+    assert error["line"] == 4
