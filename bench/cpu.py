@@ -65,7 +65,7 @@ def one_thread() -> Iterator[None]:
         runtime.tilec_set_executor(None, None)
 
 
-def best_times(pair: Pair, clock: Callable[[], float], seconds: float = 4) -> list[float]:
+def best_times(pair: Pair, clock: Callable[[], float], seconds: float = 8) -> list[float]:
     best = [float("inf")] * 2
     end, rounds = time.perf_counter() + seconds, 0
     while (rounds := rounds + 1) <= 3 or time.perf_counter() < end:

@@ -156,7 +156,12 @@ void BlockPrinter::print_store(const Op& op) {
            {"make the tile's last extent a multiple of 4, or better of 16"});
   } else if (length * ir::byte_size(tile->dtype()) >= kLongRowBytes) {
     to.streams = names.fresh("streams");
-    out.line("const bool ", to.streams, " = ", box, ".streams(", target, ", ", buffer, ");");
+    std::vector<std::string> arguments = {target, buffer};
+    const TilePlan::Sources sources = plan.sources({}, {op.operands[1]});
+    for (const Value* source : sources.others) {
+      if (borrowed.contains(source)) arguments.push_back(borrowed.at(source).data);
+    }
+    out.line("const bool ", to.streams, " = ", box, ".streams(", join(arguments), ");");
   }
   copy(to, tile);
   out.line(box, ".commit(", target, ", ", buffer, ");");

@@ -49,7 +49,15 @@ struct Box {
 
   /// Whether the array is too large to stay in the caches, and the target's rows are aligned to 16
   /// bytes. Writing past the caches then saves reading what is about to be overwritten.
-  bool streams(const Array<T, Rank>& target, const T* buffer) const {
+  /// A load waits for a streamed store just before it that has the same place in another page, so
+  /// none of the `sources` that the loop reads may trail the target closely.
+  template <class... Sources>
+  bool streams(const Array<T, Rank>& target, const T* buffer, const Sources*... sources) const {
+    [[maybe_unused]] const auto trails = [&](const void* source) {
+      return (reinterpret_cast<uintptr_t>(target.data) - reinterpret_cast<uintptr_t>(source) - 1) %
+                 4096 <
+             192;
+    };
     constexpr double kLargeBytes = 16 << 20;
     double bytes = sizeof(T);
     auto misaligned = reinterpret_cast<uintptr_t>(target.data);
@@ -58,7 +66,8 @@ struct Box {
       bytes *= static_cast<double>(array.shape[axis]);
       if (extents[axis] > 1 && axis != row_axis()) misaligned |= array.stride[axis] * sizeof(T);
     }
-    return target.data != buffer && bytes >= kLargeBytes && misaligned % 16 == 0;
+    return target.data != buffer && bytes >= kLargeBytes && misaligned % 16 == 0 &&
+           !(trails(sources) || ...);
   }
 
   void commit(const Array<T, Rank>& written, const T* buffer) const {
