@@ -1,7 +1,7 @@
 """Calls, on the CPU, the tests that Warp 1.7.1 registers only for CUDA devices."""
 
-import copy
 import unittest
+from unittest import mock
 
 import warp as wp
 from warp.tests.tile import test_tile_mathdx, test_tile_mlp
@@ -21,8 +21,6 @@ class Training(unittest.TestCase):
 
     def test_32_lanes(self):
         """The test asks once whether the device is the CPU, to choose its block size."""
-        answers = iter([False])
-        device = copy.copy(wp.get_device("cpu"))
-        is_cpu = property(lambda _: next(answers, True))
-        device.__class__ = type("Device", (type(device),), {"is_cpu": is_cpu})
-        test_tile_mlp.test_multi_layer_nn(self, device)
+        device, answers = wp.get_device("cpu"), iter([False])
+        with mock.patch.object(type(device), "is_cpu", property(lambda _: next(answers, True))):
+            test_tile_mlp.test_multi_layer_nn(self, device)
