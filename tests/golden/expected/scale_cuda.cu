@@ -24,7 +24,9 @@ scale_aligned(const gpu::Context context, const scale_arguments arguments) {
   const int64_t t = tilec::cast<int64_t>(block.id[0]);
   const auto x_box = gpu::window<gpu::Rows::Aligned>(x, {t, int64_t{0}}, {1, 256});
   float row[2];
-  x_box.load<2>(row, {0, thread * 2}, 0.0f);
+  x_box.load<2>(row, 0.0f, {{0, thread * 2}}, [](int r) {
+    return gpu::Place<2>{{0, r}};
+  });
   // scale.py:9  peak = ct.max(abs(row), axis=1, keepdims=True)
   float tile[2];
   #pragma unroll
@@ -40,7 +42,9 @@ scale_aligned(const gpu::Context context, const scale_arguments arguments) {
   #pragma unroll
   for (int r = 0; r < 2; ++r) tile_4[r] = row[r] * tile_3[0];
   const auto x_box_2 = gpu::window<gpu::Rows::Aligned>(x, {t, int64_t{0}}, {1, 256});
-  x_box_2.store<2>({0, thread * 2}, tile_4);
+  x_box_2.store<2>(tile_4, {{0, thread * 2}}, [](int r) {
+    return gpu::Place<2>{{0, r}};
+  });
 }
 
 __global__ void __launch_bounds__(128)
@@ -55,10 +59,9 @@ scale_general(const gpu::Context context, const scale_arguments arguments) {
   const int64_t t = tilec::cast<int64_t>(block.id[0]);
   const auto x_box = gpu::window<gpu::Rows::Any>(x, {t, int64_t{0}}, {1, 256});
   float row[2];
-  #pragma unroll
-  for (int r = 0; r < 2; ++r) {
-    x_box.load<1>(row + r, {0, thread % 32 + thread / 32 * 64 + r * 32}, 0.0f);
-  }
+  x_box.load<1>(row, 0.0f, {{0, thread % 32 + thread / 32 * 64}}, [](int r) {
+    return gpu::Place<2>{{0, r * 32}};
+  });
   // scale.py:9  peak = ct.max(abs(row), axis=1, keepdims=True)
   float tile[2];
   #pragma unroll
@@ -74,10 +77,9 @@ scale_general(const gpu::Context context, const scale_arguments arguments) {
   #pragma unroll
   for (int r = 0; r < 2; ++r) tile_4[r] = row[r] * tile_3[0];
   const auto x_box_2 = gpu::window<gpu::Rows::Any>(x, {t, int64_t{0}}, {1, 256});
-  #pragma unroll
-  for (int r = 0; r < 2; ++r) {
-    x_box_2.store<1>({0, thread % 32 + thread / 32 * 64 + r * 32}, tile_4 + r);
-  }
+  x_box_2.store<1>(tile_4, {{0, thread % 32 + thread / 32 * 64}}, [](int r) {
+    return gpu::Place<2>{{0, r * 32}};
+  });
 }
 
 }  // namespace
