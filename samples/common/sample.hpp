@@ -20,7 +20,7 @@ inline int cdiv(int a, int b) { return (a + b - 1) / b; }
 
 template <class T>
 std::vector<T> random_values(size_t count) {
-  static std::mt19937 engine;  // NOLINT(bugprone-random-generator-seed): runs should repeat
+  static std::mt19937 engine;
   std::uniform_real_distribution<float> uniform(-1, 1);
   std::vector<T> values(count);
   for (T& value : values) value = tilec::cast<T>(uniform(engine));
