@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 from harness import laid_out
 
-SEEDS = range(*map(int, os.environ.get("TILEC_TEST_SEEDS", "0,12").split(",")))
+SEEDS = range(*map(int, os.environ.get("TILEC_TEST_SEEDS", "0:12").split(":")))
 VARIABLES = ["a", "b", "c"]
 THREADS = 45
 

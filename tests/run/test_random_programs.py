@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 from harness import laid_out
 
-SEEDS = range(*map(int, os.environ.get("TILEC_TEST_SEEDS", "0,12").split(",")))
+SEEDS = range(*map(int, os.environ.get("TILEC_TEST_SEEDS", "0:12").split(":")))
 SHAPES = [(8, 8), (4, 16), (16, 16), (2, 32), (32, 2)]
 VARIABLES = ["a", "b", "c", "d"]
 
