@@ -32,7 +32,9 @@ std::vector<ir::Kernel> prepare(ir::Kernel kernel, const Options& options) {
     run("widen-narrow-floats", widen_narrow_floats, entry);
     run("simplify", simplify, entry);
     run("settle-lanes", settle_lanes, entry);  // last: simplifying changes what varies
-    if (options.checked) run("check-lanes", check_lanes_agree, entry);
+    run(
+        "check-lanes", [&](ir::Kernel& settled) { check_lanes_agree(settled, options.checked); },
+        entry);
   }
   return entries;
 }

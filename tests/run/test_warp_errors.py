@@ -50,3 +50,23 @@ def test_refusal(errors, index):
 def test_tiles_with_per_thread_effects_need_a_launch_form(tmp_path):
     (error,) = compile_kernels(tmp_path, ["x[wp.tid()] = wp.tile_sum(wp.tile_load(x, 4))[0]"])
     assert "must say how it is launched" in error
+
+
+@pytest.mark.parametrize("change", ["t[0] = 1.0", "t += t", "wp.tile_assign(t, t * 2.0)"])
+def test_a_parameter_that_is_bound_anew_cannot_change_in_place(tmp_path, change):
+    (tmp_path / "k.py").write_text(f"""\
+import warp as wp
+@wp.func
+def twice(t: wp.tile[float, 4], flag: bool):
+    {change}
+    if flag:
+        t = t * 2.0
+    return t
+@wp.kernel
+def k(x: wp.array[float], flag: bool):
+    t = wp.tile_load(x, 4)
+    wp.tile_store(x, twice(t, flag) + t)
+""")
+    done = harness.run_tilec("k.py", "--emit", "ir", "--strict", cwd=tmp_path)
+    assert done.stderr.startswith("k.py:4:")
+    assert "give the new tile another name" in done.stderr

@@ -62,8 +62,8 @@ Builtin atomic(const char* name, AtomicKind kind, bool negates = false) {
         const Object value = indices.back();
         const Object expected = compares ? indices[rank] : Object();
         indices.resize(rank);
-        const Cell cell =
-            tile != nullptr ? tile->cell(ev, indices) : call.get<Array>("arr").cell(ev, indices);
+        const Cell cell = tile != nullptr ? tile->writable(ev).cell(ev, indices)
+                                          : call.get<Array>("arr").cell(ev, indices);
         return cell.update(ev, kind, negates ? negated(ev, value) : value, expected);
       }};
 }
@@ -121,6 +121,12 @@ void Cell::assign(Evaluator& ev, const eval::Assignment& assignment) const {
   const Values after =
       flatten(ev, conform(ev, Warp::of(ev).assign(ev, local), type_, "the value stored"));
   const std::vector<bool> is_summed = summed_leaves(type_);
+  // A part that is read at a run-time index and put back is a choice among old scalars.
+  const std::function<bool(Value*)> is_old = [&](Value* value) {
+    const ir::Op* choice = value->made_by(OpKind::Select);
+    return std::ranges::count(before, value) > 0 ||
+           (choice != nullptr && is_old(choice->operands[1]) && is_old(choice->operands[2]));
+  };
   ir::Builder build = ev.builder();
   for (size_t i = 0; i < after.size(); ++i) {
     Value* value = after[i];
@@ -128,12 +134,12 @@ void Cell::assign(Evaluator& ev, const eval::Assignment& assignment) const {
     while (value->made_by(OpKind::Select) != nullptr && value != before[i]) {
       // A run-time index selects between the new scalar and the old one.
       Value* other = value->op->operands[2];
-      if (other != before[i]) break;
+      if (!is_old(other)) break;
       mask = mask == nullptr ? value->op->operands[0]
                              : build.apply(OpKind::And, {mask, value->op->operands[0]});
       value = value->op->operands[1];
     }
-    if (value == before[i] || (kind && !is_summed[i])) continue;
+    if (is_old(value) || (kind && !is_summed[i])) continue;
     const Place& place = places_[i];
     if (kind) {
       build.atomic(place.array, place.indices, value, mask, atomic_attributes(*kind));

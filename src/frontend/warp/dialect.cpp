@@ -159,7 +159,7 @@ Object Warp::assign(Evaluator& ev, const Assignment& assignment) {
   const auto* array = root.as<Array>();
   if ((array != nullptr || tile != nullptr) && is_element(type_of(root), step)) {
     const Objects indices = eval::tuple_or_single(step.index);
-    (array != nullptr ? array->cell(ev, indices) : tile->cell(ev, indices))
+    (array != nullptr ? array->cell(ev, indices) : tile->writable(ev).cell(ev, indices))
         .assign(ev, rest_of(assignment, {}));
     return root;
   }

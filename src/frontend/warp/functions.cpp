@@ -204,9 +204,7 @@ Object Func::run(Evaluator& ev, Objects& values) {
     const bool stays = is_prelude && types(ev)[i] == Type();
     Object value = stays ? values[i] : typed(ev, values[i]);
     if (const auto* tile = value.as<Tile>(); tile != nullptr && !is_prelude)
-      value = (rebinds_under_control(definition, name) ? tile->snapshot(ev) : value)
-                  .as<Tile>()
-                  ->lent(ev);
+      value = rebinds_under_control(definition, name) ? tile->stand_in(ev) : tile->lent(ev);
     scope->variables[name] = value;
   }
   Object result = ev.run_function(*function, scope);

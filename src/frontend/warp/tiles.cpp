@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <numeric>
 #include <ranges>
+#include <utility>
 
 #include "frontend/warp/dialect.hpp"
 
@@ -186,6 +187,7 @@ Values Tile::read(Evaluator& ev) const {
 void Tile::write(Evaluator& ev, const Object& source) const {
   const Tile& given = *conform(ev, source, type, "the tile assigned").as<Tile>();
   if (!buffer_) return;  // nothing can read a value again
+  writable(ev);
   const Values parts = given.read(ev);
   if (views_.empty()) buffer_->of_lanes = given.of_lanes();
   ir::Builder build = ev.builder();
@@ -268,6 +270,22 @@ Object Tile::lent(Evaluator& ev) const {
   return tile;
 }
 
+Object Tile::stand_in(Evaluator& ev) const {
+  Object copy = snapshot(ev).as<Tile>()->lent(ev);
+  copy.as<Tile>()->buffer_->stands_in = buffer_ != nullptr;
+  return copy;
+}
+
+const Tile& Tile::writable(Evaluator& ev) const {
+  if (buffer_ && buffer_->stands_in) {
+    ev.fail(
+        "a function cannot both change a tile parameter in place and bind its name anew in or "
+        "after a branch or a loop; give the new tile another name",
+        ErrorKind::Unsupported);
+  }
+  return *this;
+}
+
 Object Tile::bound(Evaluator& ev, const std::string& name, const Object* previous) const {
   const ir::Region* here = &ev.builder().region();
   const auto* old = previous != nullptr ? previous->as<Tile>() : nullptr;
@@ -292,7 +310,9 @@ Object Tile::bound(Evaluator& ev, const std::string& name, const Object* previou
       moved->buffer_ = copy;
       value = moved;
     }
+    const bool stands_in = std::exchange(old->buffer_->stands_in, false);
     old->write(ev, contents);
+    old->buffer_->stands_in = stands_in;
     return *previous;
   }
   if (is_new_view) return lent(ev);

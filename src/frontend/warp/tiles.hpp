@@ -10,6 +10,7 @@ struct Buffer {
   Type type;
   Values planes;
   bool of_lanes = false;
+  bool stands_in = false;  ///< for a caller's tile, which would not see changes to it
 };
 
 /// One step from a buffer towards a view of it.
@@ -50,6 +51,8 @@ class Tile : public eval::Entity {
   /// Replaces its contents by those of a tile of the same type.
   void write(Evaluator& ev, const Object& source) const;
   Cell cell(Evaluator& ev, const Objects& indices) const;
+  /// The tile itself, unless changing it in place is an error.
+  const Tile& writable(Evaluator& ev) const;
 
   /// A tile that shares its memory. `view.from` is filled in.
   std::shared_ptr<Tile> view(Evaluator& ev, View view) const;
@@ -57,6 +60,8 @@ class Tile : public eval::Entity {
   Object bound(Evaluator& ev, const std::string& name, const Object* previous) const;
   /// What a function's parameter holds: the caller's own tile.
   Object lent(Evaluator& ev) const;
+  /// What it holds instead if the function may bind its name anew on some paths only.
+  Object stand_in(Evaluator& ev) const;
 
   Type type;
 
