@@ -20,6 +20,11 @@ COUNTS = {
 # These assert that `x % y` has slope 0 along y, as Warp has it. The slope is -trunc(x / y).
 EXPECT_A_WRONG_SLOPE = [f"test_binary_ops_float{bits}_cpu" for bits in (16, 32, 64)]
 WRONG_SLOPE_LINE = 426
+# Warp skips these on a machine with no GPU, so cuda_only.py calls them.
+CUDA_ONLY = {
+    "warp.tests.tile.test_tile_mathdx": ["test_tile_math_fft_vec2f", "test_tile_math_fft_vec2d"],
+    "warp.tests.tile.test_tile_mlp": ["test_multi_layer_nn"],
+}
 
 
 @pytest.fixture(scope="module")
@@ -35,6 +40,8 @@ def release(request):
 def assert_all_pass(module, count, release, tmp_path, **environment):
     environment["PYTHONPATH"] = os.pathsep.join([str(release), str(Path(__file__).parent)])
     cases = run_module(module, tmp_path / "log.jsonl", environment)
+    for name in CUDA_ONLY.get(module, []):
+        assert cases.pop(name)["outcome"] == "skipped"
     failures = {name: case["reason"] for name, case in cases.items() if case["outcome"] != "passed"}
     if module.endswith("test_arithmetic"):
         for name in EXPECT_A_WRONG_SLOPE:
