@@ -14,6 +14,18 @@ function(_tilec_pass_paths flag)
   set(options "${options}" PARENT_SCOPE)
 endfunction()
 
+# The name that tilec gives to the files and symbols of a library called `wanted`.
+function(_tilec_library_name result wanted)
+  file(STRINGS "${CMAKE_CURRENT_FUNCTION_LIST_DIR}/reserved_names.txt" lines REGEX "^[^#]")
+  string(REGEX REPLACE "[ ;]" "$|^" pattern "^${lines}$")
+  string(REPLACE "." "[.]" pattern "${pattern}")
+  string(REPLACE "*" ".*" pattern "${pattern}")
+  if(wanted MATCHES "${pattern}" OR "${wanted}.h" MATCHES "${pattern}")
+    string(APPEND wanted _)
+  endif()
+  set(${result} ${wanted} PARENT_SCOPE)
+endfunction()
+
 function(add_tile_kernels target)
   cmake_parse_arguments(PARSE_ARGV 1 arg "BACKWARD;CHECKED" ""
                         "SOURCES;TARGETS;DEFINES;SIGNATURES;INCLUDE_DIRS;OPTIONS")
@@ -21,7 +33,8 @@ function(add_tile_kernels target)
     message(FATAL_ERROR "Use add_tile_kernels(${target} SOURCES <files> [TARGETS cpu cuda] "
       "[DEFINES ...] [SIGNATURES ...] [INCLUDE_DIRS ...] [OPTIONS ...] [BACKWARD] [CHECKED])")
   endif()
-  string(MAKE_C_IDENTIFIER "${target}" name)
+  string(MAKE_C_IDENTIFIER "${target}" wanted)
+  _tilec_library_name(name ${wanted})
   set(directory "${CMAKE_CURRENT_BINARY_DIR}/${name}.tilec")
 
   _tilec_find_nvcc(nvcc)
@@ -36,7 +49,7 @@ function(add_tile_kernels target)
   endif()
 
   list(JOIN arg_TARGETS "," targets)
-  set(options --name ${name} -o "${directory}" --target ${targets} --strict ${arg_OPTIONS})
+  set(options --name ${wanted} -o "${directory}" --target ${targets} --strict ${arg_OPTIONS})
   _tilec_pass_paths("" ${arg_SOURCES})
   _tilec_pass_paths(--signatures ${arg_SIGNATURES})
   _tilec_pass_paths(-I ${arg_INCLUDE_DIRS})

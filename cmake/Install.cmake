@@ -12,7 +12,7 @@ configure_file(cmake/tilecConfig.cmake.in package/tilecConfig.cmake @ONLY)
 write_basic_package_version_file(package/tilecConfigVersion.cmake
                                  COMPATIBILITY SameMajorVersion ARCH_INDEPENDENT)
 install(TARGETS tilec RUNTIME DESTINATION "${bin}")
-install(FILES cmake/AddTileKernels.cmake DESTINATION "${package}")
+install(FILES cmake/AddTileKernels.cmake cmake/reserved_names.txt DESTINATION "${package}")
 install(DIRECTORY src/runtime "${PROJECT_BINARY_DIR}/package/" DESTINATION "${package}")
 if(NOT SKBUILD)
   install(DIRECTORY docs DESTINATION "${CMAKE_INSTALL_DOCDIR}")

@@ -1,10 +1,11 @@
 file(GLOB_RECURSE embedded CONFIGURE_DEPENDS RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}"
      runtime/* frontend/*.py)
+list(APPEND embedded ../cmake/reserved_names.txt)
 add_custom_command(OUTPUT embedded.cpp
   COMMAND "${CMAKE_COMMAND}" "-DROOT=${CMAKE_CURRENT_SOURCE_DIR}" "-DFILES=${embedded}"
           -DOUTPUT=embedded.cpp -P "${PROJECT_SOURCE_DIR}/cmake/Embed.cmake"
   DEPENDS ${embedded} "${PROJECT_SOURCE_DIR}/cmake/Embed.cmake"
-  COMMENT "Embedding the runtime and the preludes" VERBATIM)
+  COMMENT "Embedding the runtime, the preludes and the reserved names" VERBATIM)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS
      support/*.cpp ir/*.cpp frontend/*.cpp passes/*.cpp codegen/*.cpp)

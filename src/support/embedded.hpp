@@ -10,7 +10,9 @@ struct EmbeddedFile {
   std::string_view text;
 };
 
-/// The runtime's sources and the preludes, which the build copies into the compiler.
+/// The runtime's sources, the preludes and the reserved names, which the build copies into the
+/// compiler.
 std::span<const EmbeddedFile> embedded_files();
+std::string_view embedded_text(std::string_view path);
 
 }  // namespace tilec

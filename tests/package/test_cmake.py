@@ -44,6 +44,13 @@ def test_two_libraries_one_inside_a_shared_one(tmp_path, found):
     assert project.configure(found, "-DTILEC_CPU_DISPATCH=ON").output() == "111"
 
 
+@pytest.mark.parametrize("target", ["math", "class", "M_E2", "tilec_own"])
+def test_reserved_target_name(tmp_path, found, target):
+    files = {"main.cpp": HOST.replace("first", f"{target}_")}
+    project = Project(tmp_path, RULES.replace("first", target), files=files)
+    assert project.configure(found).output() == "11"
+
+
 def test_cuda_from_a_function_in_a_subfolder(tmp_path, found, nvcc):
     """The program also shows that CPU kernels run where there is no driver."""
     files = {

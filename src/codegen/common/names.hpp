@@ -7,6 +7,9 @@
 
 namespace tilec::codegen {
 
+/// Whether cmake/reserved_names.txt lists this identifier or header.
+bool is_reserved(const std::string& name);
+
 /// A Python name as C, C++ and CUDA can have it. One that they reserve gains a trailing `_`, and
 /// bytes outside ASCII are spelt in hexadecimal.
 std::string identifier(std::string_view name);

@@ -2,20 +2,10 @@
 #include "codegen/host/host.hpp"
 
 namespace tilec::codegen {
-namespace {
-
-std::string avoiding(std::string_view words, std::string name) {
-  return words.find(cat(' ', name, ' ')) == std::string_view::npos ? name : name + '_';
-}
-
-}  // namespace
 
 std::string library_name(std::string_view wanted) {
-  constexpr std::string_view kHeaders =
-      " alloca ctype cuda endian features fenv inttypes limits locale malloc math pthread sched"
-      " semaphore signal stdarg stdbool stddef stdint stdio stdlib string strings syscall time"
-      " unistd wchar wctype ";
-  return avoiding(kHeaders, identifier(wanted));
+  const std::string name = identifier(wanted);
+  return !name.ends_with('_') && is_reserved(name + ".h") ? name + '_' : name;
 }
 
 std::string namespace_name(const Library& library) {
@@ -25,7 +15,8 @@ std::string namespace_name(const Library& library) {
       " link log log10 log1p log2 main max min nan nice norm open pause pipe pow raise rand random"
       " read remainder remove rename rint round rsqrt select sin sincos sinh sleep sqrt sync"
       " system tan tanh tgamma trunc truncate wait write y0 y1 ";
-  return avoiding(kGlobals, library.name);
+  const bool is_global = kGlobals.find(cat(' ', library.name, ' ')) != std::string_view::npos;
+  return is_global ? library.name + '_' : library.name;
 }
 
 void check_names(const Library& library) {
