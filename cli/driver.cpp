@@ -11,7 +11,6 @@
 #include "report.hpp"
 #include "support/embedded.hpp"
 #include "support/files.hpp"
-#include "support/limits.hpp"
 
 namespace tilec::cli {
 namespace {
@@ -64,6 +63,7 @@ class Driver {
 
   /// Adds an entry's kernels to the library, or leaves it with the reason why not.
   bool build(frontend::Entry& entry) {
+    const Location location = entry.kernel.value().location;
     try {
       std::vector<ir::Kernel> kernels =
           passes::prepare(std::move(entry.kernel.value()), options_.passes);
@@ -83,8 +83,10 @@ class Driver {
       return true;
     } catch (const CompileError& error) {
       entry.diagnostics = {error.diagnostic};
-      return false;
+    } catch (const std::bad_alloc&) {
+      entry.diagnostics = {out_of_memory(location).diagnostic};
     }
+    return false;
   }
 
   /// The errors of kernels that have no signature are only warnings, if anything else builds.
@@ -197,12 +199,7 @@ int run(Options options) {
     report({Severity::Error, ErrorKind::File, {}, error.what()}, options.json_diagnostics);
   } catch (const std::bad_alloc&) {
     frontend.reset();
-    report({Severity::Error,
-            ErrorKind::Limit,
-            {},
-            cat("these kernels take more than ", limits::kMemoryBytes >> 30U,
-                " GiB to compile; too much is unrolled or inlined")},
-           options.json_diagnostics);
+    report(out_of_memory({}).diagnostic, options.json_diagnostics);
   }
   return kInputError;
 }

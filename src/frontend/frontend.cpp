@@ -16,9 +16,10 @@ using eval::Object;
 using eval::Program;
 using syntax::Stmt;
 
-/// The `# tilec:` comments of a file, each at its own line so that errors point there.
-std::string comment_signatures(const eval::SourceModule& module) {
+/// The `# tilec:` comments of a file, each at its own line and column so that errors point there.
+const eval::SourceModule& comment_signatures(Program& program, const eval::SourceModule& module) {
   std::string text;
+  SourceFile::Margins margins;
   int line = 1;
   for (const Span& comment : module.tree.comments) {
     std::string_view rest = comment.text().substr(1);
@@ -31,8 +32,10 @@ std::string comment_signatures(const eval::SourceModule& module) {
     skip_spaces();
     text.append(comment.line() - line, '\n').append(rest);
     line = comment.line();
+    margins.resize(line);
+    margins.back() = module.file.column_of(comment.end - rest.size()) - 1;
   }
-  return text;
+  return program.load_text(module.file.path(), text, std::move(margins));
 }
 
 const Stmt& as_assignment(const Stmt& stmt, std::string_view form) {
@@ -65,9 +68,8 @@ class Collector {
  public:
   explicit Collector(Program& program) : program_(program) {}
 
-  void add_signatures(const Modules& modules, const SignatureText& source) {
+  void add_signatures(const Modules& modules, const eval::SourceModule& parsed) {
     const auto scope = signature_scope(modules);
-    const eval::SourceModule& parsed = program_.load_text(source.label, source.text);
     for (const Stmt& stmt : parsed.tree.body) {
       const std::string& name =
           as_assignment(stmt, "a signature such as `name = kernel(x=float32[:])`").exprs[1].text;
@@ -172,9 +174,10 @@ Frontend::~Frontend() = default;
 std::vector<Entry> Frontend::compile() {
   const Modules modules = load_files(*program_, request_);
   Collector collector(*program_);
-  for (const SignatureText& source : request_.signatures) collector.add_signatures(modules, source);
+  for (const SignatureText& source : request_.signatures)
+    collector.add_signatures(modules, program_->load_text(source.label, source.text));
   for (eval::SourceModule* module : request_.signatures.empty() ? modules : Modules()) {
-    collector.add_signatures({module}, {module->file.path(), comment_signatures(*module)});
+    collector.add_signatures({module}, comment_signatures(*program_, *module));
     collector.add_remaining(*module);
   }
   const bool all_built = std::ranges::all_of(

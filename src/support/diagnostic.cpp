@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <array>
 
+#include "support/limits.hpp"
+
 namespace tilec {
 namespace {
 
@@ -72,6 +74,12 @@ std::string render(const Diagnostic& diagnostic, bool colour) {
     if (site->location.span.file != nullptr) out += excerpt(site->location.span, colour);
   }
   return out;
+}
+
+CompileError out_of_memory(Location location) {
+  return {ErrorKind::Limit, std::move(location),
+          cat("compiling this takes more than ", limits::kMemoryBytes >> 30U,
+              " GiB; too much is unrolled or inlined")};
 }
 
 void internal_error(std::string_view message, std::source_location where) {

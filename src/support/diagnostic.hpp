@@ -52,6 +52,9 @@ class CompileError : public std::exception {
   Diagnostic diagnostic;
 };
 
+/// What a failed allocation means: the command caps its memory at limits::kMemoryBytes.
+CompileError out_of_memory(Location location);
+
 /// A fault in the compiler.
 class InternalError : public std::logic_error {
  public:

@@ -6,7 +6,8 @@
 
 namespace tilec {
 
-SourceFile::SourceFile(std::string path, std::string_view bytes) : path_(std::move(path)) {
+SourceFile::SourceFile(std::string path, std::string_view bytes, Margins margins)
+    : path_(std::move(path)), margins_(std::move(margins)) {
   constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
   if (bytes.starts_with(kByteOrderMark)) bytes.remove_prefix(kByteOrderMark.size());
   text_.reserve(bytes.size());
@@ -16,6 +17,7 @@ SourceFile::SourceFile(std::string path, std::string_view bytes) : path_(std::mo
     text_ += bytes[i] == '\r' ? '\n' : bytes[i];
     if (text_.back() == '\n') line_starts_.push_back(static_cast<uint32_t>(text_.size()));
   }
+  margins_.resize(line_starts_.size());
 }
 
 std::string_view SourceFile::name() const {
@@ -28,8 +30,10 @@ int SourceFile::line_of(uint32_t offset) const {
 
 int SourceFile::column_of(uint32_t offset) const {
   const auto starts_character = [](char byte) { return (byte & 0xC0) != 0x80; };
-  const auto first = text_.begin() + line_starts_[line_of(offset) - 1];
-  return 1 + static_cast<int>(std::count_if(first, text_.begin() + offset, starts_character));
+  const int line = line_of(offset) - 1;
+  const auto first = text_.begin() + line_starts_[line];
+  return 1 + margins_[line] +
+         static_cast<int>(std::count_if(first, text_.begin() + offset, starts_character));
 }
 
 std::string_view SourceFile::line_text(int line) const {

@@ -11,7 +11,10 @@ namespace tilec {
 /// The text of a Python file or of one signature, with LF line ends and no byte order mark.
 class SourceFile {
  public:
-  SourceFile(std::string path, std::string_view bytes);
+  /// For text that was cut out of a file: how many characters stood before each line there.
+  using Margins = std::vector<int>;
+
+  SourceFile(std::string path, std::string_view bytes, Margins margins = {});
 
   /// The path as the user gave it, for diagnostics.
   const std::string& path() const { return path_; }
@@ -27,6 +30,7 @@ class SourceFile {
   std::string path_;
   std::string text_;
   std::vector<uint32_t> line_starts_;
+  Margins margins_;
 };
 
 /// A range of bytes in a file. The default span is nowhere.

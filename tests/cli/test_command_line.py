@@ -19,6 +19,13 @@ def snapshot(folder):
     return {path.relative_to(folder): path.read_bytes() for path in files}
 
 
+def test_an_error_in_a_signature_comment_has_its_column(tmp_path):
+    comment = "x = 'é'  #  tilec: wide = scale_rows(x=floot32[:, :])"
+    (tmp_path / "k.py").write_text(f"{comment}\n{SCALE.read_text()}")
+    done = run_tilec("k.py", "-o", "out", cwd=tmp_path)
+    assert done.stderr.startswith(f"k.py:1:{comment.index('floot32') + 1}: error:")
+
+
 @pytest.fixture
 def out(tmp_path):
     assert run_tilec(SCALE, "-o", tmp_path / "out").returncode == 0

@@ -1,5 +1,6 @@
 """Input past a limit gets an error that names it, in bounded time and memory."""
 
+import re
 import resource
 import subprocess
 
@@ -43,6 +44,10 @@ CASES = {
         f"def f():\n while True: pass\nT = f()\n{KERNEL} ct.scatter(x, 0, T)",
         "more than",
     ),
+    "memory": (
+        f"{KERNEL} t = ct.static_eval([(i,) * 900_000 for i in range(1000)])",
+        "more than 2 GiB",
+    ),
 }
 SLOW = {"unrolling", "doubling"}
 
@@ -62,4 +67,5 @@ def test_limit(tmp_path, case):
     done = subprocess.run(command, capture_output=True, text=True, preexec_fn=confine)
     assert done.returncode == 1, done.stderr[:1000]
     assert any(message in done.stderr for message in messages.split("|")), done.stderr[:1000]
+    assert case == "file" or re.search(r"k\.py:\d+:\d+: error", done.stderr), done.stderr[:1000]
     assert len(done.stderr) < 10_000

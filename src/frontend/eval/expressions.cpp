@@ -19,7 +19,11 @@ Object Evaluator::evaluate(const Expr& expr) {
   if (!expr.present()) return {};
   const Swap place(frame_->location.span, span_for(expr.span));
   count_step();
-  return evaluate_kind(expr);
+  try {
+    return evaluate_kind(expr);
+  } catch (const std::bad_alloc&) {
+    throw out_of_memory(here());
+  }
 }
 
 Object Evaluator::evaluate_in(const std::shared_ptr<Scope>& scope, const Expr& expr, Mode mode) {

@@ -113,16 +113,14 @@ SourceModule& Program::load(const std::string& path) {
   return *by_path_[key];
 }
 
-SourceModule& Program::load_text(const std::string& label, std::string_view text) {
-  return *others_.emplace_back(
-      std::make_shared<SourceModule>(label, sources_.emplace_back(label, text)));
+SourceModule& Program::load_text(const std::string& label, std::string_view text,
+                                 SourceFile::Margins margins) {
+  return *others_.emplace_back(std::make_shared<SourceModule>(
+      label, sources_.emplace_back(label, text, std::move(margins))));
 }
 
 Object Program::load_prelude(std::string_view path) {
-  const auto all = embedded_files();
-  const auto file = std::ranges::find(all, path, &EmbeddedFile::path);
-  ensure(file != all.end(), "no such prelude");
-  SourceModule& module = load_text(std::string(path), file->text);
+  SourceModule& module = load_text(std::string(path), embedded_text(path));
   module.is_prelude = true;
   return module.shared_from_this();
 }

@@ -63,7 +63,8 @@ class Program {
   /// Reads a file, once.
   SourceModule& load(const std::string& path);
   /// A module for text that has no file of its own, such as a signature.
-  SourceModule& load_text(const std::string& label, std::string_view text);
+  SourceModule& load_text(const std::string& label, std::string_view text,
+                          SourceFile::Margins margins = {});
   /// One of the Python files that are embedded in the compiler, by its path under src/.
   Object load_prelude(std::string_view path);
 
