@@ -9,6 +9,7 @@ from typing import Any
 
 import torch
 import torch.nn.functional as F
+import triton
 import triton_sides
 from measure import Contest, Launch
 from tilec.tensors import as_tensor
@@ -27,10 +28,6 @@ built = cache(build_entry)
 
 def randn(*shape: int, dtype: torch.dtype = F32) -> torch.Tensor:
     return torch.randn(*shape, device="cuda").to(dtype)
-
-
-def cdiv(a: int, b: int) -> int:
-    return -(-a // b)
 
 
 def described(arguments: list[Any]) -> list[Any]:
@@ -72,7 +69,7 @@ def product(a: torch.Tensor, b: torch.Tensor, dtype: torch.dtype, tolerance: flo
 def tiled(out: torch.Tensor, tiles: Tiles, more: str = "") -> dict[str, tuple[int, ...]]:
     *batch, rows, columns = out.shape
     return {
-        f"TM={m}, TN={n}, TK={k}{more}": (cdiv(rows, m), cdiv(columns, n), *batch)
+        f"TM={m}, TN={n}, TK={k}{more}": (triton.cdiv(rows, m), triton.cdiv(columns, n), *batch)
         for m, n, k in tiles
     }
 

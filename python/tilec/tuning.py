@@ -2,7 +2,6 @@
 
 import os
 import statistics
-import subprocess
 import tempfile
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -20,11 +19,10 @@ _REPEATS = 9
 def build_entry(source: str | os.PathLike[str], signature: str, *options: str) -> Entry:
     """The entry point of one signature line. A refusal is a ValueError with tilec's message."""
     with tempfile.TemporaryDirectory() as folder:
-        command = [builds.compiler(), os.fspath(source), "-o", folder, "--name", "tuned"]
-        command += ["--target", builds.target(), "--sig", signature, *options]
-        done = subprocess.run(command, capture_output=True, text=True, check=False)
-        if done.returncode != 0:
-            raise ValueError(done.stderr)
+        try:
+            builds.generate(source, signature, Path(folder), *options)
+        except builds.CompileError as refusal:
+            raise ValueError(refusal.text) from None
         return next(iter(load(Path(folder)).entries.values()))
 
 

@@ -187,10 +187,6 @@ Value* Builder::extent(Value* array, int axis) {
   return value(OpKind::Extent, {array}, Type::scalar(DType::I64), {.axis = axis});
 }
 
-Value* Builder::stride(Value* array, int axis) {
-  return value(OpKind::Stride, {array}, Type::scalar(DType::I64), {.axis = axis});
-}
-
 Value* Builder::slice(Value* array, int axis, Value* start, Value* length) {
   return value(OpKind::Slice, {array, cast(start, DType::I64), cast(length, DType::I64)},
                array->type, {.axis = axis});

@@ -40,6 +40,8 @@ class Builder {
   Value* filled(const Type& type, double number);
   /// A value of this type that nothing will read.
   Value* placeholder(const Type& type);
+  /// The offsets of the first element of a tile or an array.
+  Values origin(const Value* of) { return Values(of->rank(), integer(0, DType::I64)); }
   /// Each element's own index along `axis`, in a tile of this shape.
   Value* coordinate(const Shape& shape, int axis, DType dtype = DType::I32);
 
@@ -64,7 +66,6 @@ class Builder {
 
   Value* alloc(DType dtype, const Shape& extents, bool per_lane = false);
   Value* extent(Value* array, int axis);
-  Value* stride(Value* array, int axis);
   Value* slice(Value* array, int axis, Value* start, Value* length);
   Value* sub_array(Value* array, int axis, Value* index);
 

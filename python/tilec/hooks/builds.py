@@ -68,11 +68,11 @@ def _failure(done: subprocess.CompletedProcess[str]) -> CompileError:
     return CompileError("internal", done.stderr, done.stderr, [])
 
 
-def generate(function: FunctionType, signature: str, folder: Path, *options: str) -> None:
-    """Writes the source of a library whose one entry point is `kernel`."""
+def generate(source: str | os.PathLike[str], line: str, folder: Path, *options: str) -> None:
+    """Writes the source of a library with one signature line."""
     signatures = folder / "launch.sig"  # a file, since captured values can outgrow a command line
-    signatures.write_text(f"kernel = {signature}\n", encoding="utf-8")
-    command = [compiler(), os.path.abspath(function.__code__.co_filename), "-o", str(folder)]
+    signatures.write_text(f"{line}\n", encoding="utf-8")
+    command = [compiler(), os.path.abspath(source), "-o", str(folder)]
     command += ["--name", _NAME, "--target", target(), "--diagnostics", "json"]
     command += ["--signatures", str(signatures), *options]
     done = subprocess.run(command, capture_output=True, encoding="utf-8", errors="replace")
@@ -94,9 +94,9 @@ def _record(function: FunctionType, signature: str) -> None:
 
 
 def build(function: FunctionType, signature: str, *options: str) -> Library:
-    """The library for a signature, without its `name =`, of the kernel `function`."""
+    """The library for a signature, without its `name =`. Its entry point is `kernel`."""
     with tempfile.TemporaryDirectory() as folder:
-        generate(function, signature, Path(folder), *options)
+        generate(function.__code__.co_filename, f"kernel = {signature}", Path(folder), *options)
         library = load(folder, _NAME)
     if _RECORD in os.environ:
         _record(function, signature)

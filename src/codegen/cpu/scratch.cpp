@@ -1,4 +1,5 @@
 #include "codegen/cpu/scratch.hpp"
+#include "support/arithmetic.hpp"
 
 namespace tilec::codegen::cpu {
 
@@ -18,7 +19,7 @@ int64_t Scratch::allocate(ir::DType dtype, int64_t count, int until) {
     unused_.erase(fit);
   } else {
     buffers_[offset] = {dtype, count, until};
-    size_ += (count * ir::byte_size(dtype) + kLine - 1) / kLine * kLine;
+    size_ += round_up(count * ir::byte_size(dtype), kLine);
   }
   buffers_.at(offset).until = until;
   taken_.emplace(until, offset);

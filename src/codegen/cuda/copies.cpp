@@ -58,8 +58,6 @@ std::string find_obstacle(const Plan& plan, Copy& copy, bool by_producer) {
 
 }  // namespace
 
-Origins::Origins(const ir::Kernel& kernel) : written_(passes::written_parameters(kernel)) {}
-
 void Origins::add(const ir::Values& values) {
   for (Value* value : values) {
     if (ok && found.insert(value).second) follow(value);
@@ -73,7 +71,7 @@ void Origins::add_conditions(Op& op) {
 
 void Origins::add_memory(Value* array) {
   for (const Value* root : passes::memory_roots(array)) {
-    ok = ok && root->op == nullptr && !written_[root->index()];
+    ok = ok && root->op == nullptr && !plan_->written[root->index()];
     arrays.insert(root->index());
   }
 }
@@ -117,7 +115,7 @@ Copies find_copies(const Plan& plan, bool by_producer) {
     const Value* tile = staging->operands[0];
     while (passes_through(tile->op)) tile = tile->op->operands[0];
     if (tile->made_by(OpKind::Load) == nullptr) continue;
-    Copy copy{tile->op, staging, Origins(plan.kernel)};
+    Copy copy{tile->op, staging, Origins(plan)};
     const std::string obstacle = users.at(tile).size() > 1 ? "it has other uses than products"
                                                            : find_obstacle(plan, copy, by_producer);
     if (obstacle.empty()) {

@@ -10,7 +10,7 @@ namespace tilec::codegen::cuda {
 /// thread: from no tile, no lane, and no memory that the kernel writes.
 class Origins {
  public:
-  explicit Origins(const ir::Kernel& kernel);
+  explicit Origins(const Plan& plan) : plan_(&plan) {}
 
   void add(const ir::Values& values);
   /// Adds what decides whether, and how often, the regions of an operation run.
@@ -26,7 +26,7 @@ class Origins {
  private:
   void follow(ir::Value* value);
 
-  std::vector<bool> written_;
+  const Plan* plan_;
 };
 
 /// A Load that goes straight to shared memory.

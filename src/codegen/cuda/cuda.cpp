@@ -10,8 +10,6 @@
 namespace tilec::codegen::cuda {
 namespace {
 
-constexpr int kWarpgroup = 128;
-
 std::string tier_name(const Plan& plan) {
   constexpr std::array kNames = {"general", "aligned", "pipelined", "hopper"};
   return kNames[static_cast<size_t>(plan.tier)];

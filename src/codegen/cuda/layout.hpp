@@ -11,6 +11,7 @@ namespace tilec::codegen::cuda {
 
 constexpr int kLaneBits = 5;
 constexpr int kWarpSize = 32;
+constexpr int kWarpgroup = 4 * kWarpSize;
 constexpr int kVectorBytes = 16;
 /// Stands for no bit of the index.
 constexpr int kNoBit = -1;

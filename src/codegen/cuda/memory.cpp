@@ -6,6 +6,7 @@
 #include "ir/access.hpp"
 #include "ir/control.hpp"
 #include "passes/aliases.hpp"
+#include "support/arithmetic.hpp"
 
 namespace tilec::codegen::cuda {
 namespace {
@@ -21,8 +22,6 @@ constexpr int64_t kAmpereBytes = 99 * kKibi;
 constexpr int64_t kHalfHopperBytes = 113 * kKibi;
 constexpr int64_t kScratchBytes = 16 * kKibi;
 constexpr int kBarrierBytes = 16;
-
-int64_t round_up(int64_t bytes, int64_t unit) { return (bytes + unit - 1) / unit * unit; }
 
 struct Buffer {
   const Op* op;
@@ -172,7 +171,6 @@ class Allocator {
 
   /// A block that leaves room for a second one hides its start and its end behind that one's work.
   void place_queues() {
-    constexpr int kWarpgroup = 128;
     scratch_end_ = plan_.shared_bytes;
     if (plan_.tier != Tier::Hopper) {
       fit_queues(kAmpereBytes, 4, 2);

@@ -75,6 +75,7 @@ struct Plan {
   ir::Kernel kernel;
   Tier tier = Tier::General;
   bool checked = false;
+  std::vector<bool> written = {};  ///< for each parameter
 
   int threads = 0;  ///< that hold tiles
   int blocks_per_processor = 1;

@@ -23,7 +23,6 @@ class QueueBuilder {
       : plan_(plan),
         body_(*plan.kernel.body),
         by_producer_(copies.by_producer),
-        written_(passes::written_parameters(plan.kernel)),
         copies_(std::move(copies.all)) {}
 
   void run() {
@@ -80,8 +79,9 @@ class QueueBuilder {
   }
 
   void keep_apart(int read) {
-    for (int other = 0; plan_.kernel.arrays_may_alias && other < std::ssize(written_); ++other) {
-      if (written_[other]) plan_.apart.emplace(read, other);
+    for (int other = 0; plan_.kernel.arrays_may_alias && other < std::ssize(plan_.written);
+         ++other) {
+      if (plan_.written[other]) plan_.apart.emplace(read, other);
     }
   }
 
@@ -108,8 +108,8 @@ class QueueBuilder {
     }
     const Op* loop = enclosing_loop(*last.load);
     if (loop == nullptr || loop->kind != OpKind::For) return;
-    Origins start(plan_.kernel);
-    Origins stop(plan_.kernel);
+    Origins start(plan_);
+    Origins stop(plan_);
     start.add({loop->operands[0]});
     stop.add({loop->operands[1]});
     if (stop.uses_block_id(0) && !start.uses_block_id(0))
@@ -216,7 +216,6 @@ class QueueBuilder {
   Plan& plan_;
   ir::Region& body_;
   bool by_producer_;
-  std::vector<bool> written_;
   std::vector<Copy> copies_;
   Names names_;
 };

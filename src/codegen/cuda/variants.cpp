@@ -2,12 +2,13 @@
 
 #include "codegen/cuda/steps.hpp"
 #include "ir/verify.hpp"
+#include "passes/aliases.hpp"
 
 namespace tilec::codegen::cuda {
 namespace {
 
 Plan make_plan(const ir::Kernel& kernel, Tier tier, bool checked) {
-  Plan plan{kernel.clone(), tier, checked};
+  Plan plan{kernel.clone(), tier, checked, passes::written_parameters(kernel)};
   const auto run = [&](std::string_view name, void (*step)(Plan&)) {
     step(plan);
     ir::verify(plan.kernel, name);
@@ -62,7 +63,7 @@ std::vector<Plan> plan_variants(const ir::Kernel& kernel,
   std::vector<Diagnostic> missed;
   const auto try_queues = [&](Tier tier) {
     Plan plan = make_plan(kernel, tier, checked);
-    const bool whole_groups = plan.threads == 128 || plan.threads == 256;
+    const bool whole_groups = plan.threads == kWarpgroup || plan.threads == 2 * kWarpgroup;
     const bool on_tensor_cores = std::ranges::any_of(plan.products, [](const auto& entry) {
       return entry.second.unit != Product::Unit::Scalar;
     });

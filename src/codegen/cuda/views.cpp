@@ -21,14 +21,10 @@ bool is_relabelling(const ir::Shape& from, const ir::Shape& to) {
   return is_whole(from) || passes::squeezed(from) == passes::squeezed(to);
 }
 
-ir::Values origin(Builder& build, const Value* tile) {
-  return ir::Values(tile->rank(), build.integer(0, DType::I64));
-}
-
 Value* store_in_buffer(Builder& build, Value* tile, const ir::Shape& extents) {
   Value* buffer = build.alloc(tile->dtype(), extents);
   buffer->name = tile->name.empty() ? "buffer" : tile->name + "_buffer";
-  build.store(buffer, origin(build, tile), tile, {.in_bounds = true});
+  build.store(buffer, build.origin(tile), tile, {.in_bounds = true});
   return buffer;
 }
 
@@ -112,7 +108,7 @@ class ViewBuffers {
     if (part->rank() > 0) {
       Value* buffer = store_in_buffer(build, tile, tile->shape());
       build.store(buffer, offsets, part, {.in_bounds = true});
-      return build.load(buffer, origin(build, tile), tile->shape(), nullptr, {.in_bounds = true});
+      return build.load(buffer, build.origin(tile), tile->shape(), nullptr, {.in_bounds = true});
     }
     Value* here = build.boolean(true);
     for (int axis = 0; axis < tile->rank(); ++axis) {
@@ -126,11 +122,11 @@ class ViewBuffers {
   static Value* concat(Builder& build, const Op& op) {
     const Value* whole = op.result();
     Value* buffer = store_in_buffer(build, op.operands[0], whole->shape());
-    ir::Values offsets = origin(build, whole);
+    ir::Values offsets = build.origin(whole);
     offsets[op.attributes.axis] =
         build.integer(op.operands[0]->shape()[op.attributes.axis], DType::I64);
     build.store(buffer, offsets, op.operands[1], {.in_bounds = true});
-    return build.load(buffer, origin(build, whole), whole->shape(), nullptr, {.in_bounds = true});
+    return build.load(buffer, build.origin(whole), whole->shape(), nullptr, {.in_bounds = true});
   }
 
   Value* reshape(Builder& build, const Op& op) {

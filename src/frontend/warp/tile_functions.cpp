@@ -104,7 +104,7 @@ Object expand(Call& call) {
 Value* first_along(ir::Builder& build, Value* tile, int axis) {
   Shape shape = tile->shape();
   shape[axis] = 1;
-  Value* first = build.extract(tile, Values(shape.size(), build.integer(0)), shape);
+  Value* first = build.extract(tile, build.origin(tile), shape);
   if (shape.size() > 1) shape.erase(shape.begin() + axis);
   return build.reshape(first, shape);
 }

@@ -21,12 +21,8 @@ std::shared_ptr<Buffer> make_buffer(Evaluator& ev, const Type& type) {
   return buffer;
 }
 
-Values origin(ir::Builder& build, const Value* plane) {
-  return Values(plane->rank(), build.integer(0, DType::I64));
-}
-
 Value* load_whole(ir::Builder& build, Value* plane) {
-  return build.load(plane, origin(build, plane), plane->op->attributes.extents, nullptr,
+  return build.load(plane, build.origin(plane), plane->op->attributes.extents, nullptr,
                     {.in_bounds = true});
 }
 
@@ -198,7 +194,7 @@ void Tile::write(Evaluator& ev, const Object& source) const {
     } else {
       Value* whole =
           views_.empty() ? parts[i] : write_through(ev, views_, load_whole(build, plane), parts[i]);
-      build.store(plane, origin(build, plane), whole, {.in_bounds = true});
+      build.store(plane, build.origin(plane), whole, {.in_bounds = true});
     }
   }
 }

@@ -6,6 +6,7 @@
 #include "frontend/warp/arrays.hpp"
 #include "frontend/warp/dialect.hpp"
 #include "frontend/warp/tiles.hpp"
+#include "support/arithmetic.hpp"
 #include "support/limits.hpp"
 
 namespace tilec::warp {
@@ -27,8 +28,6 @@ constexpr std::array<std::pair<DType, const char*>, 11> kSuffixes = {{
     {DType::I64, "l"},
     {DType::U64, "ul"},
 }};
-
-int64_t round_up(int64_t size, int64_t step) { return (size + step - 1) / step * step; }
 
 std::string packed_name(const Type& type) {
   const auto* suffix =

@@ -65,7 +65,7 @@ Values choose(Builder& build, Value* condition, const Arm& if_true, const Arm& i
 void copy_buffer(Builder& build, const ir::Op& like, Value* to, Value* from) {
   const ir::Shape& extents = like.attributes.extents;
   if (like.attributes.per_lane || extents.empty()) return copy_elements(build, like, to, from, {});
-  const Values origin(extents.size(), build.integer(0, ir::DType::I64));
+  const Values origin = build.origin(to);
   Value* tile = from != nullptr ? build.load(from, origin, extents, nullptr, {.in_bounds = true})
                                 : build.filled(ir::Type::tile(to->dtype(), extents), 0);
   build.store(to, origin, tile, {.in_bounds = true});

@@ -62,7 +62,7 @@ Value* buffer_for(Value* tile, const Location& location) {
   build.location = location;
   Value* buffer = build.alloc(tile->dtype(), tile->shape());
   buffer->name = tile->name;
-  build.store(buffer, ir::Values(tile->rank(), build.integer(0)), tile, {.in_bounds = true});
+  build.store(buffer, build.origin(tile), tile, {.in_bounds = true});
   return buffer;
 }
 

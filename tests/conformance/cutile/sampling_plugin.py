@@ -68,7 +68,8 @@ def export_kernel(kernel, signatures, output_file, **options):
         with cutile.cutile_errors(), tempfile.TemporaryDirectory() as folder:
             if not isinstance(signature, str):
                 signature = ", ".join(map(spell, signature.parameters))
-            builds.generate(function, cutile.signature(function, signature), Path(folder))
+            line = f"kernel = {cutile.signature(function, signature)}"
+            builds.generate(function.__code__.co_filename, line, Path(folder))
 
 
 def pytest_configure():
