@@ -3,7 +3,9 @@
 import ctypes
 import functools
 import shutil
+import struct
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import tilec
@@ -13,6 +15,19 @@ from tilec.tensors import CUDA, as_tensor
 
 TWIN = Path(__file__).resolve().parents[1] / "twin"
 RUNTIME = TWIN.parents[1] / "src/runtime"
+
+
+class Struct(NamedTuple):
+    """A struct's bytes, and by their offsets the arrays that its fields are to point to."""
+
+    data: bytes
+    arrays: dict
+
+    def in_memory(self, memory):
+        data = bytearray(self.data)
+        for offset, array in self.arrays.items():
+            struct.pack_into("P", data, offset, memory.address(array))
+        return data
 
 
 class Shared:
@@ -63,6 +78,8 @@ class MovedEntry:
         memory = self.memory()
 
         def moved(value, kind):
+            if isinstance(value, Struct):
+                return value.in_memory(memory)
             if kind == "list":
                 return [moved(item, "array") for item in value]
             if kind != "array" or not isinstance(value, np.ndarray):

@@ -5,6 +5,7 @@ import math
 
 import numpy as np
 import pytest
+from devices import Struct
 from numpy.testing import assert_allclose, assert_array_equal
 
 F32, I32 = np.float32, np.int32
@@ -140,13 +141,15 @@ class World(ctypes.Structure):
 
 
 def test_structs_have_warps_layout(lib, rng, backend):
-    if backend != "cpu":
-        pytest.skip("the struct points to host memory")
+    if backend == "aarch64":
+        pytest.skip("the emulator is not given what a struct points to")
     fields = [("alive", "?"), ("position", "3f"), ("mass", "d"), ("kind", "h")]
     particles = np.zeros(3, np.dtype(fields, align=True))
     particles["alive"], particles["position"], particles["mass"] = [1, 0, 1], 1, 5
     wind = rng.standard_normal((3, 3), F32)
     world = World(0.5, ArrayField(wind.ctypes.data, None, (3,), (12,), 1), (1, 2, 3))
+    if backend != "cpu":
+        world = Struct(bytes(world), {World.wind.offset: wind})
     lib.advance(3, world, particles.view(np.uint8).reshape(3, -1))
     expected = 1 + (wind + F32([1, 2, 3])) / 2
     expected[1] = 0

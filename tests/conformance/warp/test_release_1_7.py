@@ -27,14 +27,19 @@ CUDA_ONLY = {
 }
 
 
-@pytest.fixture(scope="module")
-def release(request):
-    """The folder with that release: TILEC_WARP_1_7, or one that pip fills once."""
-    folder = Path(os.getenv("TILEC_WARP_1_7") or request.config.cache.mkdir("warp-1.7.1"))
-    if not (folder / "warp_lang-1.7.1.dist-info").exists():
+def fetched(config, version):
+    """The folder with a release: TILEC_WARP_1_7 or the like, or one that pip fills once."""
+    given = os.getenv("TILEC_WARP_{}_{}".format(*version.split(".")))
+    folder = Path(given or config.cache.mkdir(f"warp-{version}"))
+    if not (folder / f"warp_lang-{version}.dist-info").exists():
         command = [sys.executable, "-m", "pip", "install", "--quiet", "--no-deps", "--no-compile"]
-        subprocess.run([*command, "--target", folder, "warp-lang==1.7.1"], check=True)
+        subprocess.run([*command, "--target", folder, f"warp-lang=={version}"], check=True)
     return folder
+
+
+@pytest.fixture(scope="module")
+def release(pytestconfig):
+    return fetched(pytestconfig, "1.7.1")
 
 
 def assert_all_pass(module, count, release, tmp_path, **environment):
@@ -61,7 +66,11 @@ def test_fourier_transforms(release, tmp_path):
     assert_all_pass("cuda_only.Fourier", 2, release, tmp_path)
 
 
-@pytest.mark.slow
+def test_infinities_of_1_1(release, pytestconfig, tmp_path):
+    path = fetched(pytestconfig, "1.1.0") / "warp/tests/test_arithmetic.py"
+    assert_all_pass("infinity.Infinity", 1, release, tmp_path, TEST_FILE=str(path))
+
+
 def test_training_with_1_and_32_lanes(release, tmp_path):
     pytest.importorskip("torch")
     assert_all_pass("cuda_only.Training", 2, release, tmp_path, TILEC_CXXFLAGS="-O2")

@@ -1,7 +1,7 @@
 """Runs one of Warp's test files on the CPU under `python -m tilec`, and logs how each test ends.
 
 Tests that the log has already are left out, so that a run can go on after a crash. TILEC_LAUNCHES
-names a folder in which to record the launches, for ../launches.py to repeat on a GPU.
+names a folder in which to record the launches, for ../replay.py to repeat on a GPU.
 """
 
 import contextlib
@@ -12,7 +12,7 @@ import sys
 import unittest
 from pathlib import Path
 
-import launches
+import recording
 import warp as wp
 from tilec.hooks import warp as hook
 
@@ -83,7 +83,7 @@ def run_test(test, log, as_gpu=False):
     case.update(as_gpu=as_gpu, asks_device=False)
     case.update(test=test._testMethodName, launches=False, adjoint=False, refusal=False)
     print(json.dumps(case | {"outcome": "failed", "reason": "the process ended"}), file=log)
-    launches.begin(test.id())
+    recording.begin(test.id())
     result = unittest.TestResult()
     faulthandler.dump_traceback_later(SECONDS_FOR_A_TEST, exit=True, file=sys.__stderr__)
     unittest.TestSuite([test]).run(result)
@@ -97,7 +97,7 @@ def run_test(test, log, as_gpu=False):
 def main(name, log_path):
     watch_launches()
     if "TILEC_LAUNCHES" in os.environ:
-        launches.record_into(os.environ["TILEC_LAUNCHES"])
+        recording.record_into(os.environ["TILEC_LAUNCHES"])
     watch_device_questions()
     accept_our_wording()
     with Path(log_path).open("a+", buffering=1) as log:
