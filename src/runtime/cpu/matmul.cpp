@@ -107,7 +107,7 @@ class Prefetcher {
     if (!by_rows && matrix.row_stride != 1) return;
     stride_ = (by_rows ? matrix.row_stride : matrix.column_stride) * sizeof(T);
     runs_ = by_rows ? rows : columns;
-    lines_ = ((by_rows ? columns : rows) * sizeof(T) + kLine - 1) / kLine + 1;
+    lines_ = ((by_rows ? columns : rows) * sizeof(T) + kLineBytes - 1) / kLineBytes + 1;
     share_ = (runs_ + shares - 1) / shares;
     // Over many shares, what came first would be evicted again.
     if (runs_ > kMostRows) idle_ = shares - 2 * runs_;
@@ -123,13 +123,11 @@ class Prefetcher {
   TILEC_FLATTEN void step() {
     if (idle_-- > 0) return;
     for (int i = 0; i < share_ && runs_ > 0; ++i, --runs_, start_ += stride_) {
-      for (int64_t line = 0; line < lines_; ++line) prefetch(start_ + line * kLine);
+      for (int64_t line = 0; line < lines_; ++line) prefetch(start_ + line * kLineBytes);
     }
   }
 
  private:
-  static constexpr int64_t kLine = 64;
-
   uintptr_t start_ = 0;
   uintptr_t stride_ = 0;
   int64_t runs_ = 0;
@@ -146,7 +144,7 @@ TILEC_FLATTEN void multiply_panel(Matrix<T> a, const T* b, int64_t depth, T* c, 
   for (int at = 0; at < Rows * Vectors; ++at) {
     const T* old = c + at / Vectors * c_stride + at % Vectors * kCount<T>;
     sums[at / Vectors][at % Vectors] = from_zero ? Wide<T>{} : Wide<T>::load(old);
-    if (at % Vectors * kVectorBytes % 64 == 0) __builtin_prefetch(old + Vectors * kCount<T>);
+    if (at % Vectors * kVectorBytes % kLineBytes == 0) __builtin_prefetch(old + Vectors * kCount<T>);
   }
 #pragma GCC unroll 4
   for (int64_t k = 0; k < depth; ++k, b += Vectors * kCount<T>) {

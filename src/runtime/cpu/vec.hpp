@@ -164,6 +164,8 @@ TILEC_FLATTEN Mask<N> operator||(Mask<N> a, Mask<N> b) {
   return a | b;
 }
 
+constexpr unsigned kLineBytes = 64;
+
 TILEC_FLATTEN void prefetch(uintptr_t address) {
   __builtin_prefetch(reinterpret_cast<const void*>(address), 0,
                      2);  // NOLINT(performance-no-int-to-ptr)
@@ -232,11 +234,14 @@ struct Group {
   /// or a part of that if several `passes` share the work.
   template <class T>
   TILEC_FLATTEN Vec<T, N> load_ahead(const T* row, int64_t ahead, unsigned passes = 1) const {
-    prefetch(reinterpret_cast<uintptr_t>(row) + ahead * sizeof(T) + first * sizeof(T) / passes);
+    const unsigned done = first * sizeof(T);
+    if (done % (passes == 1 ? kLineBytes : 2 * kLineBytes) == 0)
+      prefetch(reinterpret_cast<uintptr_t>(row) + ahead * sizeof(T) + done / passes);
     return load(row);
   }
 
-  /// If it `streams`, the row is aligned to 16 bytes, and is written past the caches.
+  /// For a long row. If it `streams`, the row is aligned to 16 bytes, and is written past the
+  /// caches. Otherwise each line must be read first, so the loop asks for those to come.
   template <class T>
   TILEC_FLATTEN void store(T* row, Vec<T, N> values, [[maybe_unused]] bool streams) const {
 #ifdef __x86_64__
@@ -245,6 +250,7 @@ struct Group {
         return stream(row + first, values, std::make_index_sequence<sizeof values / 16>());
     }
 #endif
+    __builtin_prefetch(reinterpret_cast<const char*>(row + first) + 32 * kLineBytes, 1);
     store(row, values);
   }
 };
@@ -327,20 +333,22 @@ TILEC_VECTOR T combine_lanes(Vec<T, N> values, Combine combine) {
 template <class Widest, int Extent, class T, class Combine, class Element>
 TILEC_VECTOR T reduce_row(T identity, Combine combine, Element element) {
   constexpr int kCount = kWidth<Widest, Extent>;
-  constexpr int kChains = Extent % (4 * kCount) == 0 && Extent > 4 * kCount ? 4 : 1;
-  Vec<T, kCount> partial[kChains];
-#pragma GCC unroll 4
-  for (auto& chain : partial) chain = Vec<T, kCount>::all(identity);
-  for (Group<kCount> group; group < Extent;) {
-#pragma GCC unroll 4
-    for (auto& chain : partial) {
-      chain = combine(chain, element(group));
-      ++group;
+  constexpr bool kHasFour = Extent % (4 * kCount) == 0 && Extent > 4 * kCount;
+  // Not an array: g++ would keep that in memory.
+  auto a = Vec<T, kCount>::all(identity);
+  [[maybe_unused]] auto b = a;
+  [[maybe_unused]] auto c = a;
+  [[maybe_unused]] auto d = a;
+  for (int first = 0; first < Extent; first += kHasFour ? 4 * kCount : kCount) {
+    a = combine(a, element(Group<kCount>{first}));
+    if constexpr (kHasFour) {
+      b = combine(b, element(Group<kCount>{first + kCount}));
+      c = combine(c, element(Group<kCount>{first + 2 * kCount}));
+      d = combine(d, element(Group<kCount>{first + 3 * kCount}));
     }
   }
-  if constexpr (kChains == 4)
-    partial[0] = combine(combine(partial[0], partial[1]), combine(partial[2], partial[3]));
-  return combine_lanes<kCount / 2>(partial[0], combine);
+  if constexpr (kHasFour) a = combine(combine(a, b), combine(c, d));
+  return combine_lanes<kCount / 2>(a, combine);
 }
 
 }  // namespace tilec
