@@ -29,7 +29,6 @@ int SourceFile::line_of(uint32_t offset) const {
 }
 
 int SourceFile::column_of(uint32_t offset) const {
-  const auto starts_character = [](char byte) { return (byte & 0xC0) != 0x80; };
   const int line = line_of(offset) - 1;
   const auto first = text_.begin() + line_starts_[line];
   return 1 + margins_[line] +

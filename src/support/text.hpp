@@ -42,6 +42,9 @@ std::string join(const Range& items, std::string_view separator = ", ") {
   return join(items, separator, [](const auto& item) { return cat(item); });
 }
 
+/// Whether a byte of UTF-8 is the first of its character.
+inline bool starts_character(char byte) { return (byte & 0xC0) != 0x80; }
+
 /// "; did you mean `x`?" for the candidate that is a likely misspelling of `name`, or nothing.
 std::string did_you_mean(std::string_view name, const std::vector<std::string>& candidates);
 

@@ -1,6 +1,7 @@
 #include "frontend/cutile/cutile.hpp"
 #include "frontend/cutile/dialect.hpp"
 #include "frontend/eval/classes.hpp"
+#include "frontend/eval/containers.hpp"
 
 namespace tilec::cutile {
 namespace {
@@ -47,6 +48,11 @@ Object make_module(eval::Program& program) {
   });
   all["kernel"] = taking_hints(decorator(
       "kernel", [](Call& call) { return make_kernel(call.get<eval::Function>("function")); }));
+  all["__version__"] = eval::make_string("1.6.0");
+  for (const char* name : {"launch", "tune", "compilation", "compiler_timeout"}) {
+    all[name] = eval::make<eval::Unknown>(
+        Diagnostic{.message = cat("`ct.", name, "` is for host code")}, true);
+  }
   all["function"] = decorator("function", [](Call& call) { return call["function"]; });
   for (const Members& family :
        {eval::dtype_names(), types(), arithmetic_functions(), shape_functions(), memory_functions(),

@@ -123,6 +123,7 @@ class NativeModule : public Entity {
   Members contents;
   /// The part that is written in Python, consulted after `contents`; None if there is none.
   Object prelude;
+  bool is_partial = false;  ///< the real one has names that kernels can use, and this one lacks
 };
 
 }  // namespace tilec::eval

@@ -6,6 +6,7 @@
 #include "frontend/eval/builtin.hpp"
 #include "frontend/eval/containers.hpp"
 #include "frontend/eval/function.hpp"
+#include "frontend/eval/program.hpp"
 
 namespace tilec::eval {
 namespace {
@@ -60,6 +61,17 @@ class NamedTuple : public Sequence {
   Object record_;
 };
 
+/// The class whose member this is. In a diamond, a class comes before those that it derives from.
+const Class* holder_of(const Class& type, const std::string& member) {
+  if (type.members.contains(member)) return &type;
+  const Class* holder = nullptr;
+  for (const auto& base : type.bases) {
+    const Class* other = holder_of(*base, member);
+    if (other != nullptr && (holder == nullptr || other->derives_from(*holder))) holder = other;
+  }
+  return holder;
+}
+
 void add_field(Class& type, const Stmt& stmt) {
   const std::string& name = stmt.exprs[1].text;
   if (stmt.exprs[2].span.text().find("ClassVar") != std::string_view::npos) return;
@@ -68,6 +80,8 @@ void add_field(Class& type, const Stmt& stmt) {
   const Field* options = type.field_options(name);
   if (options != nullptr && !options->fallback && options->factory.is_none())
     field.default_value = {};
+  if (options != nullptr && options->keyword_only)
+    field.kind = syntax::Parameter::Kind::KeywordOnly;
   const auto inherited = std::ranges::find(type.fields, name, &syntax::Parameter::name);
   if (inherited == type.fields.end()) {
     type.fields.push_back(field);
@@ -99,6 +113,17 @@ void add_enumerator(Evaluator& ev, const std::shared_ptr<Class>& type, const std
 
 }  // namespace
 
+std::string method_name(Operator op, std::string_view prefix) {
+  constexpr std::array kNames = {"add",    "sub",    "mul",    "truediv", "floordiv", "mod", "pow",
+                                 "matmul", "lshift", "rshift", "and",     "or",       "xor", "eq",
+                                 "ne",     "lt",     "le",     "gt",      "ge"};
+  constexpr std::array kMirrored = {"eq", "ne", "gt", "ge", "lt", "le"};
+  const auto index = static_cast<size_t>(op);
+  if (prefix == "r" && syntax::is_comparison(op))
+    return cat("__", kMirrored.at(index - static_cast<size_t>(Operator::Eq)), "__");
+  return cat("__", prefix, kNames.at(index), "__");
+}
+
 Object next_enum_value() {
   static const Object kMarker = make<Class>();
   return kMarker;
@@ -114,11 +139,14 @@ Object make_class(Evaluator& ev, const std::shared_ptr<const syntax::Definition>
   for (const Object& base : bases) {
     auto* parent = base.as<Class>();
     if (parent == nullptr) continue;
+    if (parent->find("__init_subclass__") != nullptr)
+      ev.fail("`__init_subclass__` is not supported", ErrorKind::Unsupported);
     type->bases.push_back(std::static_pointer_cast<Class>(parent->shared_from_this()));
     type->flavour = std::max(type->flavour, parent->flavour);
     type->frozen = type->frozen || parent->frozen;
     type->generates_init = type->generates_init || parent->generates_init;
     type->generates_repr = type->generates_repr || parent->generates_repr;
+    type->generates_eq = type->generates_eq || parent->generates_eq;
     std::ranges::copy(parent->fields, std::back_inserter(type->fields));
   }
   for (const Stmt& stmt : definition->body) {
@@ -132,11 +160,8 @@ Object make_class(Evaluator& ev, const std::shared_ptr<const syntax::Definition>
 }
 
 const Object* Class::find(const std::string& member) const {
-  if (const auto found = members.find(member); found != members.end()) return &found->second;
-  for (const auto& base : bases) {
-    if (const Object* found = base->find(member)) return found;
-  }
-  return nullptr;
+  const Class* holder = holder_of(*this, member);
+  return holder == nullptr ? nullptr : &holder->members.find(member)->second;
 }
 
 const Field* Class::field_options(const std::string& field) const {
@@ -176,7 +201,14 @@ std::vector<std::string> Class::attribute_names() const {
   return names;
 }
 
-void Class::set_attribute(Evaluator& /*ev*/, const std::string& member, const Object& value) {
+Objects Class::contents() const {
+  Objects all(bases.begin(), bases.end());
+  for (const auto& entry : members) all.push_back(entry.second);
+  return all;
+}
+
+void Class::set_attribute(Evaluator& ev, const std::string& member, const Object& value) {
+  ev.program().changes.note(ev, *this, members);
   members[member] = value;
 }
 
@@ -203,6 +235,10 @@ Object Class::call(Evaluator& ev, const Arguments& arguments) {
   const bool is_tuple = find("_is_tuple_") != nullptr;
   const bool in_kernel = ev.in_kernel() && flavour == Flavour::Dataclass && !is_tuple;
   if (in_kernel) check_for_kernel(ev);
+  for (const char* special : {"__new__", "__getattribute__", "__get__", "__set__"}) {
+    if (find(special) != nullptr)
+      ev.fail(cat('`', name, "` has a `", special, "`, which is not supported"));
+  }
   const Object* own =
       generates_init && decorated && !members.contains("__init__") ? nullptr : find("__init__");
   const auto* function = own == nullptr ? nullptr : own->as<Function>();
@@ -218,12 +254,16 @@ Object Class::call(Evaluator& ev, const Arguments& arguments) {
     const Field* options = field_options(field.name);
     return generates_init && (options == nullptr || options->in_constructor);
   });
-  const auto values = match_arguments(ev, name, parameters, arguments);
+  std::vector<syntax::Parameter> in_order = parameters;
+  std::ranges::stable_sort(in_order, {}, &syntax::Parameter::kind);
+  const auto values = match_arguments(ev, name, in_order, arguments);
   for (size_t i = 0; i < values.size(); ++i) {
     const Field* options = field_options(parameters[i].name);
-    const auto& given = values[i];
+    const auto& given =
+        values[std::ranges::find(in_order, parameters[i].name, &syntax::Parameter::name) -
+               in_order.begin()];
     const bool made = !given && options != nullptr && !options->factory.is_none();
-    self->put(parameters[i].name,
+    self->put(ev, parameters[i].name,
               given ? *given
                     : (made ? ev.call(options->factory, {})
                             : ev.attribute(shared_from_this(), parameters[i].name)));
@@ -248,14 +288,24 @@ bool Instance::same_form(const Entity& other) const {
 }
 
 bool Instance::equals(const Entity& other) const {
-  return same_form(other) && std::ranges::equal(parts(), other.parts(), equal);
+  if (this == &other || !same_form(other) || !type->generates_eq) return this == &other;
+  const Objects others = other.parts();
+  for (size_t i = 0; i < others.size(); ++i) {
+    const Field* options = type->field_options(attributes[i].first);
+    if ((options == nullptr || options->compared) && !equal(attributes[i].second, others[i]))
+      return false;
+  }
+  return true;
+}
+
+Objects Instance::contents() const {
+  Objects values;
+  for (const auto& entry : attributes) values.push_back(entry.second);
+  return values;
 }
 
 Objects Instance::parts() const {
-  Objects values;
-  if (type->flavour != Class::Flavour::Dataclass) return values;
-  for (const auto& entry : attributes) values.push_back(entry.second);
-  return values;
+  return type->flavour == Class::Flavour::Dataclass ? contents() : Objects();
 }
 
 Object Instance::with_parts(Objects parts) {
@@ -268,16 +318,20 @@ Object Instance::with_parts(Objects parts) {
 std::optional<Object> Instance::attribute(Evaluator& ev, const std::string& name) {
   if (const Object* own = find_named(attributes, name)) return *own;
   const Object* member = type->find(name);
-  if (member == nullptr) return std::nullopt;
-  return bind_member(ev, *member, type, shared_from_this());
+  if (member != nullptr) return bind_member(ev, *member, type, shared_from_this());
+  const auto fallback = name.starts_with("__") ? std::nullopt : attribute(ev, "__getattr__");
+  return fallback ? std::optional(ev.call(*fallback, {{make_string(name)}})) : std::nullopt;
 }
 
 void Instance::set_attribute(Evaluator& ev, const std::string& name, const Object& value) {
   if (!is_mutable()) Entity::set_attribute(ev, name, value);
-  put(name, value);
+  const Object* setter = type->find("__setattr__");
+  if (setter == nullptr) return put(ev, name, value);
+  ev.call(*setter, {{shared_from_this(), make_string(name), value}});
 }
 
-void Instance::put(const std::string& name, const Object& value) {
+void Instance::put(Evaluator& ev, const std::string& name, const Object& value) {
+  ev.program().changes.note(ev, *this, attributes);
   const auto found = std::ranges::find(attributes, name, &NamedObjects::value_type::first);
   if (found == attributes.end()) {
     attributes.emplace_back(name, value);
@@ -302,13 +356,10 @@ std::optional<Object> Instance::binary(Evaluator& ev, Operator op, const Object&
     const Object& value = attributes[1].second;
     return reflected ? ev.binary(op, other, value) : ev.binary(op, value, other);
   }
-  constexpr std::array kNames = {"add",    "sub",    "mul",    "truediv", "floordiv", "mod", "pow",
-                                 "matmul", "lshift", "rshift", "and",     "or",       "xor", "eq",
-                                 "ne",     "lt",     "le",     "gt",      "ge"};
-  const auto method =
-      attribute(ev, cat(reflected ? "__r" : "__", kNames.at(static_cast<size_t>(op)), "__"));
-  if (!method) return std::nullopt;
-  return ev.call(*method, {{other}});
+  const auto method = attribute(ev, method_name(op, reflected ? "r" : ""));
+  if (method) return ev.call(*method, {{other}});
+  if (op != Operator::Ne || type->find("__eq__") == nullptr) return std::nullopt;
+  return ev.unary(Operator::Not, ev.binary(Operator::Eq, shared_from_this(), other));
 }
 
 }  // namespace tilec::eval

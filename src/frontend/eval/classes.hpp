@@ -13,6 +13,8 @@ class Field : public Entity {
   Object factory;
   bool in_constructor = true;
   bool shown = true;
+  bool compared = true;
+  bool keyword_only = false;
 };
 
 /// A user's class: plain, a dataclass or an enum.
@@ -29,6 +31,7 @@ class Class : public Entity {
   std::optional<Objects> items(Evaluator& ev) override;
   bool is_mutable() const override { return flavour == Flavour::Plain; }
   void set_attribute(Evaluator& ev, const std::string& member, const Object& value) override;
+  Objects contents() const override;
 
   bool is_enum() const { return flavour == Flavour::Enum || flavour == Flavour::IntEnum; }
   bool derives_from(const Class& other) const;
@@ -45,6 +48,7 @@ class Class : public Entity {
   bool decorated = false;  ///< by `dataclass` itself, not just through a base
   bool generates_init = false;
   bool generates_repr = false;
+  bool generates_eq = false;
   std::shared_ptr<Scope> scope;  ///< where the annotations are evaluated
   std::vector<std::shared_ptr<Class>> bases;
   Variables members;
@@ -68,11 +72,12 @@ class Instance : public Entity {
                                bool reflected) override;
   bool is_mutable() const override { return !type->frozen && !type->is_enum(); }
   void set_attribute(Evaluator& ev, const std::string& name, const Object& value) override;
+  Objects contents() const override;
   Objects parts() const override;
   bool same_form(const Entity& other) const override;
   Object with_parts(Objects parts) override;
   /// Sets an attribute, even of a frozen object.
-  void put(const std::string& name, const Object& value);
+  void put(Evaluator& ev, const std::string& name, const Object& value);
 
   const std::shared_ptr<Class> type;
   NamedObjects attributes;
@@ -94,6 +99,10 @@ class Descriptor : public Entity {
 Object make_class(Evaluator& ev, const std::shared_ptr<const syntax::Definition>& definition,
                   const std::shared_ptr<Scope>& scope, const Objects& bases,
                   const Variables& members);
+
+/// The special method of a binary operator: with the prefix "r", that of its right operand, and
+/// with "i", that of its augmented assignment.
+std::string method_name(Operator op, std::string_view prefix);
 
 /// What `enum.auto()` gives.
 Object next_enum_value();

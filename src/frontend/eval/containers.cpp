@@ -2,9 +2,11 @@
 
 #include <algorithm>
 #include <cctype>
+#include <ranges>
 
 #include "frontend/eval/builtin.hpp"
 #include "frontend/eval/evaluator.hpp"
+#include "frontend/eval/program.hpp"
 #include "support/limits.hpp"
 
 namespace tilec::eval {
@@ -55,6 +57,15 @@ Builtin change_case(const char* name, int (*change)(int)) {
           }};
 }
 
+Object split(Call& call) {
+  const std::string& separator = call.string("separator");
+  if (separator.empty()) call.ev.fail("the separator is empty", ErrorKind::Value);
+  Objects pieces;
+  for (const auto piece : std::views::split(call.string("self"), separator))
+    pieces.push_back(make_string({piece.begin(), piece.end()}));
+  return make_list(pieces.empty() ? Objects{call["self"]} : pieces);
+}
+
 auto find_equal(const Objects& objects, const Object& wanted) {
   return std::ranges::find_if(objects, [&](const Object& object) { return equal(object, wanted); });
 }
@@ -89,6 +100,7 @@ std::optional<Object> String::attribute(Evaluator& /*ev*/, const std::string& na
        [](Call& call) {
          return make_string(join(call.ev.items(call["items"]), call.string("self"), str));
        }},
+      {"split", "self, separator, /", split},
       change_case("lower", std::tolower),
       change_case("upper", std::toupper),
       {"startswith", "self, text, /",
@@ -114,7 +126,7 @@ std::string Sequence::repr() const {
 
 bool Sequence::same_form(const Entity& other) const {
   const auto* sequence = dynamic_cast<const Sequence*>(&other);
-  return sequence != nullptr && sequence->is_list == is_list &&
+  return sequence != nullptr && sequence->type_name() == type_name() &&
          sequence->elements.size() == elements.size();
 }
 
@@ -136,12 +148,12 @@ std::optional<Object> Sequence::attribute(Evaluator& ev, const std::string& name
   static const Members kChanging = members({
       {"append", "self, value, /",
        [](Call& call) {
-         call.get<Sequence>("self").elements.push_back(call["value"]);
+         call.get<Sequence>("self").changing(call.ev).push_back(call["value"]);
          return Object();
        }},
       {"pop", "self, index?, /",
        [](Call& call) {
-         Objects& all = call.get<Sequence>("self").elements;
+         Objects& all = call.get<Sequence>("self").changing(call.ev);
          const size_t at = position_in(call.ev, call.has("index") ? call["index"] : -1, all.size());
          Object taken = all[at];
          all.erase(all.begin() + static_cast<ptrdiff_t>(at));
@@ -149,7 +161,7 @@ std::optional<Object> Sequence::attribute(Evaluator& ev, const std::string& name
        }},
       {"extend", "self, values, /",
        [](Call& call) {
-         Objects& all = call.get<Sequence>("self").elements;
+         Objects& all = call.get<Sequence>("self").changing(call.ev);
          std::ranges::copy(call.ev.items(call["values"]), std::back_inserter(all));
          check_size(call.ev, all.size());
          return Object();
@@ -179,7 +191,12 @@ std::optional<Object> Sequence::binary(Evaluator& ev, Operator op, const Object&
 
 void Sequence::set_item(Evaluator& ev, const Object& index, const Object& value) {
   if (!is_list) Entity::set_item(ev, index, value);
-  elements[position_in(ev, index, elements.size())] = value;
+  changing(ev)[position_in(ev, index, elements.size())] = value;
+}
+
+Objects& Sequence::changing(Evaluator& ev) {
+  ev.program().changes.note(ev, *this, elements);
+  return elements;
 }
 
 Dict::Dict(const NamedObjects& named) {
@@ -236,7 +253,7 @@ void Dict::update(Evaluator& ev, const Dict& other) {
   for (size_t i = 0; i < other.keys.size(); ++i) set_item(ev, other.keys[i], other.values[i]);
 }
 
-std::optional<Object> Dict::attribute(Evaluator& /*ev*/, const std::string& name) {
+std::optional<Object> Dict::attribute(Evaluator& ev, const std::string& name) {
   static const Members kMethods = members({
       {"keys", "self", [](Call& call) { return make_tuple(call.get<Dict>("self").keys); }},
       {"values", "self", [](Call& call) { return make_tuple(call.get<Dict>("self").values); }},
@@ -254,7 +271,16 @@ std::optional<Object> Dict::attribute(Evaluator& /*ev*/, const std::string& name
          return found != nullptr ? *found : call["default"];
        }},
   });
-  return find_method(kMethods, name, shared_from_this());
+  static const Members kChanging = members({
+      {"update", "self, other?, /, **named",
+       [](Call& call) {
+         if (call.has("other")) call.get<Dict>("self").update(call.ev, call.get<Dict>("other"));
+         call.get<Dict>("self").update(call.ev, call.get<Dict>("named"));
+         return Object();
+       }},
+  });
+  return find_method(!ev.in_kernel() && kChanging.contains(name) ? kChanging : kMethods, name,
+                     shared_from_this());
 }
 
 Object Dict::item(Evaluator& ev, const Object& key) {
@@ -265,6 +291,8 @@ Object Dict::item(Evaluator& ev, const Object& key) {
 
 void Dict::set_item(Evaluator& ev, const Object& key, const Object& value) {
   if (!is_constant(key)) ev.fail("a dictionary's key must be a constant");
+  ev.program().changes.note(ev, *this, keys);
+  ev.program().changes.note(ev, *this, values);
   if (Object* found = find(key)) {
     *found = value;
   } else {
@@ -300,14 +328,6 @@ std::optional<Objects> Range::items(Evaluator& ev) {
   Objects numbers;
   for (Int at = first; stride > 0 ? at < last : at > last; at += stride) numbers.emplace_back(at);
   return numbers;
-}
-
-Object make_set(const Objects& elements) {
-  Objects distinct;
-  for (const Object& element : elements) {
-    if (find_equal(distinct, element) == distinct.end()) distinct.push_back(element);
-  }
-  return make_list(distinct);
 }
 
 Object ellipsis() {

@@ -17,7 +17,7 @@ class String : public Entity {
   const std::string text;
 };
 
-/// A tuple or a list. A set is a list without repeats.
+/// A tuple or a list.
 class Sequence : public Entity {
  public:
   Sequence(Objects objects, bool list) : elements(std::move(objects)), is_list(list) {}
@@ -34,6 +34,9 @@ class Sequence : public Entity {
   Objects parts() const override { return elements; }
   bool same_form(const Entity& other) const override;
   Object with_parts(Objects parts) override { return make<Sequence>(std::move(parts), is_list); }
+
+  /// The elements, for host code to change.
+  Objects& changing(Evaluator& ev);
 
   Objects elements;
   const bool is_list;
@@ -99,7 +102,6 @@ inline Object make_list(Objects elements) { return make<Sequence>(std::move(elem
 inline Object shape_tuple(const ir::Shape& shape) {
   return make_tuple({shape.begin(), shape.end()});
 }
-Object make_set(const Objects& elements);
 Object ellipsis();
 
 /// Text as Python's `repr` writes it between two of `quote`.

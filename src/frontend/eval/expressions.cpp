@@ -9,6 +9,7 @@
 #include "frontend/eval/function.hpp"
 #include "frontend/eval/library.hpp"
 #include "frontend/eval/numbers.hpp"
+#include "frontend/eval/sets.hpp"
 
 namespace tilec::eval {
 

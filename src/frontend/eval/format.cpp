@@ -41,7 +41,8 @@ class Text {
   void add_repr(const Object& object) {
     if (const auto* formatted = object.as<FormattedString>()) return add_quoted(*formatted);
     if (object.as<Instance>() != nullptr) return add_instance(object);
-    if (const auto* sequence = object.as<Sequence>()) {
+    if (const auto* sequence = object.as<Sequence>();
+        sequence != nullptr && type_name(object) != "set") {
       add(sequence->is_list ? "[" : "(");
       for (const Object& element : sequence->elements) {
         add(&element == sequence->elements.data() ? "" : ", ");

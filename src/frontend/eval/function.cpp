@@ -51,6 +51,7 @@ Function::Function(Evaluator& ev, std::shared_ptr<const syntax::Definition> sour
     : definition(std::move(source)),
       closure(std::move(enclosing)),
       made_in_kernel_(ev.in_kernel()) {
+  ev.program().closures.push_back(closure);
   attributes_["__name__"] = make_string(definition->name);
   for (const syntax::Parameter& parameter : definition->parameters) {
     try {

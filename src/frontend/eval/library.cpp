@@ -16,13 +16,25 @@
 namespace tilec::eval {
 namespace {
 
+double apply_checked(Call& call, std::string_view name, double (*function)(double)) {
+  const double result = function(real_argument(call, name));
+  if (!std::isfinite(result) && std::isfinite(real_argument(call, name)))
+    call.ev.fail("math domain error", ErrorKind::Value);
+  return result;
+}
+
 Builtin real_function(const char* name, double (*function)(double)) {
-  return {name, "x, /", [function](Call& call) {
-            const double result = function(real_argument(call, "x"));
-            if (!std::isfinite(result) && std::isfinite(real_argument(call, "x")))
-              call.ev.fail("math domain error", ErrorKind::Value);
-            return result;
-          }};
+  return {name, "x, /", [function](Call& call) { return apply_checked(call, "x", function); }};
+}
+
+/// NumPy's functions keep the precision of a typed float.
+Object keeping_dtype(const Object& function) {
+  return make<Builtin>(function.as<Builtin>()->name, "x, /", [function](Call& call) -> Object {
+    const Object result = call.ev.call(function, {{call["x"]}});
+    const ir::Scalar* typed = call["x"].typed();
+    if (typed == nullptr || !ir::is_float(typed->dtype())) return result;
+    return ir::Scalar::of_float(typed->dtype(), result.real().value_or(0));
+  });
 }
 
 Builtin rounding_function(const char* name, double (*function)(double)) {
@@ -42,6 +54,7 @@ Members constants() {
 Members math() {
   Members table = members({
       real_function("sqrt", std::sqrt),
+      real_function("cbrt", std::cbrt),
       real_function("exp", std::exp),
       real_function("exp2", std::exp2),
       real_function("log1p", std::log1p),
@@ -61,8 +74,8 @@ Members math() {
       rounding_function("trunc", std::trunc),
       {"log", "x, base?, /",
        [](Call& call) {
-         return std::log(real_argument(call, "x")) /
-                (call.has("base") ? std::log(real_argument(call, "base")) : 1);
+         return python_binary(call.ev, Operator::Div, apply_checked(call, "x", std::log),
+                              call.has("base") ? apply_checked(call, "base", std::log) : 1.0);
        }},
       {"pow", "x, y, /",
        [](Call& call) {
@@ -99,7 +112,7 @@ Members typing() {
   }
   const auto record = std::make_shared<Class>();
   record->flavour = Class::Flavour::Dataclass;
-  record->frozen = record->generates_init = true;
+  record->frozen = record->generates_init = record->generates_eq = true;
   record->members["_is_tuple_"] = true;
   table["NamedTuple"] = record;
   table["Any"] = make<Generic>("Any", Objects());
@@ -131,18 +144,19 @@ bool option(const Call& call, const char* name, bool missing) {
 }
 
 Object dataclass(Call& call) {
-  const Object decorate =
-      make<Builtin>("dataclass", "type, /",
-                    [frozen = option(call, "frozen", false), init = option(call, "init", true),
-                     shown = option(call, "repr", true)](Call& inner) {
-                      auto& type = inner.get<Class>("type");
-                      type.flavour = Class::Flavour::Dataclass;
-                      type.frozen = frozen;
-                      type.decorated = true;
-                      type.generates_init = init;
-                      type.generates_repr = shown;
-                      return inner["type"];
-                    });
+  const Object decorate = make<Builtin>(
+      "dataclass", "type, /",
+      [frozen = option(call, "frozen", false), init = option(call, "init", true),
+       shown = option(call, "repr", true), compared = option(call, "eq", true)](Call& inner) {
+        auto& type = inner.get<Class>("type");
+        type.flavour = Class::Flavour::Dataclass;
+        type.frozen = frozen;
+        type.decorated = true;
+        type.generates_init = init;
+        type.generates_repr = shown;
+        type.generates_eq = type.generates_eq || compared;
+        return inner["type"];
+      });
   return call.has("type") ? call.ev.call(decorate, {{call["type"]}}) : decorate;
 }
 
@@ -153,6 +167,8 @@ Object field(Call& call) {
   made->factory = call["default_factory"];
   made->in_constructor = option(call, "init", true);
   made->shown = option(call, "repr", true);
+  made->compared = option(call, "compare", true);
+  made->keyword_only = option(call, "kw_only", false);
   return made;
 }
 
@@ -313,8 +329,11 @@ Members array_library(std::initializer_list<std::pair<const char*, const char*>>
 
 void add_standard_library(Program& program) {
   const auto add = [&](const char* name, const std::function<Members()>& table) {
-    program.add_native_module(
-        name, [name, table](Program&) { return make<NativeModule>(name, table()); });
+    program.add_native_module(name, [name, table](Program&) {
+      const auto module = std::make_shared<NativeModule>(name, table());
+      module->is_partial = true;
+      return module;
+    });
   };
   add("math", math);
   add("typing", typing);
@@ -330,8 +349,9 @@ void add_standard_library(Program& program) {
   add("numpy", [] {
     Members table = array_library({{"single", "float32"}});
     const Members scalar = math();
-    for (const char* name : {"sqrt", "exp", "log", "log2", "log10", "sin", "cos", "tanh", "prod"})
-      table[name] = scalar.at(name);
+    for (const char* name : {"sqrt", "exp", "log", "log2", "log10", "sin", "cos", "tanh"})
+      table[name] = keeping_dtype(scalar.at(name));
+    table["prod"] = scalar.at("prod");
     return table;
   });
   add("torch", [] {

@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "frontend/eval/classes.hpp"
 #include "frontend/eval/containers.hpp"
 #include "frontend/eval/evaluator.hpp"
 #include "frontend/eval/library.hpp"
@@ -17,6 +18,7 @@ std::optional<Object> Evaluator::find_in(Scope& scope, const std::string& name) 
 }
 
 Object Evaluator::known(const std::string& name, Object value) const {
+  if (value.entity() != nullptr && value.entity()->spoiled) value = value.entity()->spoiled;
   const auto* unknown = value.as<Unknown>();
   if (unknown == nullptr) return value;
   const Diagnostic& reason = unknown->reason;
@@ -139,8 +141,14 @@ void Evaluator::update_on_host(Assignment& assignment) {
     call(attribute(current, "extend"), {{assignment.value}});
     return;
   }
-  const Object result =
-      assignment.op ? binary(*assignment.op, current, assignment.value) : assignment.value;
+  Object result = assignment.value;
+  if (assignment.op) {
+    auto* instance = current.as<Instance>();
+    const auto in_place = instance != nullptr
+                              ? instance->attribute(*this, method_name(*assignment.op, "i"))
+                              : std::nullopt;
+    result = in_place ? call(*in_place, {{result}}) : binary(*assignment.op, current, result);
+  }
   if (assignment.steps.empty()) {
     assignment.root = result;
     return;

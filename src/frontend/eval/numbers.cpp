@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "frontend/eval/classes.hpp"
 #include "frontend/eval/containers.hpp"
 #include "frontend/eval/evaluator.hpp"
 #include "ir/fold.hpp"
@@ -75,8 +76,7 @@ std::optional<double> float_result(Evaluator& ev, Operator op, double a, double 
 }
 
 std::partial_ordering order(Evaluator& ev, Operator op, const Object& left, const Object& right) {
-  if (const auto a = left.integer(), b = right.integer(); a && b) return *a <=> *b;
-  if (const auto a = left.real(), b = right.real(); a && b) return *a <=> *b;
+  if (left.real() && right.real()) return compare_numbers(left, right);
   if (left.as<String>() != nullptr && right.as<String>() != nullptr)
     return str(left) <=> str(right);
   if (left.as<Sequence>() == nullptr || right.as<Sequence>() == nullptr)
@@ -94,6 +94,19 @@ bool compare(Evaluator& ev, Operator op, const Object& left, const Object& right
   const std::partial_ordering relation = order(ev, op, left, right);
   if (std::is_eq(relation)) return op == Operator::Le || op == Operator::Ge;
   return op == Operator::Lt || op == Operator::Le ? std::is_lt(relation) : std::is_gt(relation);
+}
+
+/// As in NumPy and Warp, a result has the dtype of its typed operands, the wider if they differ.
+Object as_operands(const Object& result, const Object& left, const Object& right) {
+  std::optional<ir::DType> dtype;
+  for (const ir::Scalar* typed : {left.typed(), right.typed()}) {
+    if (typed == nullptr || typed->dtype() == ir::DType::Bool) continue;
+    if (ir::is_float(typed->dtype()) != result.is_float()) continue;
+    if (!dtype || ir::bit_width(typed->dtype()) > ir::bit_width(*dtype)) dtype = typed->dtype();
+  }
+  if (!dtype) return result;
+  if (const auto whole = result.integer()) return ir::Scalar::of_int(*dtype, *whole);
+  return ir::Scalar::of_float(*dtype, result.real().value_or(0));
 }
 
 }  // namespace
@@ -141,6 +154,14 @@ bool python_truth(Evaluator& ev, const Object& object) {
       object.as<Range>() != nullptr) {
     return !ev.items(object).empty();
   }
+  if (auto* instance = object.as<Instance>()) {
+    for (const char* name : {"__bool__", "__len__"}) {
+      if (const auto method = instance->attribute(ev, name))
+        return python_truth(ev, ev.call(*method, {}));
+    }
+    if (instance->type->flavour == Class::Flavour::IntEnum)
+      return python_truth(ev, ev.attribute(object, "value"));
+  }
   return !object.is_none();
 }
 
@@ -148,12 +169,15 @@ Object python_unary(Evaluator& ev, Operator op, const Object& operand) {
   if (!ev.in_kernel() && operand.value() != nullptr && op != Operator::Not)
     return ev.in_mode(Mode::Kernel, [&] { return ev.unary(op, operand); });
   if (op == Operator::Not) return !python_truth(ev, operand);
-  if (const auto whole = operand.integer())
-    return op == Operator::Plus ? *whole : sum(ev, -*whole, op == Operator::Invert ? -1 : 0);
+  if (const auto whole = operand.integer()) {
+    const Int result =
+        op == Operator::Plus ? *whole : sum(ev, -*whole, op == Operator::Invert ? -1 : 0);
+    return as_operands(result, operand, operand);
+  }
   const auto number = operand.real();
   if (!number || op == Operator::Invert)
     ev.fail(cat('`', op, "` does not apply to ", type_name(operand)));
-  return op == Operator::Plus ? *number : -*number;
+  return as_operands(op == Operator::Plus ? *number : -*number, operand, operand);
 }
 
 Object python_binary(Evaluator& ev, Operator op, const Object& left, const Object& right) {
@@ -173,12 +197,12 @@ Object python_binary(Evaluator& ev, Operator op, const Object& left, const Objec
   if (const auto a = left.integer(), b = right.integer(); a && b) {
     if (const auto result = integer_result(ev, op, *a, *b)) {
       const bool logical = left.is_bool() && right.is_bool() && op >= Operator::BitAnd;
-      return logical ? Object(*result != 0) : Object(*result);
+      return logical ? Object(*result != 0) : as_operands(*result, left, right);
     }
   }
   const auto result = float_result(ev, op, *x, *y);
   if (!result) refuse(ev, op, left, right);
-  return *result;
+  return as_operands(*result, left, right);
 }
 
 }  // namespace tilec::eval

@@ -96,9 +96,19 @@ std::string repr(const Object& object) {
   return number ? float_text(*number) : "None";
 }
 
+std::partial_ordering compare_numbers(const Object& a, const Object& b) {
+  if (a.integer() && b.integer()) return a.integer() <=> b.integer();
+  if (a.real() != b.real() || (!a.integer() && !b.integer())) return a.real() <=> b.real();
+  // The integer may have been rounded to the float, which is therefore whole.
+  const auto whole = [](const Object& x) {
+    return x.integer().value_or(
+        static_cast<Int>(std::clamp(x.real().value_or(0), -0x1p126, 0x1p126)));
+  };
+  return whole(a) <=> whole(b);
+}
+
 bool equal(const Object& a, const Object& b) {
-  if (a.integer() && b.integer()) return a.integer() == b.integer();
-  if (a.real() && b.real()) return a.real() == b.real();
+  if (a.real() && b.real()) return std::is_eq(compare_numbers(a, b));
   if (a.entity() != nullptr && b.entity() != nullptr) return a.entity()->equals(*b.entity());
   return a.is(b);
 }

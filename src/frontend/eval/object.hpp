@@ -16,6 +16,7 @@ using syntax::Operator;
 
 class Entity;
 class Evaluator;
+class Scope;
 
 /// What a Python expression evaluates to. Everything but an ir::Value is known at compile time.
 class Object {
@@ -97,12 +98,18 @@ class Entity : public std::enable_shared_from_this<Entity> {
   virtual bool is_mutable() const { return false; }
   virtual void set_attribute(Evaluator& ev, const std::string& name, const Object& value);
   virtual void set_item(Evaluator& ev, const Object& index, const Object& value);
+  /// The objects that host code can reach through it.
+  virtual Objects contents() const { return parts(); }
 
   /// An aggregate's parts may be run-time values. Where paths meet and in loops, aggregates of the
   /// same form are taken apart, and put together again around the new values.
   virtual Objects parts() const { return {}; }
   virtual bool same_form(const Entity& other) const { return equals(other); }
   virtual Object with_parts(Objects parts);
+
+  /// For a mutable one; see changes.hpp.
+  const Scope* maker = nullptr;     ///< the first scope in which a name was found to lead to it
+  std::shared_ptr<Entity> spoiled;  ///< an Unknown, once a change to it could not be evaluated
 };
 
 template <class T, class... Parts>
@@ -112,6 +119,8 @@ Object make(Parts&&... parts) {
 
 std::string type_name(const Object& object);
 std::string repr(const Object& object);
+/// Exactly, even between a large integer and a float.
+std::partial_ordering compare_numbers(const Object& a, const Object& b);
 /// Python's `==` on compile-time objects.
 bool equal(const Object& a, const Object& b);
 /// Whether no ir::Value lies anywhere in it.

@@ -88,6 +88,12 @@ Program::Program(std::vector<std::string> include_folders)
   add_standard_library(*this);
 }
 
+Program::~Program() {
+  for (const auto& closure : closures) {
+    for (auto scope = closure.lock(); scope != nullptr; scope = scope->parent) scope->clear();
+  }
+}
+
 void Program::add_native_module(const std::string& name, ModuleMaker maker) {
   makers_[name] = std::move(maker);
 }

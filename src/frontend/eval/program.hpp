@@ -3,7 +3,8 @@
 #include <deque>
 #include <functional>
 
-#include "frontend/eval/scope.hpp"
+#include "frontend/eval/changes.hpp"
+#include "frontend/eval/lazy_scope.hpp"
 
 namespace tilec::eval {
 
@@ -55,6 +56,8 @@ class Program {
   using ModuleMaker = std::function<Object(Program&)>;
 
   explicit Program(std::vector<std::string> include_folders);
+  Program(const Program&) = delete;
+  ~Program();
 
   /// Makes `import name` give a modelled module, in preference to any file.
   void add_native_module(const std::string& name, ModuleMaker maker);
@@ -78,6 +81,8 @@ class Program {
   std::vector<std::string> files() const;
 
   Overrides overrides;
+  Changes changes;
+  std::vector<std::weak_ptr<Scope>> closures;  ///< of every function and class that was made
 
  private:
   Object import_module(Evaluator& ev, const SourceModule& importer, int dots,

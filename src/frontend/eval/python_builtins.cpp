@@ -6,6 +6,7 @@
 #include "frontend/eval/format.hpp"
 #include "frontend/eval/library.hpp"
 #include "frontend/eval/numbers.hpp"
+#include "frontend/eval/sets.hpp"
 
 namespace tilec::eval {
 namespace {
@@ -48,6 +49,15 @@ Object extreme(Call& call, Operator beats) {
   return best;
 }
 
+Object length(Call& call) {
+  if (auto* instance = call["items"].as<Instance>()) {
+    if (const auto method = instance->attribute(call.ev, "__len__"))
+      return call.ev.call(*method, {});
+  }
+  if (call["items"].as<String>() == nullptr) return std::ssize(call.ev.items(call["items"]));
+  return std::ranges::count_if(call.string("items"), starts_character);
+}
+
 Object zip(Call& call) {
   std::vector<Objects> columns;
   for (const Object& iterable : call.rest("iterables")) columns.push_back(call.ev.items(iterable));
@@ -81,9 +91,32 @@ bool is_instance(Evaluator& ev, const Object& object, const Object& type) {
   return builtin->name == type_name(object) || (builtin->name == "int" && object.is_bool());
 }
 
+/// Whether Python's own object may have an attribute that our model of it lacks.
+bool may_have(const Object& object, const std::string& name) {
+  static const syntax::Names kMethods = {"add",    "append",  "clear",      "copy",   "count",
+                                         "extend", "find",    "format",     "insert", "pop",
+                                         "remove", "replace", "setdefault", "sort",   "start",
+                                         "step",   "stop",    "strip",      "update"};
+  if (const auto* module = object.as<NativeModule>()) return module->is_partial;
+  if (object.as<Instance>() != nullptr || object.as<Class>() != nullptr) return false;
+  const bool is_tuple = object.as<Sequence>() != nullptr && !object.as<Sequence>()->is_list;
+  const bool is_container = object.as<Sequence>() != nullptr || object.as<String>() != nullptr ||
+                            object.as<Dict>() != nullptr || object.as<Range>() != nullptr;
+  return name.starts_with("__") ||
+         (is_container && (is_tuple ? name == "count" : kMethods.contains(name)));
+}
+
 std::optional<Object> find_attribute(const Call& call) {
   Entity* entity = call["object"].entity();
-  if (entity != nullptr) return entity->attribute(call.ev, call.string("name"));
+  if (entity != nullptr) {
+    auto found = entity->attribute(call.ev, call.string("name"));
+    if (!found && may_have(call["object"], call.string("name"))) {
+      call.ev.fail(cat("tilec does not know whether ", repr(call["object"]), " has an attribute `",
+                       call.string("name"), '`'),
+                   ErrorKind::Unsupported);
+    }
+    return found;
+  }
   if (call["object"].is_none()) return std::nullopt;
   return call.ev.dialect().attribute(call.ev, call["object"], call.string("name"));
 }
@@ -167,11 +200,7 @@ Members arithmetic() {
 
 Members iteration() {
   return members({
-      {"len", "items, /",
-       [](Call& call) {
-         return call["items"].as<String>() != nullptr ? std::ssize(call.string("items"))
-                                                      : std::ssize(call.ev.items(call["items"]));
-       }},
+      {"len", "items, /", length},
       {"zip", "*iterables, strict?", zip},
       {"enumerate", "items, start?",
        [](Call& call) {
@@ -218,7 +247,7 @@ Object root_class() {
   type->members["__setattr__"] =
       make<Builtin>("__setattr__", "self, name, value, /", [](Call& call) {
         if (call.ev.in_kernel()) call.ev.fail("attributes cannot be assigned in a kernel");
-        call.get<Instance>("self").put(call.string("name"), call["value"]);
+        call.get<Instance>("self").put(call.ev, call.string("name"), call["value"]);
         return Object();
       });
   return type;
@@ -234,6 +263,12 @@ Members objects() {
          const bool falls_back = !call.rest("default").empty() && !find_attribute(call);
          return falls_back ? call.rest("default")[0]
                            : call.ev.attribute(call["object"], call.string("name"));
+       }},
+      {"setattr", "object, name, value, /",
+       [](Call& call) {
+         if (call.ev.in_kernel()) call.ev.fail("attributes cannot be assigned in a kernel");
+         call.get<Entity>("object").set_attribute(call.ev, call.string("name"), call["value"]);
+         return Object();
        }},
       descriptor("staticmethod", Descriptor::Kind::Static),
       descriptor("classmethod", Descriptor::Kind::Class),

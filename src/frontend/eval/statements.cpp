@@ -79,7 +79,10 @@ void Evaluator::forget(const Stmt& stmt, const Diagnostic& reason) {
   syntax::Names names;
   syntax::add_bound_names(stmt, names);
   for (const std::string& name : changed_names(stmt)) {
-    if (variables().contains(name)) names.insert(name);
+    if (!variables().contains(name)) continue;
+    names.insert(name);
+    Entity* changed = variables()[name].entity();
+    if (changed != nullptr && changed->is_mutable()) spoil(*this, *changed, reason);
   }
   names.erase("*");
   for (const std::string& name : names) variables()[name] = make<Unknown>(reason, true);
@@ -158,6 +161,8 @@ void Evaluator::execute(const Stmt& stmt) {
 /// Exceptions are not modelled, so the handlers' names are Unknown unless the body surely succeeds.
 void Evaluator::execute_try(const Stmt& stmt) {
   if (in_kernel()) fail("`try` is not supported in a kernel", ErrorKind::Syntax);
+  if (std::ranges::any_of(stmt.blocks[2], may_jump))
+    fail("a jump out of `finally` is not supported", ErrorKind::Syntax);
   for (size_t part = 0; part < 3; ++part) {
     for (const Stmt& inner : stmt.blocks[part]) {
       if (!frame_->running) return;
@@ -193,7 +198,11 @@ void Evaluator::execute_definition(const Stmt& stmt) {
 Object Evaluator::build_class(const std::shared_ptr<const syntax::Definition>& definition) {
   Objects bases;
   for (const Expr& base : definition->bases) {
-    if (base.kind != Expr::Kind::Keyword) bases.push_back(evaluate(base));
+    if (base.kind != Expr::Kind::Keyword) {
+      bases.push_back(evaluate(base));
+    } else if (base.text == "metaclass" && base[0].text != "ABCMeta") {
+      fail("metaclasses are not supported", ErrorKind::Unsupported);
+    }
   }
   const auto body = std::make_shared<Locals>(frame_->scope);
   {
@@ -202,6 +211,7 @@ Object Evaluator::build_class(const std::shared_ptr<const syntax::Definition>& d
   }
   // Methods close over `body`, but must not see the class's names.
   const Variables members = std::exchange(body->variables, {});
+  program_.closures.push_back(frame_->scope);
   return make_class(*this, definition, frame_->scope, bases, members);
 }
 

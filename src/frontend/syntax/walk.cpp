@@ -54,6 +54,16 @@ void walk_nested(const Block& block, const std::function<void(const Stmt&)>& vis
   }
 }
 
+void walk_targets(const Stmt& stmt, const std::function<void(const Expr&)>& visit) {
+  visit_targets(targets_of(stmt), visit);
+}
+
+void walk_expressions(const Stmt& stmt, const std::function<void(const Expr&)>& visit) {
+  walk(stmt, [&](const Stmt& inner) {
+    for (const Expr& expr : inner.exprs) walk(expr, visit);
+  });
+}
+
 const std::string* root_name(const Expr& expr) {
   if (expr.kind == Expr::Kind::Name) return &expr.text;
   const bool reaches = expr.kind == Expr::Kind::Attribute || expr.kind == Expr::Kind::Subscript;
@@ -64,7 +74,7 @@ void add_bound_names(const Stmt& stmt, Names& names) {
   walk(stmt, [&](const Stmt& inner) {
     if (inner.definition) names.insert(inner.definition->name);
     for (const ImportedName& imported : inner.imports) names.insert(imported.bound_name());
-    visit_targets(targets_of(inner), [&](const Expr& target) {
+    walk_targets(inner, [&](const Expr& target) {
       if (target.kind == Expr::Kind::Name) names.insert(target.text);
     });
   });
@@ -72,7 +82,7 @@ void add_bound_names(const Stmt& stmt, Names& names) {
 
 void add_written_names(const Stmt& stmt, Names& names) {
   walk(stmt, [&](const Stmt& inner) {
-    visit_targets(targets_of(inner), [&](const Expr& target) {
+    walk_targets(inner, [&](const Expr& target) {
       if (target.kind != Expr::Kind::Name) add_root(target, names);
     });
   });
@@ -86,9 +96,7 @@ void add_passed_names(const Stmt& stmt, Names& names) {
       add_root(argument.kind == Expr::Kind::Keyword ? argument[0] : argument, names);
     }
   };
-  walk(stmt, [&](const Stmt& inner) {
-    for (const Expr& expr : inner.exprs) walk(expr, visit);
-  });
+  walk_expressions(stmt, visit);
 }
 
 }  // namespace tilec::syntax

@@ -16,6 +16,11 @@ void walk(const Stmt& stmt, const std::function<void(const Stmt&)>& visit);
 /// Visits every statement of a block, those of nested functions and classes too.
 void walk_nested(const Block& block, const std::function<void(const Stmt&)>& visit);
 
+/// Visits the names, attributes and subscripts that the statement itself assigns or deletes.
+void walk_targets(const Stmt& stmt, const std::function<void(const Expr&)>& visit);
+/// Visits every expression of a statement and of those inside it.
+void walk_expressions(const Stmt& stmt, const std::function<void(const Expr&)>& visit);
+
 /// The name that `a`, `a.b`, `a[i].c` and the like start from; null for other expressions.
 const std::string* root_name(const Expr& expr);
 

@@ -17,12 +17,6 @@ using syntax::Stmt;
 
 constexpr int64_t kMostUnrolled = 16;
 
-void walk_expressions(const Stmt& outer, const std::function<void(const Expr&)>& visit) {
-  syntax::walk(outer, [&](const Stmt& stmt) {
-    for (const Expr& expr : stmt.exprs) syntax::walk(expr, visit);
-  });
-}
-
 /// Whether a `break` or a `continue` belongs to the loop with this body.
 bool jumps(const syntax::Block& body) {
   return std::ranges::any_of(body, [](const Stmt& stmt) {
@@ -35,7 +29,7 @@ bool jumps(const syntax::Block& body) {
 bool needs_unrolling(const Stmt& loop) {
   bool found = false;
   for (const Stmt& stmt : loop.blocks[0]) {
-    walk_expressions(stmt, [&](const Expr& call) {
+    syntax::walk_expressions(stmt, [&](const Expr& call) {
       if (call.kind != Expr::Kind::Call || call[0].text != "static") return;
       syntax::walk(call, [&](const Expr& name) {
         found = found || (name.kind == Expr::Kind::Name &&
@@ -232,7 +226,7 @@ std::variant<eval::Bounds, Objects> Warp::iteration(Evaluator& ev, const Stmt& l
 void Warp::add_changed_names(Evaluator& ev, const Stmt& stmt, syntax::Names& names) {
   syntax::Names touched;
   syntax::add_written_names(stmt, touched);
-  walk_expressions(stmt, [&](const Expr& call) {
+  syntax::walk_expressions(stmt, [&](const Expr& call) {
     if (call.kind == Expr::Kind::Call) add_referenced_names(ev, call, touched);
   });
   for (const std::string& name : touched) {

@@ -180,6 +180,7 @@ Object make_module(eval::Program& /*program*/) {
                                 tile_functions(), function_decorators(), printing_functions()})
     all.insert(family.begin(), family.end());
   all["_records"] = eval::make_list({});  // the types that entry points have taken so far
+  all["__version__"] = eval::make_string("1.17.0");
   all["adjoint"] = make<AdjointTable>();
   using namespace std::numbers;
   for (const auto& [name, value] : std::map<std::string, double>{{"e", e},

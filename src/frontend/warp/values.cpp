@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "frontend/eval/program.hpp"
 #include "frontend/warp/arrays.hpp"
 #include "frontend/warp/dialect.hpp"
 #include "frontend/warp/tiles.hpp"
@@ -259,11 +260,13 @@ std::optional<Object> Aggregate::binary(Evaluator& ev, Operator op, const Object
 
 void Aggregate::set_attribute(Evaluator& ev, const std::string& name, const Object& value) {
   const auto change = [&](Evaluator& inner) { return replaced(inner, {name}, value); };
+  ev.program().changes.note(ev, *this, components);
   components = in_kernel(ev, change).entity()->parts();
 }
 
 void Aggregate::set_item(Evaluator& ev, const Object& index, const Object& value) {
   const auto change = [&](Evaluator& inner) { return replaced(inner, {"", index}, value); };
+  ev.program().changes.note(ev, *this, components);
   components = in_kernel(ev, change).entity()->parts();
 }
 

@@ -60,7 +60,10 @@ Footprints::Footprints(const ir::Kernel& kernel, const Activity& activity)
       divisions_.push_back(&op);
     if (!ir::Access::matches(op)) return;
     const Touch& touch = touches_[&op] = locate(op, touches_.size());
-    for (const Value* root : memory_roots(op.operands[0])) memories_[root].touches.push_back(touch);
+    for (const Value* root : memory_roots(op.operands[0])) {
+      memories_[root].touches.push_back(touch);
+      if (op.is(ir::Writes)) memories_[root].writes.push_back(touch);
+    }
   });
   for (auto& [root, memory] : memories_) {
     std::vector<const Touch*> all;
@@ -249,13 +252,13 @@ bool Footprints::may_follow(const Memory& memory, const Touch& first, const Touc
 }
 
 const Op* Footprints::find(
-    const Op& op,
+    const Op& op, std::vector<Touch> Memory::*among,
     const std::function<bool(const Memory&, const Touch&, const Touch&)>& test) const {
   const Touch& own = touches_.at(&op);
   if (!own.in_forward) return nullptr;
   for (const Value* root : memory_roots(op.operands[0])) {
     const Memory& memory = memories_.at(root);
-    for (const Touch& other : memory.touches) {
+    for (const Touch& other : memory.*among) {
       if (other.in_forward && test(memory, own, other)) return other.op;
     }
   }
@@ -263,17 +266,18 @@ const Op* Footprints::find(
 }
 
 const Op* Footprints::overwriter(const Op& op) const {
-  return find(op, [&](const Memory& memory, const Touch& own, const Touch& other) {
+  return find(op, &Memory::writes, [&](const Memory& memory, const Touch& own, const Touch& other) {
     const bool commutes = op.kind == OpKind::Atomic && other.op->kind == op.kind &&
                           other.op->attributes.atomic == op.attributes.atomic;
-    return other.op->is(ir::Writes) && !commutes && may_follow(memory, own, other);
+    return !commutes && may_follow(memory, own, other);
   });
 }
 
 bool Footprints::is_revisit(const Op& op) const {
-  return find(op, [&](const Memory& memory, const Touch& own, const Touch& other) {
-           return may_follow(memory, other, own);
-         }) != nullptr;
+  return find(op, &Memory::touches,
+              [&](const Memory& memory, const Touch& own, const Touch& other) {
+                return may_follow(memory, other, own);
+              }) != nullptr;
 }
 
 }  // namespace tilec::passes::autodiff

@@ -34,7 +34,8 @@ class Footprints {
   };
   struct Memory {
     std::vector<Touch> touches;
-    std::set<Atom> pinned;  ///< the atoms whose values can be told from the element
+    std::vector<Touch> writes;  ///< some of those
+    std::set<Atom> pinned;      ///< the atoms whose values can be told from the element
     bool exclusive = false;
   };
   struct Moment;
@@ -48,9 +49,9 @@ class Footprints {
   Interval distance(const Moment& moment, const Affine& first, const Affine& second) const;
   bool may_meet(const Moment& moment) const;
   bool may_follow(const Memory& memory, const Touch& first, const Touch& second) const;
-  /// The first other operation on the same memory for which `test(memory, own, other)` holds.
+  /// The first operation `among` those on its memory for which `test(memory, own, other)` holds.
   const ir::Op* find(
-      const ir::Op& op,
+      const ir::Op& op, std::vector<Touch> Memory::*among,
       const std::function<bool(const Memory&, const Touch&, const Touch&)>& test) const;
 
   const ir::Kernel& kernel_;

@@ -62,6 +62,10 @@ def test_file(release, tmp_path, name):
     assert_all_pass(f"warp.tests.{name}", COUNTS[name], release, tmp_path)
 
 
+def test_binary_operations_with_the_true_slope(release, tmp_path):
+    assert_all_pass("true_slope.BinaryOperations", 1, release, tmp_path)
+
+
 def test_fourier_transforms(release, tmp_path):
     assert_all_pass("cuda_only.Fourier", 2, release, tmp_path)
 

@@ -1,0 +1,239 @@
+#include "frontend/eval/lazy_scope.hpp"
+
+#include <algorithm>
+#include <ranges>
+#include <utility>
+
+#include "frontend/eval/evaluator.hpp"
+#include "frontend/eval/program.hpp"
+
+namespace tilec::eval {
+namespace {
+
+using syntax::Expr;
+using syntax::Names;
+using syntax::Stmt;
+
+bool has_calls(const Stmt& stmt) {
+  bool found = false;
+  syntax::walk_expressions(
+      stmt, [&](const Expr& expr) { found = found || expr.kind == Expr::Kind::Call; });
+  return found;
+}
+
+Diagnostic changed_by_function(const std::string& name, const Span& where) {
+  return {.location = {where}, .message = cat("a function changes `", name, '`')};
+}
+
+}  // namespace
+
+LazyScope::LazyScope(std::shared_ptr<Scope> enclosing, SourceModule& owner,
+                     const syntax::Block& body)
+    : Scope(std::move(enclosing), owner), body_(body), horizon_(body.size()) {
+  for (size_t index = 0; index < body.size(); ++index) index_statement(index);
+  syntax::walk_nested(body, [&](const Stmt& stmt) {
+    if (stmt.kind == Stmt::Kind::Function) index_function(*stmt.definition);
+  });
+}
+
+void LazyScope::index_statement(size_t index) {
+  const Stmt& stmt = body_[index];
+  Names bound;
+  syntax::add_bound_names(stmt, bound);
+  for (const std::string& name : bound) binders_[name].push_back(index);
+
+  std::map<std::string, Use::Reach> reaches;
+  const auto add = [&](const std::string& name, Use::Reach reach) {
+    reaches[name] = std::max(reaches[name], reach);
+  };
+  walk_changed(stmt, [&](const Expr& object, const std::string& root) {
+    add(root, object.kind == Expr::Kind::Name ? Use::Reach::Itself : Use::Reach::Inside);
+  });
+  syntax::walk(stmt, [&](const Stmt& inner) {
+    if (inner.kind == Stmt::Kind::Augment && inner.exprs[1].kind == Expr::Kind::Name)
+      add(inner.exprs[1].text, Use::Reach::Itself);
+  });
+  Names mentioned;
+  syntax::add_passed_names(stmt, mentioned);
+  syntax::walk_expressions(stmt, [&](const Expr& expr) {  // as in `for row in table: row[0] = 1`
+    if (expr.kind == Expr::Kind::Name && !reaches.empty()) mentioned.insert(expr.text);
+  });
+  for (const std::string& name : mentioned) add(name, Use::Reach::Perhaps);
+  for (const auto& [name, reach] : reaches) uses_.push_back({index, name, reach});
+}
+
+/// Notes the outer names that a function would change if host code called it.
+void LazyScope::index_function(const syntax::Definition& definition) {
+  const Names locals = local_names(definition);
+  for (const Stmt& inner : definition.body) {
+    for (const std::string& name : changed_names(inner)) {
+      if (!locals.contains(name))
+        changed_by_functions_.emplace(name, changed_by_function(name, inner.span));
+    }
+    syntax::walk(inner, [&](const Stmt& declaration) {
+      if (declaration.kind != (parent ? Stmt::Kind::Nonlocal : Stmt::Kind::Global)) return;
+      for (const Expr& name : declaration.exprs) {
+        if (locals.contains(name.text))
+          rebound_by_functions_.emplace(name.text, changed_by_function(name.text, name.span));
+      }
+    });
+  }
+}
+
+/// What this file does to the files that it imports counts for their own functions too. After
+/// `settings.TILE = 64` here, the other file no longer tells its `TILE`.
+void LazyScope::change_imports(Evaluator& ev) {
+  const auto imported = [&](const Expr& expr) -> Object {
+    const std::string* name = syntax::root_name(expr);
+    if (name == nullptr || !binders_.contains(*name) ||
+        body_[binders_.at(*name).back()].kind != Stmt::Kind::Import)
+      return {};
+    try {
+      return ev.evaluate_in(shared_from_this(), expr, Mode::Host);
+    } catch (const CompileError&) {
+      return {};  // it is no file's of ours, so no kernel can read it
+    }
+  };
+  const auto mark = [&](const Expr& target) {
+    const Object owner = target.kind == Expr::Kind::Attribute ? imported(target[0]) : Object();
+    if (const auto* source = owner.as<SourceModule>()) {
+      source->scope->assigned_by_importers_.emplace(
+          target.text, Diagnostic{.location = {target.span}, .message = "it is assigned here"});
+    }
+  };
+  for (size_t index = 0; index < body_.size(); ++index) {
+    syntax::walk(body_[index], [&](const Stmt& inner) { syntax::walk_targets(inner, mark); });
+    walk_changed(body_[index], [&](const Expr& expr, const std::string& /*root*/) {
+      const Object object = imported(expr);
+      if (object.entity() == nullptr || !object.entity()->is_mutable()) return;
+      if (const auto& failure = outcome(ev, index).failure) {
+        ev.program().changes.run_as({this, index}, [&] { spoil(ev, *object.entity(), *failure); });
+      }
+    });
+  }
+}
+
+std::vector<std::string> LazyScope::names() const {
+  const auto keys = std::views::keys(binders_);
+  return {keys.begin(), keys.end()};
+}
+
+void LazyScope::clear() {
+  given.clear();
+  outcomes_.clear();
+}
+
+const Variables& LazyScope::run(Evaluator& ev, size_t index) { return outcome(ev, index).bound; }
+
+void LazyScope::run_where(Evaluator& ev, bool (*is_wanted)(const Stmt&)) {
+  for (size_t index = 0; index < horizon_; ++index) {
+    if (!is_wanted(body_[index])) continue;
+    if (const auto& failure = outcome(ev, index).failure) throw CompileError(*failure);
+  }
+}
+
+const LazyScope::Outcome& LazyScope::outcome(Evaluator& ev, size_t index) {
+  if (!std::exchange(has_changed_imports_, true)) change_imports(ev);
+  Overrides& overrides = ev.program().overrides;
+  Changes& changes = ev.program().changes;
+  const auto known = outcomes_.find(index);
+  const bool current =
+      known != outcomes_.end() && !known->second.revoked &&
+      overrides.still_hold(known->second.generation, known->second.reads, known->second.overridden);
+  if (!current) {
+    for (const size_t later : changes.revoke({this, index})) outcomes_[later].revoked = true;
+    Outcome fresh{.generation = overrides.generation()};
+    const auto locals = std::make_shared<Locals>(shared_from_this());
+    locals->overridable = overridable;
+    const size_t outer_horizon = std::exchange(horizon_, index);
+    Names* outer_reads = std::exchange(overrides.reads, &fresh.reads);
+    changes.run_as({this, index}, [&] { fresh.failure = ev.run_on_host(locals, body_[index]); });
+    overrides.reads = outer_reads;
+    horizon_ = outer_horizon;
+    fresh.bound = std::exchange(locals->variables, {});  // closures see later bindings, through us
+    fresh.overridden = overrides.touch_any(fresh.reads);
+    outcomes_[index] = std::move(fresh);
+  }
+  const Outcome& result = outcomes_[index];
+  if (overrides.reads != nullptr) overrides.reads->insert(result.reads.begin(), result.reads.end());
+  return result;
+}
+
+/// The statements that may bind a name, the latest first.
+std::vector<size_t> LazyScope::binders_of(const std::string& name, size_t before) const {
+  std::vector<size_t> candidates;
+  for (const std::string_view key : {std::string_view(name), std::string_view("*")}) {
+    const auto found = binders_.find(key);
+    if (found == binders_.end()) continue;
+    std::ranges::copy_if(found->second, std::back_inserter(candidates),
+                         [&](size_t index) { return index < before; });
+  }
+  std::ranges::sort(candidates, std::greater());
+  return candidates;
+}
+
+std::optional<LazyScope::Binding> LazyScope::binding(Evaluator& ev, const std::string& name,
+                                                     size_t before) {
+  for (const size_t index : binders_of(name, before)) {
+    const Variables& bound = run(ev, index);
+    if (const auto found = bound.find(name); found != bound.end())
+      return Binding{found->second, index};
+    const auto source = bound.find("*");
+    if (source == bound.end() || name.starts_with('_')) continue;
+    if (const auto imported = source->second.entity()->attribute(ev, name))
+      return Binding{*imported, index};
+  }
+  return std::nullopt;
+}
+
+std::optional<Object> LazyScope::find(Evaluator& ev, const std::string& name) {
+  if (const auto found = rebound_by_functions_.find(name); found != rebound_by_functions_.end())
+    return make<Unknown>(found->second, true);
+  if (horizon_ == body_.size() && assigned_by_importers_.contains(name))
+    return make<Unknown>(assigned_by_importers_.at(name), true);
+  if (const auto bound = binding(ev, name, horizon_)) return after_changes(ev, name, *bound);
+  const auto found = given.find(name);
+  return found == given.end() ? std::nullopt : std::optional(found->second);
+}
+
+/// What the name of a use stands for, or None. A name that is merely passed on may take much host
+/// code to get its value, so it counts only if that is at hand or needs no call.
+Object LazyScope::value_used(Evaluator& ev, const Use& use) {
+  const std::vector<size_t> binders = binders_of(use.name, use.index);
+  if (binders.empty() || (use.reach == Use::Reach::Perhaps && !outcomes_.contains(binders[0]) &&
+                          has_calls(body_[binders[0]])))
+    return {};
+  const auto bound = binding(ev, use.name, use.index);
+  return bound ? bound->value : Object();
+}
+
+/// Evaluates the later statements that may change a list, a dictionary or an object in place.
+Object LazyScope::after_changes(Evaluator& ev, const std::string& name, const Binding& bound) {
+  std::set<Entity*> entities;
+  const auto survey = [&] {
+    entities = mutables_in(bound.value);
+    for (Entity* entity : entities) {
+      if (entity->maker == nullptr) entity->maker = this;
+    }
+  };
+  survey();
+  if (entities.empty()) return bound.value;
+  const auto reason = changed_by_functions_.find(name);
+  if (reason != changed_by_functions_.end() && bound.value.entity()->is_mutable())
+    return make<Unknown>(reason->second, true);
+  for (const Use& use : uses_) {
+    if (use.index <= bound.index || use.index >= horizon_) continue;
+    const Object used = value_used(ev, use);
+    const auto is_ours = [&](Entity* entity) { return entities.contains(entity); };
+    if (std::ranges::none_of(mutables_in(used), is_ours)) continue;
+    const auto& failure = outcome(ev, use.index).failure;
+    const bool hits = use.reach == Use::Reach::Inside ||
+                      (use.reach == Use::Reach::Itself && is_ours(used.entity()));
+    if (failure && hits) return make<Unknown>(*failure, true);
+    survey();
+  }
+  const auto spoiled = std::ranges::find_if(entities, [](Entity* one) { return !!one->spoiled; });
+  return spoiled == entities.end() ? bound.value : Object((*spoiled)->spoiled);
+}
+
+}  // namespace tilec::eval

@@ -1,0 +1,148 @@
+"""Module-level code has the value that CPython gives it, or is refused. It never has another."""
+
+import random
+import re
+import sys
+from types import ModuleType
+
+import pytest
+from harness import run_tilec
+
+HEADER = "import dataclasses, enum, math\nimport numpy as np\n"
+KERNEL = """
+import cuda.tile as ct
+@ct.kernel
+def k():
+    ct.static_assert(False, f"<<{X!r}>>")
+"""
+BOX = "class C:\n def __init__(s): s.n = 1\n"
+
+AGREED = [
+    # Changes in place, by any name, and in the order of the file.
+    "a = [1, 2]\nb = a\nb.append(3)\nX = a",
+    "a = [1, 2]\nb = a\na.append(3)\nX = b",
+    "a = [1, 2]\nb = a\nb += [3]\nX = a",
+    "a = {'k': [1]}\nb = a['k']\nb[0] = 5\nX = a",
+    "a = {'k': [1]}\nb = a.get('k')\nb[0] = 5\nX = a",
+    "a = [1]\nc = []\nc.append(a)\nc[0].append(2)\nX = a",
+    "t = ([1],)\nt[0].append(2)\nX = t",
+    "a = [[1], [2]]\nfor row in a:\n row[0] *= 3\nX = a",
+    "a = [1]\ndef f(z):\n z.append(2)\nb = a\nf(b)\nX = a",
+    "a = [64]\nfirst = a[0]\na[0] = 128\nX = a[0], first, a[0]",
+    "a = {'t': 1}\ndef get(): return a['t']\nfirst = get()\na['t'] = 2\nX = get(), first",
+    "a = {'x': 1}\na.update({'y': 3}, x=2)\nX = a",
+    "sizes = [1]\nrun = {'sizes': sizes}\nrun['clock'] = __import__('time').time()\nX = sizes",
+    BOX + "c = C()\nold = c.n\nsetattr(c, 'n', 4)\nX = c.n, old",
+    "class A:\n n = 1\nclass B(A): pass\nA.n = 2\nX = B.n",
+    # Special methods.
+    "class C:\n def __bool__(s): return False\nX = 1 if C() else 2",
+    "class C:\n def __len__(s): return 0\nX = not C(), len(C())",
+    "class C:\n def __eq__(s, o): return True\nX = C() != 3, 3 == C(), 3 != C()",
+    "class C:\n def __gt__(s, o): return o == 3\nX = 3 < C(), 4 < C()",
+    "class C:\n def __getattr__(s, n): return 7\nX = getattr(C(), 'q', 1)",
+    BOX + " def __setattr__(s, n, v): object.__setattr__(s, n, v * 2)\nX = C().n",
+    "class C:\n def __add__(s, o): return 1\n def __iadd__(s, o): return 2\nX = C()\nX += 0",
+    "class A:\n n = 1\nclass B(A): pass\nclass C(A):\n n = 2\nclass D(B, C): pass\nX = D.n",
+    "class E(enum.IntEnum):\n OFF = 0\n ON = 1\nX = bool(E.OFF), bool(E.ON)",
+    "@dataclasses.dataclass(eq=False)\nclass D:\n a: int = 1\nX = D() == D()",
+    "@dataclasses.dataclass\nclass D:\n a: int = dataclasses.field(compare=False)\nX = D(1) == D(2)",
+    "@dataclasses.dataclass\nclass D:\n a: int = dataclasses.field(default=1, kw_only=True)\n"
+    " b: int = 2\nX = D(5).a, D(5).b",
+    # Numbers, sets and text.
+    "X = 2**53 + 1 == float(2**53), 2**53 + 1 > float(2**53), 2.0**53 < 2**53 + 1",
+    "X = int(~np.uint32(0)), int(np.uint8(3) << 7), int(np.int32(-7) // 2)",
+    "X = float(np.float32(1) / 3), float(np.float16(0.1) + 1), float(np.sqrt(np.float32(2)))",
+    "X = math.log(1000, 10), math.log(8), math.cbrt(8)",
+    "X = {1, 2} == {2, 1}, {1} == [1], [1] == {1}, {2} <= {1, 2}, {1, 3} > {2}",
+    "X = list({3, 1, 2}), {1, 2} - {1}, {1, 2} & {2, 3}, {2} | {1, 2}",
+    "X = len('é'), '1.6.'.split('.'), ''.split('.'), hasattr((1,), 'shape')",
+]
+REFUSED = [
+    "a = [[1]]\nfor row in a:\n row[0] = __import__('os').getpid()\nX = a",
+    "a = {'t': 1}\ndef f(d):\n d['t'] = __import__('os').getpid()\nf(a)\nX = a['t']",
+    "a = [1]\nb = a\nb[0] = __import__('os').getpid()\nX = a",
+    "def f():\n a = [1]\n b = a\n b[0] = __import__('os').getpid()\n return a[0]\nX = f()",
+    "X = getattr(np, 'euler_gamma', 0.5)",
+    "X = hasattr((1,), '__len__')",
+    "X = hasattr('a', 'strip')",
+    "X = math.log(0)",
+    "class A:\n def __new__(c): return 5\nX = A() == 5",
+    "class M(type): pass\nclass A(metaclass=M): pass\nX = A.__name__",
+    "class A:\n n = 1\n def __init_subclass__(c): c.n = 2\nclass B(A): pass\nX = B.n",
+    "def f():\n try:\n  return 1\n finally:\n  return 2\nX = f()",
+]
+
+
+def by_python(program):
+    module = sys.modules["host_program"] = ModuleType("host_program")
+    exec(HEADER + program, vars(module))
+    return repr(module.X)
+
+
+def by_tilec(folder, program, *options):
+    """What each entry point makes of X."""
+    (folder / "k.py").write_text(HEADER + program + KERNEL)
+    errors = run_tilec("k.py", "-o", "out", *options, cwd=folder).stderr
+    return re.findall(r"error: Static assertion failed: <<(.*)>>", errors) or errors
+
+
+@pytest.mark.parametrize("program", AGREED)
+def test_agreed(tmp_path, program):
+    assert by_tilec(tmp_path, program) == [by_python(program)]
+
+
+@pytest.mark.parametrize("program", REFUSED)
+def test_refused(tmp_path, program):
+    assert "the value of `X` cannot be known" in by_tilec(tmp_path, program)
+
+
+def test_each_signature_changes_an_object_once(tmp_path):
+    program = "N = 1\nX = [0]\nX.append(N)\nX.append(7)"
+    options = ["--sig=a = k(N=2)", "--sig=b = k()", "--sig=c = k(N=3)"]
+    assert by_tilec(tmp_path, program, *options) == ["[0, 2, 7]", "[0, 1, 7]", "[0, 3, 7]"]
+
+
+def test_changes_to_another_module(tmp_path):
+    (tmp_path / "settings.py").write_text("N = 1\nTWICE = 2 * N\nTABLE = [1]\nFIRST = TABLE[0]")
+    program = "import settings\nfrom settings import TABLE\nsettings.N = 5\nTABLE[0] = 3\n"
+    found = by_tilec(tmp_path, program + "X = TABLE, settings.FIRST, settings.TWICE")
+    assert found == ["([3], 1, 2)"]
+    assert by_tilec(tmp_path, program + "X = settings.TABLE") == ["[3]"]
+    assert "cannot be known" in by_tilec(tmp_path, program + "X = settings.N")
+    unknown = "import os, settings\nsettings.TABLE[0] = os.getpid()\n"
+    assert "cannot be known" in by_tilec(tmp_path, unknown + "X = settings.TABLE")
+    assert by_tilec(tmp_path, unknown + "X = settings.FIRST") == ["1"]
+
+
+def random_program(rng):
+    """Lists of numbers that are aliased, nested, changed and read, and shown in another order."""
+    lists, numbers, lines = ["a"], ["n"], ["a = [1, 2]", "n = 3", "def put(z, v): z[0] = v"]
+    for i in range(14):
+        a, b, n = rng.choice(lists), rng.choice(lists), rng.choice(numbers)
+        line = rng.choice(
+            [
+                f"l{i} = {a}",
+                f"l{i} = [{n}, {a}[0]]",
+                f"l{i} = {a} + {b}",
+                f"t{i} = {{'k': {a}}}\nl{i} = t{i}['k']",
+                f"n{i} = {a}[0] + {b}[-1]",
+                f"def f{i}(): return len({a})\nn{i} = f{i}()",
+                f"{a}[0] = {n} + {i}",
+                f"{a}.append({n})",
+                f"{a} += [{i}]",
+                f"t{i} = ({a},)\nt{i}[0][1] += 1",
+                f"for row in ({a}, {b}):\n row[1] += {n}",
+                f"put({a}, {n})",
+            ]
+        )
+        lines.append(line)
+        lists += re.findall(r"^(l\d+) =", line, re.MULTILINE)
+        numbers += re.findall(r"^(n\d+) =", line, re.MULTILINE)
+    shown = rng.sample(lists + numbers, len(lists + numbers))
+    return "\n".join([*lines, f"X = {', '.join(shown)}"])
+
+
+@pytest.mark.parametrize("seed", range(60))
+def test_random_changes(tmp_path, seed):
+    program = random_program(random.Random(seed))
+    assert by_tilec(tmp_path, program) == [by_python(program)], program
