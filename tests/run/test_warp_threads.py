@@ -36,6 +36,18 @@ def test_integer_rules(lib):
     assert out.tolist() == [[-3, -3, -1, -4, 118, 0, 4, 7], [-3, -3, 1, 3, -124, 0, 4, -7]]
 
 
+def test_a_named_literal_converts_exactly(lib):
+    out = np.zeros(3)
+    lib.literals(1, out)
+    assert out.tolist() == [0.1, float(F32(0.1)), 2**24]
+
+
+def test_only_a_variable_advances_as_a_random_state(lib):
+    states, out = np.uint32([7]), np.zeros(4, F32)
+    lib.stored_state(1, states, out)
+    assert states[0] == 7 and out[0] == out[1] == out[2] != out[3]
+
+
 def test_float_rules(lib):
     x, out = F32([0, 2.5, -1.25, 1]), np.zeros((4, 12), F32)
     lib.float_rules(4, x, out)

@@ -139,3 +139,9 @@ def test_tiles_are_rebound_in_branches_and_loops(lib, turn):
     lib.rebound(1, x, turn, 2, out)
     t = x.T if turn else x
     assert_array_equal(out, 5 * t + 4 * t.T)
+
+
+def test_adding_shows_through_a_view_and_multiplying_does_not(lib):
+    out = np.zeros((2, 4), F32)
+    lib.augmented(1, X, out)
+    assert_array_equal(out, [4 * X * X, 2 * X])

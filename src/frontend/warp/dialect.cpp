@@ -144,7 +144,9 @@ Object Warp::assign(Evaluator& ev, const Assignment& assignment) {
   if (assignment.steps.empty()) {
     if (!assignment.op) return assignment.value;
     const Object changed = ev.binary(*assignment.op, root, assignment.value);
-    if (tile == nullptr || in_library || assignment.value.as<Tile>() == nullptr) return changed;
+    if (tile == nullptr || in_library || assignment.value.as<Tile>() == nullptr ||
+        !updates_tile_in_place(*assignment.op))
+      return changed;
     tile->write(ev, changed);
     return root;
   }
@@ -191,6 +193,9 @@ Object Warp::bind(Evaluator& ev, const std::string& name, const Object* previous
   if (const auto* tile = value.as<Tile>()) return tile->bound(ev, name, previous);
   const auto whole = value.is_int() ? value.integer() : std::nullopt;
   if (whole && !ir::fits(*whole, DType::I32)) return value;  // good for a conversion
+  // `wp.float64(name)` gets all of a literal's bits, but `int(name)` sees a float32.
+  const double real = value.real().value_or(0);
+  if (value.is_float() && std::trunc(real) == std::trunc(static_cast<float>(real))) return value;
   return result(ev, value);
 }
 

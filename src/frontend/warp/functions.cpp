@@ -37,7 +37,9 @@ bool rebinds_under_control(const syntax::Definition& definition, const std::stri
   for (const Stmt& outer : definition.body) {
     follows_control = follows_control || !outer.blocks.empty();
     syntax::walk(outer, [&](const Stmt& stmt) {
-      if (follows_control && stmt.kind == Stmt::Kind::Assign) syntax::add_bound_names(stmt, names);
+      const bool rebinds = stmt.kind == Stmt::Kind::Assign ||
+                           (stmt.kind == Stmt::Kind::Augment && !updates_tile_in_place(stmt.op));
+      if (follows_control && rebinds) syntax::add_bound_names(stmt, names);
     });
   }
   return names.contains(name);
@@ -182,6 +184,10 @@ Object Func::call_matched(Evaluator& ev, const Objects& values) {
     if (!types(ev)[i].is(Type::Kind::Reference)) continue;
     const Expr* target = call != nullptr ? argument_for(*call, *function->definition, i) : nullptr;
     const std::string* root = target != nullptr ? syntax::root_name(*target) : nullptr;
+    // Warp advances a random state in a variable, but only a copy of an element or a field.
+    const bool is_state =
+        function->closure->module.is_prelude && type_of(values[i]) == Type::scalar(DType::U32);
+    if (is_state && root != nullptr && target->kind != Expr::Kind::Name) continue;
     if (root != nullptr && ev.variables().contains(*root)) {
       ev.assign(*target, finals[i]);
     } else if (!function->closure->module.is_prelude) {

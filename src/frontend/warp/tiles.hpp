@@ -88,4 +88,9 @@ Object map_tiles(Evaluator& ev, const Objects& operands,
 /// What the library's tile functions are made of; in tile_functions.cpp.
 const Members& tile_functions();
 
+/// Warp changes a tile in place by `+=` and most of its kin, but `*=` and `/=` bind the name anew.
+inline bool updates_tile_in_place(Operator op) {
+  return op != Operator::Mul && op != Operator::Div;
+}
+
 }  // namespace tilec::warp

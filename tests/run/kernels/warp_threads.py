@@ -60,6 +60,23 @@ def float_rules(x: wp.array[float], out: wp.array2d[float]):
         out[i, k] = results[k]
 
 
+@wp.kernel
+def literals(out: wp.array[wp.float64]):
+    dt = 0.1
+    large = 16777217.0
+    out[0], out[1] = wp.float64(dt), wp.float64(dt + 0.0)
+    out[2] = wp.float64(int(large))
+
+
+@wp.kernel
+def stored_state(states: wp.array[wp.uint32], out: wp.array[float]):
+    state = states[0]
+    out[0] = wp.randf(states[0])
+    out[1] = wp.randf(states[0])
+    out[2] = wp.randf(state)
+    out[3] = wp.randf(state)
+
+
 @wp.func
 def collatz(start: int):
     steps = int(0)  # noqa: UP018, RUF046

@@ -204,3 +204,13 @@ def rebound(x: wp.array2d[float], turn: bool, trips: int, out: wp.array2d[float]
     for _ in range(trips):
         t = t + wp.tile_transpose(t) * 2.0
     wp.tile_store(out, t)
+
+
+@wp.kernel
+def augmented(x: wp.array[float], out: wp.array2d[float]):
+    t = wp.tile_load(x, shape=4)
+    view = t[:]
+    t += t
+    t *= t
+    wp.tile_store(out[0], t)
+    wp.tile_store(out[1], view)
