@@ -45,7 +45,7 @@ def test_vectors_matrices_and_quaternions(library, rng):
     assert_matches_differences(library, "rigid", 5, x, q, m + 3 * np.eye(3), out)
 
 
-@pytest.mark.parametrize("steps", [0, 1, 33, 1000, 1025, 70000])
+@pytest.mark.parametrize("steps", [0, 1, 33, 1000, 2081, 70000])
 def test_long_simulations(library, steps):
     start, end, dt = np.array([0.3, 1.0, 2.0]), np.zeros(3), 3 / max(steps, 30)
     grad_start, grad_dt = np.zeros(3), np.zeros(1)
@@ -58,6 +58,18 @@ def test_long_simulations(library, steps):
     assert_allclose(grad_start, (run(start + 1e-5, dt) - run(start - 1e-5, dt)) / 2e-5, rtol=1e-6)
     slopes = (run(start, dt * (1 + 1e-5)) - run(start, dt * (1 - 1e-5))) / (2e-5 * dt)
     assert_allclose(grad_dt, slopes.sum(), rtol=1e-6)
+
+
+@pytest.mark.parametrize("trips", [0, 1, 17, 18, 19, 81, 82, 216, 217, 626, 6562, 65537, 131075])
+def test_every_trip_is_replayed_from_its_own_state(library, rng, trips):
+    start, rate, end = rng.uniform(1, 2, (1, 64)), np.array([1e-8]), np.zeros((1, 64))
+    grad_start, grad_rate = np.zeros((1, 64)), np.zeros(1)
+    library.wide_growth_backward(1, start, rate, trips, end, grad_start, grad_rate, end + 1)
+    pushes = np.array([pow(75, trip + 1, 65537) - 32768 for trip in range(trips)])
+    growth = np.prod(1 + rate * pushes)
+    assert_allclose(grad_start, growth, rtol=1e-10)
+    terms = start.sum() * growth * pushes / (1 + rate * pushes)
+    assert_allclose(grad_rate, terms.sum(), atol=1e-2)  # a wrong state moves a term by about 1e3
 
 
 def test_threads_that_make_different_numbers_of_trips(library, rng):

@@ -52,6 +52,21 @@ Values repeat(Builder& build, Value* count, const Values& initial, const Trip& t
   return op.result_values();
 }
 
+Values repeat_while(Builder& build, const Values& initial,
+                    const std::function<Value*(Builder&, const Values&)>& test,
+                    const std::function<Values(Builder&, const Values&)>& trip) {
+  ir::Op& op = build.open_loop();
+  const ir::Loop loop(op);
+  for (Value* value : initial) {
+    for (Value* alias : loop.aliases(loop.add_carried(value))) alias->name = value->name;
+  }
+  Builder asking = build.inside(loop.test());
+  loop.test().yields = {test(asking, loop.test().argument_values())};
+  Builder inner = build.inside(loop.body());
+  loop.body().yields = trip(inner, loop.body().argument_values());
+  return op.result_values();
+}
+
 Values choose(Builder& build, Value* condition, const Arm& if_true, const Arm& if_false) {
   ir::Op& op = build.branch(condition);
   for (size_t i = 0; i < 2; ++i) {

@@ -16,6 +16,11 @@ using Trip = std::function<ir::Values(ir::Builder&, ir::Value* index, const ir::
 ir::Values repeat(ir::Builder& build, ir::Value* count, const ir::Values& initial,
                   const Trip& trip);
 
+/// Adds a While that carries `initial`.
+ir::Values repeat_while(ir::Builder& build, const ir::Values& initial,
+                        const std::function<ir::Value*(ir::Builder&, const ir::Values&)>& test,
+                        const std::function<ir::Values(ir::Builder&, const ir::Values&)>& trip);
+
 /// Adds an If. Each arm gives its results.
 using Arm = std::function<ir::Values(ir::Builder&)>;
 ir::Values choose(ir::Builder& build, ir::Value* condition, const Arm& if_true,

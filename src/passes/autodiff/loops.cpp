@@ -2,15 +2,16 @@
 //
 // One trip is reversed first, to see which carried values its adjoint needs. A sum or a matrix
 // product needs none, and counters are recomputed from the trip's number. Whatever else is needed
-// is the state, and is replayed from tiers of checkpoints. With 32 checkpoints a tier, 1000 trips
-// are run once to save every 32nd state, and then each run of 32, last first, is run again to save
-// them all. Above the top tier, each run starts over from the first trip.
+// is the state, and is replayed from checkpoints in the order of schedule.hpp. A small state would
+// spend longer on that order than on its trips, so its checkpoints are 32 trips apart, and each
+// such run, last first, is made once more to save every state.
 
 #include <algorithm>
 #include <array>
 #include <utility>
 
 #include "ir/control.hpp"
+#include "passes/autodiff/schedule.hpp"
 #include "passes/autodiff/sweep.hpp"
 
 namespace tilec::passes::autodiff {
@@ -47,24 +48,13 @@ class Sweep::LoopReversal {
     find_state();
     build.location = site_.op.location;
     restore_unchanged_buffers(build);
-    plan_tiers(build, trips);
-
     Values state;
     for (const size_t slot : state_) state.push_back(sweep_.primal(loop_.initial(slot)));
-    adjoints =
-        reverse_run(build, tiers_.size(), build.integer(0, trips->dtype()), trips, state, adjoints);
-    assign_adjoints(adjoints);
+    assign_adjoints(reverse_trips(build, trips, state, adjoints));
     for (const size_t slot : slots_) pass_on(build, slot);
   }
 
  private:
-  /// Saves the state once every `stride` trips. The top tier may have no storage.
-  struct Tier {
-    int64_t stride;
-    bool stores = false;
-    Values storage = {};  ///< for each carried value of the state, and then each buffer
-  };
-
   void check_test() const {
     if (site_.op.kind != OpKind::While) return;
     ir::walk(loop_.test(), [&](const Op& op) {
@@ -218,39 +208,27 @@ class Sweep::LoopReversal {
     return value->rank() == 0 && sweep_.forward_.launch.block_dim > 0;
   }
 
-  void plan_tiers(Builder& build, const Value* trips) {
-    constexpr int64_t kTierBytesPerLane = 2048;
-    constexpr int64_t kTierBytes = int64_t{128} * 1024;
-    constexpr int64_t kFewest = 4;
-    constexpr int64_t kMost = 32;
-    constexpr size_t kMostTiers = 4;
-    const auto forms = checkpoint_forms();
-    const bool storable = !forms.empty() && std::ranges::all_of(forms, [](const auto& form) {
-      return form.first.is_tile();
-    });
-    std::array<int64_t, 2> bytes = {1, 1};
-    for (const auto& [type, per_lane] : storable ? forms : decltype(forms)())
+  /// How many checkpoints of the state are cheap to keep.
+  int64_t affordable_checkpoints() const {
+    constexpr int64_t kBytesPerLane = 2048;
+    constexpr int64_t kBytes = int64_t{128} * 1024;
+    std::array<int64_t, 2> bytes = {0, 0};
+    for (const auto& [type, per_lane] : checkpoint_forms())
       bytes[per_lane ? 1 : 0] += ir::element_count(type.shape) * ir::byte_size(type.dtype);
-    const int64_t most =
-        std::clamp(std::min(kTierBytes / bytes[0], kTierBytesPerLane / bytes[1]), kFewest, kMost);
-    const auto known = trips->constant();
-    const int64_t goal = known ? static_cast<int64_t>(known->as_int()) : kMost * kMost * kMost;
-    int64_t stride = 1;
-    for (; storable && (stride < goal || tiers_.empty()) && tiers_.size() < kMostTiers;
-         stride *= most) {
-      Tier& tier = tiers_.emplace_back(Tier{stride, true});
-      for (const auto& [type, per_lane] : forms) {
-        ir::Shape extents = type.shape;
-        extents.insert(extents.begin(), known ? std::min(most, (goal - 1) / stride + 1) : most);
-        tier.storage.push_back(build.alloc(type.dtype, extents, per_lane));
-        tier.storage.back()->name = "checkpoints";
-      }
+    return std::min(kBytes / std::max<int64_t>(bytes[0], 1),
+                    kBytesPerLane / std::max<int64_t>(bytes[1], 1));
+  }
+
+  /// An array for each carried value of the state, and then for each buffer.
+  Values make_storage(Builder& build, int64_t slots) const {
+    Values storage;
+    for (const auto& [type, per_lane] : checkpoint_forms()) {
+      ir::Shape extents = type.shape;
+      extents.insert(extents.begin(), slots);
+      storage.push_back(build.alloc(type.dtype, extents, per_lane));
+      storage.back()->name = "checkpoints";
     }
-    if (!storable || !known || stride < goal) {
-      tiers_.push_back({stride});
-    } else {
-      restore_first_contents(build);
-    }
+    return storage;
   }
 
   void restore_first_contents(Builder& build) const {
@@ -258,9 +236,9 @@ class Sweep::LoopReversal {
       copy_buffer(build, *buffers_[i]->op, sweep_.primal(buffers_[i]), first_contents_[i]);
   }
 
-  Place checkpoint(Builder& build, const Tier& tier, size_t part, Value* at) const {
+  Place checkpoint(Builder& build, const Values& storage, size_t part, Value* at) const {
     const Value* carried = loop_.carried(state_[part]);
-    Place place = {tier.storage[part], {at}, nullptr, carried->shape(), {.in_bounds = true}};
+    Place place = {storage[part], {at}, nullptr, carried->shape(), {.in_bounds = true}};
     if (carried->rank() == 0) {
       place.mask = build.boolean(true);
       place.attributes.per_lane = is_per_lane(carried);
@@ -271,27 +249,28 @@ class Sweep::LoopReversal {
     return place;
   }
 
-  void save(Builder& build, const Tier& tier, Value* at, const Values& state) const {
+  void save(Builder& build, const Values& storage, Value* at, const Values& state) const {
     for (size_t i = 0; i < state.size(); ++i) {
-      const Place place = checkpoint(build, tier, i, at);
+      const Place place = checkpoint(build, storage, i, at);
       place.write(build, build.reshape(state[i], place.shape));
     }
     for (size_t i = 0; i < buffers_.size(); ++i) {
-      copy_buffer(build, *buffers_[i]->op, build.sub_array(tier.storage[state.size() + i], 0, at),
+      copy_buffer(build, *buffers_[i]->op, build.sub_array(storage[state.size() + i], 0, at),
                   sweep_.primal(buffers_[i]));
     }
   }
 
-  Values load(Builder& build, const Tier& tier, Value* at) const {
+  Values load(Builder& build, const Values& storage, Value* at) const {
     Values state;
     for (size_t i = 0; i < state_.size(); ++i) {
       const Value* carried = loop_.carried(state_[i]);
-      state.push_back(build.reshape(checkpoint(build, tier, i, at).read(build), carried->shape()));
+      state.push_back(
+          build.reshape(checkpoint(build, storage, i, at).read(build), carried->shape()));
       state.back()->name = carried->name;
     }
     for (size_t i = 0; i < buffers_.size(); ++i) {
       copy_buffer(build, *buffers_[i]->op, sweep_.primal(buffers_[i]),
-                  build.sub_array(tier.storage[state.size() + i], 0, at));
+                  build.sub_array(storage[state.size() + i], 0, at));
     }
     return state;
   }
@@ -317,41 +296,79 @@ class Sweep::LoopReversal {
 
   /// The state `count` trips after trip `first`.
   Values advance(Builder& build, Value* first, Value* count, const Values& state) const {
-    if (count->constant() && count->constant()->is(1))
-      return run(build, forward_trip_, first, state);
     return carry_state(
         build, count, state, [&](Builder& inner, Value* index, const Values& carried) {
           return run(inner, forward_trip_, inner.apply(OpKind::Add, {first, index}), carried);
         });
   }
 
-  /// Reverses `count` trips from trip `first` on, with the lowest `levels` tiers.
-  Values reverse_run(Builder& build, size_t levels, Value* first, Value* count, const Values& state,
-                     const Values& adjoints) const {
-    if (levels == 0) return run(build, backward_trip_, first, state, adjoints);
-    const Tier& tier = tiers_[levels - 1];
-    Value* stride = build.integer(tier.stride, count->dtype());
-    Value* runs = build.apply(OpKind::CeilDiv, {count, stride});
-    Value* last = build.apply(OpKind::Sub, {runs, build.integer(1, count->dtype())});
-    if (last->name.empty()) last->name = tier.stride == 1 ? "last_trip" : "last_run";
-    if (tier.stores) {
-      const auto save_one = [&](Builder& inner, Value* at, const Values& carried) {
-        save(inner, tier, at, carried);
-        Value* skipped = inner.apply(OpKind::Mul, {at, stride});
-        return advance(inner, inner.apply(OpKind::Add, {first, skipped}), stride, carried);
-      };
-      save(build, tier, last, carry_state(build, last, state, save_one));
-    }
-    return repeat(build, runs, adjoints, [&](Builder& inner, Value* index, const Values& carried) {
+  /// Reverses `count` trips from trip `first` on, with room in `storage` for the state of each.
+  Values reverse_run(Builder& build, const Values& storage, Value* first, Value* count,
+                     const Values& state, const Values& adjoints) const {
+    Value* last = last_of(build, count);
+    const auto save_one = [&](Builder& inner, Value* at, const Values& carried) {
+      save(inner, storage, at, carried);
+      return run(inner, forward_trip_, inner.apply(OpKind::Add, {first, at}), carried);
+    };
+    save(build, storage, last, carry_state(build, last, state, save_one));
+    return repeat(build, count, adjoints, [&](Builder& inner, Value* index, const Values& carried) {
       Value* at = inner.apply(OpKind::Sub, {last, index});
-      Value* skipped = inner.apply(OpKind::Mul, {at, stride});
-      if (!tier.stores) restore_first_contents(inner);
-      const Values start =
-          tier.stores ? load(inner, tier, at) : advance(inner, first, skipped, state);
-      Value* rest = inner.apply(OpKind::Min, {stride, inner.apply(OpKind::Sub, {count, skipped})});
-      return reverse_run(inner, levels - 1, inner.apply(OpKind::Add, {first, skipped}), rest, start,
-                         carried);
+      return run(inner, backward_trip_, inner.apply(OpKind::Add, {first, at}),
+                 load(inner, storage, at), carried);
     });
+  }
+
+  /// With no state there is nothing to replay. One with an array in it cannot be saved, and so is
+  /// replayed from the start for each trip.
+  Values reverse_unsaved(Builder& build, Value* trips, const Values& state,
+                         const Values& adjoints) const {
+    Value* last = last_of(build, trips);
+    return repeat(build, trips, adjoints, [&](Builder& inner, Value* index, const Values& carried) {
+      Value* at = inner.apply(OpKind::Sub, {last, index});
+      return run(inner, backward_trip_, at,
+                 advance(inner, inner.integer(0, at->dtype()), at, state), carried);
+    });
+  }
+
+  static Value* last_of(Builder& build, Value* trips) {
+    Value* last = build.apply(OpKind::Sub, {trips, build.integer(1, trips->dtype())});
+    if (last->name.empty()) last->name = "last_trip";
+    return last;
+  }
+
+  Values reverse_trips(Builder& build, Value* trips, const Values& state,
+                       const Values& adjoints) const {
+    constexpr int64_t kRun = 32;
+    const auto forms = checkpoint_forms();
+    if (forms.empty() ||
+        !std::ranges::all_of(forms, [](const auto& form) { return form.first.is_tile(); }))
+      return reverse_unsaved(build, trips, state, adjoints);
+    restore_first_contents(build);
+    const bool is_small = affordable_checkpoints() >= kRun;
+    const int64_t slots = 2 + std::clamp<int64_t>(4 * affordable_checkpoints(), 16, 2 * kRun);
+    if (const auto known = trips->constant(); known && known->as_int() <= slots) {
+      return reverse_run(build, make_storage(build, static_cast<int64_t>(known->as_int())),
+                         build.integer(0, trips->dtype()), trips, state, adjoints);
+    }
+    const Values stack = make_storage(build, slots);
+    const Values of_run = is_small ? make_storage(build, kRun) : Values();
+    Value* length = build.integer(is_small ? kRun : 1, trips->dtype());
+    const Checkpoints checkpoints = {
+        slots,
+        [&](Builder& inner, Value* slot, const Values& now) { save(inner, stack, slot, now); },
+        [&](Builder& inner, Value* slot) { return load(inner, stack, slot); },
+        [&](Builder& inner, Value* from, Value* count, const Values& now) {
+          Value* first = inner.apply(OpKind::Mul, {from, length});
+          return advance(inner, first, inner.apply(OpKind::Mul, {count, length}), now);
+        }};
+    const Visit visit = [&](Builder& inner, Value* at, const Values& now, const Values& carried) {
+      if (!is_small) return run(inner, backward_trip_, at, now, carried);
+      Value* first = inner.apply(OpKind::Mul, {at, length});
+      Value* count = inner.apply(OpKind::Min, {length, inner.apply(OpKind::Sub, {trips, first})});
+      return reverse_run(inner, of_run, first, count, now, carried);
+    };
+    return visit_backwards(build, checkpoints, build.apply(OpKind::CeilDiv, {trips, length}), state,
+                           adjoints, visit);
   }
 
   Sweep& sweep_;
@@ -364,7 +381,6 @@ class Sweep::LoopReversal {
   Values captured_;
   ir::Region backward_trip_;  ///< (trip, carried..., adjoints...) -> adjoints before the trip
   ir::Region forward_trip_;   ///< (trip, carried...) -> the next state
-  std::vector<Tier> tiers_;   ///< from the finest up
 };
 
 void Sweep::reverse_loop(Builder& build, const Site& site) {

@@ -290,3 +290,16 @@ def partial_block(x: Vectors, scale: Line, out: Vectors):
     everyone = wp.tile(own)
     total = wp.tile_sum(everyone)[0]
     out[wp.tid()] = wp.untile(everyone * total) + own * everyone[1, 2]
+
+
+Wide = wp.types.vector(64, wp.float64)
+
+
+@wp.kernel
+def wide_growth(start: wp.array[Wide], rate: wp.array[wp.float64], n: int, end: wp.array[Wide]):
+    """Its state is so large that few checkpoints are kept."""
+    state, seed = start[0], 1
+    for _ in range(n):
+        seed = seed * 75 % 65537
+        state *= wp.float64(1.0) + rate[0] * wp.float64(seed - 32768)
+    end[0] = state
