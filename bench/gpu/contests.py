@@ -19,7 +19,7 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 HERE = Path(__file__).parent
 PRODUCTS = HERE / "kernels/products.py"
 STREAMING = HERE / "kernels/streaming.py"
-F16, BF16, F32, F8 = torch.float16, torch.bfloat16, torch.float32, torch.float8_e4m3fn
+F16, F32, F8 = torch.float16, torch.float32, torch.float8_e4m3fn
 Contests = Iterator[tuple[str, Contest]]
 Side = dict[str, Launch]
 Tiles = tuple[tuple[int, ...], ...]

@@ -74,6 +74,23 @@ def test_a_host_tilec_serves_a_cross_build(tmp_path):
     assert project.output() == "11"
 
 
+@pytest.mark.skipif(
+    not (shutil.which("aarch64-linux-gnu-g++") and shutil.which("qemu-aarch64")),
+    reason="needs a cross-compiler and qemu-user",
+)
+def test_a_cross_build_for_aarch64(tmp_path, prefix):
+    project = Project(tmp_path).configure(
+        f"-Dtilec_DIR={prefix}/share/cmake/tilec",
+        "-DCMAKE_SYSTEM_NAME=Linux",
+        "-DCMAKE_SYSTEM_PROCESSOR=aarch64",
+        "-DCMAKE_CXX_COMPILER=aarch64-linux-gnu-g++",
+        "-DCMAKE_EXE_LINKER_FLAGS=-static",
+        "-DTILEC_CPU_DISPATCH=ON",
+    )
+    project.build()
+    assert run("qemu-aarch64", project.binary / "app") == "11"
+
+
 def test_the_output_folder_builds_alone(tmp_path):
     source = Project(tmp_path).source
     out = tmp_path / "out [1]"
