@@ -56,6 +56,11 @@ def test_listed_signature_can_be_pasted(tmp_path):
     assert run_tilec(SCALE, "-o", tmp_path, "--sig", line).returncode == 0
 
 
+def test_the_list_looks_past_a_constant_string():
+    lines = run_tilec(ROOT / "bench/cpu_kernels/tiles.py", "--list").stdout
+    assert "out=float32[:, :], KIND=..." in lines
+
+
 def test_json_diagnostics():
     done = run_tilec(SCALE.with_name("mistakes.py"), "--emit", "ir", "--diagnostics", "json")
     found = [json.loads(line) for line in done.stderr.splitlines()]

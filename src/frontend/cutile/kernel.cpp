@@ -7,6 +7,12 @@
 namespace tilec::cutile {
 namespace {
 
+Object likely_value(const Annotation& constant) {
+  if (constant.is_text) return eval::make_string("");
+  if (constant.dtype == DType::Bool) return true;
+  return constant.dtype == DType::F32 ? Object(1.0) : Object(16);
+}
+
 class Kernel : public eval::KernelObject {
  public:
   using KernelObject::KernelObject;
@@ -131,10 +137,7 @@ class Kernel : public eval::KernelObject {
     if (given != nullptr && given->is(eval::ellipsis())) given = nullptr;
     if (given == nullptr && annotation.constant) given = constant_default(ev.program(), parameter);
     if (given == nullptr && annotation.constant) {
-      if (exploring)
-        return annotation.dtype == DType::Bool
-                   ? Object(true)
-                   : (annotation.dtype == DType::F32 ? Object(1.0) : Object(16));
+      if (exploring) return likely_value(annotation);
       throw CompileError({Severity::Error,
                           ErrorKind::Signature,
                           ev.here(),

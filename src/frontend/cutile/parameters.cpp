@@ -31,6 +31,8 @@ void add_annotation(Evaluator& ev, const Object& object, Annotation& into) {
   } else if (name == "int" || name == "float" || name == "bool") {
     into.kind = Kind::Tile;
     into.dtype = name == "int" ? DType::I32 : (name == "float" ? DType::F32 : DType::Bool);
+  } else if (name == "str") {
+    into.is_text = true;
   } else if (type == "ConstantAnnotation") {
     into.constant = true;
   } else if (type == "ScalarAnnotation") {

@@ -8,6 +8,7 @@ namespace tilec::cutile {
 /// What a parameter's annotation says. One that cannot be evaluated says nothing.
 struct Annotation {
   bool constant = false;
+  bool is_text = false;
   std::optional<ir::Type::Kind> kind;
   std::optional<DType> dtype;
   bool wide_indices = false;

@@ -21,7 +21,10 @@ bool makes_singular(const Op& op) {
     case OpKind::Constant: return !std::isfinite(op.attributes.value.as_float());
     case OpKind::Div:
     case OpKind::Rem:
-    case OpKind::Mod: return !op.operands[1]->constant();
+    case OpKind::Mod: {
+      const auto divisor = op.operands[1]->constant();
+      return !divisor || divisor->is(0);
+    }
     case OpKind::Sin:
     case OpKind::Cos:
     case OpKind::Atan:

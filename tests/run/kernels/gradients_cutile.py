@@ -38,7 +38,7 @@ def angles(a, b):
 
 def unused_singularities(a, b):
     """Padded elements, and the arm not chosen, are infinite or NaN."""
-    scale = ct.sum(b)
+    scale = ct.sum(ct.where(a > 99, a / 0.0, b))
     return ct.log(a * a) * scale + ct.where(a > 0, ct.sqrt(a) * scale, b) + scale / (b * b) * 1e-3
 
 
