@@ -98,6 +98,25 @@ def test_reserved_names_on_the_cpu(tmp_path):
     assert x[0] == len(RESERVED)
 
 
+def test_every_macro_of_the_headers_as_a_field_a_struct_and_a_kernel(tmp_path):
+    assert generate(tmp_path, KERNEL, "--target", "cpu").returncode == 0
+    command = ["c++", "-xc++", "-dM", "-E", tmp_path / "out/k.hpp", tmp_path / "out/k_cpu.cpp"]
+    listing = subprocess.run(command, capture_output=True, text=True, check=True).stdout
+    names = set(re.findall(r"^#define ([A-Za-z]\w*)", listing, re.MULTILINE)) - {"assert"}
+    fields = "".join(f" {name}: float\n" for name in names)
+    for text in (
+        f"@wp.struct\nclass S:\n{fields}@wp.kernel\ndef f(s: S): pass",
+        "".join(f"@wp.kernel\ndef {name}(x: float): pass\n" for name in names),
+        "".join(
+            f"@wp.struct\nclass {name}:\n x: float\n@wp.kernel\ndef f{i}(s: {name}): pass\n"
+            for i, name in enumerate(names)
+        ),
+    ):
+        done = generate(tmp_path, "import warp as wp\n" + text, "--target", "cpu")
+        assert done.returncode == 0, done.stderr
+        subprocess.run([*command[:2], "-fsyntax-only", "-w", *command[4:]], check=True)
+
+
 def test_reserved_names_in_cuda(tmp_path, nvcc):
     done = generate(tmp_path, reserved_kernels(), "--target", "cuda", "--arch", "80")
     assert done.returncode == 0, done.stderr

@@ -22,7 +22,7 @@ ReservedNames read_reserved_names() {
   for (std::string word; text >> word;) {
     if (word == "#") {
       std::getline(text, word);
-    } else if (word.find('*') == std::string::npos) {
+    } else if (word.find_first_of("*[") == std::string::npos) {
       names.words.insert(word);
     } else {
       names.patterns.push_back(word);
@@ -59,7 +59,10 @@ std::string identifier(std::string_view name) {
 std::string Names::fresh(std::string_view wanted) {
   std::string stem = identifier(wanted);
   const auto is_lower = [](char c) { return c >= 'a' && c <= 'z'; };
-  const bool like_macro = (stem.size() > 2 || stem == "I") && std::ranges::none_of(stem, is_lower);
+  const bool like_cuda =
+      fnmatch("cu[A-Z]*", stem.c_str(), 0) == 0 || fnmatch("cuda[A-Z]*", stem.c_str(), 0) == 0;
+  const bool like_macro =
+      like_cuda || ((stem.size() > 2 || stem == "I") && std::ranges::none_of(stem, is_lower));
   if (like_macro && !stem.ends_with('_')) stem += '_';  // the headers define thousands
   std::string name = stem;
   for (int& count = counts_.try_emplace(stem, 1).first->second; !taken_.insert(name).second;) {
