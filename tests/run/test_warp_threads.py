@@ -42,6 +42,12 @@ def test_a_named_literal_converts_exactly(lib):
     assert out.tolist() == [0.1, float(F32(0.1)), 2**24]
 
 
+def test_an_array_variable_may_change_its_rank(lib):
+    a, out = np.arange(24, dtype=I32).reshape(2, 3, 4), np.zeros(1, I32)
+    lib.narrowing(1, a, out)
+    assert out[0] == a[1, 2, 3]
+
+
 def test_only_a_variable_advances_as_a_random_state(lib):
     states, out = np.uint32([7]), np.zeros(4, F32)
     lib.stored_state(1, states, out)

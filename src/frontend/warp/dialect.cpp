@@ -17,6 +17,12 @@ using syntax::Stmt;
 
 constexpr int64_t kMostUnrolled = 16;
 
+/// A variable keeps its type, but for the rank of an array.
+bool may_become(const Type& old, const Type& type) {
+  const bool are_arrays = old.is(Type::Kind::Array) && type.is(Type::Kind::Array);
+  return are_arrays ? old.element() == type.element() : old == type;
+}
+
 /// Whether a `break` or a `continue` belongs to the loop with this body.
 bool jumps(const syntax::Block& body) {
   return std::ranges::any_of(body, [](const Stmt& stmt) {
@@ -186,7 +192,7 @@ Object Warp::bind(Evaluator& ev, const std::string& name, const Object* previous
   const auto* sequence = value.as<eval::Sequence>();
   if ((sequence != nullptr && sequence->is_list) || value.as<eval::Dict>() != nullptr)
     ev.fail("a kernel has no lists or dictionaries; use a tuple, a vector or `wp.zeros`");
-  if (previous != nullptr && name != "_" && type_of(*previous) != type_of(value)) {
+  if (previous != nullptr && name != "_" && !may_become(type_of(*previous), type_of(value))) {
     ev.fail(cat('`', name, "` is ", type_name(*previous), ", and cannot become ",
                 type_name(typed(ev, value))));
   }

@@ -69,6 +69,13 @@ def literals(out: wp.array[wp.float64]):
 
 
 @wp.kernel
+def narrowing(a: wp.array3d[int], out: wp.array[int]):
+    part = a[1]
+    part = part[2]
+    out[0] = part[3]
+
+
+@wp.kernel
 def stored_state(states: wp.array[wp.uint32], out: wp.array[float]):
     state = states[0]
     out[0] = wp.randf(states[0])
