@@ -1,6 +1,7 @@
 #include "ir/builder.hpp"
 
 #include <algorithm>
+#include <numeric>
 
 #include "ir/fold.hpp"
 
@@ -133,6 +134,13 @@ Value* Builder::permute(Value* tile, const std::vector<int>& axes) {
   Shape shape;
   for (const int axis : axes) shape.push_back(tile->shape()[axis]);
   return value(OpKind::Permute, {tile}, Type::tile(tile->dtype(), shape), {.axes = axes});
+}
+
+Value* Builder::transpose(Value* tile) {
+  std::vector<int> axes(tile->rank());
+  std::iota(axes.begin(), axes.end(), 0);
+  std::swap(axes.end()[-2], axes.back());
+  return permute(tile, axes);
 }
 
 Value* Builder::extract(Value* tile, const Values& offsets, const Shape& shape) {

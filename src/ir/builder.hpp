@@ -54,6 +54,8 @@ class Builder {
   Value* broadcast(Value* tile, const Shape& shape);
   Value* reshape(Value* tile, const Shape& shape);
   Value* permute(Value* tile, const std::vector<int>& axes);
+  /// Swaps the last two axes.
+  Value* transpose(Value* tile);
   Value* extract(Value* tile, const Values& offsets, const Shape& shape);
   Value* insert(Value* tile, Value* part, const Values& offsets);
   Value* concat(Value* first, Value* second, int axis);

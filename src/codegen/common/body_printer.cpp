@@ -176,13 +176,18 @@ void BodyPrinter::open_for(const ir::Loop& loop) {
   out.line("[[maybe_unused]] const auto ", index, " = static_cast<", type, ">(", wide, ");");
 }
 
-void BodyPrinter::print_loop(Op& op) {
-  mention(op);
+void BodyPrinter::declare_carried(Op& op) {
   const ir::Loop loop(op);
   for (size_t i = 0; i < loop.carried_count(); ++i) {
     const std::string variable = declare(op.result(i), loop.initial(i));
     for (const Value* alias : loop.aliases(i)) bind(alias, variable);
   }
+}
+
+void BodyPrinter::print_loop(Op& op) {
+  mention(op);
+  const ir::Loop loop(op);
+  declare_carried(op);
   if (op.kind == OpKind::For) {
     open_for(loop);
   } else {

@@ -47,6 +47,9 @@ class BodyPrinter {
   /// Writes the Python line of an operation as a comment, unless that was the last one written.
   void mention(const ir::Op& op);
 
+  /// Gives each value that a loop carries its variable.
+  void declare_carried(ir::Op& op);
+
  private:
   struct Uses {
     int count = 0;

@@ -189,10 +189,7 @@ void LanePrinter::advance_index(const ir::Loop& loop) {
 
 void LanePrinter::print_divergent_loop(Op& op) {
   const ir::Loop loop(op);
-  for (size_t i = 0; i < loop.carried_count(); ++i) {
-    const std::string variable = declare(op.result(i), loop.initial(i));
-    for (const Value* alias : loop.aliases(i)) bind(alias, variable);
-  }
+  declare_carried(op);
   if (op.kind == OpKind::For) bind(loop.index(), declare(loop.index(), loop.start()));
   const std::string outer = std::exchange(group.active, names.fresh("looping"));
   out.open("for (auto ", group.active, " = ", outer, ";;)");

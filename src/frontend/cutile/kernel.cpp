@@ -117,11 +117,6 @@ class Kernel : public eval::KernelObject {
     });
     dialect.check_index_widths();
     fuse_multiply_adds(*built.body);
-    for (Object& argument : arguments) {
-      argument = eval::map_data(argument, [&](const Object& data) -> Object {
-        return data.value() != nullptr ? built.requirements->argument(data.value()->index()) : data;
-      });
-    }
     signature.add_requirements(program, dialect, built, arguments);
     return built;
   }

@@ -66,11 +66,11 @@ Object split(Call& call) {
   return make_list(pieces.empty() ? Objects{call["self"]} : pieces);
 }
 
-auto find_equal(const Objects& objects, const Object& wanted) {
+}  // namespace
+
+Objects::const_iterator find_equal(const Objects& objects, const Object& wanted) {
   return std::ranges::find_if(objects, [&](const Object& object) { return equal(object, wanted); });
 }
-
-}  // namespace
 
 std::string escaped(std::string_view text, char quote) {
   std::string out;

@@ -104,6 +104,7 @@ inline Object shape_tuple(const ir::Shape& shape) {
 }
 Object ellipsis();
 
+Objects::const_iterator find_equal(const Objects& objects, const Object& wanted);
 /// Text as Python's `repr` writes it between two of `quote`.
 std::string escaped(std::string_view text, char quote);
 /// Python's `str`.

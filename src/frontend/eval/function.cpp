@@ -32,9 +32,7 @@ void add_mentioned_names(const syntax::Definition& definition, syntax::Names& na
     if (expr.kind == syntax::Expr::Kind::Name) names.insert(expr.text);
     if (expr.definition) add_mentioned_names(*expr.definition, names);
   };
-  syntax::walk_nested(definition.body, [&](const syntax::Stmt& stmt) {
-    for (const syntax::Expr& expr : stmt.exprs) syntax::walk(expr, visit);
-  });
+  syntax::walk_nested_expressions(definition.body, visit);
 }
 
 /// Such an object is never taken apart, since functions can capture each other in a ring.

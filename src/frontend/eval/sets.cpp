@@ -8,7 +8,7 @@ namespace tilec::eval {
 namespace {
 
 bool is_among(const Objects& all, const Object& wanted) {
-  return std::ranges::any_of(all, [&](const Object& one) { return equal(one, wanted); });
+  return find_equal(all, wanted) != all.end();
 }
 
 Objects those_of(Objects all, const Objects& others, bool shared) {

@@ -132,8 +132,12 @@ std::optional<Object> Signature::attribute(Evaluator& /*ev*/, const std::string&
 void Signature::add_requirements(Program& program, Dialect& dialect, ir::Kernel& built,
                                  const Objects& values) const {
   const auto scope = std::make_shared<Locals>(kernel->function->closure);
+  const auto in_requirements = [&](const Object& data) -> Object {
+    return data.value() != nullptr ? built.requirements->argument(data.value()->index()) : data;
+  };
   for (size_t i = 0; i < values.size(); ++i)
-    scope->variables[kernel->function->definition->parameters[i].name] = values[i];
+    scope->variables[kernel->function->definition->parameters[i].name] =
+        map_data(values[i], in_requirements);
   Evaluator ev(program, dialect, *built.requirements);
   for (const std::string& text : requirements) {
     const syntax::Block& parsed = program.load_text("<require>", cat('(', text, ')')).tree.body;

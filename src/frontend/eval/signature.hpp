@@ -68,7 +68,7 @@ class Signature : public Entity {
   std::optional<Object> attribute(Evaluator& ev, const std::string& name) override;
 
   /// Adds the conditions to `built.requirements`. `arguments` are the values of the Python
-  /// parameters, made of the arguments of that region.
+  /// parameters, made of the arguments of its body.
   void add_requirements(Program& program, Dialect& dialect, ir::Kernel& built,
                         const Objects& arguments) const;
   /// Fails for an option that is not among `known`.

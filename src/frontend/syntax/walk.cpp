@@ -54,6 +54,12 @@ void walk_nested(const Block& block, const std::function<void(const Stmt&)>& vis
   }
 }
 
+void walk_nested_expressions(const Block& block, const std::function<void(const Expr&)>& visit) {
+  walk_nested(block, [&](const Stmt& stmt) {
+    for (const Expr& expr : stmt.exprs) walk(expr, visit);
+  });
+}
+
 void walk_targets(const Stmt& stmt, const std::function<void(const Expr&)>& visit) {
   visit_targets(targets_of(stmt), visit);
 }

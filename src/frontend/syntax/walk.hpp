@@ -15,7 +15,7 @@ void walk(const Expr& expr, const std::function<void(const Expr&)>& visit);
 void walk(const Stmt& stmt, const std::function<void(const Stmt&)>& visit);
 /// Visits every statement of a block, those of nested functions and classes too.
 void walk_nested(const Block& block, const std::function<void(const Stmt&)>& visit);
-
+void walk_nested_expressions(const Block& block, const std::function<void(const Expr&)>& visit);
 /// Visits the names, attributes and subscripts that the statement itself assigns or deletes.
 void walk_targets(const Stmt& stmt, const std::function<void(const Expr&)>& visit);
 /// Visits every expression of a statement and of those inside it.

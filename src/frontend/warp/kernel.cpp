@@ -61,9 +61,7 @@ void export_constants(Evaluator& ev, const eval::Function& function, ir::Kernel&
       return;
     }
   };
-  syntax::walk_nested(function.definition->body, [&](const syntax::Stmt& stmt) {
-    for (const syntax::Expr& expr : stmt.exprs) syntax::walk(expr, visit);
-  });
+  syntax::walk_nested_expressions(function.definition->body, visit);
 }
 
 /// Whether the file has `wp.set_module_options({"enable_backward": False})`.
@@ -154,11 +152,6 @@ class Kernel : public eval::KernelObject {
     });
     promote_buffers(*built.body);
     mark_nullable(built);
-    for (Object& argument : arguments) {
-      argument = eval::map_data(argument, [&](const Object& data) -> Object {
-        return data.value() != nullptr ? built.requirements->argument(data.value()->index()) : data;
-      });
-    }
     signature.add_requirements(program, dialect, built, arguments);
     built.launch = {ir::GridKind::Threads, 1, 4, launch.block_dim};
     if (launch.tiled) {

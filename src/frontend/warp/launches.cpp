@@ -51,9 +51,7 @@ std::vector<LaunchOptions> launches_in_file(Evaluator& ev, const eval::Function&
         launched->text == kernel.definition->name)
       launches.push_back(options_of(ev, kernel.closure, call));
   };
-  syntax::walk_nested(kernel.closure->module.tree.body, [&](const syntax::Stmt& stmt) {
-    for (const Expr& expr : stmt.exprs) syntax::walk(expr, visit);
-  });
+  syntax::walk_nested_expressions(kernel.closure->module.tree.body, visit);
   return launches;
 }
 

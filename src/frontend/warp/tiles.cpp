@@ -30,13 +30,11 @@ Values starts_of(Evaluator& ev, const View& view) {
   return flatten(ev, eval::make_tuple(view.starts));
 }
 
-Value* transposed(ir::Builder& build, Value* tile) { return build.permute(tile, {1, 0}); }
-
 Value* look_through(Evaluator& ev, const View& view, Value* whole) {
   ir::Builder build = ev.builder();
   switch (view.kind) {
     case View::Kind::Window: return build.extract(whole, starts_of(ev, view), view.to);
-    case View::Kind::Transpose: return transposed(build, whole);
+    case View::Kind::Transpose: return build.transpose(whole);
     case View::Kind::Broadcast: return build.broadcast(whole, view.to);
     case View::Kind::Reshape: break;
   }
@@ -51,7 +49,7 @@ Value* write_through(Evaluator& ev, std::span<const View> views, Value* whole, V
   ir::Builder build = ev.builder();
   switch (view.kind) {
     case View::Kind::Window: return build.insert(whole, seen, starts_of(ev, view));
-    case View::Kind::Transpose: return transposed(build, seen);
+    case View::Kind::Transpose: return build.transpose(seen);
     case View::Kind::Broadcast:
       if (ir::element_count(view.from) != ir::element_count(view.to))
         ev.fail("a broadcast tile cannot be written as a whole");

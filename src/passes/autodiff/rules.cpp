@@ -116,10 +116,6 @@ Value* sum_to(Builder& build, Value* tile, const ir::Shape& shape) {
   return build.reshape(tile, shape);
 }
 
-Value* transposed(Builder& build, Value* tile) {
-  return build.permute(tile, tile->rank() == 2 ? std::vector{1, 0} : std::vector{0, 2, 1});
-}
-
 /// The dtype in which the adjoint of a product of these meets them: theirs, if it has the range.
 DType product_dtype(DType a, DType b) {
   if (a != b) return a == DType::F64 || b == DType::F64 ? DType::F64 : DType::F32;
@@ -240,7 +236,7 @@ void Sweep::reverse_matmul(Builder& build, const Op& op) {
       other = finite.choose(other, other.number(0));
     }
     Value* left = build.cast(g, dtype);
-    Value* right = transposed(build, other.value);
+    Value* right = build.transpose(other.value);
     if (i == 1) std::swap(left, right);
     Value* sum = build.cast(adjoint(build, input), adjoint_dtype(dtype));
     adjoints_[input] = build.cast(build.matmul(left, right, sum), adjoint_dtype(input->dtype()));
