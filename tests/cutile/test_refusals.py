@@ -123,6 +123,14 @@ def test_a_static_extent_needs_a_signature(tmp_path):
     assert "only if a signature gives them" in error["notes"][0]
 
 
+def test_an_annotation_of_the_empty_tuple_says_nothing(tmp_path):
+    source = "from typing import Annotated\nimport cuda.tile as ct\n@ct.kernel\n"
+    error = first_error(
+        tmp_path, source + "def k(x: Annotated[()]):\n    ct.static_assert(False)\n"
+    )
+    assert "static_assert" in error["text"]
+
+
 def test_an_array_keeps_its_index_width_in_a_loop(tmp_path):
     source = """\
 import cuda.tile as ct

@@ -23,6 +23,9 @@ REFUSED = [
     ("t = wp.tile_view(wp.tile_load(x, 4), 2, 3)", "does not fit in tile[float32, 4]"),
     ("t = wp.tile_map(print, wp.tile_load(x, 4))", "cannot do this for each element"),
     ('wp.printf("%d %d", 1)', "more conversions than there are values"),
+    ("t = wp.array[()]", "the type of the elements is missing"),
+    ("t = wp.tile[()]", "the type of the elements is missing"),
+    ("t = wp.array(dtype=float, shape=())", "an array has 1 to 4 dimensions"),
 ]
 
 
@@ -70,3 +73,14 @@ def k(x: wp.array[float], flag: bool):
     done = harness.run_tilec("k.py", "--emit", "ir", "--strict", cwd=tmp_path)
     assert done.stderr.startswith("k.py:4:")
     assert "give the new tile another name" in done.stderr
+
+
+def test_the_empty_tuple_is_an_argument_of_a_typing_form(tmp_path):
+    (tmp_path / "k.py").write_text("""\
+from typing import Literal
+import warp as wp
+@wp.kernel
+def k(x: wp.array[float, Literal[()]]): pass
+""")
+    done = harness.run_tilec("k.py", "--emit", "ir", "--strict", cwd=tmp_path)
+    assert done.stderr.startswith("k.py:4:10: error: an extent must be an integer constant")

@@ -137,7 +137,10 @@ Object Builtin::call(Evaluator& ev, const Arguments& arguments) {
 }
 
 Object Builtin::item(Evaluator& ev, const Object& index) {
-  return ev.in_kernel() ? Entity::item(ev, index) : make<Generic>(name, tuple_or_single(index));
+  if (ev.in_kernel()) return Entity::item(ev, index);
+  const Objects arguments = tuple_or_single(index);
+  // Only a tuple can be of nothing: in `Literal[()]`, the empty tuple is the argument.
+  return make<Generic>(name, arguments.empty() && name != "tuple" ? Objects{index} : arguments);
 }
 
 Object Generic::item(Evaluator& /*ev*/, const Object& index) {

@@ -198,9 +198,10 @@ Object TypeObject::call(Evaluator& ev, const Arguments& arguments) {
   if (type.is(Kind::Array)) {
     if (!arguments.positional.empty() || !keyword("data").is_none() || !keyword("ptr").is_none())
       ev.fail("an array cannot be made from data or a pointer here", ErrorKind::Unsupported);
+    if (keyword("shape").is_none()) return narrowed(ev, type, keyword("dtype"), keyword("ndim"));
     const Objects extents = eval::tuple_or_single(keyword("shape"));
-    return narrowed(ev, type, keyword("dtype"),
-                    extents[0].is_none() ? keyword("ndim") : Object(std::ssize(extents)));
+    if (extents.empty()) ev.fail("an array has 1 to 4 dimensions");
+    return narrowed(ev, type, keyword("dtype"), std::ssize(extents));
   }
   return in_kernel(ev, [&](Evaluator& inner) { return construct(inner, type, arguments); });
 }
@@ -210,6 +211,7 @@ Object TypeObject::item(Evaluator& ev, const Object& index) {
   if (type.is(Kind::Reference)) return type_object(Type::of(type.kind, type_argument(ev, index)));
   if (!type.is(Kind::Array) && !type.is(Kind::Tile))
     return make<eval::ArraySpec>(ev, shared_from_this(), index);
+  if (given.empty()) ev.fail("the type of the elements is missing");
   const Objects rest(given.begin() + 1, given.end());
   return narrowed(ev, type, given[0],
                   rest.empty() ? Object() : (rest.size() == 1 ? rest[0] : eval::make_tuple(rest)));
