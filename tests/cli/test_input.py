@@ -98,23 +98,40 @@ def test_reserved_names_on_the_cpu(tmp_path):
     assert x[0] == len(RESERVED)
 
 
-def test_every_macro_of_the_headers_as_a_field_a_struct_and_a_kernel(tmp_path):
-    assert generate(tmp_path, KERNEL, "--target", "cpu").returncode == 0
-    command = ["c++", "-xc++", "-dM", "-E", tmp_path / "out/k.hpp", tmp_path / "out/k_cpu.cpp"]
-    listing = subprocess.run(command, capture_output=True, text=True, check=True).stdout
-    names = set(re.findall(r"^#define ([A-Za-z]\w*)", listing, re.MULTILINE)) - {"assert"}
+def files_named_after_macros(listing):
+    """Every macro that the command lists, as a field, as a kernel and as a struct."""
+    defined = subprocess.run(listing, capture_output=True, text=True, check=True).stdout
+    names = sorted(set(re.findall(r"^#define ([A-Za-z]\w*)", defined, re.MULTILINE)) - {"assert"})
     fields = "".join(f" {name}: float\n" for name in names)
-    for text in (
+    texts = (
         f"@wp.struct\nclass S:\n{fields}@wp.kernel\ndef f(s: S): pass",
         "".join(f"@wp.kernel\ndef {name}(x: float): pass\n" for name in names),
         "".join(
             f"@wp.struct\nclass {name}:\n x: float\n@wp.kernel\ndef f{i}(s: {name}): pass\n"
             for i, name in enumerate(names)
         ),
-    ):
-        done = generate(tmp_path, "import warp as wp\n" + text, "--target", "cpu")
+    )
+    return ["import warp as wp\n" + text for text in texts]
+
+
+def test_every_macro_of_the_headers_as_a_field_a_struct_and_a_kernel(tmp_path):
+    assert generate(tmp_path, KERNEL, "--target", "cpu").returncode == 0
+    sources = ["-xc++", tmp_path / "out/k.hpp", tmp_path / "out/k_cpu.cpp"]
+    for text in files_named_after_macros(["c++", "-dM", "-E", *sources]):
+        done = generate(tmp_path, text, "--target", "cpu")
         assert done.returncode == 0, done.stderr
-        subprocess.run([*command[:2], "-fsyntax-only", "-w", *command[4:]], check=True)
+        subprocess.run(["c++", "-fsyntax-only", "-w", *sources], check=True)
+
+
+@pytest.mark.parametrize("role", ["field", "kernel", "struct"])
+def test_every_macro_of_cudas_headers(tmp_path, nvcc, role):
+    options = ["--target", "cuda", "--arch", "80"]
+    assert generate(tmp_path, KERNEL, *options).returncode == 0
+    command = [nvcc, "-std=c++17", "-arch=sm_80", "-w", tmp_path / "out/k_cuda.cu"]
+    texts = files_named_after_macros([*command, "-E", "-Xcompiler", "-dM"])
+    done = generate(tmp_path, texts[["field", "kernel", "struct"].index(role)], *options)
+    assert done.returncode == 0, done.stderr
+    subprocess.run([*command, "--cuda"], cwd=tmp_path, check=True)
 
 
 def test_reserved_names_in_cuda(tmp_path, nvcc):
