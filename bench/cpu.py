@@ -106,7 +106,7 @@ def sample_matmul() -> Pair:
 
 
 def rows(name: str) -> Pair:
-    """The arrays are small enough that PyTorch's allocator reuses its output's pages."""
+    """The arrays are small enough that PyTorch's outputs come from pages that were freed."""
     torch = importlib.import_module("torch")
     x, out, weight, bias = normal(1024, 4096), normal(1024, 4096), normal(4096), normal(4096)
     tx, tw, tb, result = map(torch.from_numpy, (x, weight, bias, out.copy()))
@@ -208,7 +208,15 @@ def cases() -> Iterator[tuple[str, str, Callable[[], Pair]]]:
     yield "two threads, linear 2048", "one thread", two_threads
 
 
+def keep_freed_pages() -> None:
+    """Or glibc would return PyTorch's temporaries to the system, and each call would fault."""
+    trim_threshold, mmap_threshold = -1, -3
+    ctypes.CDLL(None).mallopt(trim_threshold, 1 << 30)
+    ctypes.CDLL(None).mallopt(mmap_threshold, 32 << 20)
+
+
 def main(words: list[str]) -> None:
+    keep_freed_pages()
     print(f"| {'Work':30} | tilec, ms | {'Peer':10} | Peer, ms | Speed |\n|---|--:|---|--:|--:|")
     for name, peer, prepare in cases():
         if words and not any(word in name for word in words):

@@ -45,7 +45,8 @@ AGREED = [
     "class A:\n n = 1\nclass B(A): pass\nclass C(A):\n n = 2\nclass D(B, C): pass\nX = D.n",
     "class E(enum.IntEnum):\n OFF = 0\n ON = 1\nX = bool(E.OFF), bool(E.ON)",
     "@dataclasses.dataclass(eq=False)\nclass D:\n a: int = 1\nX = D() == D()",
-    "@dataclasses.dataclass\nclass D:\n a: int = dataclasses.field(compare=False)\nX = D(1) == D(2)",
+    "@dataclasses.dataclass\nclass D:\n a: int = dataclasses.field(compare=False)\n"
+    "X = D(1) == D(2)",
     "@dataclasses.dataclass\nclass D:\n a: int = dataclasses.field(default=1, kw_only=True)\n"
     " b: int = 2\nX = D(5).a, D(5).b",
     # Numbers, sets and text.

@@ -143,7 +143,9 @@ std::string operand_text(const std::string& expression) {
 std::string elementwise_text(const ir::Op& op, const std::vector<std::string>& operands) {
   if (!op.attributes.flush_to_zero) return plain_text(op, operands);
   std::vector<std::string> flushed = operands;
-  for (std::string& operand : flushed) operand = cat("tilec::flush_to_zero(", operand, ')');
+  if (op.kind != OpKind::Exp2) {  // which gives 1 for a subnormal as for zero
+    for (std::string& operand : flushed) operand = cat("tilec::flush_to_zero(", operand, ')');
+  }
   return cat("tilec::flush_to_zero(", plain_text(op, flushed), ')');
 }
 

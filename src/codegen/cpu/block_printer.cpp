@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "codegen/common/spelling.hpp"
+#include "codegen/cpu/next_load.hpp"
 #include "ir/access.hpp"
 #include "runtime/cpu/matmul.hpp"
 
@@ -22,30 +23,6 @@ Layout box_layout(const std::string& array, const ir::Shape& shape, bool contigu
                                               : (unit ? "1" : cat(array, ".stride[", axis, ']')));
   }
   return layout;
-}
-
-bool depends_on(const Value* value, const std::function<bool(const Value*)>& is_source, int depth) {
-  if (is_source(value)) return true;
-  return depth > 0 && value->op != nullptr &&
-         std::ranges::any_of(value->op->operands,
-                             [&](const Value* in) { return depends_on(in, is_source, depth - 1); });
-}
-
-/// The axis along which a Load moves in the next trip of its loop or, outside loops, in the next
-/// block. It is a guess, for prefetching.
-std::optional<int> advancing_axis(const Op& load) {
-  constexpr int kDeepest = 6;
-  const Op* loop = load.parent->parent;
-  while (loop != nullptr && loop->kind != OpKind::For) loop = loop->parent->parent;
-  const auto counts = [&](const Value* value) {
-    if (loop != nullptr) return value == loop->region().argument(0);
-    return value->made_by(OpKind::BlockId) != nullptr && value->op->attributes.axis == 0;
-  };
-  const ir::Values offsets = ir::Access(load).indices();
-  for (int axis = 0; axis < std::ssize(offsets); ++axis) {
-    if (depends_on(offsets[axis], counts, kDeepest)) return axis;
-  }
-  return std::nullopt;
 }
 
 }  // namespace
@@ -134,8 +111,8 @@ void BlockPrinter::print_load(const Op& op) {
   out.line("const auto ", text(tile), " = ", box, ".load(", pointer(tile->dtype(), offset), ", ",
            padding, ", ", borrow, ");");
   borrowed[tile] = box_layout(text(tile), tile->shape(), !any_strides);
-  if (const auto axis = advancing_axis(op))
-    borrowed[tile].ahead = cat(tile->shape()[*axis], " * ", text(tile), ".stride[", *axis, ']');
+  if (const auto next = guess_next_load(op))
+    borrowed[tile].ahead = cat(next->elements, " * ", text(tile), ".stride[", next->axis, ']');
 }
 
 void BlockPrinter::print_store(const Op& op) {

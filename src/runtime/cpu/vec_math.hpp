@@ -67,7 +67,20 @@ TILEC_ASIDE Floats<N> extreme_power(Floats<N> x) {
 
 template <bool OfTwo, int N>
 TILEC_VECTOR Floats<N> power(Floats<N> x) {
-  const auto vanishes = x < x.all(OfTwo ? -151 : -105);  // common: masked scores are -infinity
+  const auto least = x.all(OfTwo ? -151 : -105);  // less is common: masked scores are -infinity
+#ifdef __AVX512DQ__
+  if constexpr (N == 16) {  // one instruction scales by any power, and NaN passes through it
+    Floats<N> rounded;
+    Raw<float, N> result = power_fraction<OfTwo>(lesser(x.all(160), x), rounded).raw;
+    uint16_t kept = 0;
+    asm("vcmpnltps %2, %1, %0" : "=Yk"(kept) : "v"(x.raw), "v"(least.raw));
+    asm("vscalefps %1, %0, %0%{%2%}%{z%}"
+        : "+v"(result)
+        : "v"((rounded - x.all(kRounder)).raw), "Yk"(kept));
+    return {result};
+  }
+#endif
+  const auto vanishes = x < least;
   if (!TILEC_LIKELY(all_of(abs(x) < x.all(OfTwo ? 125 : 86) || vanishes)))
     return extreme_power<OfTwo>(x);
   const auto kept = ~bitcast<uint32_t>(vanishes);
