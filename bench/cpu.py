@@ -106,10 +106,11 @@ def sample_matmul() -> Pair:
 
 
 def rows(name: str) -> Pair:
-    """The arrays are small enough that PyTorch's outputs come from pages that were freed."""
+    """PyTorch makes the arrays, aligned as it likes them. Its outputs reuse freed pages."""
     torch = importlib.import_module("torch")
-    x, out, weight, bias = normal(1024, 4096), normal(1024, 4096), normal(4096), normal(4096)
-    tx, tw, tb, result = map(torch.from_numpy, (x, weight, bias, out.copy()))
+    tx, result, spare = (torch.tensor(normal(1024, 4096)) for _ in range(3))
+    tw, tb = (torch.tensor(normal(4096)) for _ in range(2))
+    x, out, weight, bias = (tensor.numpy() for tensor in (tx, spare, tw, tb))
     peers: dict[str, Run] = {
         "softmax": lambda: torch.softmax(tx, 1, out=result),
         "layer_norm": lambda: torch.nn.functional.layer_norm(tx, (4096,), tw, tb, 1e-5),

@@ -53,6 +53,13 @@ void check_type() {
       }
     }
   }
+  // Whole squares of the widest registers, and the fewest rows that pack B in passing.
+  for (const Order a_order : {Order::Rows, Order::Columns}) {
+    for (const Order b_order : {Order::Rows, Order::Columns}) {
+      check<T>(32, 144, 48, a_order, b_order, true);
+      check<T>(12, 131, 19, a_order, b_order, false);
+    }
+  }
 }
 
 }  // namespace

@@ -71,3 +71,23 @@ def test_each_thread_runs_once_with_its_ids(build, grid):
     build("block_lanes.py").ids(grid, out)
     i, j, k = np.indices(grid)
     np.testing.assert_array_equal(out, 1 + 10000 * i + 100 * j + k)
+
+
+@pytest.mark.parametrize(
+    ("trips", "step", "ahead"),
+    [("range(n)", "k", "32"), ("range(n)", "n - 1 - k", "-32"), ("range(n, 0, -1)", "k", "-32")],
+)
+def test_a_product_prefetches_the_way_its_loop_goes(tmp_path, trips, step, ahead):
+    (tmp_path / "k.py").write_text(f"""\
+import warp as wp
+@wp.kernel
+def gram(x: wp.array2d[float], out: wp.array2d[float], n: int):
+    total = wp.tile_zeros((16, 16), float)
+    for k in {trips}:
+        part = wp.tile_load(x, (16, 32), (0, ({step}) * 32))
+        wp.tile_matmul(part, wp.tile_transpose(part), total)
+    wp.tile_store(out, total)
+""")
+    done = run_tilec("k.py", "-o", "out", "--target", "cpu", cwd=tmp_path)
+    assert done.returncode == 0, done.stderr
+    assert f" {ahead} * part.stride[1]" in (tmp_path / "out/k_cpu.cpp").read_text()

@@ -31,7 +31,8 @@ template <int Side, class T>
 TILEC_FLATTEN void transpose_square(const T* from, int64_t from_stride, T* to, int64_t to_stride) {
   using Line = Vec<T, Side>;
   const auto zip = [](Line a, Line b, auto first) {
-    return Line::of([=](int lane) { return (lane % 2 == 0 ? a : b)[first + lane / 2]; });
+    using First = decltype(first);
+    return Line::of([=](int lane) { return (lane % 2 == 0 ? a : b)[First::value + lane / 2]; });
   };
   constexpr int kRounds = __builtin_ctz(Side);
   Line lines[kRounds + 1][Side];

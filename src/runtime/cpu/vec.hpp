@@ -176,6 +176,15 @@ template <class T, int N, size_t... Quarters>
 TILEC_FLATTEN void stream(T* to, Vec<T, N> values, std::index_sequence<Quarters...> /*quarters*/) {
   using Four = Raw<float, 4>;
   const auto all = reinterpret_cast<Raw<float, sizeof values / 4>>(values.raw);
+#ifdef __AVX512DQ__
+  if constexpr (sizeof all == kLineBytes) {
+    auto* line = reinterpret_cast<Raw<float, 16>*>(to);
+    if (reinterpret_cast<uintptr_t>(to) % kLineBytes == 0) {
+      asm("vmovntps %1, %0" : "=m"(*line) : "v"(all) : "memory");
+      return;
+    }
+  }
+#endif
   const auto write = [](Four* place, Four four) {
 #ifdef __clang__
     __builtin_nontemporal_store(four, place);
