@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from differences import assert_matches_differences
 from harness import assert_no_stray_writes, cdiv, laid_out, poisoned
 
 pytestmark = pytest.mark.parametrize("layout", ["compact", "unaligned"])
@@ -106,6 +107,14 @@ def test_gated_delta_rule(layers, normal, rng, layout):
         own += np.outer(k[at], rates[at] * (v[at] - k[at] @ own))
         expected[at] = q[at] @ own
     check(out, expected, 1e-5)
+
+
+def test_gradient_of_the_delta_rule(build, rng, layout):
+    signature = "rule = delta_rule(*[float64[:, :, :]] * 3, *[float64[:, :]] * 2, float64[:, :, :])"
+    library = build("layers.py", "--backward", "--sig", signature)
+    q, k, v, out = rng.standard_normal((4, 1, 75, 64)) / 8
+    rates, decays = rng.random((2, 1, 75))
+    assert_matches_differences(library, "rule", 1, q, k, v, rates, -decays / 9, out, layout=layout)
 
 
 def test_cross_entropy_in_place(layers, normal):

@@ -128,7 +128,7 @@ def delta_rule(q, k, v, rates, decays, out):
     head = ct.bid(0)
     lanes = ct.arange(32, dtype=ct.int32)
     behind = lanes[:, None] - lanes
-    memory = ct.zeros((64, 64), ct.float32)
+    memory = ct.zeros((64, 64), q.dtype)
     for chunk in range(ct.cdiv(q.shape[1], 32)):
         query, key = head_rows(q, head, chunk, 32, 64), head_rows(k, head, chunk, 32, 64)
         rate = ct.load(rates, (head, chunk), (1, 32), padding_mode=ZERO).transpose()
