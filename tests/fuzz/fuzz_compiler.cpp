@@ -78,6 +78,11 @@ void replace_piece(std::string& text, std::minstd_rand& random) {
 }  // namespace
 }  // namespace tilec
 
+// Python's objects refer to each other in cycles, which the evaluator leaves to the end of the
+// process. Any other leak fails the run.
+// NOLINTNEXTLINE(bugprone-reserved-identifier, cert-dcl37-c, cert-dcl51-cpp): the sanitizer's name
+extern "C" const char* __lsan_default_suppressions() { return "leak:tilec::eval::"; }
+
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   static const std::string path =
       std::filesystem::temp_directory_path() / tilec::cat("tilec_fuzz_", getpid(), ".py");
