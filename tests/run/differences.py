@@ -3,6 +3,9 @@
 import numpy as np
 from harness import laid_out
 
+# The long step may straddle a jump, and the short one magnifies the order in which atomics round.
+STEPS = (1e-6, 1e-7)
+
 
 def has_gradient(argument):
     return isinstance(argument, np.ndarray) and argument.dtype.kind == "f"
@@ -14,7 +17,7 @@ def after_forward(entry, grid, arguments):
     return arguments
 
 
-def assert_matches_differences(library, name, grid, *arguments, layout="compact", step=1e-6):
+def assert_matches_differences(library, name, grid, *arguments, layout="compact"):
     """Takes the kernel as a function from all its arrays to all its arrays, and compares the
     backward entry's product with a random seed against slopes in random directions."""
     rng = np.random.default_rng(0)
@@ -37,12 +40,13 @@ def assert_matches_differences(library, name, grid, *arguments, layout="compact"
     for place, gradient in zip(places, gradients, strict=True):
         for _ in range(2):
             direction = rng.standard_normal(gradient.shape)
-            slope = (loss(place, step * direction) - loss(place, -step * direction)) / (2 * step)
-            assert np.isfinite(slope)
-            np.testing.assert_allclose(
-                (gradient * direction).sum(),
-                slope,
-                rtol=1e-6,
-                atol=1e-6 * (1 + np.linalg.norm(gradient)),
-                err_msg=f"the gradient of argument {place} of {name}",
-            )
+            found = (gradient * direction).sum()
+            tolerance = {"rtol": 1e-6, "atol": 1e-6 * (1 + np.linalg.norm(gradient))}
+            for step in STEPS:
+                rise = loss(place, step * direction) - loss(place, -step * direction)
+                slope = rise / (2 * step)
+                assert np.isfinite(slope)
+                if np.isclose(found, slope, **tolerance):
+                    break
+            message = f"the gradient of argument {place} of {name}"
+            np.testing.assert_allclose(found, slope, **tolerance, err_msg=message)

@@ -28,4 +28,4 @@ def test_random_program(build, source, rng, kind, seed):
     library = build(source(kind), "--backward")
     for trips in (0, 5):
         arrays = rng.uniform(-1, 1, (4, 11, 7))
-        assert_matches_differences(library, f"program{seed}", kind.GRID, *arrays, trips, step=1e-7)
+        assert_matches_differences(library, f"program{seed}", kind.GRID, *arrays, trips)

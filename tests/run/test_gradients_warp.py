@@ -73,7 +73,7 @@ def test_every_trip_is_replayed_from_its_own_state(library, rng, trips):
 
 
 def test_threads_that_make_different_numbers_of_trips(library, rng):
-    assert_matches_differences(library, "uneven", 300, *rng.uniform(-3.5, 3.5, (2, 300)), step=1e-7)
+    assert_matches_differences(library, "uneven", 300, *rng.uniform(-3.5, 3.5, (2, 300)))
 
 
 def test_histories(library, rng):
