@@ -1,5 +1,6 @@
 import functools
 import os
+import shutil
 from concurrent.futures import ThreadPoolExecutor
 
 import harness
@@ -8,10 +9,12 @@ import pytest
 
 
 def is_routine(item):
-    """The twin is slow on long programs, and only products have a variant for sm_80."""
+    """Emulators are slow on long programs, and only products have a variant for sm_80."""
     backend = item.callspec.params.get("backend") if hasattr(item, "callspec") else None
     if backend == "twin80":
         return item.path.stem == "test_products"
+    if backend == "aarch64":
+        return item.path.stem in ("test_layers", "test_warp_threads")
     return backend != "twin" or item.path.stem != "test_gradients_random"
 
 
@@ -22,6 +25,9 @@ def pytest_collection_modifyitems(items):
 
 @pytest.fixture(scope="session", params=harness.BACKENDS)
 def backend(request):
+    tools = ["aarch64-linux-gnu-g++", "qemu-aarch64"] if request.param == "aarch64" else []
+    if not all(map(shutil.which, tools)):
+        pytest.skip(f"needs {' and '.join(tools)}")
     return request.param
 
 

@@ -75,7 +75,7 @@ class Program:
     def __init__(self, path):
         self.path, self.error = path, b""
 
-    def __getitem__(self, symbol):
+    def __getattr__(self, symbol):
         return functools.partial(self.call, symbol)
 
     def call(self, symbol, *arguments):

@@ -12,7 +12,7 @@ import tilec
 ROOT = Path(__file__).resolve().parents[2]
 KERNELS = Path(__file__).parent / "kernels"
 TILEC = os.environ.get("TILEC", str(ROOT / "build/bin/tilec"))
-BACKENDS = os.environ.get("TILEC_TEST_BACKENDS", "cpu,twin,twin80").split(",")
+BACKENDS = os.environ.get("TILEC_TEST_BACKENDS", "cpu,twin,twin80,aarch64").split(",")
 BACKEND_OPTIONS = {
     "cpu": ["--target", "cpu"],
     "aarch64": ["--target", "cpu"],
