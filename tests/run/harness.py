@@ -71,5 +71,10 @@ def assert_no_stray_writes(array):
     array[...] = values
 
 
+def softmax(x):
+    weights = np.exp(x - x.max(axis=-1, keepdims=True))
+    return weights / weights.sum(axis=-1, keepdims=True)
+
+
 def cdiv(a, b):
     return -(-a // b)

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from differences import assert_matches_differences
-from harness import assert_no_stray_writes, cdiv, laid_out, poisoned
+from harness import assert_no_stray_writes, cdiv, laid_out, poisoned, softmax
 
 pytestmark = pytest.mark.parametrize("layout", ["compact", "unaligned"])
 
@@ -23,11 +23,6 @@ def normal(rng, layout):
 
 def wide(*arrays):
     return [array.astype(np.float64) for array in arrays]
-
-
-def softmax(scores):
-    shares = np.exp(scores - scores.max(-1, keepdims=True))
-    return shares / shares.sum(-1, keepdims=True)
 
 
 def check(found, expected, tolerance=2e-3):

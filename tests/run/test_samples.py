@@ -2,16 +2,11 @@
 
 import numpy as np
 import pytest
-from harness import LAYOUTS, ROOT, assert_no_stray_writes, cdiv, laid_out, poisoned
+from harness import LAYOUTS, ROOT, assert_no_stray_writes, cdiv, laid_out, poisoned, softmax
 
 
 def sample(build, name):
     return build(ROOT / "samples" / name / f"{name}.py")
-
-
-def softmax(x):
-    weights = np.exp(x - x.max(axis=-1, keepdims=True))
-    return weights / weights.sum(axis=-1, keepdims=True)
 
 
 @pytest.mark.parametrize("layout", LAYOUTS)

@@ -95,7 +95,7 @@ void multiply_rows(Part<T>& part, Matrix<T> a, T* c) {
     a = {rows, kApart, 1};
   }
   int64_t j = 0;
-  for (; panel_width<T>(part.columns - j) > kCount<T>; j += kPanelVectors * kCount<T>)
+  for (; panel_width<T>(part.columns - j) > kCount<T>; j += kFullWidth<T>)
     multiply_panel<Packs, Rows, kPanelVectors>(part, a, j, c + j, part.c_stride, part.from_zero);
   for (; j < part.columns; j += kCount<T>) {
     const int64_t width = min(part.columns - j, kCount<T>);
@@ -108,16 +108,15 @@ void multiply_rows(Part<T>& part, Matrix<T> a, T* c) {
 
 template <class T>
 void multiply_part(Part<T> part, Matrix<T> a, int64_t rows, T* c, T* spare) {
-  constexpr int64_t kFull = kPanelVectors * kCount<T>;
   // A row of AVX-512's panels is several cache lines, so the first rows of A can pack them in
   // passing.
   constexpr bool kCanPack = kIsReal<T> && kVectorBytes == 64;
   const Matrix<T> b = part.b;
   const bool first_rows_pack = kCanPack && b.column_stride == 1 && rows >= 2 * kMostRows;
-  const int64_t later = first_rows_pack ? part.columns / kFull * kFull : 0;
+  const int64_t later = first_rows_pack ? part.columns / kFullWidth<T> * kFullWidth<T> : 0;
   pack(from_corner(b, 0, later), part.depth, part.columns - later,
        part.packed + later * part.depth);
-  const int64_t panels = max<int64_t>(part.columns / kFull, 1);
+  const int64_t panels = max<int64_t>(part.columns / kFullWidth<T>, 1);
   const int64_t steps = panels * max<int64_t>(rows / kMostRows, 1);
   if (b.ahead != 0)
     part.next_b = Prefetcher(b, part.depth, part.columns, steps).shifted(b.ahead * sizeof(T));

@@ -18,11 +18,13 @@ template <class T>
 using Wide = Vec<T, kVectorBytes / sizeof(T)>;
 template <class T>
 constexpr int64_t kCount = kVectorBytes / sizeof(T);
+template <class T>
+constexpr int64_t kFullWidth = int64_t{kPanelVectors} * kCount<T>;
 
 /// Panels are full while the columns last, and then one register wide.
 template <class T>
 int64_t panel_width(int64_t columns_left) {
-  return columns_left >= kPanelVectors * kCount<T> ? kPanelVectors * kCount<T> : kCount<T>;
+  return columns_left >= kFullWidth<T> ? kFullWidth<T> : kCount<T>;
 }
 
 /// Copies a square whose columns are contiguous. Each round interleaves the two halves of its
@@ -94,15 +96,14 @@ Matrix<T> from_corner(Matrix<T> matrix, int64_t row, int64_t column) {
 
 template <class T>
 void pack(Matrix<T> b, int64_t depth, int64_t columns, T* packed) {
-  constexpr int64_t kFull = kPanelVectors * kCount<T>;
   // Contiguous rows are read from end to end, which the processor's own prefetching follows.
-  const int64_t by_rows = b.column_stride == 1 ? columns / kFull * kFull : 0;
+  const int64_t by_rows = b.column_stride == 1 ? columns / kFullWidth<T> * kFullWidth<T> : 0;
   for (int64_t k = 0; k < depth; ++k) {
     const T* row = b.data + k * b.row_stride;
-    for (int64_t j = 0; j < by_rows; j += kFull) {
+    for (int64_t j = 0; j < by_rows; j += kFullWidth<T>) {
 #pragma GCC unroll 4
-      for (int64_t at = 0; at < kFull; at += kCount<T>)
-        Wide<T>::load(row + j + at).store(packed + j * depth + k * kFull + at);
+      for (int64_t at = 0; at < kFullWidth<T>; at += kCount<T>)
+        Wide<T>::load(row + j + at).store(packed + j * depth + k * kFullWidth<T> + at);
     }
   }
   for (int64_t j = by_rows, width = 0; j < columns; j += width) {
