@@ -34,6 +34,13 @@ AGREED = [
     "sizes = [1]\nrun = {'sizes': sizes}\nrun['clock'] = __import__('time').time()\nX = sizes",
     BOX + "c = C()\nold = c.n\nsetattr(c, 'n', 4)\nX = c.n, old",
     "class A:\n n = 1\nclass B(A): pass\nA.n = 2\nX = B.n",
+    # The module's own dictionary, where it is only read, or X is out of its reach.
+    "X = 1\nfor n in (1, 2):\n globals()[f'kernel_{n}'] = n",
+    "X = 1\nglobals().update(Y=2)\nglobals()['X2'] = 2",
+    "X = 1\nglobals().update({'X': 2})\nX = math.floor(3.5)",
+    "Y = 1\nX = Y\nglobals()['Y'] = 2",
+    "X = 1\nseen = 'X' in globals(), globals()['X'], globals().get('X'), eval('X', globals())",
+    "X = 1\ndef f():\n locals()['X'] = 2\n exec('X = 2', {})\nf()",
     # Special methods.
     "class C:\n def __bool__(s): return False\nX = 1 if C() else 2",
     "class C:\n def __len__(s): return 0\nX = not C(), len(C())",
@@ -63,6 +70,18 @@ REFUSED = [
     "a = {'t': 1}\ndef f(d):\n d['t'] = __import__('os').getpid()\nf(a)\nX = a['t']",
     "a = [1]\nb = a\nb[0] = __import__('os').getpid()\nX = a",
     "def f():\n a = [1]\n b = a\n b[0] = __import__('os').getpid()\n return a[0]\nX = f()",
+    "X = 1\nglobals()['X'] = 2",
+    "X = 1\nfor key in 'X':\n vars()[key] = 2",
+    "X = 1\nglobals().update(X=2)",
+    "X = 1\nglobals().update({'X': 2})",
+    "X = 1\nexec('X = 2')",
+    "X = 1\ndef load(names): names['X'] = 2\nload(globals())",
+    "def load(text): exec(text, globals())\nX = 1\nload('X = 2')",
+    "names = globals()\nX = 1\nnames['X'] = 2",
+    "import sys\nX = 1\nsys.modules[__name__].X = 2",
+    "import sys\nX = 1\nsetattr(sys.modules[__name__], 'X', 2)",
+    "import sys\nthis = sys.modules[__name__]\nX = 1\nthis.X = 2",
+    "from math import pi as X\nexec('X = 2')",
     "X = getattr(np, 'euler_gamma', 0.5)",
     "X = hasattr((1,), '__len__')",
     "X = hasattr('a', 'strip')",
@@ -113,6 +132,22 @@ def test_changes_to_another_module(tmp_path):
     unknown = "import os, settings\nsettings.TABLE[0] = os.getpid()\n"
     assert "cannot be known" in by_tilec(tmp_path, unknown + "X = settings.TABLE")
     assert by_tilec(tmp_path, unknown + "X = settings.FIRST") == ["1"]
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        "setattr(settings, 'N', 5)",
+        "vars(settings).update(N=5)",
+        "settings.__dict__[chr(78)] = 5",
+        "def configure(): settings.N = 5\nconfigure()",
+    ],
+)
+def test_other_ways_to_assign_in_another_module(tmp_path, change):
+    (tmp_path / "settings.py").write_text("N = 1\ndef one(): return 1")
+    program = f"import settings\n{change}\n"
+    assert "cannot be known" in by_tilec(tmp_path, program + "X = settings.N")
+    assert by_tilec(tmp_path, program + "X = settings.one()") == ["1"]
 
 
 def random_program(rng):

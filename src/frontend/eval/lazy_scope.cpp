@@ -4,6 +4,7 @@
 #include <ranges>
 #include <utility>
 
+#include "frontend/eval/containers.hpp"
 #include "frontend/eval/evaluator.hpp"
 #include "frontend/eval/program.hpp"
 
@@ -18,6 +19,16 @@ bool has_calls(const Stmt& stmt) {
   bool found = false;
   syntax::walk_expressions(
       stmt, [&](const Expr& expr) { found = found || expr.kind == Expr::Kind::Call; });
+  return found;
+}
+
+/// Whether a statement assigns the name, or imports plain data under it.
+bool is_setting(const std::string& name, const Object& value, const Stmt& binder) {
+  bool found =
+      value.entity() == nullptr || value.as<String>() || value.as<Sequence>() || value.as<Dict>();
+  syntax::walk(binder, [&](const Stmt& inner) {
+    syntax::walk_targets(inner, [&](const Expr& target) { found |= target.text == name; });
+  });
   return found;
 }
 
@@ -60,6 +71,10 @@ void LazyScope::index_statement(size_t index) {
   });
   for (const std::string& name : mentioned) add(name, Use::Reach::Perhaps);
   for (const auto& [name, reach] : reaches) uses_.push_back({index, name, reach});
+  if (parent) return;
+  for (const Rebinding& rebinding : find_rebindings(stmt)) {
+    if (rebinding.owner == nullptr) rebinders_.push_back({rebinding, index + 1});
+  }
 }
 
 /// Notes the outer names that a function would change if host code called it.
@@ -94,15 +109,12 @@ void LazyScope::change_imports(Evaluator& ev) {
       return {};  // it is no file's of ours, so no kernel can read it
     }
   };
-  const auto mark = [&](const Expr& target) {
-    const Object owner = target.kind == Expr::Kind::Attribute ? imported(target[0]) : Object();
-    if (const auto* source = owner.as<SourceModule>()) {
-      source->scope->assigned_by_importers_.emplace(
-          target.text, Diagnostic{.location = {target.span}, .message = "it is assigned here"});
-    }
-  };
   for (size_t index = 0; index < body_.size(); ++index) {
-    syntax::walk(body_[index], [&](const Stmt& inner) { syntax::walk_targets(inner, mark); });
+    for (const Rebinding& rebinding : find_rebindings(body_[index])) {
+      const Object object = rebinding.owner != nullptr ? imported(*rebinding.owner) : Object();
+      if (const auto* source = object.as<SourceModule>())
+        source->scope->rebinders_.push_back({rebinding, source->tree.body.size()});
+    }
     walk_changed(body_[index], [&](const Expr& expr, const std::string& /*root*/) {
       const Object object = imported(expr);
       if (object.entity() == nullptr || !object.entity()->is_mutable()) return;
@@ -186,12 +198,31 @@ std::optional<LazyScope::Binding> LazyScope::binding(Evaluator& ev, const std::s
   return std::nullopt;
 }
 
+/// One whose names are not written out is taken to change settings, and to leave alone the
+/// functions, classes and modules that the file defines or imports.
+const Rebinding* LazyScope::rebinding_of(const std::string& name,
+                                         const std::optional<Binding>& bound) const {
+  for (const auto& [rebinding, horizon] : rebinders_) {
+    if (horizon > horizon_ || (bound && bound->index >= horizon && !rebinding.lasts)) continue;
+    if (rebinding.is_exact ? name == rebinding.start
+                           : name.starts_with(rebinding.start) && bound &&
+                                 is_setting(name, bound->value, body_[bound->index]))
+      return &rebinding;
+  }
+  return nullptr;
+}
+
 std::optional<Object> LazyScope::find(Evaluator& ev, const std::string& name) {
   if (const auto found = rebound_by_functions_.find(name); found != rebound_by_functions_.end())
     return make<Unknown>(found->second, true);
-  if (horizon_ == body_.size() && assigned_by_importers_.contains(name))
-    return make<Unknown>(assigned_by_importers_.at(name), true);
-  if (const auto bound = binding(ev, name, horizon_)) return after_changes(ev, name, *bound);
+  const auto bound = binding(ev, name, horizon_);
+  if (const Rebinding* rebinding = rebinding_of(name, bound)) {
+    return make<Unknown>(Diagnostic{.location = {rebinding->where},
+                                    .message = rebinding->is_exact ? "it is assigned here"
+                                                                   : "it may be assigned here"},
+                         true);
+  }
+  if (bound) return after_changes(ev, name, *bound);
   const auto found = given.find(name);
   return found == given.end() ? std::nullopt : std::optional(found->second);
 }

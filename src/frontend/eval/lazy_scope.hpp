@@ -1,5 +1,6 @@
 #pragma once
 
+#include "frontend/eval/rebinding.hpp"
 #include "frontend/eval/scope.hpp"
 
 namespace tilec::eval {
@@ -43,6 +44,10 @@ class LazyScope : public Scope {
     Object value;
     size_t index;
   };
+  struct Rebinder {
+    Rebinding rebinding;
+    size_t horizon;  ///< the first at which it may have happened
+  };
   using Reasons = std::map<std::string, Diagnostic, std::less<>>;
 
   void index_statement(size_t index);
@@ -52,14 +57,15 @@ class LazyScope : public Scope {
   const Outcome& outcome(Evaluator& ev, size_t index);
   std::vector<size_t> binders_of(const std::string& name, size_t before) const;
   std::optional<Binding> binding(Evaluator& ev, const std::string& name, size_t before);
+  const Rebinding* rebinding_of(const std::string& name, const std::optional<Binding>& bound) const;
   Object value_used(Evaluator& ev, const Use& use);
   Object after_changes(Evaluator& ev, const std::string& name, const Binding& bound);
 
   const syntax::Block& body_;
   std::map<std::string, std::vector<size_t>, std::less<>> binders_;
   std::vector<Use> uses_;
+  std::vector<Rebinder> rebinders_;
   Reasons rebound_by_functions_;
-  Reasons assigned_by_importers_;
   Reasons changed_by_functions_;
   bool has_changed_imports_ = false;
   std::map<size_t, Outcome> outcomes_;
