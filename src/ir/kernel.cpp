@@ -1,5 +1,7 @@
 #include "ir/kernel.hpp"
 
+#include <algorithm>
+
 #include "ir/builder.hpp"
 
 namespace tilec::ir {
@@ -11,6 +13,10 @@ Value* Kernel::add_parameter(Parameter parameter) {
   Value* value = body->add_argument(parameter.type, parameter.name);
   parameters.push_back(std::move(parameter));
   return value;
+}
+
+size_t Kernel::passed_count() const {
+  return std::ranges::count_if(parameters, [](const Parameter& each) { return !each.marks; });
 }
 
 Kernel Kernel::clone() const {

@@ -8,6 +8,13 @@ namespace tilec::ir {
 
 struct Record;
 
+/// Describes a parameter that no caller passes: zeros in the shape of a kept gradient, which the
+/// launch allocates. Such parameters come last.
+struct Marks {
+  int gradient;  ///< by its index
+  bool always;   ///< otherwise they are null when LaunchFact holds
+};
+
 /// An argument of an entry point, with the promises that a launch checks.
 struct Parameter {
   std::string name;
@@ -22,6 +29,7 @@ struct Parameter {
   std::shared_ptr<const Record> record = {};   ///< of the vector or struct that it is a part of
   std::string record_name = {};
   int64_t offset = 0;  ///< in the record
+  std::optional<Marks> marks = {};
 };
 
 /// A `Constant` parameter's value, exported so that hosts can size their grids.
@@ -64,6 +72,8 @@ struct Kernel {
 
   /// Adds a parameter, and gives its value in the body.
   Value* add_parameter(Parameter parameter);
+  /// How many of the parameters a caller passes.
+  size_t passed_count() const;
   /// A deep copy, for a target to rewrite.
   Kernel clone() const;
 };

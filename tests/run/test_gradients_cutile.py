@@ -118,6 +118,16 @@ def test_a_gradient_must_fit_its_array(library, matrices):
         library.scaled_backward(3, *matrices, 1.0, None, repeated, None)
 
 
+def test_raw_memory_needs_a_gradient_with_the_same_strides(library):
+    x, grad_x = np.zeros((2, 4, 6))
+    library.diagonal_backward(1, x, np.zeros(4), grad_x, np.ones(4))
+    np.testing.assert_array_equal(grad_x, np.eye(4, 6))
+    with pytest.raises(
+        tilec.LaunchError, match="grad_x, whose raw memory is used, has the strides"
+    ):
+        library.diagonal_backward(1, x, np.zeros(4), np.zeros((6, 4)).T, np.ones(4))
+
+
 def test_output_gradients_can_be_kept(build, rng):
     sample = ROOT / "samples/vector_add/vector_add.py"
     x, y, out, seed = rng.standard_normal((4, 1500), np.float32)

@@ -4,6 +4,7 @@ import functools
 import os
 
 import gradient_programs as programs
+import numpy as np
 import pytest
 from differences import assert_matches_differences
 
@@ -29,3 +30,15 @@ def test_random_program(build, source, rng, kind, seed):
     for trips in (0, 5):
         arrays = rng.uniform(-1, 1, (4, 11, 7))
         assert_matches_differences(library, f"program{seed}", kind.GRID, *arrays, trips)
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+@pytest.mark.parametrize("kind", KINDS)
+def test_keeping_gradients_changes_no_input(build, source, rng, kind, seed):
+    arrays, seeds = rng.uniform(-1, 1, (2, 4, 11, 7))
+    build(source(kind), "--backward").entries[f"program{seed}"](kind.GRID, *arrays, 5)
+    consumed, kept = seeds.copy(), seeds.copy()
+    for gradients, options in [(consumed, []), (kept, ["--keep-output-grads"])]:
+        library = build(source(kind), "--backward", *options)
+        library.entries[f"program{seed}_backward"](kind.GRID, *arrays, 5, *gradients)
+    np.testing.assert_allclose(kept[:2], consumed[:2], rtol=1e-9, atol=1e-9)

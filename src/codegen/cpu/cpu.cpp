@@ -36,10 +36,11 @@ KernelCode compile(const Library& library, const ir::Kernel& kernel) {
   out.lines("\n#ifndef TILEC_CPU_VARIANT\n");
   entry.open(out);
   const bool counts_threads = kernel.launch.grid == ir::GridKind::Threads;
-  out.line("return tilec::cpu::launch(TILEC_BEST(", function,
-           "), &arguments, tilec::cpu::block_count(arguments.grid",
+  const std::string marks = entry.marks();
+  out.line("return tilec::cpu::", marks.empty() ? "launch" : "launch_with_marks", "(TILEC_BEST(",
+           function, "), &arguments, tilec::cpu::block_count(arguments.grid",
            counts_threads ? cat(", ", kernel.launch.block_dim) : "", "), ", printer.scratch_bytes(),
-           ");");
+           marks.empty() ? "" : ", ", marks, ");");
   out.close();
   out.line("#endif");
   return {out.text(), {{"scratch_bytes", printer.scratch_bytes()}}, printer.remarks};

@@ -147,6 +147,7 @@ class KernelWriter {
       if (kernel_.parameters[i].type.is_list()) lists.push_back(argument(i));
     }
     if (!lists.empty()) out_.line("launch.upload(", join(lists), ");");
+    if (!entry_.marks().empty()) out_.line("launch.allocate_marks(", entry_.marks(), ");");
     for (const Plan& plan : variants_) write_launch(plan);
     out_.close();
     out_.close();

@@ -1,5 +1,7 @@
 #include "codegen/host/entry.hpp"
 
+#include <span>
+
 #include "codegen/common/spelling.hpp"
 #include "codegen/host/records.hpp"
 
@@ -70,7 +72,7 @@ std::string EntryPoint::symbol() const {
 std::string EntryPoint::declaration() const {
   std::vector<std::string> parameters = {"tilec_grid grid"};
   if (target_ == Target::Cuda) parameters.insert(parameters.begin(), "void* stream");
-  for (size_t i = 0; i < names_.size(); ++i) {
+  for (size_t i = 0; i < kernel_.passed_count(); ++i) {
     if (const auto& record = kernel_.parameters[i].record) {
       if (!continues_record(kernel_, i))
         parameters.push_back(cat("const ", record_type(library_, *record), "* ", records_[i]));
@@ -107,6 +109,7 @@ void EntryPoint::unpack_arguments(BodyPrinter& printer, const ir::Region& body) 
 std::string EntryPoint::checked_value(size_t index) const {
   const ir::Parameter& parameter = kernel_.parameters[index];
   const ir::Type& type = parameter.type;
+  if (parameter.marks) return "{}";
   if (type.is_tile())
     return ir::is_narrow_float(type.dtype)
                ? cat("tilec::cast<", type_text(type), ">(", names_[index], ')')
@@ -164,6 +167,17 @@ void EntryPoint::open(Writer& out) const {
   out.close(";");
   print_promises(out);
   out.line("if (check.status() != TILEC_OK) return check.status();");
+  for (size_t i = 0; i < names_.size(); ++i) {
+    const std::optional<ir::Marks>& marks = kernel_.parameters[i].marks;
+    if (!marks) continue;
+    out.line(marks->always ? "" : "if (!arguments.launch_fact) ", "arguments.", names_[i],
+             " = tilec::marks_for(arguments.", names_[marks->gradient], ");");
+  }
+}
+
+std::string EntryPoint::marks() const {
+  return join(std::span(names_).subspan(kernel_.passed_count()), ", ",
+              [](const std::string& name) { return "arguments." + name; });
 }
 
 }  // namespace tilec::codegen

@@ -26,6 +26,8 @@ class EntryPoint {
   /// Opens the function and checks everything. What follows has a valid `arguments`, and ends the
   /// function.
   void open(Writer& out) const;
+  /// The members of `arguments` for which the launch must allocate zeros, as a list.
+  std::string marks() const;
 
  private:
   std::string checked_value(size_t index) const;

@@ -36,7 +36,7 @@ void print_wrapper(Writer& out, const Library& library, const ir::Kernel& kernel
   std::vector<std::string> parameters = {on_cpu ? "tilec::Cpu" : "tilec::Cuda target",
                                          "tilec::Grid grid"};
   std::vector<std::string> arguments = {on_cpu ? "grid" : "target.stream, grid"};
-  for (size_t i = 0; i < kernel.parameters.size(); ++i) {
+  for (size_t i = 0; i < kernel.passed_count(); ++i) {
     const ir::Type& type = kernel.parameters[i].type;
     const std::string& name = entry.name(i);
     const std::string view = kernel.parameters[i].element

@@ -59,7 +59,7 @@ Json describe(const Library& library, const ir::Kernel& kernel,
                {"parameters", Json::array()},
                {"constants", Json::object()}};
   const std::vector<bool> written = passes::written_parameters(kernel);
-  for (size_t i = 0; i < written.size(); ++i) {
+  for (size_t i = 0; i < kernel.passed_count(); ++i) {
     const ir::Parameter& parameter = kernel.parameters[i];
     Json& all = json["parameters"];
     if (parameter.record && !continues_record(kernel, i)) {

@@ -29,6 +29,10 @@ bool is_in_forward(const Op& op) {
   });
 }
 
+bool commute(const Op& a, const Op& b) {
+  return a.kind == OpKind::Atomic && b.kind == a.kind && a.attributes.atomic == b.attributes.atomic;
+}
+
 /// The index of `for i in range(id, n, grid_extent)`, which only that block or thread takes.
 bool strides_over_grid(const Value* index, const Value* id) {
   const Value* step = index != nullptr ? induction_step(index) : nullptr;
@@ -267,17 +271,29 @@ const Op* Footprints::find(
 
 const Op* Footprints::overwriter(const Op& op) const {
   return find(op, &Memory::writes, [&](const Memory& memory, const Touch& own, const Touch& other) {
-    const bool commutes = op.kind == OpKind::Atomic && other.op->kind == op.kind &&
-                          other.op->attributes.atomic == op.attributes.atomic;
-    return !commutes && may_follow(memory, own, other);
+    return !commute(op, *other.op) && may_follow(memory, own, other);
   });
 }
 
-bool Footprints::is_revisit(const Op& op) const {
+bool Footprints::follows_read(const Op& op) const {
   return find(op, &Memory::touches,
               [&](const Memory& memory, const Touch& own, const Touch& other) {
-                return may_follow(memory, other, own);
+                return other.op->is(ir::Reads) && !commute(op, *other.op) &&
+                       may_follow(memory, other, own);
               }) != nullptr;
+}
+
+bool Footprints::is_read_back(const Op& op) const {
+  return find(op, &Memory::touches,
+              [&](const Memory& memory, const Touch& own, const Touch& other) {
+                return !other.op->is(ir::Writes) && may_follow(memory, own, other);
+              }) != nullptr;
+}
+
+bool Footprints::follows_write(const Op& op) const {
+  return find(op, &Memory::writes, [&](const Memory& memory, const Touch& own, const Touch& other) {
+           return may_follow(memory, other, own);
+         }) != nullptr;
 }
 
 }  // namespace tilec::passes::autodiff

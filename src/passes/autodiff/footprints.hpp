@@ -21,8 +21,12 @@ class Footprints {
   /// A write that may change, after `op`, an element that it touched. Atomics of its own kind
   /// commute with it, and do not count.
   const ir::Op* overwriter(const ir::Op& op) const;
-  /// Whether an element that `op` writes may have been read or written before.
-  bool is_revisit(const ir::Op& op) const;
+  /// Whether an element that `op` writes may have been read before, except by atomics of its kind.
+  bool follows_read(const ir::Op& op) const;
+  /// Whether it may have been written before.
+  bool follows_write(const ir::Op& op) const;
+  /// Whether it may be loaded afterwards.
+  bool is_read_back(const ir::Op& op) const;
 
  private:
   struct Touch {

@@ -20,7 +20,8 @@ bool is_gradient(const Value* array) {
 
 class Mirror {
  public:
-  Mirror(const Activity& activity, ir::ValueMap parameters)
+  /// With no `activity`, it leaves buffers alone.
+  Mirror(const Activity* activity, ir::ValueMap parameters)
       : gradients{std::move(parameters), {}}, activity_(activity) {}
 
   void mirror(ir::Region& region) {
@@ -48,7 +49,8 @@ class Mirror {
     if (array->type.is_tile() || !(ir::is_float(array->dtype()) || array->dtype() == ir::DType::U8))
       return false;
     return std::ranges::any_of(memory_roots(array), [&](const Value* root) {
-      return root->op != nullptr ? activity_.is_active(root) : gradients.of.contains(root);
+      return root->op != nullptr ? activity_ != nullptr && activity_->is_active(root)
+                                 : gradients.of.contains(root);
     });
   }
 
@@ -61,7 +63,8 @@ class Mirror {
     ir::Values operands = op.operands;
     if (!operands.empty()) operands[0] = gradient_or_null(build, operands[0]);
     Value* twin = build.create(op.kind, operands, {op.result()->type}, op.attributes).result();
-    if (!op.result()->name.empty()) twin->name = "grad_" + op.result()->name;
+    if (activity_ != nullptr && !op.result()->name.empty())
+      twin->name = "grad_" + op.result()->name;
     gradients.of[op.result()] = twin;
     if (op.kind != OpKind::Alloc) return;
     gradients.buffers.insert(twin);
@@ -102,17 +105,23 @@ class Mirror {
     }
   }
 
-  const Activity& activity_;
+  const Activity* activity_;
 };
 
 }  // namespace
 
 GradientArrays add_gradient_arrays(ir::Kernel& kernel, const Activity& activity,
                                    ir::ValueMap parameters) {
-  Mirror mirror(activity, std::move(parameters));
+  Mirror mirror(&activity, std::move(parameters));
   mirror.mirror(*kernel.body);
   ir::replace_uses(*kernel.body, mirror.replaced);
   return std::move(mirror.gradients);
+}
+
+ir::ValueMap mirror_views(ir::Kernel& kernel, ir::ValueMap parameters) {
+  Mirror mirror(nullptr, std::move(parameters));
+  mirror.mirror(*kernel.body);
+  return std::move(mirror.gradients.of);
 }
 
 }  // namespace tilec::passes::autodiff

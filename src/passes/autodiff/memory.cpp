@@ -143,15 +143,9 @@ void Sweep::reverse_write(Builder& build, const Op& op) {
     place.mask =
         build.apply(OpKind::And, {place.mask, build.apply(OpKind::Eq, {final, primal(values)})});
   }
-  const bool is_kept = std::ranges::all_of(memory_roots(op.operands[0]),
-                                           [&](const Value* root) { return kept_.contains(root); });
-  // The gradient of an element that had an earlier value in this kernel can never be kept: what is
-  // left there belongs to that value.
-  const bool keeps = kind == AtomicKind::Add ||
-                     (is_kept && (kind != AtomicKind::Exchange || !footprints_.is_revisit(op)));
   const auto plain = [&](Builder& inner) {
     Value* taken = place.read(inner);
-    if (!keeps) place.write(inner, zeros_like(inner, place));
+    place.write(inner, zeros_like(inner, place));
     return Values{taken};
   };
   // Of the threads that store to one element, only one gets its gradient.
@@ -159,13 +153,23 @@ void Sweep::reverse_write(Builder& build, const Op& op) {
     return Values{place.update(inner, AtomicKind::Exchange, zeros_like(inner, place))};
   };
   Value* g = if_present(build, place, [&](Builder& inner) {
-    return keeps ? plain(inner) : if_exclusive(inner, op, plain, atomic);
+    if (kind == AtomicKind::Add) return Values{place.read(inner)};
+    if (marks_.contains(op.operands[0])) return Values{take_kept(inner, op, place)};
+    return if_exclusive(inner, op, plain, atomic);
   })[0];
-  const bool lanes_repeat_it =
-      keeps && kind == AtomicKind::Exchange && !activity_.is_divergent(op) &&
-      std::ranges::none_of(
-          op.operands, [&](const Value* operand) { return activity_.variation.varies(operand); });
-  contribute(build, values, g, op.attributes.per_lane && !lanes_repeat_it);
+  contribute(build, values, g, op.attributes.per_lane);
+}
+
+/// The gradient at `place`, where no other store has marked it as taken.
+Value* Sweep::take_kept(Builder& build, const Op& op, const Place& place) const {
+  Place marks = place;
+  marks.array = primal(marks_.at(op.operands[0]));
+  Value* zeros = zeros_like(build, place);
+  Value* taken = if_present(build, marks, [&](Builder& inner) {
+    return Values{marks.update(inner, AtomicKind::Exchange, inner.filled(zeros->type, 1))};
+  })[0];
+  return build.apply(OpKind::Select,
+                     {build.apply(OpKind::Eq, {taken, zeros}), place.read(build), zeros});
 }
 
 void Sweep::write_scalar_gradient(Builder& build, const Value* parameter) {

@@ -31,5 +31,7 @@ struct GradientArrays {
 /// that they are replayed together. Replaces each GradientOf. Defined in gradient_arrays.cpp.
 GradientArrays add_gradient_arrays(ir::Kernel& kernel, const Activity& activity,
                                    ir::ValueMap parameters);
+/// Adds to these twins of parameters one for each of their views. Defined there too.
+ir::ValueMap mirror_views(ir::Kernel& kernel, ir::ValueMap parameters);
 
 }  // namespace tilec::passes::autodiff

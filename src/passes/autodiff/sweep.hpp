@@ -1,7 +1,7 @@
 #pragma once
 
 #include "passes/autodiff/buffers.hpp"
-#include "passes/autodiff/footprints.hpp"
+#include "passes/autodiff/kept.hpp"
 #include "passes/autodiff/normalize.hpp"
 #include "passes/liveness.hpp"
 
@@ -20,12 +20,12 @@ namespace tilec::passes::autodiff {
 class Sweep {
  public:
   Sweep(const ir::Kernel& forward, const Activity& activity, const Footprints& footprints,
-        const GradientArrays& gradients, std::unordered_set<const ir::Value*> kept)
+        const GradientArrays& gradients, ir::ValueMap marks)
       : forward_(forward),
         activity_(activity),
         footprints_(footprints),
         gradients_(gradients),
-        kept_(std::move(kept)) {}
+        marks_(std::move(marks)) {}
 
   /// Fills `body`, which has the arguments of the forward kernel's.
   void write(ir::Region& body);
@@ -33,7 +33,7 @@ class Sweep {
   ir::Values slopes(ir::Builder& build, const ir::Values& arguments);
 
   /// The gradient parameters that are updated without atomics when LaunchFact holds, by index.
-  std::set<int> plainly_updated;
+  std::set<size_t> plainly_updated;
 
  private:
   using Builder = ir::Builder;
@@ -91,6 +91,7 @@ class Sweep {
   void replay_access(Builder& build, const Op& op);
   void reverse_read(Builder& build, const Op& op);
   void reverse_write(Builder& build, const Op& op);
+  Value* take_kept(Builder& build, const Op& op, const Place& place) const;
   void write_scalar_gradient(Builder& build, const Value* parameter);
   std::string overwritten_reason(const Op& op) const;
   Place gradient_place(const Op& op) const;
@@ -101,7 +102,7 @@ class Sweep {
   const Activity& activity_;
   const Footprints& footprints_;
   const GradientArrays& gradients_;
-  std::unordered_set<const Value*> kept_;  ///< parameters whose gradients stores leave
+  ir::ValueMap marks_;  ///< of the arrays whose gradients stores leave
   Value* lie_apart_ = nullptr;
   ir::ValueMap primal_;  ///< each forward value's latest replay
   ir::ValueMap adjoints_;

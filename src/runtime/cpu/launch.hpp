@@ -3,8 +3,10 @@
 #define TILEC_CPU_LAUNCH_HPP
 
 #include <stddef.h>
+#include <stdlib.h>
 
-#include "../tilec.h"
+#include "../check.hpp"
+#include "../marks.hpp"
 
 namespace tilec::cpu {
 
@@ -15,6 +17,21 @@ using BlockFunction = const char*(const void* arguments, int64_t block, char* sc
 /// Spreads the blocks over the thread pool, and waits for them.
 tilec_status launch(BlockFunction* function, const void* arguments, int64_t blocks,
                     size_t scratch_bytes);
+
+/// The same, with zeros for these members of the arguments.
+template <class... Marks>
+static tilec_status launch_with_marks(BlockFunction* function, const void* arguments,
+                                      int64_t blocks, size_t scratch_bytes, Marks&... marks) {
+  const int64_t bytes = (... + mark_bytes(marks));
+  char* const memory = bytes > 0 ? static_cast<char*>(calloc(bytes, 1)) : nullptr;
+  if (bytes > 0 && memory == nullptr)
+    return fail(TILEC_OUT_OF_MEMORY, "there is no memory to mark a kept gradient");
+  char* next = memory;
+  (place_marks(next, marks), ...);
+  const tilec_status status = launch(function, arguments, blocks, scratch_bytes);
+  free(memory);
+  return status;
+}
 
 }  // namespace tilec::cpu
 

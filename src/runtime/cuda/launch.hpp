@@ -5,6 +5,7 @@
 #include <atomic>
 
 #include "../check.hpp"
+#include "../marks.hpp"
 #include "../overlap.hpp"
 #include "grid.hpp"
 
@@ -112,8 +113,13 @@ class Launch {
   /// Makes the launch wait for the kernel. A check that fails names one of these messages.
   void report(const char* const* messages) {
     messages_ = messages;
-    context_.failure = static_cast<int*>(allocate(sizeof(int)));
-    if (is_live()) succeeds(cudaMemsetAsync(context_.failure, 0, sizeof(int), stream_));
+    context_.failure = static_cast<int*>(allocate_zeros(sizeof(int)));
+  }
+
+  template <class... Marks>
+  void allocate_marks(Marks&... marks) {
+    auto* next = static_cast<char*>(allocate_zeros((... + mark_bytes(marks))));
+    if (is_live()) (place_marks(next, marks), ...);
   }
 
   /// Moves lists to the device. Their arrays travel as the parameters of a kernel, which unlike a
@@ -197,6 +203,12 @@ class Launch {
     return memory;
   }
 
+  void* allocate_zeros(int64_t bytes) {
+    void* memory = allocate(bytes);
+    if (memory != nullptr) succeeds(cudaMemsetAsync(memory, 0, bytes, stream_));
+    return memory;
+  }
+
   template <class... Parameters>
   void enqueue(void (*kernel)(Parameters...), int64_t blocks, int threads, int shared_bytes,
                const Parameters&... parameters) {
@@ -246,7 +258,7 @@ class Launch {
   int device_ = 0;
   tilec_status status_ = TILEC_OK;
   const char* const* messages_ = nullptr;
-  void* allocations_[3] = {};  ///< for the failure, the lists and the workspace
+  void* allocations_[4] = {};  ///< for the failure, the lists, the marks and the workspace
   int allocation_count_ = 0;
 };
 

@@ -181,3 +181,10 @@ def layer_norm(x, w, b, out):
         normal = (ct.load(x, (row, j), (1, 64), padding_mode=ZERO) - mean) * scale
         gain = ct.load(w, j, 64, padding_mode=ZERO)
         ct.store(out, (row, j), normal * gain + ct.load(b, j, 64, padding_mode=ZERO))
+
+
+# tilec: diagonal = diagonal(x=float64[:, :], out=float64[:])
+@ct.kernel
+def diagonal(x, out):
+    offsets = ct.arange(4, dtype=ct.int32) * (x.strides[0] + x.strides[1])
+    ct.store(out, 0, x.get_raw_memory().load_offset(offsets))
