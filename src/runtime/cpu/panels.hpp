@@ -27,15 +27,19 @@ int64_t panel_width(int64_t columns_left) {
   return columns_left >= kFullWidth<T> ? kFullWidth<T> : kCount<T>;
 }
 
+/// Takes lanes from `a` and `b` in turn, starting at the `First` of each.
+template <int First, class T, int N, int... Lanes>
+TILEC_FLATTEN Vec<T, N> zip(Vec<T, N> a, Vec<T, N> b,
+                            std::integer_sequence<int, Lanes...> /*lanes*/) {
+  return shuffle<(Lanes % 2 * N + First + Lanes / 2)...>(a, b);
+}
+
 /// Copies a square whose columns are contiguous. Each round interleaves the two halves of its
 /// lines.
 template <int Side, class T>
 TILEC_FLATTEN void transpose_square(const T* from, int64_t from_stride, T* to, int64_t to_stride) {
   using Line = Vec<T, Side>;
-  const auto zip = [](Line a, Line b, auto first) {
-    using First = decltype(first);
-    return Line::of([=](int lane) { return (lane % 2 == 0 ? a : b)[First::value + lane / 2]; });
-  };
+  constexpr auto kLanesOfLine = std::make_integer_sequence<int, Side>();
   constexpr int kRounds = __builtin_ctz(Side);
   Line lines[kRounds + 1][Side];
 #pragma GCC unroll 16
@@ -44,8 +48,8 @@ TILEC_FLATTEN void transpose_square(const T* from, int64_t from_stride, T* to, i
   for (int at = 0; at < kRounds * Side / 2; ++at) {
     const Line* old = lines[at / (Side / 2)] + at % (Side / 2);
     Line* next = lines[at / (Side / 2) + 1] + at % (Side / 2) * 2;
-    next[0] = zip(old[0], old[Side / 2], std::integral_constant<int, 0>());
-    next[1] = zip(old[0], old[Side / 2], std::integral_constant<int, Side / 2>());
+    next[0] = zip<0>(old[0], old[Side / 2], kLanesOfLine);
+    next[1] = zip<Side / 2>(old[0], old[Side / 2], kLanesOfLine);
   }
 #pragma GCC unroll 16
   for (int i = 0; i < Side; ++i) lines[kRounds][i].store(to + i * to_stride);

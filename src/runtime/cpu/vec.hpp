@@ -119,6 +119,17 @@ struct Vec {
 template <int N>
 using Mask = Vec<bool, N>;
 
+/// These lanes of `a` and `b`, whose lanes are counted in one row. Given them one by one, g++ would
+/// move them one by one.
+template <int... Lanes, class T, int N>
+TILEC_FLATTEN Vec<T, N> shuffle(Vec<T, N> a, Vec<T, N> b) {
+#ifdef __clang__
+  return {__builtin_shufflevector(a.raw, b.raw, Lanes...)};
+#else
+  return {__builtin_shuffle(a.raw, b.raw, decltype(a.raw == b.raw){Lanes...})};
+#endif
+}
+
 #define TILEC_OPERATOR(symbol)                                        \
   template <class T, int N>                                           \
   TILEC_FLATTEN Vec<T, N> operator symbol(Vec<T, N> a, Vec<T, N> b) { \
@@ -328,12 +339,18 @@ TILEC_ASIDE auto by_lane(Function function, Operands... operands) {
   return result;
 }
 
+template <int Distance, class T, int N, int... Lanes>
+TILEC_VECTOR Vec<T, N> swap_lanes(Vec<T, N> values,
+                                  std::integer_sequence<int, Lanes...> /*lanes*/) {
+  return shuffle<(Lanes ^ Distance)...>(values, values);
+}
+
 template <int Distance, class T, int N, class Combine>
 TILEC_VECTOR T combine_lanes(Vec<T, N> values, Combine combine) {
   if constexpr (Distance == 0) {
     return values[0];
   } else {
-    const auto opposite = Vec<T, N>::of([=](int lane) { return values[lane ^ Distance]; });
+    const auto opposite = swap_lanes<Distance>(values, std::make_integer_sequence<int, N>());
     return combine_lanes<Distance / 2>(combine(values, opposite), combine);
   }
 }
