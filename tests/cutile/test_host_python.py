@@ -150,6 +150,14 @@ def test_other_ways_to_assign_in_another_module(tmp_path, change):
     assert by_tilec(tmp_path, program + "X = settings.one()") == ["1"]
 
 
+def test_a_kernel_from_a_factory_is_not_taken_for_a_setting(tmp_path):
+    (tmp_path / "k.py").write_text(
+        "import cuda.tile as ct\ndef make():\n @ct.kernel\n def inner(): pass\n return inner\n"
+        "made = make()\nglobals().update({})\n"
+    )
+    assert "kernel made" in run_tilec("k.py", "--emit", "ir", cwd=tmp_path).stdout
+
+
 def random_program(rng):
     """Lists of numbers that are aliased, nested, changed and read, and shown in another order."""
     lists, numbers, lines = ["a"], ["n"], ["a = [1, 2]", "n = 3", "def put(z, v): z[0] = v"]

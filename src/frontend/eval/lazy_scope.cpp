@@ -6,7 +6,9 @@
 
 #include "frontend/eval/containers.hpp"
 #include "frontend/eval/evaluator.hpp"
+#include "frontend/eval/function.hpp"
 #include "frontend/eval/program.hpp"
+#include "frontend/eval/signature.hpp"
 
 namespace tilec::eval {
 namespace {
@@ -22,8 +24,9 @@ bool has_calls(const Stmt& stmt) {
   return found;
 }
 
-/// Whether a statement assigns the name, or imports plain data under it.
+/// Whether a statement assigns the name anything but code, or imports plain data under it.
 bool is_setting(const std::string& name, const Object& value, const Stmt& binder) {
+  if (value.as<KernelObject>() || value.as<Function>()) return false;
   bool found =
       value.entity() == nullptr || value.as<String>() || value.as<Sequence>() || value.as<Dict>();
   syntax::walk(binder, [&](const Stmt& inner) {
