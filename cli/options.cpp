@@ -1,6 +1,7 @@
 #include "options.hpp"
 
 #include <CLI/CLI.hpp>
+#include <sstream>
 
 #include "support/text.hpp"
 
@@ -16,6 +17,18 @@ void refuse_unknown(const CLI::App& app) {
     const std::string flag = argument.substr(0, argument.find('='));
     throw CLI::ValidationError(cat("there is no option `", flag, '`', did_you_mean(flag, known)));
   }
+}
+
+/// Adds an option that takes a release, written as `1.20` or as a package's whole version.
+void add_release_option(CLI::App& app, const std::string& flag,
+                        std::optional<frontend::Release>& release, const std::string& help) {
+  const auto read = [flag, &release](const std::string& text) {
+    std::istringstream stream(text);
+    frontend::Release& chosen = release.emplace();
+    if (!(stream >> chosen.major) || stream.get() != '.' || !(stream >> chosen.minor))
+      throw CLI::ValidationError(flag, cat("expected a release such as 1.20, not `", text, '`'));
+  };
+  app.add_option_function<std::string>(flag, read, help)->type_name("RELEASE");
 }
 
 }  // namespace
@@ -53,6 +66,10 @@ std::variant<Options, int> parse_options(int argc, char** argv) {
       ->type_name("NAME=EXPR");
   repeatable("-I", options.request.include_folders, "A folder to look for imports in")
       ->type_name("DIR");
+  add_release_option(app, "--warp", options.request.versions.warp,
+                     "The release of Warp whose meaning applies");
+  add_release_option(app, "--cutile", options.request.versions.cutile,
+                     "The release of cuTile whose meaning applies");
   app.add_flag("--backward", options.passes.backward, "Also emit gradient entry points");
   app.add_flag("--keep-output-grads", options.passes.keep_output_grads,
                "Backward leaves an output's gradient in place");

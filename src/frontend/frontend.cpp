@@ -104,9 +104,11 @@ class Collector {
       if (has_signature) covered_.insert(signature.kernel->function.get());
       entry.kernel = compile(signature, entry.diagnostics);
       entry.kernel->name = name;
+      std::ranges::move(program_.warnings, std::back_inserter(entry.diagnostics));
     } catch (const CompileError& error) {
       entry.diagnostics = {error.diagnostic};
     }
+    program_.warnings.clear();
     program_.overrides.bind({});
   }
 
@@ -165,6 +167,7 @@ class Collector {
 
 Frontend::Frontend(Request request)
     : request_(std::move(request)), program_(std::make_unique<Program>(request_.include_folders)) {
+  program_->versions = request_.versions;
   cutile::add_modules(*program_);
   warp::add_modules(*program_);
 }

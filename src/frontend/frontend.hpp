@@ -2,6 +2,7 @@
 
 #include <memory>
 
+#include "frontend/versions.hpp"
 #include "ir/kernel.hpp"
 
 namespace tilec::eval {
@@ -21,6 +22,7 @@ struct Request {
   std::vector<std::string> include_folders = {};
   std::vector<std::string> defines = {};  ///< NAME=EXPR
   std::vector<SignatureText> signatures = {};
+  DialectVersions versions = {};
 };
 
 /// One kernel that was asked for, or found.

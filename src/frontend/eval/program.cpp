@@ -193,6 +193,16 @@ Object Program::import_name(Evaluator& ev, const SourceModule& importer,
                                                        : ev.attribute(module, imported.name);
 }
 
+void Program::warn(Diagnostic warning) {
+  warning.severity = Severity::Warning;
+  const auto repeats = [&](const Diagnostic& earlier) {
+    const Span& place = earlier.location.span;
+    return place.file == warning.location.span.file && place.begin == warning.location.span.begin &&
+           earlier.message == warning.message;
+  };
+  if (std::ranges::none_of(warnings, repeats)) warnings.push_back(std::move(warning));
+}
+
 std::vector<std::string> Program::files() const {
   std::vector<std::string> paths;
   for (const auto& entry : by_path_) paths.push_back(entry.first);

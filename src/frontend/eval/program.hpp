@@ -5,6 +5,7 @@
 
 #include "frontend/eval/changes.hpp"
 #include "frontend/eval/lazy_scope.hpp"
+#include "frontend/versions.hpp"
 
 namespace tilec::eval {
 
@@ -80,6 +81,11 @@ class Program {
   /// The paths of the files read so far.
   std::vector<std::string> files() const;
 
+  /// Adds a warning to the entry point being built, once for each place and message.
+  void warn(Diagnostic warning);
+
+  frontend::DialectVersions versions;
+  std::vector<Diagnostic> warnings;  ///< since the last entry point was finished
   Overrides overrides;
   Changes changes;
   std::vector<std::weak_ptr<Scope>> closures;  ///< of every function and class that was made
