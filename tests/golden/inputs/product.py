@@ -1,0 +1,15 @@
+import cuda.tile as ct
+
+ZERO = ct.PaddingMode.ZERO
+
+
+# tilec: f16 = product(A=float16[:, :], B=float16[:, :], C=float16[:, :], TM=128, TN=128, TK=64)
+@ct.kernel
+def product(A, B, C, TM: ct.Constant[int], TN: ct.Constant[int], TK: ct.Constant[int]):
+    row, column = ct.bid(0), ct.bid(1)
+    total = ct.zeros((TM, TN), ct.float32)
+    for k in range(ct.num_tiles(A, axis=1, shape=(TM, TK))):
+        a = ct.load(A, (row, k), (TM, TK), padding_mode=ZERO)
+        b = ct.load(B, (k, column), (TK, TN), padding_mode=ZERO)
+        total = ct.mma(a, b, total)
+    ct.store(C, (row, column), total.astype(C.dtype))
