@@ -1,20 +1,20 @@
 """Compiles an output folder into a shared library for this machine.
 
-The runtime is compiled once, and every library links to that copy. Both are kept in the cache
-folder under a digest of their sources and flags.
+The runtime is compiled once, and every library links to that copy. Its headers are precompiled
+once too, which halves the build of a small kernel.
 """
 
 import functools
-import hashlib
 import os
 import platform
 import shlex
 import shutil
 import subprocess
-import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
+
+from tilec import cache
 
 # Kernels round after each operation, and never read errno.
 KERNEL_FLAGS = ("-std=c++17", "-O2", "-ffp-contract=off", "-fno-math-errno", "-pipe")
@@ -27,11 +27,6 @@ _X86_LEVELS = {
 
 class BuildError(RuntimeError):
     """The C++ compiler failed."""
-
-
-def cache_folder() -> Path:
-    home = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
-    return Path(os.environ.get("TILEC_CACHE_DIR") or home / "tilec").absolute()
 
 
 @functools.cache
@@ -56,27 +51,35 @@ def _compiler() -> list[str]:
     return [found, *options, *KERNEL_FLAGS, *isa, "-fPIC", "-shared"]
 
 
+def _run(command: list[str], output: Path) -> None:
+    done = subprocess.run([*command, "-o", output], capture_output=True, text=True, check=False)
+    if done.returncode != 0:
+        raise BuildError(f"{shlex.join(command)} failed:\n{done.stderr}")
+
+
+def _digest(command: list[str], sources: Sequence[Path]) -> str:
+    return cache.digest((command, Path(command[0]).stat().st_mtime), sources)
+
+
 def cached_library(
     name: str, command: list[str], sources: Sequence[Path], links: Sequence[str]
 ) -> Path:
     """Builds the C++ and CUDA files among `sources`, unless the cache has the library already."""
-    digest = hashlib.sha256(repr((command, links, Path(command[0]).stat().st_mtime)).encode())
-    for source in sources:
-        digest.update(source.read_bytes())
-    library = cache_folder() / f"lib{name}-{digest.hexdigest()[:24]}.so"
-    if library.exists():
-        return library
-    library.parent.mkdir(parents=True, exist_ok=True)
+    library = cache.folder() / f"lib{name}-{_digest([*command, *links], sources)}.so"
     units = [str(source.absolute()) for source in sources if source.suffix in (".cpp", ".cu")]
-    with tempfile.TemporaryDirectory(dir=library.parent) as scratch:
-        built = Path(scratch) / library.name
-        done = subprocess.run(
-            [*command, *units, *links, "-o", built], capture_output=True, text=True, check=False
-        )
-        if done.returncode != 0:
-            raise BuildError(f"{shlex.join(command + units)} failed:\n{done.stderr}")
-        built.replace(library)
-    return library
+    return cache.made_once(library, functools.partial(_run, [*command, *units, *links]))
+
+
+def precompiled(command: list[str], folder: Path, header: str) -> list[str]:
+    """The flags that make `command` start from a precompiled copy of a header of the runtime."""
+    runtime = folder / "tilec_runtime"
+    sources = sorted([*runtime.rglob("*.h"), *runtime.rglob("*.hpp")])
+    # Clang reads the headers again on each use, so they must outlive the output folder.
+    copy = cache.folder() / f"headers-{_digest(command, sources)}"
+    path = cache.made_once(copy, functools.partial(shutil.copytree, runtime)) / header
+    precompile = [word for word in command if word != "-shared"] + ["-c", "-xc++-header", str(path)]
+    cache.made_once(path.with_name(f"{path.name}.gch"), functools.partial(_run, precompile))
+    return ["-include", str(path)]
 
 
 def runtime_sources(folder: Path) -> list[Path]:
@@ -93,5 +96,6 @@ def build_shared_library(folder: Path, manifest: dict[str, Any]) -> Path:
     """TILEC_CXXFLAGS adds to the flags of the kernels; -O0 builds several times sooner."""
     name = manifest["name"]
     command = [*_compiler(), *shlex.split(os.environ.get("TILEC_CXXFLAGS", ""))]
+    command += precompiled(command, folder, "cpu/kernel.hpp")
     sources = [folder / f"{name}_cpu.cpp", folder / f"{name}.h"]
     return cached_library(name, command, sources, [str(build_runtime(folder))])

@@ -8,6 +8,7 @@ import os
 import re
 import shutil
 import subprocess
+import sys
 import tempfile
 from pathlib import Path
 from types import FunctionType
@@ -59,6 +60,17 @@ def configure(chosen_target: str | None, record: Path | None) -> None:
         os.environ[_RECORD] = str(record.resolve())
 
 
+@functools.cache
+def _release(module: str) -> str:
+    """The major and minor version of a dialect's package, which the program has imported."""
+    return ".".join(sys.modules[module].__version__.split(".")[:2])
+
+
+def _release_options() -> list[str]:
+    imported = {"--cutile": "cuda.tile", "--warp": "warp"}.items()
+    return [f"{option}={_release(name)}" for option, name in imported if name in sys.modules]
+
+
 def _failure(done: subprocess.CompletedProcess[str]) -> CompileError:
     for line in done.stderr.split("\n") if done.returncode == 1 else []:
         found = json.loads(line)
@@ -74,7 +86,7 @@ def generate(source: str | os.PathLike[str], line: str, folder: Path, *options: 
     signatures.write_text(f"{line}\n", encoding="utf-8")
     command = [compiler(), os.path.abspath(source), "-o", str(folder)]
     command += ["--name", _NAME, "--target", target(), "--diagnostics", "json"]
-    command += ["--signatures", str(signatures), *options]
+    command += ["--signatures", str(signatures), *_release_options(), *options]
     done = subprocess.run(command, capture_output=True, encoding="utf-8", errors="replace")
     signatures.unlink()
     if done.returncode != 0:

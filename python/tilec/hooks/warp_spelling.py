@@ -10,7 +10,7 @@ import typing
 from types import FunctionType, ModuleType
 from typing import Any
 
-from tilec.build import cache_folder
+from tilec import cache
 from tilec.hooks.spelling import Speller, Unspellable
 
 WARP = "tilec.module('warp')"
@@ -31,7 +31,7 @@ def source_function(owner: Any) -> FunctionType:
     if function.__code__.co_filename != "<string>":
         return function
     text = owner.adj.source
-    path = cache_folder() / f"source_{hashlib.sha256(text.encode()).hexdigest()[:24]}.py"
+    path = cache.folder() / f"source_{hashlib.sha256(text.encode()).hexdigest()[:24]}.py"
     if not path.exists():
         path.parent.mkdir(parents=True, exist_ok=True)
         draft = path.with_suffix(f".{os.getpid()}")
