@@ -3,6 +3,7 @@
 #include <CLI/CLI.hpp>
 #include <sstream>
 
+#include "codegen/cuda/architectures.hpp"
 #include "support/text.hpp"
 
 namespace tilec::cli {
@@ -58,8 +59,7 @@ std::variant<Options, int> parse_options(int argc, char** argv) {
       ->check(CLI::IsMember({"cpu", "cuda"}));
   repeatable("--arch", options.architectures, "CUDA architectures; default: 75,80,90a")
       ->delimiter(',')
-      ->check(CLI::IsMember(
-          {"75", "80", "86", "87", "88", "89", "90", "90a", "100", "103", "110", "120", "121"}));
+      ->check(CLI::IsMember(codegen::cuda::architecture_names()));
   repeatable("--sig", signatures, "A signature: name = kernel(x=float32[:], ...)");
   repeatable("--signatures", options.signature_files, "A file of signatures")->type_name("FILE");
   repeatable("-D", options.request.defines, "The value of a Constant, global or captured name")
@@ -96,6 +96,7 @@ std::variant<Options, int> parse_options(int argc, char** argv) {
     if (std::ranges::count(targets, to_string(target)) != 0) options.targets.push_back(target);
   }
   std::vector<std::string>& architectures = options.architectures;
+  for (std::string& name : architectures) name = codegen::cuda::built_name(name);
   std::ranges::sort(architectures, {},
                     [](const std::string& name) { return std::pair(std::stoi(name), name); });
   architectures.erase(std::ranges::unique(architectures).begin(), architectures.end());

@@ -4,12 +4,15 @@
 #include <cinttypes>
 #include <cstdarg>
 #include <cstdio>
+#include <cstdlib>
+#include <cstring>
 
 namespace tilec {
 namespace {
 
 using Message = std::array<char, 512>;
 thread_local Message last_error;
+thread_local const char* last_variant = "";
 
 std::array<char, 32> name_of(tilec_dtype dtype) {
   constexpr std::array kKinds = {"int", "uint", "float", "handle", "bfloat", "complex", "bool"};
@@ -46,6 +49,15 @@ tilec_status fail(tilec_status status, const char* format, ...) {
   vsnprintf(last_error.data(), last_error.size(), format, values);
   va_end(values);
   return status;
+}
+
+void note_variant(const char* kernel, const char* variant) {
+  static const bool logs = [] {
+    const char* setting = getenv("TILEC_LOG");
+    return setting != nullptr && strcmp(setting, "1") == 0;
+  }();
+  if (logs) fprintf(stderr, "tilec: %s runs as %s\n", kernel, variant);
+  last_variant = variant;
 }
 
 bool Checker::refuse(const char* name, const char* format, ...) {
@@ -137,3 +149,4 @@ void Checker::stride(const char* name, const tilec_tensor* tensors, int64_t coun
 }  // namespace tilec
 
 const char* tilec_last_error() { return tilec::last_error.data(); }
+const char* tilec_last_variant() { return tilec::last_variant; }

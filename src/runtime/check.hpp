@@ -12,6 +12,9 @@ namespace tilec {
 __attribute__((format(printf, 2, 3))) tilec_status fail(tilec_status status, const char* format,
                                                         ...);
 
+/// Keeps a variant's name for tilec_last_variant, and prints it under TILEC_LOG=1.
+void note_variant(const char* kernel, const char* variant);
+
 enum Allow : unsigned {
   kPlain = 0,
   kWide = 1,  ///< extents and strides beyond int32

@@ -22,6 +22,9 @@ enum {
 /* This thread's last failure, in words. */
 const char* tilec_last_error(void);
 
+/* The variant that this thread's last CUDA launch took, such as "hopper"; "" before the first. */
+const char* tilec_last_variant(void);
+
 typedef struct {
   int32_t rank;
   int64_t extent[4];

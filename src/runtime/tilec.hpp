@@ -3,6 +3,7 @@
 #define TILEC_HPP
 
 #include <stdexcept>
+#include <string_view>
 #include <vector>
 
 #include "dtypes.hpp"
@@ -22,6 +23,9 @@ class Error : public std::runtime_error {
 inline void throw_if_failed(tilec_status status) {
   if (status != TILEC_OK) throw Error(status);
 }
+
+/// The variant that this thread's last CUDA launch took, such as "hopper".
+inline std::string_view last_variant() { return tilec_last_variant(); }
 
 struct Cpu {};
 inline constexpr Cpu cpu;

@@ -92,6 +92,9 @@ class MovedEntry:
         assert len(kinds) == len(arguments)
         self.entry(grid, *map(moved, arguments, kinds))
         memory.finish()
+        ask = self.entry._handle_of("cuda").tilec_last_variant
+        ask.restype = ctypes.c_char_p
+        self.variant = ask().decode()
 
 
 def moved(library, memory):

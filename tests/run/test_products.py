@@ -24,6 +24,14 @@ FORMS = [
     ("float64", (16, 16, 16), False, False),
     ("float8_e4m3fn", (128, 256, 32), False, True),
 ]
+# The variant that each form takes on aligned rows, where that is not "hopper".
+BEST = {4: "general"} | dict.fromkeys([2, 3, 10, 11, 12, 13, 14], "pipelined")
+
+
+def assert_variant(entry, backend, best="hopper"):
+    """The last launch took the `best` variant, or the best that the back end has."""
+    if backend.startswith(("twin", "cuda")):
+        assert entry.variant == ("pipelined" if best == "hopper" and "80" in backend else best)
 
 
 def dtypes(name):
@@ -50,7 +58,7 @@ def integers(rng, shape, dtype, low=-2):
 
 @pytest.mark.parametrize("layout", ["padded", "unaligned"])
 @pytest.mark.parametrize("index", range(len(FORMS)), ids=[str(form) for form in FORMS])
-def test_matmul(forms, rng, index, layout):
+def test_matmul(forms, backend, rng, index, layout):
     name, (tm, tn, tk), ta, tb = FORMS[index]
     held, total = dtypes(name)
     m, n, k = (tm + 16 if tm < 128 else 112), (tn + 16 if tn < 128 else tn - 16), min(7 * tk, 272)
@@ -61,6 +69,10 @@ def test_matmul(forms, rng, index, layout):
     getattr(forms, f"form{index}")((cdiv(m, tm), cdiv(n, tn)), *arrays, c)
     np.testing.assert_array_equal(c, a.astype(np.float64) @ b.astype(np.float64))
     assert_no_stray_writes(c)
+    best = BEST.get(index, "hopper")
+    if layout == "unaligned" or ("float8" in name and "80" in backend):
+        best = "general"
+    assert_variant(getattr(forms, f"form{index}"), backend, best)
 
 
 @pytest.mark.parametrize("layout", ["compact", "unaligned"])

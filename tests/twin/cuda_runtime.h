@@ -8,6 +8,7 @@
 #include "machine.hpp"
 
 // NOLINTBEGIN: the names and the forms are CUDA's
+#define CUDART_VERSION 13000
 #define __global__
 #define __device__
 #define __noinline__

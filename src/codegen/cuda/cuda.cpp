@@ -12,7 +12,8 @@ namespace {
 
 std::string tier_name(const Plan& plan) {
   constexpr std::array kNames = {"general", "aligned", "pipelined", "hopper"};
-  return kNames[static_cast<size_t>(plan.tier)];
+  const bool needs_nothing = plan.tier == Tier::Aligned && plan.aligned.empty();
+  return kNames[static_cast<size_t>(needs_nothing ? Tier::General : plan.tier)];
 }
 
 int launched_threads(const Plan& plan) { return plan.threads + (plan.producer ? kWarpgroup : 0); }
@@ -104,9 +105,9 @@ class KernelWriter {
 
   /// The producer's warpgroup gives most of its registers to the others.
   void write_producer(const Plan& plan, const ir::Kernel& producer) {
-    constexpr int kRegisters = 65536;
     constexpr int kKept = 40;
-    const int each = kRegisters / plan.blocks_per_processor / launched_threads(plan) / 8 * 8;
+    const int each =
+        plan.architecture.registers / plan.blocks_per_processor / launched_threads(plan) / 8 * 8;
     const bool trades = each < 256;
     out_.line("gpu::start_rings(", has_pairs(plan) ? "context.paired" : "", ");");
     out_.open("if (gpu::warp_index() >= ", plan.threads / kWarpSize, ')');
@@ -155,7 +156,7 @@ class KernelWriter {
 
   void write_launch(const Plan& plan) {
     const std::string name = tier_name(plan);
-    out_.line("static gpu::Variant ", name, "(::", function_name(plan), ", ",
+    out_.line("static gpu::Variant ", name, '(', quoted(name), ", ::", function_name(plan), ", ",
               launched_threads(plan), ", ", plan.shared_bytes,
               plan.workspace_bytes > 0 ? cat(", ", plan.workspace_bytes) : "", ");");
     std::vector<std::string> tests;
@@ -201,6 +202,8 @@ class KernelWriter {
                   return cat('`', kernel_.parameters[entry.first].name, '`');
                 });
       }
+      if (!plan.too_large_for.empty())
+        note += "; too large for sm_" + join(plan.too_large_for, ", sm_");
       remark.notes.push_back(note);
     }
     return remark;

@@ -15,11 +15,8 @@ using ir::Op;
 using ir::OpKind;
 using ir::Value;
 
-constexpr int64_t kKibi = 1024;
-/// What a block can have on every architecture, on all from sm_80, and twice a processor on sm_90.
+/// What a block can have on every architecture.
 constexpr int64_t kPortableBytes = 64 * kKibi;
-constexpr int64_t kAmpereBytes = 99 * kKibi;
-constexpr int64_t kHalfHopperBytes = 113 * kKibi;
 constexpr int64_t kScratchBytes = 16 * kKibi;
 constexpr int kBarrierBytes = 16;
 
@@ -172,13 +169,15 @@ class Allocator {
   /// A block that leaves room for a second one hides its start and its end behind that one's work.
   void place_queues() {
     scratch_end_ = plan_.shared_bytes;
+    const int64_t whole = plan_.architecture.shared_bytes;
+    const int64_t half = (whole - kKibi) / 2;  // the driver keeps that much for each block
     if (plan_.tier != Tier::Hopper) {
-      fit_queues(kAmpereBytes, 4, 2);
+      fit_queues(plan_.architecture.least_shared_bytes, 4, 2);
     } else if (plan_.threads == kWarpgroup &&
-               fit_queues(kHalfHopperBytes, 4, has_chained_products(plan_.kernel) ? 2 : 3)) {
+               fit_queues(half, 4, has_chained_products(plan_.kernel) ? 2 : 3)) {
       plan_.blocks_per_processor = 2;
     } else {
-      fit_queues(kMostSharedBytes, 6, 2);
+      fit_queues(whole, 6, 2);
     }
   }
 

@@ -5,6 +5,7 @@
 #include <set>
 #include <unordered_set>
 
+#include "codegen/cuda/architectures.hpp"
 #include "codegen/cuda/layout.hpp"
 #include "ir/builder.hpp"
 #include "ir/kernel.hpp"
@@ -74,6 +75,7 @@ struct Place {
 struct Plan {
   ir::Kernel kernel;
   Tier tier = Tier::General;
+  Architecture architecture = {};  ///< the smallest of those that it is for
   bool checked = false;
   std::vector<bool> written = {};  ///< for each parameter
 
@@ -104,6 +106,7 @@ struct Plan {
   /// for, and the pairs of parameters that must not overlap.
   std::map<int, int> aligned = {};
   std::set<std::pair<int, int>> apart = {};
+  std::vector<std::string> too_large_for = {};  ///< the architectures that lack its shared memory
   std::vector<Diagnostic> remarks = {};
 
   bool in_registers(const ir::Value* value) const {

@@ -64,7 +64,6 @@ void schedule_waits(Plan& plan);
 
 /// Places buffers by their live ranges, and gives the queues what is left.
 void allocate_memory(Plan& plan);
-constexpr int64_t kMostSharedBytes = int64_t{227} * 1024;
 /// These give the forms that allocate_memory has made room for.
 Exchange exchange_of(const Plan& plan, const ir::Op& op);
 struct Meeting {

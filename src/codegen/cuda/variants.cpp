@@ -7,8 +7,22 @@
 namespace tilec::codegen::cuda {
 namespace {
 
-Plan make_plan(const ir::Kernel& kernel, Tier tier, bool checked) {
-  Plan plan{kernel.clone(), tier, checked, passes::written_parameters(kernel)};
+/// Those of the architectures that have a tier's instructions.
+std::vector<std::string> able_to_run(Tier tier, std::vector<std::string> architectures) {
+  const Instructions needed = tier == Tier::Hopper      ? Instructions::Hopper
+                              : tier == Tier::Pipelined ? Instructions::Ampere
+                                                        : Instructions::Turing;
+  std::erase_if(architectures,
+                [&](const std::string& name) { return architecture(name).instructions < needed; });
+  return architectures;
+}
+
+Plan make_plan(const ir::Kernel& kernel, Tier tier, const std::vector<std::string>& architectures,
+               bool checked) {
+  const std::string& smallest = *std::ranges::min_element(
+      architectures, {}, [](const auto& name) { return architecture(name).least_shared_bytes; });
+  Plan plan{kernel.clone(), tier, architecture(smallest), checked,
+            passes::written_parameters(kernel)};
   const auto run = [&](std::string_view name, void (*step)(Plan&)) {
     step(plan);
     ir::verify(plan.kernel, name);
@@ -31,14 +45,20 @@ Plan make_plan(const ir::Kernel& kernel, Tier tier, bool checked) {
   run("schedule-waits", schedule_waits);
   run("allocate-memory", allocate_memory);
   run("insert-barriers", insert_barriers);  // after anything that moves or reuses shared memory
+  for (const std::string& name : architectures) {
+    if (plan.shared_bytes > architecture(name).shared_bytes) plan.too_large_for.push_back(name);
+  }
   return plan;
 }
 
-[[noreturn]] void refuse_size(const Plan& plan) {
-  Diagnostic error{
-      Severity::Error, ErrorKind::Limit, plan.kernel.location,
-      cat("this kernel needs ", plan.shared_bytes,
-          " bytes of shared memory, and no GPU gives a block more than ", kMostSharedBytes)};
+/// Says which architectures cannot run the last variant, at its largest factor.
+Diagnostic too_large(const Plan& plan, Severity severity) {
+  const std::string limits = join(plan.too_large_for, ", ", [](const std::string& name) {
+    return cat(architecture(name).shared_bytes, " on sm_", name);
+  });
+  Diagnostic error{severity, ErrorKind::Limit, plan.kernel.location,
+                   cat("this kernel needs ", plan.shared_bytes,
+                       " bytes of shared memory, and a block has only ", limits)};
   int64_t largest = 0;
   ir::walk(*plan.kernel.body, [&](const ir::Op& op) {
     if (!plan.places.contains(&op) || !plan.shared.contains(op.result())) return;
@@ -50,26 +70,26 @@ Plan make_plan(const ir::Kernel& kernel, Tier tier, bool checked) {
                               name.empty() ? "" : cat('`', name, "` "), "of shape ",
                               ir::shape_text(op.result()->shape()), " takes ", bytes, " bytes"));
   });
-  throw CompileError(error);
+  return error;
 }
 
 }  // namespace
 
 std::vector<Plan> plan_variants(const ir::Kernel& kernel,
                                 const std::vector<std::string>& architectures, bool checked) {
-  constexpr int kAmpere = 80;
   const bool multiplies = !ir::find_ops(*kernel.body, ir::OpKind::MatMul).empty();
   std::vector<Plan> variants;
   std::vector<Diagnostic> missed;
   const auto try_queues = [&](Tier tier) {
-    Plan plan = make_plan(kernel, tier, checked);
+    const std::vector<std::string> able = able_to_run(tier, architectures);
+    if (!multiplies || able.empty()) return;
+    Plan plan = make_plan(kernel, tier, able, checked);
     const bool whole_groups = plan.threads == kWarpgroup || plan.threads == 2 * kWarpgroup;
     const bool on_tensor_cores = std::ranges::any_of(plan.products, [](const auto& entry) {
       return entry.second.unit != Product::Unit::Scalar;
     });
     // A kernel that spills to global memory would gain little for three times the code.
-    if (!plan.queues.empty() && plan.workspace_bytes == 0 &&
-        plan.shared_bytes <= kMostSharedBytes &&
+    if (!plan.queues.empty() && plan.workspace_bytes == 0 && plan.too_large_for != able &&
         (tier != Tier::Hopper || (whole_groups && on_tensor_cores))) {
       variants.push_back(std::move(plan));
     } else if (variants.empty()) {
@@ -77,17 +97,15 @@ std::vector<Plan> plan_variants(const ir::Kernel& kernel,
     }
   };
   // A failed check ends its threads early, which a producer would wait for.
-  if (multiplies && !checked && std::ranges::count(architectures, "90a") > 0)
-    try_queues(Tier::Hopper);
-  if (multiplies && std::ranges::any_of(architectures, [](const std::string& name) {
-        return std::stoi(name) >= kAmpere;
-      }))
-    try_queues(Tier::Pipelined);
+  if (!checked) try_queues(Tier::Hopper);
+  try_queues(Tier::Pipelined);
   if (variants.empty() || variants.back().tier == Tier::Hopper)
-    variants.push_back(make_plan(kernel, Tier::Aligned, checked));
+    variants.push_back(make_plan(kernel, Tier::Aligned, architectures, checked));
   if (variants.back().tier == Tier::Pipelined || !variants.back().aligned.empty())
-    variants.push_back(make_plan(kernel, Tier::General, checked));
-  if (variants.back().shared_bytes > kMostSharedBytes) refuse_size(variants.back());
+    variants.push_back(make_plan(kernel, Tier::General, architectures, checked));
+  const Plan& last = variants.back();
+  if (last.too_large_for == architectures) throw CompileError(too_large(last, Severity::Error));
+  if (!last.too_large_for.empty()) missed.push_back(too_large(last, Severity::Warning));
   std::ranges::copy(missed, std::back_inserter(variants.front().remarks));
   return variants;
 }

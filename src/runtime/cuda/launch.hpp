@@ -14,9 +14,15 @@ namespace tilec::gpu {
 /// One `__global__` function, with what it needs.
 template <class... Parameters>
 struct Variant {
-  Variant(void (*code)(Context, Parameters...), int thread_count, int shared, int64_t spilled = 0)
-      : kernel(code), threads(thread_count), shared_bytes(shared), workspace_bytes(spilled) {}
+  Variant(const char* title, void (*code)(Context, Parameters...), int thread_count, int shared,
+          int64_t spilled = 0)
+      : name(title),
+        kernel(code),
+        threads(thread_count),
+        shared_bytes(shared),
+        workspace_bytes(spilled) {}
 
+  const char* name;
   void (*kernel)(Context, Parameters...);
   int threads;
   int shared_bytes;
@@ -42,7 +48,11 @@ template <class Tile, int RowAxis, bool Rounds = false, class T, int Rank>
 static bool describe(CUtensorMap& map, const Array<T, Rank>& array) {
   static const auto encode = [] {
     void* entry = nullptr;
+#if CUDART_VERSION >= 12050
     cudaGetDriverEntryPointByVersion("cuTensorMapEncodeTiled", &entry, 12000, cudaEnableDefault);
+#else
+    cudaGetDriverEntryPoint("cuTensorMapEncodeTiled", &entry, cudaEnableDefault);
+#endif
     return reinterpret_cast<decltype(&cuTensorMapEncodeTiled)>(entry);
   }();
   cuuint64_t shape[Rank];
@@ -171,6 +181,7 @@ class Launch {
       status_ = fail(TILEC_CUDA_ERROR, "%s: this device lacks %d bytes of shared memory a block",
                      name_, variant.shared_bytes);
     }
+    if (is_live()) note_variant(name_, variant.name);
     int64_t together = blocks_;
     if (variant.workspace_bytes > 0) {
       together = tilec::min(blocks_, kMostWorkspace / variant.workspace_bytes + 1);

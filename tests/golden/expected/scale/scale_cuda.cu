@@ -94,11 +94,11 @@ tilec_status scale_scale_cuda(void* stream, tilec_grid grid, const tilec_tensor*
   if (check.status() != TILEC_OK) return check.status();
   {
     gpu::Launch launch("scale", stream, arguments.grid);
-    static gpu::Variant aligned(::scale_aligned, 128, 16);
+    static gpu::Variant aligned("aligned", ::scale_aligned, 128, 16);
     if (gpu::has_aligned_rows(arguments.x, 2) &&
         launch.can_run(aligned))
       return launch.run(aligned, arguments);
-    static gpu::Variant general(::scale_general, 128, 16);
+    static gpu::Variant general("general", ::scale_general, 128, 16);
     return launch.run(general, arguments);
   }
 }

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace tilec::codegen::cuda {
+
+constexpr int64_t kKibi = 1024;
+
+/// The instructions that only some architectures have, in the order in which they came.
+enum class Instructions : uint8_t {
+  Turing,  ///< ldmatrix
+  Ampere,  ///< those, cp.async, and mma.sync of every dtype
+  Hopper,  ///< those, TMA, clusters and wgmma
+};
+
+/// One row of the table of CUDA architectures.
+struct Architecture {
+  int number;                  ///< 86 for sm_86
+  std::string_view suffixes;   ///< the letters that may follow the number
+  int64_t shared_bytes;        ///< that one block may have
+  int64_t least_shared_bytes;  ///< the same, on the smallest card that runs code built for it
+  int registers;               ///< of a processor
+  Instructions instructions;
+};
+
+/// Every name that `--arch` accepts.
+std::vector<std::string> architecture_names();
+/// The row of such a name.
+const Architecture& architecture(const std::string& name);
+/// The name under which an architecture is built: "90a" for "90", as wgmma needs the suffix.
+std::string built_name(const std::string& name);
+
+}  // namespace tilec::codegen::cuda
