@@ -59,7 +59,11 @@ std::variant<Options, int> parse_options(int argc, char** argv) {
       ->check(CLI::IsMember({"cpu", "cuda"}));
   repeatable("--arch", options.architectures, "CUDA architectures; default: 75,80,90a")
       ->delimiter(',')
-      ->check(CLI::IsMember(codegen::cuda::architecture_names()));
+      ->check([](const std::string& name) {
+        return codegen::cuda::is_architecture(name)
+                   ? std::string()
+                   : cat(name, " is no CUDA architecture from 75 up, such as 80, 90a or 120f");
+      });
   repeatable("--sig", signatures, "A signature: name = kernel(x=float32[:], ...)");
   repeatable("--signatures", options.signature_files, "A file of signatures")->type_name("FILE");
   repeatable("-D", options.request.defines, "The value of a Constant, global or captured name")

@@ -29,6 +29,7 @@ enum Trait : unsigned {
   Reads = 1U << 4U,
   Writes = 1U << 5U,
   Control = 1U << 6U,  ///< has the effects of its regions
+  Gpu = 1U << 7U,      ///< only the CUDA passes make it
 };
 
 std::string to_string(OpKind kind);
@@ -56,6 +57,15 @@ struct Attributes {
   bool in_bounds = false;
   /// A scalar effect that each lane has, even where the lanes agree, instead of the block once.
   bool per_lane = false;
+
+  // Only the CUDA passes set the rest.
+  int count = 0;
+  int64_t bytes = 0;  ///< of memory that the operation has for itself, from `offset`
+  int64_t barrier_offset = 0;
+  bool in_workspace = false;  ///< that memory is global, not shared
+  bool aligned = false;
+  bool accumulates = false;
+  bool multicast = false;
 
   bool operator==(const Attributes&) const = default;
 };

@@ -2,6 +2,7 @@
 
 #include <variant>
 
+#include "ir/gpu.hpp"
 #include "ir/ir.hpp"
 
 namespace tilec::ir {
@@ -64,6 +65,7 @@ struct Kernel {
   /// The inputs that get gradients; by default, every array of floats.
   std::optional<std::vector<std::string>> wrt = {};
   std::vector<std::string> keep_grads = {};  ///< the outputs whose gradients are not consumed
+  std::optional<GpuVariant> gpu = {};        ///< once the CUDA passes have it
   /// Takes one argument for each parameter.
   std::unique_ptr<Region> body = std::make_unique<Region>();
   /// Takes the same arguments, and holds an Assert for each condition that a launch checks first.

@@ -16,6 +16,9 @@ bool has_axis(OpKind kind) {
     case OpKind::Extent:
     case OpKind::Stride:
     case OpKind::Slice:
+    case OpKind::ReverseBlocks:
+    case OpKind::TmaLoad:
+    case OpKind::AsyncLoad:
     case OpKind::SubArray: return true;
     default: return false;
   }
@@ -38,7 +41,7 @@ std::string attribute_text(const Op& op) {
   add(has_axis(op.kind), cat("axis=", all.axis));
   add(!all.axes.empty(), cat("axes=(", join(all.axes), ')'));
   add(!all.extents.empty(), cat("extents=", shape_text(all.extents)));
-  add(op.kind == OpKind::Field, cat("offset=", all.offset));
+  add(op.kind == OpKind::Field || all.bytes != 0, cat("offset=", all.offset));
   add(!all.text.empty(), quoted_text(all.text));
   add(all.rounding != Rounding::Nearest, cat("rounding=", all.rounding));
   add(all.order != MemoryOrder::Weak, cat(all.order, ", ", all.scope));
@@ -46,6 +49,14 @@ std::string attribute_text(const Op& op) {
   add(all.reverse, "reverse");
   add(all.in_bounds, "in_bounds");
   add(all.per_lane, "per_lane");
+  add(op.kind == OpKind::Fence, to_string(all.scope));
+  add(all.count != 0, cat("count=", all.count));
+  add(all.bytes != 0, cat("bytes=", all.bytes));
+  add(all.barrier_offset != 0, cat("barrier_offset=", all.barrier_offset));
+  add(all.in_workspace, "in_workspace");
+  add(all.aligned, "aligned");
+  add(all.accumulates, "accumulates");
+  add(all.multicast, "multicast");
   return parts.empty() ? "" : cat(" [", join(parts), ']');
 }
 
@@ -110,9 +121,20 @@ std::string to_string(const Kernel& kernel) {
     out += cat(" [", kernel.launch.grid == GridKind::Blocks ? "blocks" : "threads",
                ", block_dim=", kernel.launch.block_dim, ']');
   }
+  if (const std::optional<GpuVariant>& gpu = kernel.gpu) {
+    out +=
+        cat(" [tier=", gpu->tier, ", architecture=", gpu->architecture, ", threads=", gpu->threads,
+            ", blocks_per_processor=", gpu->blocks_per_processor, gpu->checked ? ", checked" : "",
+            gpu->lanes_are_independent ? ", lanes_are_independent" : "", ']');
+  }
   if (!kernel.requirements->ops.empty())
     out += " requires " + Printer().region(*kernel.requirements, 0);
   return cat(out, ' ', Printer().region(*kernel.body, 0), '\n');
+}
+
+std::string to_string(Tier tier) {
+  constexpr std::array kNames = {"general", "aligned", "pipelined", "hopper"};
+  return kNames[static_cast<size_t>(tier)];
 }
 
 std::string to_string(Rounding rounding) {

@@ -7,6 +7,7 @@ namespace tilec::ir {
 /// The kernel as `--emit ir` shows it.
 std::string to_string(const Kernel& kernel);
 
+std::string to_string(Tier tier);
 std::string to_string(Rounding rounding);
 std::string to_string(AtomicKind kind);
 std::string to_string(MemoryOrder order);

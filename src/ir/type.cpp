@@ -24,8 +24,11 @@ Shape row_major_strides(const Shape& shape) {
 
 std::string to_string(const Type& type) {
   const std::string_view element = short_name(type.dtype);
-  if (type.is_tile()) return cat(join(type.shape, "x"), type.is_scalar() ? "" : "x", element);
-  return cat(type.is_array() ? "array<" : "list<", type.rank(), ", ", element, '>');
+  if (type.is_array() || type.is_list())
+    return cat(type.is_array() ? "array<" : "list<", type.rank(), ", ", element, '>');
+  std::string tile = cat(join(type.shape, "x"), type.is_scalar() ? "" : "x", element);
+  if (!type.is_tile()) return cat(type.is_shared() ? "shared<" : "pipeline<", tile, '>');
+  return type.layout.empty() ? tile : cat(tile, '<', join(type.layout), '>');
 }
 
 }  // namespace tilec::ir

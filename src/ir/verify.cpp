@@ -40,22 +40,25 @@ bool same_bits(const Op& op) { return same_type(op) && !is_float(op.result()->dt
 
 bool comparison(const Op& op) {
   return all_are(op.operands, op.operands[0]->type) &&
-         op.result()->type == Type::tile(DType::Bool, op.operands[0]->shape());
+         op.result()->type == op.operands[0]->type.with(DType::Bool);
 }
 
 bool selection(const Op& op) {
-  return op.operands[0]->type == Type::tile(DType::Bool, op.result()->shape()) &&
+  return op.operands[0]->type == op.result()->type.with(DType::Bool) &&
          all_are(operands_from(op, 1), op.result()->type);
 }
 
 bool conversion(const Op& op) {
   const Value* from = op.operands[0];
-  return from->type.is_tile() && from->shape() == op.result()->shape() &&
+  return from->type.is_tile() && from->type.with(op.result()->dtype()) == op.result()->type &&
          (op.kind == OpKind::Cast || byte_size(from->dtype()) == byte_size(op.result()->dtype()));
 }
 
 bool keeps_dtype(const Op& op) {
-  return op.operands[0]->type.is_tile() && op.operands[0]->dtype() == op.result()->dtype();
+  const Type& from = op.operands[0]->type;
+  const bool views = op.kind == OpKind::Reshape || op.kind == OpKind::Permute;
+  return (from.is_tile() || (from.is_shared() && views)) && from.kind == op.result()->type.kind &&
+         from.dtype == op.result()->dtype();
 }
 
 bool broadcast(const Op& op) {
@@ -114,7 +117,8 @@ bool block_access(const Op& op) {
   return array->type.is_array() && array->rank() > 0 &&
          std::ssize(op.operands) == 2 + array->rank() &&
          all_are(access.indices(), Type::scalar(DType::I64)) &&
-         access.tile().rank() == array->rank() && access.tile().dtype == array->dtype() &&
+         access.tile().rank() == array->rank() &&
+         (access.tile().dtype == array->dtype() || access.tile().is_shared()) &&
          access.values()->dtype() == array->dtype();
 }
 
@@ -123,9 +127,9 @@ bool indexed_access(const Op& op) {
   const Type& tile = access.tile();
   return access.array()->type.is_array() && std::ssize(op.operands) >= 3 + access.array()->rank() &&
          tile.dtype == access.array()->dtype() && access.values()->type == tile &&
-         access.mask()->type == Type::tile(DType::Bool, tile.shape) &&
+         access.mask()->type == tile.with(DType::Bool) &&
          std::ranges::all_of(access.indices(), [&](const Value* index) {
-           return is_integer(index->dtype()) && index->shape() == tile.shape;
+           return is_integer(index->dtype()) && index->type == tile.with(index->dtype());
          });
 }
 
@@ -156,6 +160,57 @@ bool open_loop(const Op& op) {
 bool custom(const Op& op) {
   return op.regions.size() == 3 && same_types(op.operands, op.region().argument_values()) &&
          same_types(op.region().yields, op.result_values());
+}
+
+bool has_counts(const Op& op, size_t operands, size_t results) {
+  return op.operands.size() == operands && op.results.size() == results;
+}
+
+bool no_values(const Op& op) { return has_counts(op, 0, 0); }
+bool one_tile(const Op& op) { return has_counts(op, 1, 0) && op.operands[0]->type.is_tile(); }
+bool warp_role(const Op& op) {
+  return no_values(op) && op.regions.size() == 1 && op.parent->parent == nullptr;
+}
+
+bool assumption(const Op& op) {
+  return has_counts(op, 2, 0) && std::ranges::all_of(op.operands, [](const Value* value) {
+           return value->op == nullptr && value->region->parent == nullptr;
+         });
+}
+
+bool moves(const Op& op, Type::Kind from, Type::Kind to) {
+  return has_counts(op, 1, 1) && op.operands[0]->type.kind == from &&
+         op.result()->type.kind == to && op.operands[0]->dtype() == op.result()->dtype() &&
+         op.operands[0]->shape() == op.result()->shape();
+}
+
+bool layout_change(const Op& op) { return moves(op, Type::Kind::Tile, Type::Kind::Tile); }
+bool to_shared(const Op& op) { return moves(op, Type::Kind::Tile, Type::Kind::Shared); }
+bool from_shared(const Op& op) { return moves(op, Type::Kind::Shared, Type::Kind::Tile); }
+
+bool mma(const Op& op) {
+  return has_counts(op, 3, 1) && matmul(op) && op.attributes.extents.size() == 2;
+}
+
+bool new_pipeline(const Op& op) {
+  return source(op) && op.result()->type.is_pipeline() && op.result()->rank() == 2;
+}
+
+bool of_pipeline(const Op& op) {
+  const bool takes = op.kind == OpKind::TakeStage;
+  return has_counts(op, 1, takes || op.kind == OpKind::StageCount ? 1 : 0) &&
+         op.operands[0]->type.is_pipeline() &&
+         (!takes || (op.result()->type.is_shared() && element_count(op.result()->shape()) ==
+                                                          element_count(op.operands[0]->shape())));
+}
+
+bool async_copy(const Op& op) {
+  const bool gathers = op.kind == OpKind::AsyncGather;
+  return op.operands.size() > 2 && op.operands[0]->type.is_pipeline() &&
+         op.operands[1]->type.is_array() &&
+         op.operands[2]->type == Type::scalar(op.operands[1]->dtype()) &&
+         has_counts(op, op.operands[1]->rank() + (gathers ? 4 : 3), 0) &&
+         (gathers || all_are(operands_from(op, 3), Type::scalar(DType::I64)));
 }
 
 constexpr std::array kRules = {

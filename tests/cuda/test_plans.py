@@ -49,6 +49,7 @@ def test_too_much_shared_memory_is_an_error_at_the_largest_factor(tmp_path):
         ("87", "87", ["pipelined", "general"]),
         ("90", "90a", ["hopper", "pipelined", "general"]),
         ("100a", "100a", ["pipelined", "general"]),
+        ("130a", "130a", ["pipelined", "general"]),
         ("120f", "120f", ["pipelined", "general"]),
     ],
 )

@@ -2,8 +2,9 @@
 
 #include <algorithm>
 #include <array>
+#include <regex>
 
-#include "support/diagnostic.hpp"
+#include "support/text.hpp"
 
 namespace tilec::codegen::cuda {
 namespace {
@@ -33,19 +34,17 @@ constexpr std::array kArchitectures = {
 
 }  // namespace
 
-std::vector<std::string> architecture_names() {
-  std::vector<std::string> names;
-  for (const Architecture& row : kArchitectures) {
-    names.push_back(cat(row.number));
-    for (const char suffix : row.suffixes) names.push_back(cat(row.number, suffix));
-  }
-  return names;
+bool is_architecture(const std::string& name) {
+  constexpr int kFirstWithFamilies = 100;
+  if (!std::regex_match(name, std::regex("[1-9][0-9]{1,2}[af]?"))) return false;
+  const int number = std::stoi(name);
+  const auto* row = std::ranges::find(kArchitectures, number, &Architecture::number);
+  if (row == kArchitectures.end()) return number >= kFirstWithFamilies;
+  return name == cat(number) || row->suffixes.find(name.back()) != std::string_view::npos;
 }
 
 const Architecture& architecture(const std::string& name) {
-  const auto* row = std::ranges::find(kArchitectures, std::stoi(name), &Architecture::number);
-  ensure(row != kArchitectures.end(), "an architecture has no row");
-  return *row;
+  return std::ranges::upper_bound(kArchitectures, std::stoi(name), {}, &Architecture::number)[-1];
 }
 
 std::string built_name(const std::string& name) {

@@ -3,7 +3,6 @@
 #include <cstdint>
 #include <string>
 #include <string_view>
-#include <vector>
 
 namespace tilec::codegen::cuda {
 
@@ -26,9 +25,9 @@ struct Architecture {
   Instructions instructions;
 };
 
-/// Every name that `--arch` accepts.
-std::vector<std::string> architecture_names();
-/// The row of such a name.
+/// Whether `--arch` accepts a name: one of the table's, or one from 100 up that is newer than it.
+bool is_architecture(const std::string& name);
+/// The row of such a name. A newer one has the nearest row below it.
 const Architecture& architecture(const std::string& name);
 /// The name under which an architecture is built: "90a" for "90", as wgmma needs the suffix.
 std::string built_name(const std::string& name);

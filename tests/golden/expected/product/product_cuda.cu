@@ -254,7 +254,7 @@ tilec_status product_f16_cuda(void* stream, tilec_grid grid, const tilec_tensor*
   if (check.status() != TILEC_OK) return check.status();
   {
     gpu::Launch launch("f16", stream, arguments.grid);
-    static gpu::Variant hopper(::f16_hopper, 256, 98400);
+    static gpu::Variant hopper("hopper", ::f16_hopper, 256, 98400);
     CUtensorMap maps[2];
     if (gpu::has_aligned_rows(arguments.A, 8) &&
         gpu::has_aligned_rows(arguments.B, 8) &&
@@ -262,12 +262,12 @@ tilec_status product_f16_cuda(void* stream, tilec_grid grid, const tilec_tensor*
         gpu::describe<gpu::SharedTile<tilec::half, 128, 64>, 0>(maps[0], arguments.A) &&
         gpu::describe<gpu::SharedTile<tilec::half, 64, 128>, 0>(maps[1], arguments.B))
       return launch.paired_for(arguments.A, arguments.B).run(hopper, arguments, maps[0], maps[1]);
-    static gpu::Variant pipelined(::f16_pipelined, 128, 98304);
+    static gpu::Variant pipelined("pipelined", ::f16_pipelined, 128, 98304);
     if (gpu::has_aligned_rows(arguments.A, 8) &&
         gpu::has_aligned_rows(arguments.B, 8) &&
         launch.can_run(pipelined))
       return launch.run(pipelined, arguments);
-    static gpu::Variant general(::f16_general, 128, 32768);
+    static gpu::Variant general("general", ::f16_general, 128, 32768);
     return launch.run(general, arguments);
   }
 }

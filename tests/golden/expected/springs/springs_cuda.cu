@@ -58,8 +58,8 @@ tilec_status springs_pull_cuda(void* stream, tilec_grid grid, const springs_Spri
   if (check.status() != TILEC_OK) return check.status();
   {
     gpu::Launch launch("pull", stream, arguments.grid, 256);
-    static gpu::Variant aligned(::pull_kernel, 256, 0);
-    return launch.run(aligned, arguments);
+    static gpu::Variant general("general", ::pull_kernel, 256, 0);
+    return launch.run(general, arguments);
   }
 }
 
@@ -178,8 +178,8 @@ tilec_status springs_pull_backward_cuda(void* stream, tilec_grid grid, const spr
   if (check.status() != TILEC_OK) return check.status();
   {
     gpu::Launch launch("pull_backward", stream, arguments.grid, 256);
-    static gpu::Variant aligned(::pull_backward_kernel, 256, 0);
-    return launch.run(aligned, arguments);
+    static gpu::Variant general("general", ::pull_backward_kernel, 256, 0);
+    return launch.run(general, arguments);
   }
 }
 
@@ -252,7 +252,7 @@ tilec_status springs_totals_cuda(void* stream, tilec_grid grid, const tilec_tens
   if (check.status() != TILEC_OK) return check.status();
   {
     gpu::Launch launch("totals", stream, arguments.grid);
-    static gpu::Variant aligned(::totals_kernel, 64, 24);
-    return launch.run(aligned, arguments);
+    static gpu::Variant general("general", ::totals_kernel, 64, 24);
+    return launch.run(general, arguments);
   }
 }

@@ -1,0 +1,25 @@
+#pragma once
+
+#include <cstdint>
+
+namespace tilec::ir {
+
+/// What a variant of a kernel may count on.
+enum class Tier : uint8_t {
+  General,    ///< nothing
+  Aligned,    ///< aligned rows
+  Pipelined,  ///< those, and the cp.async of sm_80
+  Hopper,     ///< those, and the TMA and wgmma of sm_90a
+};
+
+/// What holds for the whole of one variant of a kernel on CUDA.
+struct GpuVariant {
+  Tier tier = Tier::General;
+  int architecture = 0;  ///< the number of the smallest that it is built for
+  bool checked = false;  ///< a failed Assert is reported to the launch
+  int threads = 0;       ///< that hold tiles; a Producer has a warpgroup besides
+  int blocks_per_processor = 1;
+  bool lanes_are_independent = false;  ///< so that idle ones can return at once
+};
+
+}  // namespace tilec::ir
