@@ -1,6 +1,8 @@
 #include <algorithm>
+#include <set>
 
 #include "frontend/eval/evaluator.hpp"
+#include "frontend/eval/leftover.hpp"
 #include "ir/control.hpp"
 
 namespace tilec::eval {
@@ -19,6 +21,24 @@ bool leaves_early(const syntax::Block& body, bool own_loop = true) {
     return std::ranges::any_of(
         stmt.blocks, [&](const syntax::Block& block) { return leaves_early(block, still_own); });
   });
+}
+
+/// Whether an operation in a loop's body uses a carried value, other than to pass it along.
+bool is_read(const ir::Region& body, const ir::Value* carried) {
+  ir::Values pending;
+  ir::walk(body, [&](const ir::Op& op) {
+    const auto passed = ir::Loop::matches(op) ? std::ssize(op.results) : 0;
+    pending.insert(pending.end(), op.operands.begin(), op.operands.end() - passed);
+    if (op.kind == OpKind::While) pending.push_back(op.region().yields[0]);
+  });
+  for (std::set<const ir::Value*> seen; !pending.empty();) {
+    const ir::Value* value = pending.back();
+    pending.pop_back();
+    if (value == carried) return true;
+    if (!seen.insert(value).second || !body.encloses(value->home())) continue;
+    std::ranges::copy(ir::incoming_values(value), std::back_inserter(pending));
+  }
+  return false;
 }
 
 }  // namespace
@@ -86,19 +106,85 @@ class LoopBuilder {
   void open(ir::Op& op) {
     op_ = &op;
     earlier_exits_ = std::ssize(ev_.frame_->exits);
-    // The initial values are made in a region of their own, and moved in front of the loop.
-    ir::Region prologue;
     for (const std::string& name : assigned_) {
       const auto found = before_.find(name);
-      if (found == before_.end() || found->second.as<Unknown>() != nullptr) continue;
-      carried_[name] = map_data(found->second, [&](const Object& data) {
-        ir::Value* initial = nullptr;
-        ev_.in_region(prologue, [&] { return initial = ev_.dialect().to_value(ev_, data); });
-        return Object(op.result(add_slot(initial, name)));
-      });
+      if (found != before_.end() && found->second.as<Unknown>() == nullptr) {
+        carried_[name] = carry(name, found->second);
+      } else if (ev_.dialect().keeps_partly_assigned() &&
+                 (found == before_.end() || found->second.as<Leftover>() != nullptr)) {
+        leftovers_[name] = make<Leftover>(name, [this, name](const Object& model) {
+          return in_trip(carry_leftover(name, model), loop().body());
+        });
+      }
     }
-    while (!prologue.ops.empty()) prologue.ops.front()->move_before(outside_, op.position);
     enter(loop().body());
+  }
+
+  /// Adds a slot for each value in `initial`, and gives the object that the loop ends with.
+  Object carry(const std::string& name, const Object& initial) {
+    // The initial values are made in a region of their own, and moved in front of the loop.
+    ir::Region prologue;
+    Object final = map_data(initial, [&](const Object& data) {
+      return Object(op_->result(add_slot(value_in(prologue, data), name)));
+    });
+    while (!prologue.ops.empty()) prologue.ops.front()->move_before(outside_, op_->position);
+    return final;
+  }
+
+  ir::Value* value_in(ir::Region& region, const Object& data) {
+    ir::Value* value = nullptr;
+    ev_.in_region(region, [&] { return value = ev_.dialect().to_value(ev_, data); });
+    return value;
+  }
+
+  /// Whether the slots of `final` can hold `now`.
+  bool can_hold(const Object& final, const Object& now) {
+    ir::Region scratch;
+    if (final.is_data())
+      return now.is_data() && value_in(scratch, now)->type == final.value()->type;
+    if (final.is_none() || now.entity() == nullptr) return final.is(now);
+    return now.entity()->same_form(*final.entity()) &&
+           std::ranges::equal(final.entity()->parts(), now.entity()->parts(),
+                              [&](const Object& a, const Object& b) { return can_hold(a, b); });
+  }
+
+  /// Carries a variable that had no value before the loop, once for each type that it is given.
+  Object carry_leftover(const std::string& name, const Object& model) {
+    Objects& finals = carried_leftovers_[name];
+    for (const Object& final : finals) {
+      if (can_hold(final, model)) return final;
+    }
+    const auto blank = [&](const Object& data) -> Object {
+      return data.value() == nullptr ? data
+                                     : ir::Builder::before(*op_).placeholder(data.value()->type);
+    };
+    return finals.emplace_back(carry(name, before_.contains(name)
+                                               ? before_.at(name).as<Leftover>()->like(model)
+                                               : map_data(model, blank)));
+  }
+
+  /// Hands on what a trip leaves in such a variable, and gives its value after the loop.
+  Object close_leftover(const std::string& name, const Object& last) {
+    const bool is_known = last.as<Unknown>() == nullptr;
+    Object after = is_known ? carry_leftover(name, last) : last;
+    for (const Object& final : carried_leftovers_[name]) {
+      if (!is_known || !can_hold(final, last)) {
+        map_data(in_trip(final, loop().body()), [&](const Object& data) {
+          if (is_read(loop().body(), data.value()))
+            ev_.fail(
+                cat("this loop may read `", name, "` from a trip that left another type in it"));
+          return data;
+        });
+        continue;
+      }
+      std::vector<ir::Values> next(loop().carried_count(), ir::Values(1));
+      ev_.region_ = &loop().body();
+      collect(name, final, last, next, 0);
+      for (size_t slot = 0; slot < next.size(); ++slot) {
+        if (next[slot][0] != nullptr) loop().next(slot) = next[slot][0];
+      }
+    }
+    return after;
   }
 
   size_t add_slot(ir::Value* initial, const std::string& name) {
@@ -107,15 +193,19 @@ class LoopBuilder {
     return slot;
   }
 
+  /// An object that is made of the loop's results, as the test or the body gets it.
+  Object in_trip(const Object& final, const ir::Region& region) const {
+    const size_t first = region.arguments.size() - loop().carried_count();
+    return map_data(final, [&](const Object& data) {
+      return Object(region.argument(first + data.value()->index()));
+    });
+  }
+
   /// Goes on in the test or the body, with each carried variable bound to its arguments.
   void enter(ir::Region& region) {
     Variables variables = before_;
-    const size_t first = region.arguments.size() - loop().carried_count();
-    for (const auto& [name, final] : carried_) {
-      variables[name] = map_data(final, [&](const Object& data) {
-        return Object(region.argument(first + data.value()->index()));
-      });
-    }
+    for (const auto& [name, final] : carried_) variables[name] = in_trip(final, region);
+    for (const auto& [name, leftover] : leftovers_) variables[name] = leftover;
     ev_.resume({&region, variables});
   }
 
@@ -200,7 +290,11 @@ class LoopBuilder {
       if (carried_.contains(name)) {
         after[name] = carried_[name];
       } else if (last.contains(name)) {
-        after[name] = carry_out(last[name], name);
+        if (last[name].as<Leftover>() != nullptr) continue;  // no trip that goes on assigns it
+        const bool outlasts_trip = carried_leftovers_.contains(name) ||
+                                   (leftovers_.contains(name) && before_.contains(name));
+        after[name] =
+            outlasts_trip ? close_leftover(name, last[name]) : carry_out(last[name], name);
       } else if (!ev_.dialect().keeps_partly_assigned()) {
         after[name] = make<Unknown>(
             Diagnostic{.message = cat('`', name,
@@ -253,7 +347,9 @@ class LoopBuilder {
   const Variables before_;
   ir::Region& outside_;
   syntax::Names assigned_;
-  Variables carried_;  ///< each variable's value after the loop, made of the loop's results
+  Variables carried_;    ///< each variable's value after the loop, made of the loop's results
+  Variables leftovers_;  ///< of the variables that the loop is the first to assign
+  std::map<std::string, Objects> carried_leftovers_;
   ir::Op* op_ = nullptr;
   std::optional<size_t> way_out_;
   ptrdiff_t earlier_exits_ = 0;

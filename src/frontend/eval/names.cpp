@@ -3,6 +3,7 @@
 #include "frontend/eval/classes.hpp"
 #include "frontend/eval/containers.hpp"
 #include "frontend/eval/evaluator.hpp"
+#include "frontend/eval/leftover.hpp"
 #include "frontend/eval/library.hpp"
 #include "frontend/eval/program.hpp"
 
@@ -45,6 +46,8 @@ Object Evaluator::lookup(const std::string& name) {
       fail(cat('`', name, "` was captured on a run-time path that has ended"),
            ErrorKind::Unsupported);
     }
+    if (const auto* leftover = found->as<Leftover>(); leftover != nullptr && leftover->model)
+      return leftover->like(*leftover->model);
     // A captured `float` means what the name `float` would.
     const auto* builtin = in_kernel() ? found->as<Builtin>() : nullptr;
     const auto python = builtin ? python_builtins().find(builtin->name) : python_builtins().end();
@@ -70,6 +73,8 @@ void Evaluator::bind(const std::string& name, Object value) {
     const auto previous = variables().find(name);
     const bool had = previous != variables().end() && previous->second.as<Unknown>() == nullptr;
     value = dialect_->bind(*this, name, had ? &previous->second : nullptr, value);
+    if (auto* leftover = previous != variables().end() ? previous->second.as<Leftover>() : nullptr)
+      leftover->model = value;
   }
   ir::Value* held = value.value();
   if (held != nullptr && held->name.empty() && !frame_->hidden) held->name = name;

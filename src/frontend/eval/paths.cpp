@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "frontend/eval/evaluator.hpp"
+#include "frontend/eval/leftover.hpp"
 
 namespace tilec::eval {
 namespace {
@@ -22,6 +23,19 @@ bool is_visible(const Object& object, const ir::Region& region) {
   return object.entity() == nullptr ||
          std::ranges::all_of(object.entity()->parts(),
                              [&](const Object& part) { return is_visible(part, region); });
+}
+
+/// Where one path assigns a variable, the others keep what an earlier trip left in it.
+void fill_leftovers(std::vector<std::optional<Object>>& candidates) {
+  std::optional<Object> model;
+  for (const auto& candidate : candidates) {
+    if (candidate && candidate->as<Leftover>() == nullptr) model = candidate;
+  }
+  if (!model) return;
+  for (auto& candidate : candidates) {
+    const auto* leftover = candidate ? candidate->as<Leftover>() : nullptr;
+    if (leftover != nullptr) candidate = model->as<Unknown>() ? *model : leftover->like(*model);
+  }
 }
 
 }  // namespace
@@ -119,7 +133,8 @@ Path Junction::join() {
     results.emplace_back(paths_[i].value);
   }
   Path joined{&root_, {}, paths_[0].exit, join_objects("the result", results)};
-  for (const auto& [name, candidates] : by_name) {
+  for (auto& [name, candidates] : by_name) {
+    fill_leftovers(candidates);
     const Object& value = joined.variables[name] = join_objects(cat('`', name, '`'), candidates);
     if (value.value() != nullptr && value.value()->name.empty()) value.value()->name = name;
   }

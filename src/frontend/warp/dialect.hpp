@@ -77,7 +77,8 @@ class Warp : public eval::Dialect {
   ir::Region* storage;      ///< at whose start the buffers of tiles are made
   Adjoints* adjoints = nullptr;  ///< while a custom gradient is evaluated
   /// The buffer that a variable of a call had last, so that both arms of a branch use the same.
-  std::map<std::pair<const void*, std::string>, std::shared_ptr<Buffer>> buffers;
+  std::map<std::pair<std::shared_ptr<const CallSite>, std::string>, std::shared_ptr<Buffer>>
+      buffers;
 
  private:
   eval::Program& program_;

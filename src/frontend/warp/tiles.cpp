@@ -311,7 +311,7 @@ Object Tile::bound(Evaluator& ev, const std::string& name, const Object* previou
   }
   if (is_new_view) return lent(ev);
   Warp& warp = Warp::of(ev);
-  std::shared_ptr<Buffer>& buffer = warp.buffers[{&ev.variables(), name}];
+  std::shared_ptr<Buffer>& buffer = warp.buffers[{ev.here().caller, name}];
   if (old != nullptr || !buffer || buffer->type != type || buffer->planes.empty() ||
       buffer->planes[0]->home() != warp.storage)
     buffer = make_buffer(ev, type);
