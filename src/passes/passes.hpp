@@ -23,6 +23,10 @@ void remove_dead_code(ir::Kernel& kernel);
 /// tile that is held across a loop takes registers, and cannot fuse with what uses it.
 void hoist_invariants(ir::Kernel& kernel);
 
+/// Cuts each deep nest of branches, as a long run of `elif`s or early returns makes, into a row of
+/// shallow ones. Its code, and that of its gradient, then grows in step with it.
+void flatten_branches(ir::Kernel& kernel);
+
 /// Replaces each Custom by its body.
 void inline_custom(ir::Kernel& kernel);
 

@@ -15,6 +15,7 @@ void run(std::string_view name, const std::function<void(ir::Kernel&)>& pass, ir
 
 std::vector<ir::Kernel> prepare(ir::Kernel kernel, const Options& options) {
   ir::verify(kernel, "the front end");
+  run("flatten-branches", flatten_branches, kernel);
   run("expand-slopes", autodiff::expand_slopes, kernel);
   std::vector<ir::Kernel> entries;
   entries.push_back(std::move(kernel));
