@@ -26,10 +26,12 @@ function(_tilec_unpack requirement stem sha256)
 endfunction()
 
 set(_runtime "${TILEC_TREE_SITTER_DIR}")
+set(_runtime_top "${_runtime}/..")
 if(NOT _runtime)
   _tilec_unpack(tree-sitter==0.24.0 tree-sitter-0.24.0
                 abd95af65ca2f4f7eca356343391ed669e764f37748b5352946f00f7fc78e734)
   set(_runtime "${CMAKE_CURRENT_BINARY_DIR}/tree-sitter-0.24.0/tree_sitter/core/lib")
+  set(_runtime_top "${CMAKE_CURRENT_BINARY_DIR}/tree-sitter-0.24.0")
 endif()
 set(_grammar "${TILEC_PYTHON_GRAMMAR_DIR}")
 if(NOT _grammar)

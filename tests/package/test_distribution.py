@@ -15,6 +15,12 @@ FETCH = f"""
 """
 
 
+def assert_notices(folder):
+    notices = {path.stem: path.read_text() for path in folder.rglob("licenses/*.txt")}
+    assert set(notices) == {"tree-sitter", "tree-sitter-python", "ICU", "CLI11", "nlohmann-json"}
+    assert all("Copyright" in text for text in notices.values())
+
+
 def head():
     return run("git", "-C", ROOT, "rev-parse", "HEAD").strip()
 
@@ -27,6 +33,7 @@ def test_cpack(tmp_path, kind):
     (tmp_path / "unpacked").mkdir()
     run(*unpack, cwd=tmp_path / "unpacked")
     prefix = next((tmp_path / "unpacked").iterdir())
+    assert_notices(prefix)
     assert Project(tmp_path).configure(f"-DCMAKE_PREFIX_PATH={prefix}").output() == "11"
 
 
@@ -43,6 +50,7 @@ def test_pip(tmp_path, monkeypatch):
     monkeypatch.delenv("TILEC", raising=False)
     run("pip", "wheel", "--no-deps", "-w", tmp_path, f"git+{ROOT.as_uri()}@{head()}")
     run("pip", "install", *tmp_path.glob("tilec-*.whl"))
+    assert_notices(next(tmp_path.glob("env/lib/*/site-packages/tilec-*.dist-info")))
     project = Project(tmp_path)
     assert project.configure().output() == "11"
     run("tilec", project.source / "kernel.py", "-o", tmp_path / "out", "-D", "TILE=4")
