@@ -174,7 +174,8 @@ class Driver {
         sources.push_back(fs::absolute(path));
       files.insert(files.begin(), {options_.depfile, dependency_rule(files.back().path, sources)});
     }
-    write_files(files, !options_.depfile.empty());
+    write_files(files, stale_files(options_.output, library_.name, files),
+                !options_.depfile.empty());
   }
 
   const Options& options_;

@@ -13,10 +13,16 @@ struct OutputFile {
 /// Whether tilec may write this path: there is nothing there, or something that it wrote.
 bool may_overwrite(const std::string& path);
 
+/// What an earlier run left for the library `name` in `folder`, and `files` do not replace: the
+/// code of a target that was dropped, or a part of another release's runtime.
+std::vector<std::string> stale_files(const std::string& folder, const std::string& name,
+                                     const std::vector<OutputFile>& files);
+
 /// Writes every file or, if one cannot be written, none. A file that is unchanged keeps its time.
 /// The last is absent while the others take their places, so it vouches for them; `renew_last`
-/// writes it even if nothing has changed.
-void write_files(const std::vector<OutputFile>& files, bool renew_last);
+/// writes it even if nothing has changed. The `stale` ones are removed with the same care.
+void write_files(const std::vector<OutputFile>& files, const std::vector<std::string>& stale,
+                 bool renew_last);
 
 /// A Make rule that says `target` depends on these files, and that they may be deleted.
 std::string dependency_rule(const std::string& target, const std::vector<std::string>& sources);

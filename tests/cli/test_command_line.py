@@ -88,6 +88,18 @@ def test_unchanged_files_keep_their_time(out):
     assert {path: path.stat().st_mtime_ns for path in out.iterdir()} == before
 
 
+def test_what_is_no_longer_written_is_removed(tmp_path, out):
+    for folder in (out, tmp_path / "fresh"):
+        (folder / "tilec_runtime").mkdir(parents=True, exist_ok=True)
+        (folder / "tilec_runtime/notes.txt").write_text("mine")
+        run_tilec(SCALE, "-o", folder, "--name", "scale_cuda")
+    shutil.copy(out / "tilec_runtime/check.cpp", out / "tilec_runtime/cpu/of_old.cpp")
+    for folder in (out, tmp_path / "fresh"):
+        assert run_tilec(SCALE, "-o", folder, "--target", "cpu").returncode == 0
+    assert snapshot(out) == snapshot(tmp_path / "fresh")
+    assert (out / "scale_cuda.h").exists() and (out / "tilec_runtime/notes.txt").exists()
+
+
 def test_an_error_leaves_the_output_alone(out):
     before = snapshot(out)
     assert run_tilec(SCALE, "-o", out, "--sig", WIDE, "--sig", "f = missing()").returncode == 1

@@ -35,6 +35,7 @@ CASES = {
         f"{KERNEL} {LOOP}\n  {LOOP.replace('i ', 'j ')}\n   ct.scatter(x, i, ct.gather(x, j))",
         "more than",
     ),
+    "static_iter": (f"{KERNEL} for i in ct.static_iter(range(1001)): pass", "at most 1000 items"),
     "doubling": (
         f"def f(x, n): return f(x, n - 1) + f(x, n - 1) if n else ct.gather(x, 0)\n"
         f"{KERNEL} ct.scatter(x, 0, f(x, 60))",
