@@ -16,14 +16,39 @@ function(_tilec_configure target name directory)
   endif()
 endfunction()
 
+# A path to `directory` that is safe in CMake's lists, in build files and in the assembler's input:
+# the same one, or a link in the build folder.
+function(_tilec_plain_path result name directory)
+  set(awkward "[][;:#\"]")
+  if(directory MATCHES "${awkward}" AND NOT CMAKE_CURRENT_BINARY_DIR MATCHES "${awkward}")
+    file(CREATE_LINK "${directory}" "${CMAKE_CURRENT_BINARY_DIR}/${name}.link" SYMBOLIC)
+    set(directory "${CMAKE_CURRENT_BINARY_DIR}/${name}.link")
+  endif()
+  set(${result} "${directory}" PARENT_SCOPE)
+endfunction()
+
+# Lets install(TARGETS) install the library's headers, and beside them the runtime. A file set
+# would not do: it makes an error of every install(TARGETS ... EXPORT) that does not name it.
+function(_tilec_publish_headers name directory)
+  # A generator expression is what lets a folder stand in this list.
+  set_property(TARGET ${name} PROPERTY PUBLIC_HEADER "${directory}/${name}.h"
+               "${directory}/${name}.hpp" "$<1:${directory}/tilec_runtime>")
+  if(NOT CMAKE_INSTALL_INCLUDEDIR)
+    set(CMAKE_INSTALL_INCLUDEDIR include)
+  endif()
+  target_include_directories(${name} INTERFACE "$<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>")
+endfunction()
+
 # tilec_add_library(<name> DIRECTORY <tilec's output> TARGETS cpu cuda [ARCHITECTURES 80 90a])
 function(tilec_add_library name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" "DIRECTORY" "TARGETS;ARCHITECTURES")
   if(NOT TARGET ${name}_generate AND NOT EXISTS "${arg_DIRECTORY}/${name}.json")
     message(FATAL_ERROR "tilec did not finish writing ${name} in ${arg_DIRECTORY}; run it again")
   endif()
+  _tilec_plain_path(arg_DIRECTORY ${name} "${arg_DIRECTORY}")
   add_library(${name} "${arg_DIRECTORY}/tilec_runtime/check.cpp")
   _tilec_configure(${name} ${name} "${arg_DIRECTORY}")
+  _tilec_publish_headers(${name} "${arg_DIRECTORY}")
   if("cpu" IN_LIST arg_TARGETS)
     _tilec_add_cpu(${name} "${arg_DIRECTORY}")
   endif()

@@ -12,3 +12,9 @@ def prefix(tmp_path_factory):
     install = ["cmake", "--install", Path(TILEC).parents[1], "--prefix", folder / "first"]
     subprocess.run(install, check=True)
     return (folder / "first").rename(folder / "moved here")
+
+
+@pytest.fixture
+def found(prefix):
+    """The option with which a project finds that tilec."""
+    return f"-DCMAKE_PREFIX_PATH={prefix}"

@@ -9,11 +9,6 @@ from harness import ROOT, TILEC
 from projects import HOST, RULES, Project, run
 
 
-@pytest.fixture
-def found(prefix):
-    return f"-DCMAKE_PREFIX_PATH={prefix}"
-
-
 @pytest.mark.parametrize("generator", ["Ninja", "Unix Makefiles", "Ninja Multi-Config"])
 def test_rebuilds_when_it_must_and_only_then(tmp_path, found, generator):
     project = Project(tmp_path).configure(found, generator=generator)
@@ -89,6 +84,46 @@ def test_a_cross_build_for_aarch64(tmp_path, prefix):
     )
     project.build()
     assert run("qemu-aarch64", project.binary / "app") == "11"
+
+
+@pytest.mark.parametrize("shared", ["OFF", pytest.param("ON", marks=pytest.mark.slow)])
+def test_an_installed_library_serves_a_project_without_tilec(tmp_path, found, shared):
+    rules = (
+        RULES.splitlines()[0]
+        + """
+        install(TARGETS first EXPORT first)
+        install(EXPORT first NAMESPACE theirs:: DESTINATION lib/cmake/first FILE firstConfig.cmake)
+    """
+    )
+    maker = Project(tmp_path / "maker", rules).configure(found, f"-DBUILD_SHARED_LIBS={shared}")
+    maker.build()
+    run("cmake", "--install", maker.binary, "--prefix", tmp_path / "installed")
+    shutil.rmtree(tmp_path / "maker")
+    rules = "add_executable(app main.cpp)\ntarget_link_libraries(app PRIVATE theirs::first)"
+    user = Project(tmp_path, rules, find="find_package(first REQUIRED)")
+    assert user.configure(f"-DCMAKE_PREFIX_PATH={tmp_path}/installed").output() == "11"
+
+
+def test_a_project_in_a_folder_with_a_semicolon(tmp_path, found):
+    project = Project(tmp_path)
+    project.source = project.source.rename(tmp_path / "a;b")
+    assert project.configure(found).output() == "11"
+
+
+def test_a_debug_build_of_an_awkwardly_named_output_folder(tmp_path, nvcc):
+    """`;` and `[` are special in CMake's lists, and ptxas has no escape for a quote."""
+    source = Project(tmp_path / 'a"b').source
+    out = tmp_path / 'a;b"c[d'
+    run(TILEC, source / "kernel.py", "-o", out, "--name", "first", "-D", "TILE=4", "-g")
+    options = [
+        "-DCMAKE_BUILD_TYPE=Debug",
+        "-DCMAKE_CUDA_ARCHITECTURES=80-real",
+        "-DTILEC_CPU_DISPATCH=OFF",
+    ]
+    run("cmake", "-S", out, "-B", tmp_path / "b", "-G", "Ninja", *options)
+    run("cmake", "--build", tmp_path / "b")
+    run("c++", source / "main.cpp", "-I", out, tmp_path / "b/libfirst.a", "-o", tmp_path / "app")
+    assert run(tmp_path / "app") == "11"
 
 
 def test_the_output_folder_builds_alone(tmp_path):

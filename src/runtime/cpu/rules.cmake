@@ -11,7 +11,7 @@ function(_tilec_add_cpu name directory)
     target_sources(${name} PRIVATE "${runtime}/${part}.cpp")
   endforeach()
   target_compile_options(${name} PRIVATE "$<$<COMPILE_LANGUAGE:CXX>:${exact}>")
-  target_link_libraries(${name} PRIVATE Threads::Threads)
+  target_link_libraries(${name} PRIVATE ${CMAKE_THREAD_LIBS_INIT}) # no target for an export to find
 
   option(TILEC_CPU_DISPATCH "Build kernels for AVX2 and AVX-512 too, and choose at run time" ON)
   if(NOT TILEC_CPU_DISPATCH OR NOT CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64|amd64)$")
