@@ -11,7 +11,7 @@ PRODUCTS = ROOT / "bench/gpu/kernels/products.py"
 STREAMING = ROOT / "bench/gpu/kernels/streaming.py"
 ATTENTION = ROOT / "samples/attention/attention.py"
 WIDE_STORE = "st.global.v4.b32"
-TENSOR_COPY = "cp.async.bulk.tensor"
+TMA = "cp.async.bulk.tensor"
 
 
 def compiled(folder, source, signature, architecture):
@@ -52,7 +52,7 @@ def assert_in_registers(frames, *variants):
 )
 def test_hopper(tmp_path, source, signature, instructions):
     ptx, frames, report = compiled(tmp_path, source, signature, "90a")
-    for instruction in [*instructions, TENSOR_COPY, "setmaxnreg", WIDE_STORE]:
+    for instruction in [*instructions, TMA, "setmaxnreg", WIDE_STORE]:
         assert instruction in ptx["hopper"]
     for instruction in ["mma.sync.aligned.m16n8k16", "ldmatrix", "cp.async.cg", WIDE_STORE]:
         assert instruction in ptx["pipelined"]

@@ -97,7 +97,7 @@ def test_every_block_of_a_regrouped_grid_runs_once(forms, rng):
 @pytest.mark.parametrize("index", [0, 2])
 def test_a_full_device_on_rows_that_straddle_cache_lines(forms, backend, rng, index):
     if backend.startswith("twin"):
-        pytest.skip("blocks then run in pairs, and the twin runs one at a time")
+        pytest.skip("blocks then run in clusters, and the twin runs one at a time")
     _, (tm, tn, tk), _, _ = FORMS[index]
     m, n, k = 18 * tm - 3, 8 * tn - 8, 9 * tk + 8
     a, b = integers(rng, (m, k), "float16"), integers(rng, (k, n), "float16")

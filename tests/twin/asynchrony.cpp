@@ -98,8 +98,7 @@ void wait_for_phase(const void* barrier, unsigned parity) {
   }
 }
 
-void copy_tensor(char* to, const void* barrier, const CUtensorMap& map, int rank,
-                 const int* corner) {
+void start_tma(char* to, const void* barrier, const CUtensorMap& map, int rank, const int* corner) {
   std::array<int, 5> at{};
   std::memcpy(at.data(), corner, sizeof at);
   if ((to - shared_memory()) % 128 != 0 || at[0] * map.size % 16 != 0)

@@ -37,11 +37,10 @@ void defer(Unit unit, void (*run)(const void*), const void* closure, size_t byte
 void commit(Unit unit);
 void wait(Unit unit, int pending);
 
-/// Barriers in shared memory. A tensor copy happens only when someone waits for its barrier.
+/// Barriers in shared memory. A TMA copy happens only when someone waits for its barrier.
 void init_phases(const void* barrier, int arrivals);
 void arrive(const void* barrier, int expected_bytes);
 void wait_for_phase(const void* barrier, unsigned parity);
-void copy_tensor(char* to, const void* barrier, const CUtensorMap& map, int rank,
-                 const int* corner);
+void start_tma(char* to, const void* barrier, const CUtensorMap& map, int rank, const int* corner);
 
 }  // namespace twin

@@ -85,21 +85,21 @@ void load_matrices(uint32_t (&words)[4], const void* row) {
 }
 
 /// The 32 bytes of depth at one outer place, which four lanes hold in these two of their words.
-template <class T, class Sum>
-void gather_line(Sum* line, const char* slots, int outer, int near_word, int far_word) {
+template <class T, class Acc>
+void gather_line(Acc* line, const char* slots, int outer, int near_word, int far_word) {
   for (size_t k = 0; k < 32 / sizeof(T); ++k) {
     const size_t byte = k * sizeof(T);
-    line[k] = tilec::cast<Sum>(read<T>(slots + (outer * 4 + byte % 16 / 4) * twin::kSlotBytes +
+    line[k] = tilec::cast<Acc>(read<T>(slots + (outer * 4 + byte % 16 / 4) * twin::kSlotBytes +
                                        4 * (byte < 16 ? near_word : far_word) + byte % 4));
   }
 }
 
-template <class T, class Sum>
-void mma(Sum* upper, Sum* lower, const uint32_t (&a)[4], uint32_t b0, uint32_t b1) {
+template <class T, class Acc>
+void mma(Acc* upper, Acc* lower, const uint32_t (&a)[4], uint32_t b0, uint32_t b1) {
   const uint32_t words[] = {a[0], a[1], a[2], a[3], b0, b1};
   const char* slots = twin::meet_warp(words, sizeof words);
-  Sum x[2][32];
-  Sum y[2][32];
+  Acc x[2][32];
+  Acc y[2][32];
   for (int i = 0; i < 2; ++i) {
     gather_line<T>(x[i], slots, lane() / 4, i, i + 2);
     gather_line<T>(y[i], slots, lane() % 4 * 2 + i, 4, 5);
@@ -128,12 +128,12 @@ inline void barrier_arrive_expecting(uint64_t* barrier, int bytes) { twin::arriv
 inline void barrier_wait(uint64_t* barrier, uint32_t parity) {
   twin::wait_for_phase(barrier, parity);
 }
-inline void fence_for_async() {}
-inline void sync_pair() { twin::trap("the twin runs one block at a time"); }
-inline void barrier_arrive_in(int /*block*/, uint64_t* /*barrier*/) { sync_pair(); }
-template <int Rank, bool ToPair>
-void tensor_copy(void* to, uint64_t* barrier, const CUtensorMap& map, const int (&at)[5]) {
-  twin::copy_tensor(static_cast<char*>(to), barrier, map, Rank, at);
+inline void fence_async_proxy() {}
+inline void sync_cluster() { twin::trap("the twin runs one block at a time"); }
+inline void barrier_arrive_in(int /*block*/, uint64_t* /*barrier*/) { sync_cluster(); }
+template <int Rank, bool Multicast>
+void tma_load(void* to, uint64_t* barrier, const CUtensorMap& map, const int (&at)[5]) {
+  twin::start_tma(static_cast<char*>(to), barrier, map, Rank, at);
 }
 
 template <int Registers>
@@ -177,9 +177,9 @@ void multiply_lines(float* upper, float* lower, const Line (&a)[2], uint64_t b, 
   for (int j = 0; j < N / 4; ++j) {
     const Line column = described_line<T, BMnMajor>(b, j / 2 * 8 + lane() % 4 * 2 + j % 2);
     for (int i = 0; i < 2; ++i) {
-      float& sum = (i == 0 ? upper : lower)[j];
-      if (!keep) sum = 0;
-      for (size_t k = 0; k < 32 / sizeof(T); ++k) sum += a[i].depth[k] * column.depth[k];
+      float& acc = (i == 0 ? upper : lower)[j];
+      if (!keep) acc = 0;
+      for (size_t k = 0; k < 32 / sizeof(T); ++k) acc += a[i].depth[k] * column.depth[k];
     }
   }
 }

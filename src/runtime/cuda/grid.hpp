@@ -32,7 +32,7 @@ struct Context {
   Extent extent[4];
   int64_t count;         ///< the product of the extents
   uint32_t first_block;  ///< of this part of a launch that has several
-  bool paired;           ///< neighbours along axis 0 run as clusters of two
+  bool clustered;        ///< neighbours along axis 0 run as clusters of two
   char* workspace;       ///< for the buffers that shared memory has no room for
   int* failure;          ///< where a failed check leaves its number, counting from 1
 

@@ -1,5 +1,5 @@
-// Hopper's own way to matrix products: one thread starts tensor copies into rings of tiles, and
-// warpgroups multiply what has arrived.
+// Warp specialisation on Hopper: a producer fills the stages of pipelines by TMA, and consumer
+// warpgroups multiply what has arrived by wgmma.
 #ifndef TILEC_CUDA_HOPPER_HPP
 #define TILEC_CUDA_HOPPER_HPP
 
@@ -7,30 +7,30 @@
 
 namespace tilec::gpu {
 
-using ptx::fence_for_async;
+using ptx::fence_async_proxy;
 using ptx::grow_registers;
 using ptx::shrink_registers;
 
-/// A queue of tiles from the producer to `Warps` consumers. Each side has its own copy of this
-/// object, and counts the tiles for itself.
+/// A ring of stages from the producer to `Warps` consumers. Each side has its own copy of this
+/// object, and counts the stages for itself.
 template <class Tile, int Count, int Warps>
-class Ring {
+class Pipeline {
  public:
-  /// `barriers` has 16 bytes for each tile. With `paired`, the two blocks of a pair want the same
-  /// tiles, and each fetches half of them for both. `start_rings` must follow.
-  TILEC_DEVICE Ring(char* data, char* barriers, bool paired = false)
-      : data_(data), barriers_(reinterpret_cast<uint64_t*>(barriers)), paired_(paired) {
+  /// `barriers` has two mbarriers for each stage. With `clustered`, the two blocks of a cluster
+  /// want the same tiles, and each multicasts half of them. `start_pipelines` must follow.
+  TILEC_DEVICE Pipeline(char* data, char* barriers, bool clustered = false)
+      : data_(data), barriers_(reinterpret_cast<uint64_t*>(barriers)), clustered_(clustered) {
     if (thread_index() != 0) return;
     TILEC_FOR(slot, Count) {
       ptx::barrier_init(full(slot), 1);
-      ptx::barrier_init(empty(slot), paired ? 2 * Warps : Warps);
+      ptx::barrier_init(empty(slot), clustered ? 2 * Warps : Warps);
     }
-    fence_for_async();
+    fence_async_proxy();
   }
 
-  /// Waits for a free slot, and starts to fill it as Stages::fetch does.
+  /// Waits for a free stage, and starts to fill it as Multistage::async_load does.
   template <int RowAxis, int Rank>
-  TILEC_DEVICE void fetch(const CUtensorMap& map, const int64_t (&offsets)[Rank]) {
+  TILEC_DEVICE void tma_load(const CUtensorMap& map, const int64_t (&offsets)[Rank]) {
     constexpr int kBoxRows = kLeast<Tile::kHeight, 256>;
     wait_until_free();
     ptx::barrier_arrive_expecting(full(next_), Tile::kBytes);
@@ -46,10 +46,10 @@ class Ring {
         at[0] += panel * Tile::kPanelWidth;
         at[Rank - 1 - RowAxis] += band * kBoxRows;
         char* to = slot(next_) + Tile::unswizzled(band * kBoxRows, panel * Tile::kPanelWidth);
-        if (!paired_) {
-          ptx::tensor_copy<Rank, false>(to, full(next_), map, at);
+        if (!clustered_) {
+          ptx::tma_load<Rank, false>(to, full(next_), map, at);
         } else if ((panel + band) % 2 == blockIdx.x % 2) {
-          ptx::tensor_copy<Rank, true>(to, full(next_), map, at);
+          ptx::tma_load<Rank, true>(to, full(next_), map, at);
         }
       }
     }
@@ -57,23 +57,23 @@ class Ring {
   }
 
   /// Keeps the producer, and so its block, until the other block has no more to tell it.
-  TILEC_DEVICE void outlast_pair() {
-    for (int slot = 0; paired_ && slot < Count; ++slot, ++next_) wait_until_free();
+  TILEC_DEVICE void producer_tail() {
+    for (int slot = 0; clustered_ && slot < Count; ++slot, ++next_) wait_until_free();
   }
 
-  /// Waits for the oldest tile that has not been taken.
+  /// Waits for the oldest stage that has not been taken.
   TILEC_DEVICE Tile take() {
     ptx::barrier_wait(full(next_), next_ / Count % 2);
     return {slot(next_++)};
   }
 
-  /// Gives back the oldest tile, if this warp has more than `Kept`.
+  /// Releases the oldest stage, if this warp has more than `Kept`.
   template <unsigned Kept = 0>
   TILEC_DEVICE void release() {
     if (next_ - released_ <= Kept) return;
     __syncwarp();
-    if (!paired_ && lane_index() == 0) ptx::barrier_arrive(empty(released_));
-    if (paired_ && lane_index() < 2) ptx::barrier_arrive_in(lane_index(), empty(released_));
+    if (!clustered_ && lane_index() == 0) ptx::barrier_arrive(empty(released_));
+    if (clustered_ && lane_index() < 2) ptx::barrier_arrive_in(lane_index(), empty(released_));
     ++released_;
   }
 
@@ -87,61 +87,64 @@ class Ring {
 
   char* data_;
   uint64_t* barriers_;
-  bool paired_;
+  bool clustered_;
   uint32_t next_ = 0;
   uint32_t released_ = 0;
 };
 
-TILEC_DEVICE void start_rings(bool paired = false) { paired ? ptx::sync_pair() : __syncthreads(); }
+TILEC_DEVICE void start_pipelines(bool clustered = false) {
+  clustered ? ptx::sync_cluster() : __syncthreads();
+}
 
 /// Waits until no more than `Pending` of this warp's products are running.
 template <int Pending>
-TILEC_DEVICE void wait_for_products() {
+TILEC_DEVICE void wait_for_wgmma() {
   ptx::wgmma_wait<Pending>();
 }
 
-/// Marks the place from which the sums of a product that was waited for may be read.
+/// Marks the place from which the accumulator of a product that was waited for may be read.
 template <class T, int Count>
-TILEC_DEVICE void settle(T (&registers)[Count]) {
+TILEC_DEVICE void pin(T (&registers)[Count]) {
   TILEC_FOR(r, Count) ptx::pin(registers[r]);
 }
 
-/// By wgmma, with the layout of WarpProduct. `add` and `set` only start the product.
+/// By wgmma, with the layout of WarpMma. `add` and `set` only start the product.
 template <int M, int N, int K, int WarpsM, int WarpsN>
-struct WarpgroupProduct {
+struct WarpgroupMma {
   static constexpr int kBands = M / 16 / WarpsM;
   static constexpr int kColumns = N / WarpsN;
-  static constexpr int kSums = kBands * kColumns / 2;
+  static constexpr int kAccumulators = kBands * kColumns / 2;
 
   template <class A, class B>
-  static TILEC_DEVICE void add(float (&sums)[kSums], const A& a, B b) {
+  static TILEC_DEVICE void add(float (&acc)[kAccumulators], const A& a, B b) {
     if constexpr (sizeof(typename B::Element) == 1) {
-      // The hardware keeps only 14 bits in sums of 8-bit floats, so each tile starts afresh.
+      // The hardware keeps only 14 bits in accumulators of 8-bit floats, so each tile starts
+      // afresh.
       constexpr int kPart = kLeast<kColumns, 128>;
       TILEC_FOR(i, kColumns / kPart) {
         float part[kBands * kPart / 2];
         start<false, kPart>(part, a, b, i * kPart);
-        wait_for_products<0>();
-        settle(part);
+        wait_for_wgmma<0>();
+        pin(part);
         TILEC_FOR(r, kBands * kPart / 2) {
-          sums[r / (kPart / 4) * (kColumns / 4) + i * (kPart / 4) + r % (kPart / 4)] += part[r];
+          acc[r / (kPart / 4) * (kColumns / 4) + i * (kPart / 4) + r % (kPart / 4)] += part[r];
         }
       }
     } else {
-      settle(sums);
-      start<true, kColumns>(sums, a, b, 0);
+      pin(acc);
+      start<true, kColumns>(acc, a, b, 0);
     }
   }
 
   template <class A, class B>
-  static TILEC_DEVICE void set(float (&sums)[kSums], const A& a, B b) {
-    start<false, kColumns>(sums, a, b, 0);
+  static TILEC_DEVICE void set(float (&acc)[kAccumulators], const A& a, B b) {
+    start<false, kColumns>(acc, a, b, 0);
   }
 
  private:
-  /// Starts on some of the warp's columns, whose sums are all that `sums` has.
+  /// Starts on some of the warp's columns, whose accumulators are all that `acc` has.
   template <bool Keep, int Columns, class A, class B>
-  static TILEC_DEVICE void start(float* sums, const A& a, B b, int first_column) {
+  static TILEC_DEVICE void start(float* acc, const A& a, B b, int first_column) {
     using T = TensorElement<typename B::Element>;
     constexpr int kDepth = 32 / sizeof(T);
     constexpr int kSlices = K / kDepth;
@@ -151,7 +154,7 @@ struct WarpgroupProduct {
     if constexpr (std::is_array_v<A>) {
       TILEC_FOR(i, kBands * kSlices) {
         pack_fragment<K>(words[i], a, i / kSlices, i % kSlices * kDepth);
-        settle(words[i]);
+        pin(words[i]);
       }
     }
     ptx::wgmma_fence();
@@ -160,7 +163,7 @@ struct WarpgroupProduct {
         TILEC_FOR(part, Columns / kWidth) {
           const int k = slice * kDepth;
           const bool keep = Keep || slice > 0;
-          float* upper = sums + band * (Columns / 2) + part * (kWidth / 4);
+          float* upper = acc + band * (Columns / 2) + part * (kWidth / 4);
           float* lower = upper + Columns / 4;
           const uint64_t y =
               describe(b, warp / WarpsM % WarpsN * kColumns, first_column + part * kWidth, k);

@@ -42,10 +42,10 @@ static bool has_aligned_rows(const Array<T, Rank>& array, int count) {
          reinterpret_cast<uintptr_t>(array.data) % (count * sizeof(T)) == 0;
 }
 
-/// Describes an array for Ring::fetch, if tensor copies can read it. With `Rounds`, they round
+/// Describes an array for Pipeline::tma_load, if TMA can read it. With `Rounds`, it rounds
 /// float32 to tfloat32.
 template <class Tile, int RowAxis, bool Rounds = false, class T, int Rank>
-static bool describe(CUtensorMap& map, const Array<T, Rank>& array) {
+static bool make_tensor_map(CUtensorMap& map, const Array<T, Rank>& array) {
   static const auto encode = [] {
     void* entry = nullptr;
 #if CUDART_VERSION >= 12050
@@ -140,15 +140,15 @@ class Launch {
     (upload_to(next, lists), ...);
   }
 
-  /// Lets pairs of blocks share their copies, if the rows of an operand straddle lines of the
-  /// cache. That doubles the cache's work; otherwise pairs lose more than they gain.
+  /// Runs the blocks as clusters of two that multicast, if the rows of an operand straddle lines of
+  /// the cache. That doubles the cache's work; otherwise clusters lose more than they gain.
   template <class... Arrays>
-  Launch& paired_for(const Arrays&... arrays) {
+  Launch& multicast_for(const Arrays&... arrays) {
     const auto straddles = [](const auto& array) {
       return !has_aligned_rows(array, 128 / sizeof *array.data);
     };
     constexpr int kFullDevice = 128;
-    context_.paired =
+    context_.clustered =
         blocks_ >= kFullDevice && context_.extent[0].size % 2 == 0 && (... || straddles(arrays));
     return *this;
   }
@@ -228,11 +228,11 @@ class Launch {
     config.blockDim.x = threads;
     config.dynamicSmemBytes = shared_bytes;
     config.stream = stream_;
-    cudaLaunchAttribute pairs{};
-    pairs.id = cudaLaunchAttributeClusterDimension;
-    pairs.val.clusterDim = {2, 1, 1};
-    config.attrs = &pairs;
-    config.numAttrs = context_.paired ? 1 : 0;
+    cudaLaunchAttribute cluster{};
+    cluster.id = cudaLaunchAttributeClusterDimension;
+    cluster.val.clusterDim = {2, 1, 1};
+    config.attrs = &cluster;
+    config.numAttrs = context_.clustered ? 1 : 0;
     succeeds(cudaLaunchKernelEx(&config, kernel, parameters...));
   }
 

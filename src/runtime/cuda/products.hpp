@@ -1,4 +1,4 @@
-// Matrix products on every architecture. A thread's sums are in row-major order.
+// Matrix products on every architecture. A thread's accumulators are in row-major order.
 #ifndef TILEC_CUDA_PRODUCTS_HPP
 #define TILEC_CUDA_PRODUCTS_HPP
 
@@ -6,24 +6,24 @@
 
 namespace tilec::gpu {
 
-template <class Sum, class A, class B>
-TILEC_DEVICE void multiply_add(Sum& sum, A a, B b) {
-  if constexpr (kIsReal<Sum>) {
-    sum = tilec::fma(convert<Sum>(a), convert<Sum>(b), sum);
+template <class Acc, class A, class B>
+TILEC_DEVICE void multiply_add(Acc& acc, A a, B b) {
+  if constexpr (kIsReal<Acc>) {
+    acc = tilec::fma(convert<Acc>(a), convert<Acc>(b), acc);
   } else {
-    sum = tilec::add(sum, tilec::mul(convert<Sum>(a), convert<Sum>(b)));
+    acc = tilec::add(acc, tilec::mul(convert<Acc>(a), convert<Acc>(b)));
   }
 }
 
 /// By plain arithmetic. Threads interleave: single rows, and runs of `Run` columns.
 template <int M, int N, int K, int ThreadsM, int ThreadsN, int Run, int Batch = 1>
-struct ScalarProduct {
+struct ScalarMma {
   static constexpr int kRows = M / ThreadsM;
   static constexpr int kColumns = N / ThreadsN;
 
-  template <class Sum, class A, class B>
-  static TILEC_DEVICE void add(Sum* sums, A a, B b) {
-    constexpr int kDepth = kLeast<K, kLeast<4, 16 / sizeof(Sum)>>;
+  template <class Acc, class A, class B>
+  static TILEC_DEVICE void add(Acc* acc, A a, B b) {
+    constexpr int kDepth = kLeast<K, kLeast<4, 16 / sizeof(Acc)>>;
     const unsigned own_a = A::offset(thread_index() / ThreadsN % ThreadsM, 0);
     const unsigned own_b = B::offset(thread_index() % ThreadsN * Run, 0);
     TILEC_FOR(batch, Batch) {
@@ -35,7 +35,7 @@ struct ScalarProduct {
         fetch<N, ThreadsN, Run>(y, b, batch, own_b, k);
         TILEC_FOR(d, kDepth) {
           TILEC_FOR(i, kRows) {
-            Sum* row = sums + (batch * kRows + i) * kColumns;
+            Acc* row = acc + (batch * kRows + i) * kColumns;
             TILEC_FOR(j, kColumns) multiply_add(row[j], x[i][d], y[j][d]);
           }
         }
@@ -65,7 +65,7 @@ struct ScalarProduct {
 template <class T>
 using TensorElement = std::conditional_t<std::is_same_v<T, float>, tfloat32, T>;
 
-/// The lane's part of 16 rows and 16 columns of a 16-bit A that is held as sums are.
+/// The lane's part of 16 rows and 16 columns of a 16-bit A that is held as accumulators are.
 template <int K, class T>
 TILEC_DEVICE void pack_fragment(uint32_t (&words)[4], const T* a, int band, int k) {
   TILEC_FOR(i, 4) {
@@ -75,13 +75,13 @@ TILEC_DEVICE void pack_fragment(uint32_t (&words)[4], const T* a, int band, int 
 
 /// By mma.sync. Warps interleave bands of 16 rows, and split the columns.
 template <int M, int N, int K, int WarpsM, int WarpsN, int Batch = 1>
-struct WarpProduct {
+struct WarpMma {
   static constexpr int kBands = M / 16 / WarpsM;
   static constexpr int kColumns = N / WarpsN;
 
   /// `a` is an Operand, or an array of registers.
-  template <class Sum, class A, class B>
-  static TILEC_DEVICE void add(Sum* sums, const A& a, B b) {
+  template <class Acc, class A, class B>
+  static TILEC_DEVICE void add(Acc* acc, const A& a, B b) {
     using T = TensorElement<typename B::Element>;
     constexpr int kDepth = 32 / sizeof(T);
     const int warp = thread_index() / 32;
@@ -99,7 +99,7 @@ struct WarpProduct {
           uint32_t y[4];
           fetch<N, true>(y, b, batch, warp / WarpsM % WarpsN * kColumns, j * 16, slice * kDepth);
           TILEC_FOR(i, kBands) {
-            Sum* upper = sums + (batch * kBands + i) * (kColumns / 2) + j * 4;
+            Acc* upper = acc + (batch * kBands + i) * (kColumns / 2) + j * 4;
             multiply<T>(upper, upper + kColumns / 4, x[i], y[0], y[1]);
             multiply<T>(upper + 2, upper + 2 + kColumns / 4, x[i], y[2], y[3]);
           }
@@ -142,8 +142,8 @@ struct WarpProduct {
     }
   }
 
-  template <class T, class Sum>
-  static TILEC_DEVICE void multiply(Sum* upper, Sum* lower, const uint32_t (&a)[4], uint32_t b0,
+  template <class T, class Acc>
+  static TILEC_DEVICE void multiply(Acc* upper, Acc* lower, const uint32_t (&a)[4], uint32_t b0,
                                     uint32_t b1) {
 #if TILEC_ARCH >= 800
     ptx::mma<T>(upper, lower, a, b0, b1);

@@ -136,12 +136,12 @@ TILEC_DEVICE void load_matrices(uint32_t (&words)[4], const void* row) {
 }
 
 /// A 16x8 product over 32 bytes of depth, from sm_80. `upper` and `lower` are the lane's two rows.
-template <class T, class Sum>
-TILEC_DEVICE void mma(Sum* upper, Sum* lower, const uint32_t (&a)[4], uint32_t b0, uint32_t b1) {
-#define TILEC_MMA(shape, types, sum)                               \
+template <class T, class Acc>
+TILEC_DEVICE void mma(Acc* upper, Acc* lower, const uint32_t (&a)[4], uint32_t b0, uint32_t b1) {
+#define TILEC_MMA(shape, types, acc)                               \
   asm("mma.sync.aligned." shape ".row.col." types                  \
       " {%0,%1,%2,%3}, {%4,%5,%6,%7}, {%8,%9}, {%0,%1,%2,%3};"     \
-      : sum(upper[0]), sum(upper[1]), sum(lower[0]), sum(lower[1]) \
+      : acc(upper[0]), acc(upper[1]), acc(lower[0]), acc(lower[1]) \
       : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b0), "r"(b1))
   if constexpr (std::is_same_v<T, half>) TILEC_MMA("m16n8k16", "f32.f16.f16.f32", "+f");
   if constexpr (std::is_same_v<T, bfloat16>) TILEC_MMA("m16n8k16", "f32.bf16.bf16.f32", "+f");
@@ -167,7 +167,7 @@ TILEC_DEVICE void wait_for_copies() {
   asm volatile("cp.async.wait_group %0;" ::"n"(Pending) : "memory");
 }
 
-// ---- Barriers in shared memory and tensor copies, from sm_90
+// ---- mbarriers, clusters and TMA, from sm_90
 
 TILEC_DEVICE void barrier_init(uint64_t* barrier, int arrivals) {
   asm volatile("mbarrier.init.shared::cta.b64 [%0], %1;" ::"r"(address(barrier)), "r"(arrivals)
@@ -189,27 +189,30 @@ TILEC_DEVICE void barrier_wait(uint64_t* barrier, uint32_t parity) {
       "r"(parity)
       : "memory");
 }
-/// Shows this thread's writes to shared memory to tensor copies and to wgmma.
-TILEC_DEVICE void fence_for_async() { asm volatile("fence.proxy.async.shared::cta;" ::: "memory"); }
+/// Shows this thread's writes to shared memory to TMA and to wgmma.
+TILEC_DEVICE void fence_async_proxy() {
+  asm volatile("fence.proxy.async.shared::cta;" ::: "memory");
+}
 
-/// The blocks of a pair, which is a cluster of two, can reach each other's shared memory.
-TILEC_DEVICE void sync_pair() {
+/// The two blocks of a cluster can reach each other's shared memory.
+TILEC_DEVICE void sync_cluster() {
   asm volatile("barrier.cluster.arrive; barrier.cluster.wait;" ::: "memory");
 }
-TILEC_DEVICE void barrier_arrive_in(int block_of_pair, uint64_t* barrier) {
+TILEC_DEVICE void barrier_arrive_in(int block_of_cluster, uint64_t* barrier) {
   asm volatile(
       "{ .reg .b32 remote; mapa.shared::cluster.u32 remote, %0, %1;\n"
       "mbarrier.arrive.shared::cluster.b64 _, [remote]; }" ::"r"(address(barrier)),
-      "r"(block_of_pair)
+      "r"(block_of_cluster)
       : "memory");
 }
 
-/// The coordinates go from the innermost axis outward. `ToPair` writes and signals in both blocks.
-template <int Rank, bool ToPair>
-TILEC_DEVICE void tensor_copy(void* to, uint64_t* barrier, const CUtensorMap& map,
-                              const int (&at)[5]) {
-#define TILEC_COPY(rank, coordinates, pair, form, mask)                                          \
-  if constexpr (Rank == (rank) && ToPair == (pair))                                              \
+/// The coordinates go from the innermost axis outward. `Multicast` writes and signals in both
+/// blocks.
+template <int Rank, bool Multicast>
+TILEC_DEVICE void tma_load(void* to, uint64_t* barrier, const CUtensorMap& map,
+                           const int (&at)[5]) {
+#define TILEC_COPY(rank, coordinates, multicast, form, mask)                                     \
+  if constexpr (Rank == (rank) && Multicast == (multicast))                                      \
   asm volatile("cp.async.bulk.tensor." #rank                                                     \
                "d.shared::cluster.global.mbarrier::complete_tx::bytes" form                      \
                " [%0], [%2, {" coordinates "}], [%1]" mask ";" ::"r"(address(to)),               \
@@ -249,12 +252,12 @@ TILEC_DEVICE void pin(float& x) { asm volatile("" : "+f"(x)::"memory"); }
 TILEC_DEVICE void pin(uint32_t& x) { asm volatile("" : "+r"(x)::"memory"); }
 
 // clang-format off
-#define TILEC_SUMS_8(i) "+f"(upper[i]), "+f"(upper[(i) + 1]), "+f"(lower[i]), "+f"(lower[(i) + 1])
-#define TILEC_SUMS_16(i) TILEC_SUMS_8(i), TILEC_SUMS_8((i) + 2)
-#define TILEC_SUMS_32(i) TILEC_SUMS_16(i), TILEC_SUMS_16((i) + 4)
-#define TILEC_SUMS_64(i) TILEC_SUMS_32(i), TILEC_SUMS_32((i) + 8)
-#define TILEC_SUMS_128(i) TILEC_SUMS_64(i), TILEC_SUMS_64((i) + 16)
-#define TILEC_SUMS_256(i) TILEC_SUMS_128(i), TILEC_SUMS_128((i) + 32)
+#define TILEC_ACC_8(i) "+f"(upper[i]), "+f"(upper[(i) + 1]), "+f"(lower[i]), "+f"(lower[(i) + 1])
+#define TILEC_ACC_16(i) TILEC_ACC_8(i), TILEC_ACC_8((i) + 2)
+#define TILEC_ACC_32(i) TILEC_ACC_16(i), TILEC_ACC_16((i) + 4)
+#define TILEC_ACC_64(i) TILEC_ACC_32(i), TILEC_ACC_32((i) + 8)
+#define TILEC_ACC_128(i) TILEC_ACC_64(i), TILEC_ACC_64((i) + 16)
+#define TILEC_ACC_256(i) TILEC_ACC_128(i), TILEC_ACC_128((i) + 32)
 #define TILEC_TEN(t) "%" #t "0,%" #t "1,%" #t "2,%" #t "3,%" #t "4,%" #t "5,%" #t "6,%" #t "7,%" #t "8,%" #t "9,"
 #define TILEC_SIXTY TILEC_TEN() TILEC_TEN(1) TILEC_TEN(2) TILEC_TEN(3) TILEC_TEN(4) TILEC_TEN(5)
 #define TILEC_NAMES_16 "%0,%1,%2,%3,%4,%5,%6,%7"
@@ -262,12 +265,12 @@ TILEC_DEVICE void pin(uint32_t& x) { asm volatile("" : "+r"(x)::"memory"); }
 #define TILEC_NAMES_64 TILEC_TEN() TILEC_TEN(1) TILEC_TEN(2) "%30,%31"
 #define TILEC_NAMES_128 TILEC_SIXTY "%60,%61,%62,%63"
 #define TILEC_NAMES_256 TILEC_SIXTY TILEC_TEN(6) TILEC_TEN(7) TILEC_TEN(8) TILEC_TEN(9) TILEC_TEN(10) TILEC_TEN(11) "%120,%121,%122,%123,%124,%125,%126,%127"
-// The operands after the sums are: keep, b, b's major, and then those of a.
+// The operands after the accumulators are: keep, b, b's major, and then those of a.
 #define TILEC_WGMMA(type, n, keep_at, form, operands, ...)                                     \
   if constexpr (std::is_same_v<T, type> && N == (n))                                           \
     asm volatile("{ .reg .pred keep; setp.ne.b32 keep, %" #keep_at ", 0;\n"                    \
                  "wgmma.mma_async.sync.aligned.m64n" #n form " {" TILEC_NAMES_##n "}, " operands "; }" \
-                 : TILEC_SUMS_##n(0)                                                           \
+                 : TILEC_ACC_##n(0)                                                           \
                  : "r"(static_cast<int>(keep)), "l"(b), "n"(static_cast<int>(BMnMajor)), __VA_ARGS__);
 #define TILEC_EACH_WIDTH(apply)            \
   apply(16, 8, 9, 10, 11, 12, 13, 14)      \

@@ -7,8 +7,8 @@
 namespace tilec::gpu {
 
 /// A matrix as panels of columns, each at most 128 bytes wide. Within a row, the number of each
-/// 16-byte chunk is XORed with the row's, so that neither rows nor columns meet in a bank. Tensor
-/// copies and wgmma do the same to addresses, so a tile starts on a multiple of 1024 bytes.
+/// 16-byte chunk is XORed with the row's, so that neither rows nor columns meet in a bank. TMA
+/// and wgmma do the same to addresses, so a tile starts on a multiple of 1024 bytes.
 template <class T, int Height, int Width>
 struct SharedTile {
   using Element = T;

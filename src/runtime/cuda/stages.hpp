@@ -51,16 +51,16 @@ TILEC_DEVICE void copy_box(Tile tile, const Window<T, Rank, Rows::Any>& box, T p
   }
 }
 
-/// A queue of tiles, which all threads fill and all threads read.
+/// A pipeline whose stages all threads fill, by cp.async, and all threads read.
 template <class Tile, int Count, int Threads>
-class Stages {
+class Multistage {
  public:
-  explicit TILEC_DEVICE Stages(char* data) : data_(data) {}
+  explicit TILEC_DEVICE Multistage(char* data) : data_(data) {}
 
   /// Starts to copy the box whose rows go along `RowAxis` and whose columns along the last axis.
   /// One that turns out to have no vectors is copied at once.
   template <int RowAxis, Rows Known = Rows::Aligned, class T, int Rank>
-  TILEC_DEVICE void fetch(const Array<T, Rank>& array, const int64_t (&offsets)[Rank]) {
+  TILEC_DEVICE void async_load(const Array<T, Rank>& array, const int64_t (&offsets)[Rank]) {
     int extents[Rank];
     TILEC_FOR(axis, Rank) extents[axis] = 1;
     extents[RowAxis] = Tile::kHeight;
@@ -75,7 +75,7 @@ class Stages {
     box.whole ? copy<RowAxis, true>(tile, box) : copy<RowAxis, false>(tile, box);
   }
 
-  /// The oldest tile. Its copy must have been waited for.
+  /// The oldest stage. Its copy must have been waited for.
   TILEC_DEVICE Tile take() { return advance(taken_); }
 
  private:

@@ -22,17 +22,20 @@ f16_hopper(const gpu::Context context,
   using Block [[maybe_unused]] = gpu::Block<128, true>;
   [[maybe_unused]] const int thread = gpu::thread_index();
   gpu::BlockIds block(context);
-  block.group<0, 1, 16>(context);
   char* const shared = gpu::shared_memory();
   constexpr int kStages = 3;
-  gpu::Ring<gpu::SharedTile<tilec::half, 128, 64>, kStages, 4> A_tiles(shared + 0, shared + 98304);
-  gpu::Ring<gpu::SharedTile<tilec::half, 64, 128>, kStages,
-      4> B_tiles(shared + 49152, shared + 98352, context.paired);
-  gpu::start_rings(context.paired);
+  const auto A = arguments.A;
+  const auto C = arguments.C;
+  block.group<0, 1, 16>(context);
+  gpu::Pipeline<gpu::SharedTile<tilec::half, 128, 64>, kStages,
+      4> A_tiles(shared + 0, shared + 98304);
+  gpu::Pipeline<gpu::SharedTile<tilec::half, 64, 128>, kStages,
+      4> B_tiles(shared + 49152, shared + 98352, context.clustered);
+  gpu::start_pipelines(context.clustered);
+  // Warp specialisation: the last warpgroup is the producer, and the others consume.
   if (gpu::warp_index() >= 4) {
     gpu::shrink_registers<40>();
     if (thread != 128) return;
-    const auto A = arguments.A;
     // product.py:9  row, column = ct.bid(0), ct.bid(1)
     const int32_t row = block.id[0];
     const int32_t column = block.id[1];
@@ -42,17 +45,15 @@ f16_hopper(const gpu::Context context,
       // product.py:12  a = ct.load(A, (row, k), (TM, TK), padding_mode=ZERO)
       const int64_t t_2 = tilec::mul(tilec::cast<int64_t>(row), int64_t{128});
       const int64_t t_3 = tilec::mul(tilec::cast<int64_t>(k), int64_t{64});
-      A_tiles.fetch<0>(A_tiles_map, {t_2, t_3});
+      A_tiles.tma_load<0>(A_tiles_map, {t_2, t_3});
       // product.py:13  b = ct.load(B, (k, column), (TK, TN), padding_mode=ZERO)
       const int64_t t_4 = tilec::mul(tilec::cast<int64_t>(column), int64_t{128});
-      B_tiles.fetch<0>(B_tiles_map, {t_3, t_4});
+      B_tiles.tma_load<0>(B_tiles_map, {t_3, t_4});
     }
-    B_tiles.outlast_pair();
+    B_tiles.producer_tail();
     return;
   }
   gpu::grow_registers<216>();
-  const auto A = arguments.A;
-  const auto C = arguments.C;
   // product.py:9  row, column = ct.bid(0), ct.bid(1)
   const int32_t row = block.id[0];
   const int32_t column = block.id[1];
@@ -65,13 +66,13 @@ f16_hopper(const gpu::Context context,
     const auto a = A_tiles.take();
     const auto b = B_tiles.take();
     // product.py:14  total = ct.mma(a, b, total)
-    gpu::WarpgroupProduct<128, 128, 64, 4, 1>::add(total, gpu::k_major(a), gpu::mn_major(b));
-    gpu::wait_for_products<1>();
+    gpu::WarpgroupMma<128, 128, 64, 4, 1>::add(total, gpu::k_major(a), gpu::mn_major(b));
+    gpu::wait_for_wgmma<1>();
     B_tiles.release<1>();
     A_tiles.release<1>();
   }
-  gpu::wait_for_products<0>();
-  gpu::settle(total);
+  gpu::wait_for_wgmma<0>();
+  gpu::pin(total);
   B_tiles.release();
   A_tiles.release();
   // product.py:15  ct.store(C, (row, column), total.astype(C.dtype))
@@ -101,29 +102,29 @@ f16_pipelined(const gpu::Context context, const f16_arguments arguments) {
   using Block [[maybe_unused]] = gpu::Block<128>;
   [[maybe_unused]] const int thread = gpu::thread_index();
   gpu::BlockIds block(context);
-  block.group<0, 1, 16>(context);
   char* const shared = gpu::shared_memory();
   constexpr int kStages = 3;
-  gpu::Stages<gpu::SharedTile<tilec::half, 128, 64>, kStages, 128> A_tiles(shared + 0);
-  gpu::Stages<gpu::SharedTile<tilec::half, 64, 128>, kStages, 128> B_tiles(shared + 49152);
   const auto A = arguments.A;
   const auto B = arguments.B;
   const auto C = arguments.C;
+  block.group<0, 1, 16>(context);
+  gpu::Multistage<gpu::SharedTile<tilec::half, 128, 64>, kStages, 128> A_tiles(shared + 0);
+  gpu::Multistage<gpu::SharedTile<tilec::half, 64, 128>, kStages, 128> B_tiles(shared + 49152);
   // product.py:9  row, column = ct.bid(0), ct.bid(1)
   const int32_t row = block.id[0];
   const int32_t column = block.id[1];
   // product.py:11  for k in range(ct.num_tiles(A, axis=1, shape=(TM, TK))):
   const int32_t t = tilec::ceil_div(tilec::cast<int32_t>(A.shape[1]), 64);
-  const auto ahead = kStages - 1;
+  const int32_t ahead = tilec::sub(kStages, 1);
   for (int32_t i = 0; i < ahead; ++i) {
     if (tilec::cast<int64_t>(i) < tilec::cast<int64_t>(t)) {
       // product.py:12  a = ct.load(A, (row, k), (TM, TK), padding_mode=ZERO)
       const int64_t t_2 = tilec::mul(tilec::cast<int64_t>(row), int64_t{128});
       const int64_t t_3 = tilec::mul(tilec::cast<int64_t>(i), int64_t{64});
-      A_tiles.fetch<0>(A, {t_2, t_3});
+      A_tiles.async_load<0>(A, {t_2, t_3});
       // product.py:13  b = ct.load(B, (k, column), (TK, TN), padding_mode=ZERO)
       const int64_t t_4 = tilec::mul(tilec::cast<int64_t>(column), int64_t{128});
-      B_tiles.fetch<0>(B, {t_3, t_4});
+      B_tiles.async_load<0>(B, {t_3, t_4});
     }
     gpu::commit_copies();
   }
@@ -139,16 +140,16 @@ f16_pipelined(const gpu::Context context, const f16_arguments arguments) {
       // product.py:12  a = ct.load(A, (row, k), (TM, TK), padding_mode=ZERO)
       const int64_t t_6 = tilec::mul(tilec::cast<int64_t>(row), int64_t{128});
       const int64_t t_7 = tilec::mul(tilec::cast<int64_t>(tilec::cast<int32_t>(t_5)), int64_t{64});
-      A_tiles.fetch<0>(A, {t_6, t_7});
+      A_tiles.async_load<0>(A, {t_6, t_7});
       // product.py:13  b = ct.load(B, (k, column), (TK, TN), padding_mode=ZERO)
       const int64_t t_8 = tilec::mul(tilec::cast<int64_t>(column), int64_t{128});
-      B_tiles.fetch<0>(B, {t_7, t_8});
+      B_tiles.async_load<0>(B, {t_7, t_8});
     }
     gpu::commit_copies();
     const auto a = A_tiles.take();
     const auto b = B_tiles.take();
     // product.py:14  total = ct.mma(a, b, total)
-    gpu::WarpProduct<128, 128, 64, 2, 2>::add(total, gpu::k_major(a), gpu::mn_major(b));
+    gpu::WarpMma<128, 128, 64, 2, 2>::add(total, gpu::k_major(a), gpu::mn_major(b));
   }
   // product.py:15  ct.store(C, (row, column), total.astype(C.dtype))
   tilec::half tile[128];
@@ -203,7 +204,7 @@ f16_general(const gpu::Context context, const f16_arguments arguments) {
     gpu::copy_box<128, 0>(b, B_box, tilec::cast<tilec::half>(0.0f));
     Block::sync();
     // product.py:14  total = ct.mma(a, b, total)
-    gpu::WarpProduct<128, 128, 64, 2, 2>::add(total, gpu::k_major(a), gpu::mn_major(b));
+    gpu::WarpMma<128, 128, 64, 2, 2>::add(total, gpu::k_major(a), gpu::mn_major(b));
   }
   // product.py:15  ct.store(C, (row, column), total.astype(C.dtype))
   tilec::half tile[128];
@@ -259,9 +260,9 @@ tilec_status product_f16_cuda(void* stream, tilec_grid grid, const tilec_tensor*
     if (gpu::has_aligned_rows(arguments.A, 8) &&
         gpu::has_aligned_rows(arguments.B, 8) &&
         launch.can_run(hopper) &&
-        gpu::describe<gpu::SharedTile<tilec::half, 128, 64>, 0>(maps[0], arguments.A) &&
-        gpu::describe<gpu::SharedTile<tilec::half, 64, 128>, 0>(maps[1], arguments.B))
-      return launch.paired_for(arguments.A, arguments.B).run(hopper, arguments, maps[0], maps[1]);
+        gpu::make_tensor_map<gpu::SharedTile<tilec::half, 128, 64>, 0>(maps[0], arguments.A) &&
+        gpu::make_tensor_map<gpu::SharedTile<tilec::half, 64, 128>, 0>(maps[1], arguments.B))
+      return launch.multicast_for(arguments.A, arguments.B).run(hopper, arguments, maps[0], maps[1]);
     static gpu::Variant pipelined("pipelined", ::f16_pipelined, 128, 98304);
     if (gpu::has_aligned_rows(arguments.A, 8) &&
         gpu::has_aligned_rows(arguments.B, 8) &&

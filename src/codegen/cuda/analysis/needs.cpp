@@ -1,0 +1,51 @@
+#include "codegen/cuda/analysis/needs.hpp"
+
+#include <algorithm>
+
+#include "codegen/cuda/analysis/shared_memory.hpp"
+#include "codegen/cuda/analysis/structure.hpp"
+#include "support/arithmetic.hpp"
+
+namespace tilec::codegen::cuda {
+
+using ir::Op;
+using ir::OpKind;
+
+Needs::Needs(const ir::Kernel& variant) : threads(variant.gpu->threads) {
+  const bool specialised = find_producer(*variant.body) != nullptr;
+  if (specialised) threads += kWarpgroup;
+  ir::walk(*variant.body, [&](const Op& op) {
+    const ir::Attributes& form = op.attributes;
+    if (form.in_workspace) {
+      workspace_bytes =
+          std::max(workspace_bytes, form.offset + round_up(form.bytes, kWorkspaceAlignment));
+    } else if (form.bytes > 0) {
+      shared_bytes = std::max(shared_bytes, form.offset + form.bytes);
+    }
+    if (op.kind == OpKind::Pipeline && specialised)
+      shared_bytes =
+          std::max(shared_bytes, form.barrier_offset + int64_t{kStageBarrierBytes} * form.count);
+    if (op.kind == OpKind::AssumeApart)
+      apart.emplace(op.operands[0]->index(), op.operands[1]->index());
+    const auto same_pipeline = [&](const Op* other) {
+      return other->operands[0] == op.operands[0];
+    };
+    if (op.kind == OpKind::TmaLoad && std::ranges::none_of(tensor_maps, same_pipeline))
+      tensor_maps.push_back(&op);
+    if (!form.aligned) return;
+    const bool copies = op.operands[0]->type.is_pipeline();
+    const ir::Value* array = op.operands[copies ? 1 : 0];
+    if (!is_parameter(array)) return;
+    int& count = aligned[array->index()];
+    count = std::max(count, copies ? kVectorBytes / ir::byte_size(array->dtype()) : form.count);
+  });
+}
+
+int most_stages(const ir::Kernel& variant) {
+  int most = 0;
+  for (const Op* op : ir::find_ops(*variant.body, OpKind::Pipeline))
+    most = std::max(most, op->attributes.count);
+  return most;
+}
+
+}  // namespace tilec::codegen::cuda

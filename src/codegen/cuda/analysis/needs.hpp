@@ -1,0 +1,28 @@
+#pragma once
+
+#include <map>
+#include <set>
+
+#include "ir/kernel.hpp"
+
+namespace tilec::codegen::cuda {
+
+/// What a finished variant needs of its device and its arguments.
+struct Needs {
+  explicit Needs(const ir::Kernel& variant);
+
+  int threads = 0;  ///< a Producer's included
+  int64_t shared_bytes = 0;
+  int64_t workspace_bytes = 0;
+  std::map<int, int> aligned;  ///< the length of vector that each parameter's rows must allow
+  std::set<std::pair<int, int>> apart;     ///< the parameters that must not overlap
+  std::vector<const ir::Op*> tensor_maps;  ///< one TmaLoad of each pipeline that has any
+};
+
+/// The stages of a variant's longest pipeline, or 0.
+int most_stages(const ir::Kernel& variant);
+
+/// The workspace keeps each buffer on a line of the cache.
+constexpr int kWorkspaceAlignment = 128;
+
+}  // namespace tilec::codegen::cuda

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <unordered_set>
+
+#include "codegen/cuda/analysis/layout.hpp"
+
+// What the matrix units can do with a MatMul, and the operations that they turn it into.
+
+namespace tilec::codegen::cuda {
+
+constexpr int kBand = 16;  ///< the rows of a warp's instruction
+
+/// Whether an operation is a MatMul, or what a unit has made of one.
+bool is_product(const ir::Op& op);
+std::vector<ir::Op*> find_products(const ir::Region& region);
+
+/// The sizes of a product, and how its unit shares it out; each unit is a template of the runtime.
+struct Mma {
+  ir::OpKind unit;
+  int64_t batch, m, n, k;  ///< padded
+  int64_t split_m = 1;     ///< the threads, or the warps, along each axis
+  int64_t split_n = 1;
+  int run = 1;  ///< of a thread's neighbouring columns, for the scalar unit
+
+  static Mma of(const ir::Op& product);
+  /// The layout of its accumulator, or of a matrix as high as that and `width` wide.
+  Layout layout(int64_t width, int threads) const;
+};
+
+/// The loop's variable that a product replaces, if its result is yielded.
+ir::Value* carried_accumulator(const ir::Op& product);
+
+bool is_float8(ir::DType dtype);
+bool rounds_to_tfloat32(const ir::Op& op);
+bool fits_tensor_cores(const ir::Op& product);
+/// Whether each tile's product has an accumulator of its own, which then joins the total.
+bool needs_promotion(const ir::Op& product);
+
+/// The tiles that depend on the result of a product that `counts`.
+std::unordered_set<const ir::Value*> after_products(
+    const ir::Kernel& kernel, const std::function<bool(const ir::Op&)>& counts);
+/// Whether the first factor of one product is made from the result of another.
+bool has_chained_products(const ir::Kernel& kernel);
+
+}  // namespace tilec::codegen::cuda

@@ -1,0 +1,38 @@
+#include "codegen/cuda/analysis/structure.hpp"
+
+#include <algorithm>
+
+#include "ir/control.hpp"
+
+namespace tilec::codegen::cuda {
+
+using ir::Op;
+using ir::Value;
+
+Users find_users(const ir::Region& root) {
+  Users users;
+  ir::walk(root, [&](Op& op) {
+    for (const Value* operand : op.operands) users[operand].push_back(&op);
+    for (const auto& region : op.regions) {
+      for (const Value* yielded : region->yields) users[yielded].push_back(&op);
+    }
+  });
+  return users;
+}
+
+Op* ancestor_in(const ir::Region& region, Op* op) {
+  while (op != nullptr && op->parent != &region) op = op->parent->parent;
+  return op;
+}
+
+Op* enclosing_loop(const Op& op) {
+  Op* outer = op.parent->parent;
+  return outer == nullptr || ir::Loop::matches(*outer) ? outer : enclosing_loop(*outer);
+}
+
+Op* find_producer(const ir::Region& body) {
+  const auto found = std::ranges::find(body.ops, ir::OpKind::Producer, &Op::kind);
+  return found == body.ops.end() ? nullptr : found->get();
+}
+
+}  // namespace tilec::codegen::cuda

@@ -1,0 +1,28 @@
+#pragma once
+
+#include "ir/builder.hpp"
+
+// Questions about the shape of a kernel's IR.
+
+namespace tilec::codegen::cuda {
+
+/// Whether a value is a tile that is spread over the registers of the threads.
+inline bool in_registers(const ir::Value* value) {
+  return value->type.is_tile() && value->rank() > 0;
+}
+
+inline bool is_parameter(const ir::Value* value) {
+  return value->op == nullptr && value->region->parent == nullptr;
+}
+
+/// The operations that use each value, once for each use; for a yield, the region's own.
+using Users = std::unordered_map<const ir::Value*, std::vector<ir::Op*>>;
+Users find_users(const ir::Region& root);
+/// The operation of `region` that is `op` or holds it, if any.
+ir::Op* ancestor_in(const ir::Region& region, ir::Op* op);
+/// The nearest loop around an operation, if any.
+ir::Op* enclosing_loop(const ir::Op& op);
+/// The kernel's Producer, if it is warp-specialised.
+ir::Op* find_producer(const ir::Region& body);
+
+}  // namespace tilec::codegen::cuda

@@ -1,0 +1,79 @@
+#include "codegen/cuda/analysis/structure.hpp"
+#include "codegen/cuda/passes/gpu_passes.hpp"
+#include "ir/access.hpp"
+#include "passes/boxes.hpp"
+#include "passes/passes.hpp"
+
+namespace tilec::codegen::cuda {
+
+using ir::Builder;
+using ir::DType;
+using ir::Op;
+using ir::OpKind;
+using ir::Value;
+
+void index_ordered_boxes(ir::Kernel& kernel) {
+  ir::walk(*kernel.body, [&](Op& op) {
+    if (!ir::Access::matches(op) || !ir::Access(op).is_box() ||
+        op.attributes.order == ir::MemoryOrder::Weak)
+      return;
+    const ir::Access access(op);
+    const ir::Shape& shape = access.tile().shape;
+    Builder build = Builder::before(op);
+    ir::Values operands = {access.array(), build.broadcast(access.values(), shape),
+                           build.broadcast(build.boolean(true), shape)};
+    for (int axis = 0; axis < std::ssize(shape); ++axis)
+      operands.push_back(build.apply(
+          OpKind::Add, {access.indices()[axis], build.coordinate(shape, axis, DType::I64)}));
+    op.operands = operands;
+    op.kind = op.kind == OpKind::Load ? OpKind::Gather : OpKind::Scatter;
+  });
+}
+
+void accumulate_boxes(ir::Kernel& kernel) {
+  const Users users = find_users(*kernel.body);
+  for (Op* op : ir::find_ops(*kernel.body, OpKind::Atomic)) {
+    const Value* old = op->result();
+    const ir::Attributes& form = op->attributes;
+    const bool has_vectors =
+        old->dtype() == DType::F32 || old->dtype() == DType::F16 || old->dtype() == DType::BF16;
+    if (!has_vectors || users.contains(old) || ir::element_count(old->shape()) == 1 ||
+        form.atomic != ir::AtomicKind::Add || form.order > ir::MemoryOrder::Relaxed ||
+        form.scope == ir::MemoryScope::System || !is_parameter(op->operands[0]))
+      continue;
+    if (Op* store = passes::store_as_box(kernel, *op)) {
+      store->attributes.accumulates = true;
+      op->erase();
+    }
+  }
+}
+
+void widen_sub_arrays(ir::Kernel& kernel) {
+  ir::ValueMap replaced;
+  ir::walk(*kernel.body, [&](Op& op) {
+    if (!ir::Access::matches(op) || !ir::Access(op).is_box()) return;
+    const ir::Access access(op);
+    Value* array = access.array();
+    ir::Values offsets = access.indices();
+    ir::Shape shape = access.tile().shape;
+    while (const Op* view = array->made_by(OpKind::SubArray)) {
+      offsets.insert(offsets.begin() + view->attributes.axis, view->operands[1]);
+      shape.insert(shape.begin() + view->attributes.axis, 1);
+      array = view->operands[0];
+    }
+    if (array == access.array() || array->op != nullptr || shape.back() == 1) return;
+    Builder build = Builder::before(op);
+    if (op.kind == OpKind::Load) {
+      Value* box = build.load(array, offsets, shape, access.padding(), op.attributes);
+      replaced[op.result()] = build.reshape(box, access.tile().shape);
+      replaced[op.result()]->name = op.result()->name;
+    } else {
+      offsets.insert(offsets.begin(), {array, build.reshape(access.values(), shape)});
+      op.operands = offsets;
+    }
+  });
+  ir::replace_uses(*kernel.body, replaced);
+  passes::remove_dead_code(kernel);
+}
+
+}  // namespace tilec::codegen::cuda

@@ -1,0 +1,72 @@
+#pragma once
+
+#include "codegen/cuda/passes/rewriting.hpp"
+#include "ir/kernel.hpp"
+
+// The passes that make one variant of a kernel. Each needs Kernel::gpu; variants.cpp has their
+// order.
+
+namespace tilec::codegen::cuda {
+
+/// Turns each Load and Store that has a memory order into accesses of single elements.
+void index_ordered_boxes(ir::Kernel& kernel);
+
+/// Turns each atomic addition to a box of a parameter, if nothing reads its result, into a Store
+/// that accumulates.
+void accumulate_boxes(ir::Kernel& kernel);
+
+/// Chooses the size of a block from the registers that its tiles need.
+void choose_threads(ir::Kernel& kernel);
+
+/// Makes each box of a sub-array a box of the whole array, which a launch can check.
+void widen_sub_arrays(ir::Kernel& kernel);
+
+/// Lets the hardware approximate the exponential of a product of 16-bit floats.
+void relax_exponentials(ir::Kernel& kernel);
+
+/// Sends the views that no layout can express through a buffer of the block.
+/// Afterwards: no Insert or Concat is left; an Extract only gives each lane its own element.
+void buffer_views(ir::Kernel& kernel);
+
+/// Puts a branch around each large Select whose mask compares indices, so that the tiles in which
+/// it makes no difference skip it.
+void skip_masks(ir::Kernel& kernel);
+
+/// Keeps the elements that pad a tile out of reductions, products, memory and assertions.
+void mask_padding(ir::Kernel& kernel);
+
+/// Keeps the threads that are no lane from acting as one.
+void guard_lanes(ir::Kernel& kernel);
+
+/// Chooses a unit for each MatMul, and moves its factors to shared memory.
+/// Afterwards: no MatMul is left.
+void place_products(ir::Kernel& kernel, Remarks& remarks);
+
+/// Puts a branch around each loop with several wgmma products. If the accumulators of a loop that
+/// made no trip met those of a running product, ptxas would make each wait for the one before.
+void skip_empty_loops(ir::Kernel& kernel);
+
+/// Replaces loads by pipelines whose stages are filled ahead: on Hopper by a Producer, and
+/// otherwise by every thread, some trips of a loop early.
+void pipeline_loads(ir::Kernel& kernel, Remarks& remarks);
+
+/// Loads the other factors straight into shared memory, where they have no other use.
+void load_directly(ir::Kernel& kernel);
+
+/// Gives every tile in registers a layout, and converts or recomputes those that need two.
+void assign_layouts(ir::Kernel& kernel);
+
+/// Chooses how many neighbouring elements each access moves at once.
+void choose_vectors(ir::Kernel& kernel);
+
+/// Keeps accumulators in their loops' variables, waits for each wgmma as late as its accumulator
+/// allows, and releases the stages that it has read.
+void schedule_waits(ir::Kernel& kernel);
+
+/// Places buffers by their live ranges, and gives the pipelines what is left.
+void allocate_memory(ir::Kernel& kernel, Remarks& remarks);
+
+/// Adds the barriers and fences that give a block's accesses their program order.
+void insert_barriers(ir::Kernel& kernel);
+
+}  // namespace tilec::codegen::cuda

@@ -1,0 +1,87 @@
+#include <limits>
+
+#include "codegen/cuda/passes/gpu_passes.hpp"
+#include "passes/affine.hpp"
+#include "passes/passes.hpp"
+
+namespace tilec::codegen::cuda {
+namespace {
+
+using ir::Builder;
+using ir::DType;
+using ir::Op;
+using ir::OpKind;
+using ir::Value;
+
+/// A scalar that is true only if every element of `a` is less than, or at most, those of `b`.
+Value* all_ordered(Builder& build, OpKind order, Value* a, Value* b) {
+  const auto low = a->dtype() == DType::I32 ? passes::affine_form(build, a) : std::nullopt;
+  const auto high = low ? passes::affine_form(build, b) : std::nullopt;
+  if (!low || !high) return build.boolean(false);
+  const auto wide = [&](int64_t number) { return build.integer(number, DType::I64); };
+  const auto end = [&](const passes::Affine& form, bool last) {
+    const auto [least, most] = form.span(a->shape());
+    return build.apply(OpKind::Add, {build.cast(form.base, DType::I64), wide(last ? most : least)});
+  };
+  Value* holds = build.apply(order, {end(*low, true), end(*high, false)});
+  if (!low->is_exact(a->shape()) || !high->is_exact(a->shape())) {
+    using Limits = std::numeric_limits<int32_t>;
+    holds = build.apply(OpKind::And,
+                        {holds, build.apply(OpKind::Le, {wide(Limits::min()), end(*low, false)})});
+    holds = build.apply(OpKind::And,
+                        {holds, build.apply(OpKind::Le, {end(*high, true), wide(Limits::max())})});
+  }
+  return holds;
+}
+
+/// A scalar that is true only if every element of a mask is `truth`.
+Value* all_are(Builder& build, Value* mask, bool truth, int depth = 6) {
+  if (mask->type.is_scalar()) return truth ? mask : build.apply(OpKind::Not, {mask});
+  const Op* op = mask->op;
+  if (op == nullptr || depth == 0) return build.boolean(false);
+  const auto operand = [&](size_t i, bool wanted) {
+    return all_are(build, op->operands[i], wanted, depth - 1);
+  };
+  switch (op->kind) {
+    case OpKind::Broadcast:
+    case OpKind::Reshape:
+    case OpKind::Permute: return operand(0, truth);
+    case OpKind::Not: return operand(0, !truth);
+    case OpKind::And:
+    case OpKind::Or:
+      return build.apply((op->kind == OpKind::And) == truth ? OpKind::And : OpKind::Or,
+                         {operand(0, truth), operand(1, truth)});
+    case OpKind::Lt:
+    case OpKind::Le:
+      return truth ? all_ordered(build, op->kind, op->operands[0], op->operands[1])
+                   : all_ordered(build, op->kind == OpKind::Lt ? OpKind::Le : OpKind::Lt,
+                                 op->operands[1], op->operands[0]);
+    default: return build.boolean(false);
+  }
+}
+
+bool is_filler(const Value* tile) {
+  return tile->constant() || tile->made_by(OpKind::Broadcast) != nullptr;
+}
+
+}  // namespace
+
+void skip_masks(ir::Kernel& kernel) {
+  constexpr int kLeastPerThread = 16;
+  for (Op* select : ir::find_ops(*kernel.body, OpKind::Select)) {
+    const bool usual = is_filler(select->operands[2]);
+    if (usual == is_filler(select->operands[1]) ||
+        ir::element_count(select->result()->shape()) <
+            int64_t{kLeastPerThread} * kernel.gpu->threads)
+      continue;
+    Builder build = Builder::before(*select);
+    Value* interior = all_are(build, select->operands[0], usual);
+    if (interior->constant()) continue;
+    Value* at_edge = build.apply(OpKind::Not, {interior});
+    if (at_edge->name.empty()) at_edge->name = "at_edge";
+    make_conditional(*select, at_edge, {select->operands[usual ? 1 : 2]});
+  }
+  passes::remove_dead_code(kernel);
+}
+
+}  // namespace tilec::codegen::cuda

@@ -1,0 +1,20 @@
+#pragma once
+
+#include "ir/builder.hpp"
+
+// What several passes do to the IR.
+
+namespace tilec::codegen::cuda {
+
+/// What the passes tell an author about the fast paths that a kernel missed.
+using Remarks = std::vector<Diagnostic>;
+void remark(Remarks& remarks, const ir::Op& op, std::string message,
+            std::vector<std::string> notes = {});
+
+/// Moves an operation into a new branch, which takes over its results and otherwise gives these.
+void make_conditional(ir::Op& op, ir::Value* condition, ir::Values otherwise);
+
+/// Builds at the first place where a value exists.
+ir::Builder after_definition(const ir::Value* value);
+
+}  // namespace tilec::codegen::cuda

@@ -1,0 +1,78 @@
+#include <algorithm>
+#include <map>
+
+#include "codegen/cuda/analysis/products.hpp"
+#include "codegen/cuda/passes/gpu_passes.hpp"
+#include "passes/lanes.hpp"
+
+namespace tilec::codegen::cuda {
+namespace {
+
+using ir::Op;
+using ir::OpKind;
+
+constexpr int kMostThreads = 1024;
+
+/// About 64 bytes a thread keep enough of them in flight, and outweigh the work on addresses.
+int64_t threads_for_tiles(int64_t elements, int element_bytes) {
+  const int64_t each = element_bytes <= 2 ? 32 : 16;
+  const int64_t usual = std::clamp<int64_t>(elements / each, std::min<int64_t>(elements, 128), 256);
+  return std::max(usual, elements / 32);
+}
+
+int64_t threads_for_products(const ir::Kernel& kernel, const std::vector<Op*>& products) {
+  std::map<const ir::Region*, int64_t> accumulators;
+  int64_t most = 0;
+  int64_t rows = 0;
+  bool tensor = false;
+  for (const Op* op : products) {
+    const ir::Value* result = op->result();
+    int64_t size = padded_count(result->shape());
+    if (needs_promotion(*op) && size < int64_t{128} * 256) size *= 2;  // larger ones go by halves
+    most = std::max(most, accumulators[op->parent] += size * ir::byte_size(result->dtype()) / 4);
+    rows = std::max(rows, padded(result->shape().end()[-2]));
+    tensor = tensor || fits_tensor_cores(*op);
+  }
+  // A thread holds up to 128 accumulators of tensor cores, or 64 that it works on itself.
+  if (!tensor) return std::clamp<int64_t>(most / 64, std::min<int64_t>(most / 16, 128), 512);
+  if (has_chained_products(kernel)) return std::clamp<int64_t>(rows * 2, 128, 256);
+  return std::clamp<int64_t>(padded(most) / 128, std::min<int64_t>(most / 16, 128), 512);
+}
+
+}  // namespace
+
+void choose_threads(ir::Kernel& kernel) {
+  const int lanes = kernel.launch.block_dim;
+  if (lanes > kMostThreads) {
+    throw CompileError(ErrorKind::Limit, kernel.location,
+                       cat("a block has at most ", kMostThreads, " lanes on CUDA, not ", lanes));
+  }
+  int64_t largest = 1;
+  int widest_loaded = 0;
+  bool together = lanes == 0;
+  bool uses_lanes = false;
+  ir::walk(*kernel.body, [&](const Op& op) {
+    for (const auto& result : op.results) {
+      if (result->type.is_tile()) largest = std::max(largest, padded_count(result->shape()));
+    }
+    if (op.kind == OpKind::Load)
+      widest_loaded = std::max(widest_loaded, ir::byte_size(op.result()->dtype()));
+    uses_lanes = uses_lanes || op.attributes.per_lane || op.kind == OpKind::LaneId ||
+                 op.kind == OpKind::ThreadId || op.kind == OpKind::LanesToTile;
+    together = together || (op.kind == OpKind::Alloc && !op.attributes.per_lane) ||
+               (!op.is(ir::Control) && passes::is_collective(op));
+  });
+  kernel.gpu->lanes_are_independent = !together;
+  const std::vector<Op*> products = ir::find_ops(*kernel.body, OpKind::MatMul);
+  int64_t wanted =
+      lanes > 0 ? largest / 64 : threads_for_tiles(largest, widest_loaded > 0 ? widest_loaded : 4);
+  if (!products.empty())
+    wanted =
+        std::max(threads_for_products(kernel, products), std::min<int64_t>(largest / 128, 256));
+  // Lanes that only keep a product company take no threads.
+  const int least = products.empty() || uses_lanes ? std::max(kWarpSize, lanes) : kWarpSize;
+  wanted = std::clamp<int64_t>(wanted, least, kMostThreads);
+  kernel.gpu->threads = together ? static_cast<int>(padded(wanted)) : lanes;
+}
+
+}  // namespace tilec::codegen::cuda

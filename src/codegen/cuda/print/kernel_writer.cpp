@@ -1,0 +1,155 @@
+#include "codegen/cuda/print/kernel_writer.hpp"
+
+#include <algorithm>
+
+#include "codegen/common/spelling.hpp"
+#include "codegen/cuda/print/printer.hpp"
+#include "codegen/host/entry.hpp"
+
+namespace tilec::codegen::cuda {
+namespace {
+
+using ir::Op;
+using ir::OpKind;
+
+class KernelWriter {
+ public:
+  KernelWriter(const Library& library, const ir::Kernel& kernel,
+               const std::vector<Variant>& variants)
+      : kernel_(kernel), entry_(library, kernel, Target::Cuda), variants_(variants) {}
+
+  std::string write() {
+    out_.lines("namespace {\n\n");
+    entry_.print_arguments_type(out_);
+    for (const Variant& variant : variants_) write_variant(variant);
+    out_.lines("\n}  // namespace\n\n");
+    write_entry();
+    return out_.text();
+  }
+
+ private:
+  std::string function_name(const Variant& variant) const {
+    return identifier(cat(kernel_.name, '_', variants_.size() > 1 ? variant.name() : "kernel"));
+  }
+
+  std::string argument(int parameter) const { return "arguments." + entry_.name(parameter); }
+
+  void write_variant(const Variant& variant) {
+    const ir::GpuVariant& gpu = *variant.kernel.gpu;
+    const bool needs_hopper = gpu.tier == ir::Tier::Hopper;
+    const bool guarded = gpu.tier >= ir::Tier::Pipelined;
+    Printer printer(out_, variant.kernel, failures_);
+    std::vector<std::string> types = {"gpu::Context", entry_.arguments_type()};
+    std::string parameters = cat("const gpu::Context context, const ", types[1], " arguments");
+    for (const Op* load : variant.needs.tensor_maps) {
+      types.emplace_back("CUtensorMap");
+      parameters += cat(",\n    const __grid_constant__ CUtensorMap ",
+                        printer.text(load->operands[0]), "_map");
+    }
+    out_.line();
+    if (guarded) out_.line(needs_hopper ? "#if TILEC_HOPPER" : "#if TILEC_AMPERE");
+    out_.line(
+        "__global__ void __launch_bounds__(", variant.needs.threads,
+        needs_hopper || gpu.blocks_per_processor > 1 ? cat(", ", gpu.blocks_per_processor) : "",
+        ')');
+    out_.open(function_name(variant), '(', parameters, ')');
+    write_preamble(variant);
+    for (int i = 0; i < std::ssize(kernel_.parameters); ++i) printer.unpack(i, argument(i));
+    printer.print(*variant.kernel.body);
+    out_.close();
+    if (!guarded) return;
+    out_.line("#else");
+    out_.line("__global__ void __launch_bounds__(1) ", function_name(variant), '(', join(types),
+              ") {}");
+    out_.line("#endif");
+  }
+
+  void write_preamble(const Variant& variant) {
+    const ir::LaunchForm& launch = kernel_.launch;
+    const ir::GpuVariant& gpu = *variant.kernel.gpu;
+    if (!gpu.lanes_are_independent)
+      out_.line("using Block [[maybe_unused]] = gpu::Block<", gpu.threads,
+                variant.needs.threads > gpu.threads ? ", true>;" : ">;");
+    out_.line("[[maybe_unused]] const int thread = gpu::thread_index();");
+    if (gpu.lanes_are_independent && launch.grid == ir::GridKind::Threads)
+      out_.line("if (thread >= context.active_lanes(", launch.block_dim, ")) return;");
+    if (!ir::find_ops(*kernel_.body, OpKind::BlockId).empty())
+      out_.line("gpu::BlockIds block(context);");
+    if (variant.needs.shared_bytes > 0) out_.line("char* const shared = gpu::shared_memory();");
+    if (const int stages = most_stages(variant.kernel); stages > 1)
+      out_.line("constexpr int kStages = ", stages, ';');
+  }
+
+  void write_entry() {
+    entry_.open(out_);
+    out_.open();  // so that no name here can clash with a parameter's
+    out_.line(
+        "gpu::Launch launch(", quoted(kernel_.name), ", stream, arguments.grid",
+        kernel_.launch.grid == ir::GridKind::Threads ? cat(", ", kernel_.launch.block_dim) : "",
+        ");");
+    if (!failures_.empty()) {
+      out_.open("static const char* const failures[] =");
+      for (const std::string& message : failures_) out_.line(quoted(message), ',');
+      out_.close(";");
+      out_.line("launch.report(failures);");
+    }
+    std::vector<std::string> lists;
+    for (int i = 0; i < std::ssize(kernel_.parameters); ++i) {
+      if (kernel_.parameters[i].type.is_list()) lists.push_back(argument(i));
+    }
+    if (!lists.empty()) out_.line("launch.upload(", join(lists), ");");
+    if (!entry_.marks().empty()) out_.line("launch.allocate_marks(", entry_.marks(), ");");
+    for (const Variant& variant : variants_) write_launch(variant);
+    out_.close();
+    out_.close();
+  }
+
+  void write_launch(const Variant& variant) {
+    const Needs& needs = variant.needs;
+    const std::string name = variant.name();
+    out_.line("static gpu::Variant ", name, '(', quoted(name), ", ::", function_name(variant), ", ",
+              needs.threads, ", ", needs.shared_bytes,
+              needs.workspace_bytes > 0 ? cat(", ", needs.workspace_bytes) : "", ");");
+    std::vector<std::string> tests;
+    for (const auto& [parameter, count] : needs.aligned)
+      tests.push_back(cat("gpu::has_aligned_rows(", argument(parameter), ", ", count, ')'));
+    for (const auto& [a, b] : needs.apart)
+      tests.push_back(cat("!tilec::overlaps(", argument(a), ", ", argument(b), ')'));
+    tests.push_back(cat("launch.can_run(", name, ')'));
+    std::string maps;
+    std::vector<std::string> arrays;
+    bool multicasts = false;
+    if (!needs.tensor_maps.empty()) out_.line("CUtensorMap maps[", needs.tensor_maps.size(), "];");
+    for (const Op* load : needs.tensor_maps) {
+      const ir::Value* pipeline = load->operands[0];
+      const std::string map = cat("maps[", arrays.size(), ']');
+      arrays.push_back(argument(load->operands[1]->index()));
+      tests.push_back(cat("gpu::make_tensor_map<", shared_type(SharedTile::of(pipeline)), ", ",
+                          load->attributes.axis,
+                          pipeline->dtype() != load->operands[1]->dtype() ? ", true" : "", ">(",
+                          map, ", ", arrays.back(), ')'));
+      maps += ", " + map;
+      multicasts = multicasts || pipeline->op->attributes.multicast;
+    }
+    const std::string run =
+        cat("return launch", multicasts ? cat(".multicast_for(", join(arrays), ')') : "", ".run(",
+            name, ", arguments", maps, ");");
+    if (&variant == &variants_.back()) return out_.line(run);
+    out_.lines(cat("if (", join(tests, " &&\n    "), ")\n  ", run, '\n'));
+  }
+
+  const ir::Kernel& kernel_;
+  EntryPoint entry_;
+  const std::vector<Variant>& variants_;
+  std::vector<std::string> failures_;
+  Writer out_;
+};
+
+}  // namespace
+
+std::string write_kernel(const Library& library, const ir::Kernel& kernel,
+                         const std::vector<Variant>& variants) {
+  return KernelWriter(library, kernel, variants).write();
+}
+
+}  // namespace tilec::codegen::cuda

@@ -1,0 +1,91 @@
+#include <algorithm>
+
+#include "codegen/cuda/analysis/needs.hpp"
+#include "codegen/cuda/print/printer.hpp"
+
+namespace tilec::codegen::cuda {
+
+using ir::Op;
+using ir::OpKind;
+
+void Printer::print_pipeline(const Op& op) {
+  const ir::Attributes& form = op.attributes;
+  const std::string type =
+      cat(shared_type(SharedTile::of(op.result())), ", ", form.count > 1 ? "kStages" : "1");
+  if (find_producer(*kernel_.body) == nullptr) {
+    return out.line("gpu::Multistage<", type, ", ", gpu_.threads, "> ", text(op.result()),
+                    "(shared + ", form.offset, ");");
+  }
+  out.line("gpu::Pipeline<", type, ", ", gpu_.threads / kWarpSize, "> ", text(op.result()),
+           "(shared + ", form.offset, ", shared + ", form.barrier_offset,
+           form.multicast ? ", context.clustered);" : ");");
+}
+
+void Printer::print_producer(const Op& op) {
+  std::vector<Op*> multicast = ir::find_ops(*kernel_.body, OpKind::Pipeline);
+  std::erase_if(multicast, [](const Op* pipeline) { return !pipeline->attributes.multicast; });
+  const ir::Shape& registers = op.attributes.extents;
+  out.line("gpu::start_pipelines(", multicast.empty() ? "" : "context.clustered", ");");
+  out.line("// Warp specialisation: the last warpgroup is the producer, and the others consume.");
+  out.open("if (gpu::warp_index() >= ", gpu_.threads / kWarpSize, ')');
+  if (!registers.empty()) out.line("gpu::shrink_registers<", registers[0], ">();");
+  out.line("if (thread != ", gpu_.threads, ") return;");
+  const Names outside = names;
+  print(op.region());
+  names = outside;
+  for (const Op* pipeline : multicast) out.line(text(pipeline->result()), ".producer_tail();");
+  out.line("return;");
+  out.close();
+  if (!registers.empty()) out.line("gpu::grow_registers<", registers[1], ">();");
+}
+
+void Printer::print_copy(const Op& op) {
+  const std::string& pipeline = text(op.operands[0]);
+  const std::string offsets = join(texts({op.operands.begin() + 3, op.operands.end()}));
+  mention(op);
+  if (op.kind == OpKind::TmaLoad) {
+    return out.line(pipeline, ".tma_load<", op.attributes.axis, ">(", pipeline, "_map, {", offsets,
+                    "});");
+  }
+  out.line(pipeline, ".async_load<", op.attributes.axis,
+           op.attributes.aligned ? "" : ", gpu::Rows::Any", ">(", text(op.operands[1]), ", {",
+           offsets, "});");
+}
+
+void Printer::print_gpu(const Op& op) {
+  constexpr std::array kFences = {"__threadfence_block();", "__threadfence();",
+                                  "__threadfence_system();"};
+  const ir::Attributes& form = op.attributes;
+  switch (op.kind) {
+    case OpKind::GroupBlocks:
+      return out.line("block.group<", join(form.axes), ", ", form.count, ">(context);");
+    case OpKind::ReverseBlocks: return out.line("block.reverse<", form.axis, ">(context);");
+    case OpKind::AssumeApart: return;
+    case OpKind::ConvertLayout: return print_conversion(op);
+    case OpKind::ToShared: return print_staging(op);
+    case OpKind::Barrier: return out.line(kBarrier);
+    case OpKind::Fence: return out.line(kFences[static_cast<size_t>(form.scope)]);
+    case OpKind::ProxyFence: return out.line("gpu::fence_async_proxy();");
+    case OpKind::ScalarMma:
+    case OpKind::WarpMma:
+    case OpKind::WarpgroupMma: return print_product(op);
+    case OpKind::WaitMma: return out.line("gpu::wait_for_wgmma<", form.count, ">();");
+    case OpKind::PinMma: return out.line("gpu::pin(", text(op.operands[0]), ");");
+    case OpKind::Pipeline: return print_pipeline(op);
+    case OpKind::StageCount: return bind(op.result(), "kStages");
+    case OpKind::TmaLoad:
+    case OpKind::AsyncLoad: return print_copy(op);
+    case OpKind::CommitCopies: return out.line("gpu::commit_copies();");
+    case OpKind::WaitCopies: return out.line("gpu::wait_for_copies<kStages - 2>();");
+    case OpKind::TakeStage:
+      bind(op.result(), names.fresh(op.result()->name.empty() ? "stage" : op.result()->name));
+      return out.line("const auto ", text(op.result()), " = ", text(op.operands[0]), ".take();");
+    case OpKind::ReleaseStage:
+      return out.line(text(op.operands[0]), ".release",
+                      form.count > 0 ? cat('<', form.count, '>') : "", "();");
+    case OpKind::Producer: return print_producer(op);
+    default: internal_error(cat("CUDA cannot print `", op.kind, '`'));
+  }
+}
+
+}  // namespace tilec::codegen::cuda

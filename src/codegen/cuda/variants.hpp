@@ -1,0 +1,22 @@
+#pragma once
+
+#include "codegen/cuda/analysis/needs.hpp"
+
+namespace tilec::codegen::cuda {
+
+/// One `__global__` function, after every pass.
+struct Variant {
+  ir::Kernel kernel;
+  Needs needs;
+  std::vector<Diagnostic> remarks;
+  std::vector<std::string> too_large_for = {};  ///< the architectures that lack its shared memory
+
+  /// Such as "hopper". One that needs nothing of a launch is "general".
+  std::string name() const;
+};
+
+/// The variants that are worth having, from the fastest to one that has no conditions.
+std::vector<Variant> make_variants(const ir::Kernel& kernel,
+                                   const std::vector<std::string>& architectures, bool checked);
+
+}  // namespace tilec::codegen::cuda

@@ -1,0 +1,77 @@
+"""What the CUDA target tells an author about a kernel."""
+
+import json
+
+import pytest
+from harness import KERNELS, run_tilec
+
+HALVES = "*[float16[:, :]] * 2, float32[:, :]"
+
+
+def generate(folder, arguments, *more):
+    options = ["--target=cuda", "--remarks", "--diagnostics=json", f"--sig=k=matmul({arguments})"]
+    done = run_tilec(KERNELS / "products.py", "-o", folder, *options, *more)
+    return done.returncode, [json.loads(line) for line in done.stderr.splitlines()]
+
+
+def test_remarks_name_each_variant_and_its_conditions(tmp_path):
+    status, remarks = generate(
+        tmp_path, "*[float16[:, :]] * 2, float32[:, :], 128, 256, 64, False, False"
+    )
+    hopper, pipelined, general = remarks[0]["notes"]
+    assert status == 0
+    assert "wgmma, 4 stages of TMA; needs contiguous, aligned rows in `A`, `B`" in hopper
+    assert "mma.sync, 2 stages of cp.async" in pipelined
+    assert "needs" not in general
+
+
+def test_a_remark_says_what_would_restore_wgmma(tmp_path):
+    _, remarks = generate(tmp_path, "*[float32[:, :]] * 3, 128, 128, 32, False, False, True")
+    assert "mma.sync instead of wgmma" in remarks[1]["message"]
+    assert "contiguous along the axis that is summed" in remarks[1]["notes"][0]
+
+
+def test_too_much_shared_memory_is_an_error_at_the_largest_factor(tmp_path):
+    status, (error,) = generate(tmp_path, "*[float32[:, :]] * 3, 64, 128, 512, False, False")
+    assert status == 1
+    assert "needs 393216 bytes of shared memory" in error["message"]
+    assert "ct.load(" in (KERNELS / "products.py").read_text().splitlines()[error["line"] - 1]
+    assert [note.split("of shape ")[1] for note in error["notes"]] == [
+        "(64, 512) takes 131072 bytes",
+        "(512, 128) takes 262144 bytes",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("architecture", "built", "variants"),
+    [
+        ("75", "75", ["general"]),
+        ("87", "87", ["pipelined", "general"]),
+        ("90", "90a", ["hopper", "pipelined", "general"]),
+        ("100a", "100a", ["pipelined", "general"]),
+        ("130a", "130a", ["pipelined", "general"]),
+        ("120f", "120f", ["pipelined", "general"]),
+    ],
+)
+def test_an_architecture_gets_the_variants_that_it_has(tmp_path, architecture, built, variants):
+    status, remarks = generate(
+        tmp_path, f"{HALVES}, 128, 128, 64, False, False", f"--arch={architecture}"
+    )
+    assert status == 0
+    assert [note.split(":")[0] for note in remarks[0]["notes"]] == variants
+    assert json.loads((tmp_path / "products.json").read_text())["architectures"] == [built]
+
+
+@pytest.mark.parametrize(("architecture", "stages"), [("80", 2), ("87", 3), ("100", 4), ("120", 2)])
+def test_pipeline_stages_fit_the_architecture(tmp_path, architecture, stages):
+    _, remarks = generate(
+        tmp_path, f"{HALVES}, 128, 256, 64, False, False", f"--arch={architecture}"
+    )
+    assert f"{stages} stages of cp.async" in remarks[0]["notes"][0]
+
+
+def test_an_architecture_that_lacks_the_shared_memory_is_named(tmp_path):
+    status, remarks = generate(tmp_path, f"{HALVES}, 128, 256, 128, False, False")
+    (warning,) = [remark for remark in remarks if remark["severity"] == "warning"]
+    assert status == 0
+    assert warning["message"].endswith("a block has only 65536 on sm_75")
