@@ -6,6 +6,7 @@
 #include "codegen/cpu/cpu.hpp"
 #include "codegen/cuda/cuda.hpp"
 #include "codegen/host/host.hpp"
+#include "inspect.hpp"
 #include "ir/print.hpp"
 #include "output.hpp"
 #include "report.hpp"
@@ -20,25 +21,29 @@ using codegen::Target;
 
 class Driver {
  public:
-  Driver(const Options& options, frontend::Frontend& frontend)
+  Driver(const Options& options, frontend::Frontend& frontend, IrInput& ir_input)
       : options_(options),
         frontend_(frontend),
+        ir_input_(ir_input),
         library_{codegen::library_name(options.name),
                  {},
                  options.targets,
                  options.architectures,
                  options.passes.checked} {
+    library_.runner = runner_for(options);
     for (const std::string& file : options.request.files)
       library_.sources.push_back(fs::path(file).filename());
   }
 
   int run() {
+    if (ir_input_.rewrite(options_)) return 0;
     if (options_.list) {
       for (const std::string& line : frontend_.list()) std::puts(line.c_str());
       return 0;
     }
     bool failed = false;
-    for (frontend::Entry& entry : frontend_.compile()) {
+    for (frontend::Entry& entry :
+         options_.reads_ir ? ir_input_.entries(options_) : frontend_.compile()) {
       any_entry_ = true;
       const bool built = entry.kernel && build(entry);
       const bool required = entry.has_signature || options_.strict;
@@ -66,13 +71,12 @@ class Driver {
     const Location location = entry.kernel.value().location;
     try {
       std::vector<ir::Kernel> kernels =
-          passes::prepare(std::move(entry.kernel.value()), options_.passes);
+          passes::prepare(std::move(entry.kernel.value()), options_.passes, library_.runner);
       codegen::LibraryCode code;
       for (const ir::Kernel& kernel : kernels) {
         if (options_.emit_ir) std::fputs(to_string(kernel).c_str(), stdout);
         auto& by_target = code.emplace_back();
-        for (const Target target :
-             options_.output.empty() ? std::vector<Target>() : options_.targets) {
+        for (const Target target : targets_to_run(options_)) {
           by_target[target] = (target == Target::Cpu ? codegen::cpu::compile
                                                      : codegen::cuda::compile)(library_, kernel);
           std::ranges::copy(by_target[target].remarks, std::back_inserter(entry.diagnostics));
@@ -180,6 +184,7 @@ class Driver {
 
   const Options& options_;
   frontend::Frontend& frontend_;
+  IrInput& ir_input_;
   codegen::Library library_;
   codegen::LibraryCode code_;
   std::vector<frontend::Entry> skipped_;
@@ -190,10 +195,11 @@ class Driver {
 
 int run(Options options) {
   std::optional<frontend::Frontend> frontend;  // errors point into its files
+  IrInput ir_input;
   try {
     for (const std::string& path : options.signature_files)
       options.request.signatures.push_back({path, read_file(path)});
-    return Driver(options, frontend.emplace(options.request)).run();
+    return Driver(options, frontend.emplace(options.request), ir_input).run();
   } catch (const CompileError& error) {
     report(error.diagnostic, options.json_diagnostics);
   } catch (const fs::filesystem_error& error) {

@@ -1,9 +1,11 @@
 #include "options.hpp"
 
 #include <CLI/CLI.hpp>
+#include <cstdio>
 #include <sstream>
 
 #include "codegen/cuda/architectures.hpp"
+#include "inspect.hpp"
 #include "support/text.hpp"
 
 namespace tilec::cli {
@@ -32,6 +34,31 @@ void add_release_option(CLI::App& app, const std::string& flag,
   app.add_option_function<std::string>(flag, read, help)->type_name("RELEASE");
 }
 
+/// Takes `--emit ir`, `--emit ir=PASS`, `--pass` and the kind of input, which must suit each other.
+void choose_inspection(Options& options, const std::string& emit) {
+  const auto checked = [known = pass_names(options)](const std::string& name) {
+    if (std::ranges::count(known, name) > 0) return name;
+    const std::string guess = did_you_mean(name, known);
+    throw CLI::ValidationError(
+        cat("there is no pass `", name, '`', guess.empty() ? "; --emit passes lists them" : guess));
+  };
+  options.emit_ir = emit == "ir";
+  if (emit.starts_with("ir=")) {
+    options.emit_after = checked(emit.substr(emit.find('=') + 1));
+  } else if (!emit.empty() && !options.emit_ir) {
+    throw CLI::ValidationError("--emit", cat("expected ir, ir=PASS or passes, not `", emit, '`'));
+  }
+  std::ranges::for_each(options.lone_passes, checked);
+  const auto is_ir = [](const std::string& file) { return file.ends_with(".ir"); };
+  options.reads_ir = std::ranges::any_of(options.request.files, is_ir);
+  if (options.reads_ir && (options.list || !std::ranges::all_of(options.request.files, is_ir)))
+    throw CLI::ValidationError(".ir files go with neither Python files nor --list");
+  if (!options.lone_passes.empty() &&
+      (!options.reads_ir || !options.output.empty() || !options.emit_after.empty()))
+    throw CLI::ValidationError(
+        "--pass takes .ir files, and goes with neither -o nor --emit ir=PASS");
+}
+
 }  // namespace
 
 std::variant<Options, int> parse_options(int argc, char** argv) {
@@ -50,7 +77,7 @@ std::variant<Options, int> parse_options(int argc, char** argv) {
     return cat("tilec: error: ", error.what(), "\nRun tilec --help for the options.\n");
   });
   app.set_version_flag("--version", "tilec " TILEC_VERSION);
-  app.add_option("files", options.request.files, "Python kernel files")->required();
+  app.add_option("files", options.request.files, "Python kernel files, or .ir files");
   app.add_option("-o", options.output, "The output folder")->type_name("DIR");
   app.add_option("--name", options.name,
                  "Prefix of files and symbols; default: the first file's stem");
@@ -83,7 +110,10 @@ std::variant<Options, int> parse_options(int argc, char** argv) {
   app.add_flag("--strict", options.strict,
                "A kernel that cannot be built is an error, not skipped");
   app.add_flag("--list", options.list, "Print a signature line for each kernel");
-  app.add_option("--emit", emit, "Print the IR")->check(CLI::IsMember({"ir"}));
+  app.add_option("--emit", emit, "Print the IR, the IR after a pass, or the passes' names")
+      ->type_name("ir|ir=PASS|passes");
+  repeatable("--pass", options.lone_passes, "Run this pass alone on .ir files, and print the IR")
+      ->type_name("PASS");
   app.add_flag("--remarks", options.remarks, "Say which fast paths each kernel takes");
   app.add_option("--diagnostics", diagnostics, "The form of messages")
       ->check(CLI::IsMember({"text", "json"}));
@@ -92,12 +122,19 @@ std::variant<Options, int> parse_options(int argc, char** argv) {
   try {
     app.parse(argc, argv);
     refuse_unknown(app);
-    if (options.output.empty() && !options.list && emit.empty()) throw CLI::RequiredError("-o");
+    for (const codegen::Target target : {codegen::Target::Cpu, codegen::Target::Cuda}) {
+      if (std::ranges::count(targets, to_string(target)) != 0) options.targets.push_back(target);
+    }
+    if (emit == "passes") {
+      std::puts(join(pass_names(options), "\n").c_str());
+      return 0;
+    }
+    if (options.request.files.empty()) throw CLI::RequiredError("files");
+    choose_inspection(options, emit);
+    if (options.output.empty() && !options.list && emit.empty() && options.lone_passes.empty())
+      throw CLI::RequiredError("-o");
   } catch (const CLI::ParseError& error) {
     return app.exit(error) == 0 ? 0 : kUsageError;
-  }
-  for (const codegen::Target target : {codegen::Target::Cpu, codegen::Target::Cuda}) {
-    if (std::ranges::count(targets, to_string(target)) != 0) options.targets.push_back(target);
   }
   std::vector<std::string>& architectures = options.architectures;
   for (std::string& name : architectures) name = codegen::cuda::built_name(name);
@@ -107,7 +144,6 @@ std::variant<Options, int> parse_options(int argc, char** argv) {
   for (const std::string& text : signatures)
     options.request.signatures.push_back({"<--sig>", CLI::detail::trim_copy(text)});
   if (options.name.empty()) options.name = std::filesystem::path(options.request.files[0]).stem();
-  options.emit_ir = !emit.empty();
   options.json_diagnostics = diagnostics == "json";
   return options;
 }

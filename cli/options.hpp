@@ -24,7 +24,10 @@ struct Options {
   std::string depfile;
   bool strict = false;
   bool list = false;
-  bool emit_ir = false;
+  bool reads_ir = false;   ///< the files are IR text
+  bool emit_ir = false;    ///< as the targets receive it
+  std::string emit_after;  ///< the pass after which to print the IR
+  std::vector<std::string> lone_passes;
   bool line_directives = false;
   bool remarks = false;
   bool json_diagnostics = false;

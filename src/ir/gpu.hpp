@@ -1,16 +1,18 @@
 #pragma once
 
-#include <cstdint>
+#include "ir/named_enum.hpp"
 
 namespace tilec::ir {
 
-/// What a variant of a kernel may count on.
-enum class Tier : uint8_t {
-  General,    ///< nothing
-  Aligned,    ///< aligned rows
-  Pipelined,  ///< those, and the cp.async of sm_80
-  Hopper,     ///< those, and the TMA and wgmma of sm_90a
-};
+/// What a variant of a kernel may count on:
+///   General    nothing
+///   Aligned    aligned rows
+///   Pipelined  those, and the cp.async of sm_80
+///   Hopper     those, and the TMA and wgmma of sm_90a
+TILEC_NAMED_ENUM(Tier, General, Aligned, Pipelined, Hopper)
+
+/// In lower case, as generated code and remarks have it.
+std::string to_string(Tier tier);
 
 /// What holds for the whole of one variant of a kernel on CUDA.
 struct GpuVariant {

@@ -9,13 +9,25 @@ namespace {
 struct OpDescription {
   const char* text;
   unsigned traits;
+  uint64_t attributes;  ///< a bit for each
 };
 
-constexpr std::array kOps = {
-#define OP(kind, text, traits, rule) OpDescription{text, traits},
+constexpr uint64_t bits(std::initializer_list<Attribute> attributes) {
+  uint64_t all = 0;
+  for (const Attribute attribute : attributes) all |= uint64_t{1} << static_cast<int>(attribute);
+  return all;
+}
+
+constexpr auto describe_ops() {
+  using enum Attribute;
+  return std::array{
+#define OP(kind, name, traits, rule, ...) OpDescription{name, traits, bits({__VA_ARGS__})},
 #include "ir/ops.def"
 #undef OP
-};
+  };
+}
+
+constexpr auto kOps = describe_ops();
 
 Values pointers_to(const std::vector<std::unique_ptr<Value>>& owned) {
   Values values;
@@ -29,6 +41,27 @@ std::string to_string(OpKind kind) { return kOps[static_cast<size_t>(kind)].text
 
 bool has_trait(OpKind kind, Trait trait) {
   return (kOps[static_cast<size_t>(kind)].traits & trait) != 0;
+}
+
+bool takes_attribute(OpKind kind, Attribute attribute) {
+  const uint64_t implied =
+      has_trait(kind, Elementwise) ? bits({Attribute::rounding, Attribute::flush_to_zero}) : 0;
+  return ((kOps[static_cast<size_t>(kind)].attributes | implied) & bits({attribute})) != 0;
+}
+
+std::string to_string(AtomicKind kind) {
+  constexpr std::array kNames = {"add",    "min",     "max",      "bit_and",
+                                 "bit_or", "bit_xor", "exchange", "compare_exchange"};
+  return kNames[static_cast<size_t>(kind)];
+}
+
+std::vector<std::string> split_names(std::string_view list) {
+  std::vector<std::string> names(1);
+  for (const char c : list) {
+    if (c == ',') names.emplace_back();
+    if (c != ',' && c != ' ') names.back() += c;
+  }
+  return names;
 }
 
 int Value::index() const {

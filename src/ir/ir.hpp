@@ -8,6 +8,7 @@
 #include <unordered_map>
 #include <vector>
 
+#include "ir/named_enum.hpp"
 #include "ir/scalar.hpp"
 #include "ir/type.hpp"
 #include "support/diagnostic.hpp"
@@ -15,7 +16,7 @@
 namespace tilec::ir {
 
 enum class OpKind : uint8_t {
-#define OP(kind, text, traits, rule) kind,
+#define OP(kind, ...) kind,
 #include "ir/ops.def"
 #undef OP
 };
@@ -28,47 +29,40 @@ enum Trait : unsigned {
   Costly = 1U << 3U,  ///< worth keeping rather than computing twice
   Reads = 1U << 4U,
   Writes = 1U << 5U,
-  Control = 1U << 6U,  ///< has the effects of its regions
-  Gpu = 1U << 7U,      ///< only the CUDA passes make it
+  Control = 1U << 6U,     ///< has the effects of its regions
+  Gpu = 1U << 7U,         ///< only the CUDA passes make it
+  Cpu = 1U << 8U,         ///< only the CPU passes make it
+  SourceOnly = 1U << 9U,  ///< gone once custom calls are inlined
 };
 
 std::string to_string(OpKind kind);
 bool has_trait(OpKind kind, Trait trait);
 
-enum class Rounding : uint8_t { Nearest, Zero, Down, Up, NearestAway, Approximate };
-enum class AtomicKind : uint8_t { Add, Min, Max, And, Or, Xor, Exchange, CompareExchange };
-enum class MemoryOrder : uint8_t { Weak, Relaxed, Acquire, Release, AcquireRelease };
-enum class MemoryScope : uint8_t { Block, Device, System };
+TILEC_NAMED_ENUM(Rounding, Nearest, Zero, Down, Up, NearestAway, Approximate)
+TILEC_NAMED_ENUM(AtomicKind, Add, Min, Max, And, Or, Xor, Exchange, CompareExchange)
+TILEC_NAMED_ENUM(MemoryOrder, Weak, Relaxed, Acquire, Release, AcquireRelease)
+TILEC_NAMED_ENUM(MemoryScope, Block, Device, System)
 
-/// The compile-time operands of an operation; ops.def says which each one reads.
+/// As the runtime spells it.
+std::string to_string(AtomicKind kind);
+
+/// The compile-time operands of an operation.
 struct Attributes {
-  Scalar value = {};
-  int axis = 0;
-  std::vector<int> axes = {};
-  Shape extents = {};
-  int64_t offset = 0;
-  std::string text = {};
-  Rounding rounding = Rounding::Nearest;
-  AtomicKind atomic = AtomicKind::Add;
-  MemoryOrder order = MemoryOrder::Weak;
-  MemoryScope scope = MemoryScope::Device;
-  bool flush_to_zero = false;
-  bool reverse = false;
-  bool in_bounds = false;
-  /// A scalar effect that each lane has, even where the lanes agree, instead of the block once.
-  bool per_lane = false;
-
-  // Only the CUDA passes set the rest.
-  int count = 0;
-  int64_t bytes = 0;  ///< of memory that the operation has for itself, from `offset`
-  int64_t barrier_offset = 0;
-  bool in_workspace = false;  ///< that memory is global, not shared
-  bool aligned = false;
-  bool accumulates = false;
-  bool multicast = false;
+#define ATTRIBUTE(type, name, initial) type name = initial;
+#include "ir/attributes.def"
+#undef ATTRIBUTE
 
   bool operator==(const Attributes&) const = default;
 };
+
+enum class Attribute : uint8_t {
+#define ATTRIBUTE(type, name, initial) name,
+#include "ir/attributes.def"
+#undef ATTRIBUTE
+};
+
+/// Whether ops.def gives this kind of operation the attribute.
+bool takes_attribute(OpKind kind, Attribute attribute);
 
 struct Op;
 struct Region;

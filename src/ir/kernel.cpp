@@ -1,10 +1,16 @@
 #include "ir/kernel.hpp"
 
 #include <algorithm>
+#include <array>
 
 #include "ir/builder.hpp"
 
 namespace tilec::ir {
+
+std::string to_string(Tier tier) {
+  constexpr std::array kNames = {"general", "aligned", "pipelined", "hopper"};
+  return kNames[static_cast<size_t>(tier)];
+}
 
 Value* Kernel::add_parameter(Parameter parameter) {
   parameter.extents.resize(parameter.type.shape.size(), kDynamic);
@@ -22,7 +28,7 @@ size_t Kernel::passed_count() const {
 Kernel Kernel::clone() const {
   Kernel copy{
       name,           python_name,      location, parameters, constants, launch, arrays_may_alias,
-      wants_backward, forbids_backward, wrt,      keep_grads, gpu};
+      wants_backward, forbids_backward, wrt,      keep_grads, gpu,       stage};
   ValueMap map;
   copy_region(*body, *copy.body, map);
   copy_region(*requirements, *copy.requirements, map);

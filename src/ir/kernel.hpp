@@ -39,10 +39,16 @@ struct NamedConstant {
   std::variant<bool, Int, double, std::string> value;
 };
 
-enum class GridKind : uint8_t {
-  Blocks,   ///< the grid counts blocks
-  Threads,  ///< it counts lanes, row-major; each run of block_dim of them is a block
-};
+/// A grid counts blocks; or it counts lanes, row-major, and each run of block_dim is a block.
+TILEC_NAMED_ENUM(GridKind, Blocks, Threads)
+
+/// How far a kernel has come, which decides the forms that the verifier allows:
+///   Source   as the front end makes it, with Customs
+///   Inlined  no Custom is left
+///   Settled  as the targets take it: narrow floats are widened, and lanes settled
+///   Cpu      lanes have become loops
+///   Cuda     it is one variant, and may have layouts and the GPU's operations
+TILEC_NAMED_ENUM(Stage, Source, Inlined, Settled, Cpu, Cuda)
 
 struct LaunchForm {
   GridKind grid = GridKind::Blocks;
@@ -51,7 +57,7 @@ struct LaunchForm {
   int block_dim = 0;  ///< the lanes of a block; 0 for a kernel that has no lanes
 };
 
-/// One entry point: a Python kernel under one signature.
+/// One entry point: a Python kernel under one signature. ir/fields.hpp lists its members again.
 struct Kernel {
   std::string name;
   std::string python_name;
@@ -66,6 +72,7 @@ struct Kernel {
   std::optional<std::vector<std::string>> wrt = {};
   std::vector<std::string> keep_grads = {};  ///< the outputs whose gradients are not consumed
   std::optional<GpuVariant> gpu = {};        ///< once the CUDA passes have it
+  Stage stage = Stage::Source;
   /// Takes one argument for each parameter.
   std::unique_ptr<Region> body = std::make_unique<Region>();
   /// Takes the same arguments, and holds an Assert for each condition that a launch checks first.
@@ -79,5 +86,8 @@ struct Kernel {
   /// A deep copy, for a target to rewrite.
   Kernel clone() const;
 };
+
+/// Kernels that go through the passes together.
+using Module = std::vector<Kernel>;
 
 }  // namespace tilec::ir

@@ -1,161 +1,184 @@
 #include "ir/print.hpp"
 
-#include <array>
+#include <algorithm>
+#include <ranges>
+
+#include "ir/fields.hpp"
 
 namespace tilec::ir {
 namespace {
 
-bool has_axis(OpKind kind) {
-  switch (kind) {
-    case OpKind::BlockId:
-    case OpKind::GridExtent:
-    case OpKind::ThreadId:
-    case OpKind::Concat:
-    case OpKind::Reduce:
-    case OpKind::Scan:
-    case OpKind::Extent:
-    case OpKind::Stride:
-    case OpKind::Slice:
-    case OpKind::ReverseBlocks:
-    case OpKind::TmaLoad:
-    case OpKind::AsyncLoad:
-    case OpKind::SubArray: return true;
-    default: return false;
-  }
-}
-
-std::string quoted_text(const std::string& text) {
+std::string quoted_text(std::string_view text) {
+  constexpr std::string_view kDigits = "0123456789abcdef";
   std::string out = "\"";
-  for (const char c : text) out += c == '\n' ? "\\n" : std::string(1, c);
+  for (const char c : text) {
+    if (c == '\n' || c == '"' || c == '\\') {
+      out += {'\\', c == '\n' ? 'n' : c};
+    } else if (c >= '\0' && c < ' ') {
+      out += {'\\', 'x', kDigits[c / 16], kDigits[c % 16]};
+    } else {
+      out += c;
+    }
+  }
   return out + '"';
 }
 
-std::string attribute_text(const Op& op) {
-  const Attributes& all = op.attributes;
-  std::vector<std::string> parts;
-  const auto add = [&](bool present, std::string text) {
-    if (present) parts.push_back(std::move(text));
-  };
-  add(op.kind == OpKind::Constant, to_string(all.value));
-  add(op.kind == OpKind::Atomic, to_string(all.atomic));
-  add(has_axis(op.kind), cat("axis=", all.axis));
-  add(!all.axes.empty(), cat("axes=(", join(all.axes), ')'));
-  add(!all.extents.empty(), cat("extents=", shape_text(all.extents)));
-  add(op.kind == OpKind::Field || all.bytes != 0, cat("offset=", all.offset));
-  add(!all.text.empty(), quoted_text(all.text));
-  add(all.rounding != Rounding::Nearest, cat("rounding=", all.rounding));
-  add(all.order != MemoryOrder::Weak, cat(all.order, ", ", all.scope));
-  add(all.flush_to_zero, "flush_to_zero");
-  add(all.reverse, "reverse");
-  add(all.in_bounds, "in_bounds");
-  add(all.per_lane, "per_lane");
-  add(op.kind == OpKind::Fence, to_string(all.scope));
-  add(all.count != 0, cat("count=", all.count));
-  add(all.bytes != 0, cat("bytes=", all.bytes));
-  add(all.barrier_offset != 0, cat("barrier_offset=", all.barrier_offset));
-  add(all.in_workspace, "in_workspace");
-  add(all.aligned, "aligned");
-  add(all.accumulates, "accumulates");
-  add(all.multicast, "multicast");
-  return parts.empty() ? "" : cat(" [", join(parts), ']');
+std::string name_text(const std::string& name) {
+  const bool plain = !name.empty() && std::ranges::all_of(name, is_name_character) && name[0] > '9';
+  return plain ? name : quoted_text(name);
 }
 
-class Printer {
+/// Gives each thing its name, then `name.1` and so on. Those with no name are numbered.
+class Labels {
  public:
-  std::string region(const Region& region, int depth) {
-    std::string out = "{";
-    if (!region.arguments.empty()) {
-      out += cat(" (",
-                 join(region.arguments, ", ",
-                      [&](const auto& argument) {
-                        return cat(name(argument.get()), ": ", argument->type);
-                      }),
-                 ')');
+  bool has(const void* thing) const { return labels_.contains(thing); }
+  void share(const void* thing, const void* with) { labels_[thing] = labels_[with]; }
+
+  const std::string& of(const void* thing, const std::string& name) {
+    std::string& label = labels_[thing];
+    if (label.empty()) {
+      const int earlier = counts_[name]++;
+      label =
+          name.empty() ? cat(earlier) : name_text(name) + (earlier == 0 ? "" : cat('.', earlier));
     }
-    const std::string indent(2 * static_cast<size_t>(depth), ' ');
-    out += '\n';
-    for (const auto& op : region.ops) out += cat(indent, "  ", operation(*op, depth + 1), '\n');
-    if (!region.yields.empty()) out += cat(indent, "  yield ", names(region.yields), '\n');
-    return cat(out, indent, '}');
+    return label;
   }
 
  private:
-  std::string operation(const Op& op, int depth) {
-    std::string out = op.results.empty() ? "" : names(op.result_values()) + " = ";
-    out += to_string(op.kind);
-    if (!op.operands.empty()) out += " " + names(op.operands);
-    out += attribute_text(op);
-    if (!op.results.empty()) {
-      out += " : " + join(op.results, ", ", [](const auto& result) { return result->type; });
+  std::unordered_map<const void*, std::string> labels_;
+  std::unordered_map<std::string, int> counts_;
+};
+
+class Printer {
+ public:
+  std::string kernel(const Kernel& kernel) {
+    out_ = cat("kernel ", name_text(kernel.name), '(');
+    for (size_t i = 0; i < kernel.parameters.size(); ++i) {
+      const Value* value = kernel.body->argument(i);
+      out_ += cat(i == 0 ? "\n  " : ",\n  ", declaration(value),
+                  bracketed(fields(kernel.parameters[i], plain_parameter(*value))));
+      values_.share(kernel.requirements->argument(i), value);
     }
-    for (const auto& inner : op.regions) out += " " + region(*inner, depth);
-    return out;
+    out_ += kernel.parameters.empty() ? ")" : "\n)";
+    out_ += bracketed(fields(kernel, Kernel{kernel.name, kernel.name}));
+    if (!kernel.requirements->ops.empty() || !kernel.requirements->yields.empty()) {
+      out_ += " requires";
+      region(*kernel.requirements, 0);
+    }
+    region(*kernel.body, 0);
+    return cat(records_text_, out_, '\n');
   }
 
+ private:
+  static std::string bracketed(const std::string& list) {
+    return list.empty() ? "" : cat(" [", list, ']');
+  }
+
+  /// A record is written once, in front of the kernel.
+  std::string text(const std::shared_ptr<const Record>& record) {
+    if (record == nullptr) return "none";
+    if (!records_.has(record.get())) {
+      const std::string members = fields(*record, Record{record->name});
+      records_text_ +=
+          cat("record @", records_.of(record.get(), record->name), " [", members, "]\n");
+    }
+    return "@" + records_.of(record.get(), record->name);
+  }
+
+  template <class T>
+  std::string text(const T& value) {
+    const auto part = [&](const auto& inner) { return this->text(inner); };
+    if constexpr (std::is_same_v<T, bool>) {
+      return value ? "true" : "false";
+    } else if constexpr (std::is_same_v<T, Int> || std::is_integral_v<T>) {
+      return int_text(value);
+    } else if constexpr (std::is_same_v<T, double>) {
+      return float_text(value);
+    } else if constexpr (std::is_same_v<T, std::string>) {
+      return quoted_text(value);
+    } else if constexpr (std::is_same_v<T, DType>) {
+      return std::string(short_name(value));
+    } else if constexpr (std::is_same_v<T, Scalar>) {
+      return cat(short_name(value.dtype()), '(', value, ')');
+    } else if constexpr (std::is_same_v<T, Type>) {
+      return to_string(value);
+    } else if constexpr (NamedEnum<T>) {
+      return enumerator_names<T>()[static_cast<size_t>(value)];
+    } else if constexpr (kIsA<T, std::optional>) {
+      return value ? part(*value) : "none";
+    } else if constexpr (kIsA<T, std::variant>) {
+      return std::visit(part, value);
+    } else if constexpr (kIsA<T, std::pair>) {
+      return cat('(', part(value.first), ", ", part(value.second), ')');
+    } else if constexpr (std::ranges::range<T>) {
+      return cat('(', join(value, ", ", part), ')');
+    } else {
+      return cat('[', fields(value, T{}), ']');
+    }
+  }
+
+  /// The members that differ from those of `usual`, and the one named `always`.
+  template <class T>
+  std::string fields(const T& object, const T& usual, std::string_view always = "") {
+    std::string list;
+    for_each_field(
+        object, usual, [&](std::string_view name, const auto& member, const auto& other) {
+          const std::string value = this->text(member);
+          if (name != always && value == this->text(other)) return;
+          list += cat(list.empty() ? "" : ", ", name, value == "true" ? "" : "=" + value);
+        });
+    return list;
+  }
+
+  std::string attributes(const Op& op) {
+    static const Attributes kUsual;
+    const bool has_axis = takes_attribute(op.kind, Attribute::axis);
+    if (op.kind == OpKind::Constant) return to_string(op.attributes.value);
+    return op.attributes == kUsual && !has_axis
+               ? ""
+               : fields(op.attributes, kUsual, has_axis ? "axis" : "");
+  }
+
+  void region(const Region& region, size_t indent) {
+    out_ += " {";
+    if (region.parent != nullptr && !region.arguments.empty()) {
+      const auto declare = [&](const auto& argument) { return declaration(argument.get()); };
+      out_ += cat(" (", join(region.arguments, ", ", declare), ')');
+    }
+    out_ += '\n';
+    for (const auto& op : region.ops) operation(*op, indent + 2);
+    if (!region.yields.empty())
+      out_.append(indent + 2, ' ') += cat("yield ", names(region.yields), '\n');
+    out_.append(indent, ' ') += '}';
+  }
+
+  void operation(const Op& op, size_t indent) {
+    out_.append(indent, ' ');
+    if (!op.results.empty()) out_ += names(op.result_values()) + " = ";
+    out_ += to_string(op.kind);
+    if (!op.operands.empty()) out_ += " " + names(op.operands);
+    out_ += bracketed(attributes(op));
+    if (!op.results.empty())
+      out_ +=
+          " : " + join(op.results, ", ", [&](const auto& result) { return text(result->type); });
+    for (const auto& inner : op.regions) region(*inner, indent);
+    out_ += '\n';
+  }
+
+  std::string name(const Value* value) { return "%" + values_.of(value, value->name); }
   std::string names(const Values& values) {
     return join(values, ", ", [&](const Value* value) { return name(value); });
   }
+  std::string declaration(const Value* value) { return cat(name(value), ": ", text(value->type)); }
 
-  std::string name(const Value* value) {
-    std::string& text = names_[value];
-    if (text.empty()) {
-      const int earlier = counts_[value->name]++;
-      if (value->name.empty()) {
-        text = cat('%', earlier);
-      } else {
-        text = cat('%', value->name, earlier == 0 ? "" : cat('.', earlier));
-      }
-    }
-    return text;
-  }
-
-  std::unordered_map<const Value*, std::string> names_;
-  std::unordered_map<std::string, int> counts_;
+  std::string out_;
+  std::string records_text_;
+  Labels values_;
+  Labels records_;
 };
 
 }  // namespace
 
-std::string to_string(const Kernel& kernel) {
-  std::string out = cat("kernel ", kernel.name);
-  if (kernel.launch.block_dim != 0) {
-    out += cat(" [", kernel.launch.grid == GridKind::Blocks ? "blocks" : "threads",
-               ", block_dim=", kernel.launch.block_dim, ']');
-  }
-  if (const std::optional<GpuVariant>& gpu = kernel.gpu) {
-    out +=
-        cat(" [tier=", gpu->tier, ", architecture=", gpu->architecture, ", threads=", gpu->threads,
-            ", blocks_per_processor=", gpu->blocks_per_processor, gpu->checked ? ", checked" : "",
-            gpu->lanes_are_independent ? ", lanes_are_independent" : "", ']');
-  }
-  if (!kernel.requirements->ops.empty())
-    out += " requires " + Printer().region(*kernel.requirements, 0);
-  return cat(out, ' ', Printer().region(*kernel.body, 0), '\n');
-}
-
-std::string to_string(Tier tier) {
-  constexpr std::array kNames = {"general", "aligned", "pipelined", "hopper"};
-  return kNames[static_cast<size_t>(tier)];
-}
-
-std::string to_string(Rounding rounding) {
-  constexpr std::array kNames = {"Nearest", "Zero", "Down", "Up", "NearestAway", "Approximate"};
-  return kNames[static_cast<size_t>(rounding)];
-}
-
-std::string to_string(AtomicKind kind) {
-  constexpr std::array kNames = {"add",    "min",     "max",      "bit_and",
-                                 "bit_or", "bit_xor", "exchange", "compare_exchange"};
-  return kNames[static_cast<size_t>(kind)];
-}
-
-std::string to_string(MemoryOrder order) {
-  constexpr std::array kNames = {"Weak", "Relaxed", "Acquire", "Release", "AcquireRelease"};
-  return kNames[static_cast<size_t>(order)];
-}
-
-std::string to_string(MemoryScope scope) {
-  constexpr std::array kNames = {"Block", "Device", "System"};
-  return kNames[static_cast<size_t>(scope)];
-}
+std::string to_string(const Kernel& kernel) { return Printer().kernel(kernel); }
 
 }  // namespace tilec::ir

@@ -4,13 +4,7 @@
 
 namespace tilec::ir {
 
-/// The kernel as `--emit ir` shows it.
+/// The kernel as `--emit ir` shows it. `parse` reads back all of it but the source locations.
 std::string to_string(const Kernel& kernel);
-
-std::string to_string(Tier tier);
-std::string to_string(Rounding rounding);
-std::string to_string(AtomicKind kind);
-std::string to_string(MemoryOrder order);
-std::string to_string(MemoryScope scope);
 
 }  // namespace tilec::ir

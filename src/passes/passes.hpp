@@ -6,11 +6,6 @@
 
 namespace tilec::passes {
 
-using Pass = void (*)(ir::Kernel&);
-
-/// Runs one pass and verifies what it leaves.
-void run(std::string_view name, const std::function<void(ir::Kernel&)>& pass, ir::Kernel& kernel);
-
 /// Folds constants, shares repeated pure operations, and removes what nothing needs, carried
 /// values included.
 void simplify(ir::Kernel& kernel);

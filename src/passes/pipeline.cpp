@@ -1,43 +1,60 @@
 #include "passes/pipeline.hpp"
 
-#include "ir/verify.hpp"
+#include <algorithm>
+
 #include "passes/autodiff/autodiff.hpp"
 #include "passes/boxes.hpp"
 #include "passes/checks.hpp"
 #include "passes/passes.hpp"
 
 namespace tilec::passes {
+namespace {
 
-void run(std::string_view name, const std::function<void(ir::Kernel&)>& pass, ir::Kernel& kernel) {
-  pass(kernel);
-  ir::verify(kernel, name);
+using ir::Stage;
+
+/// Puts each backward entry after its kernel. Neither is differentiated again.
+void add_gradients(ir::Module& module, const Options& options) {
+  for (auto kernel = module.begin(); kernel != module.end(); ++kernel) {
+    if (!(options.backward || kernel->wants_backward) || kernel->forbids_backward) continue;
+    kernel->forbids_backward = true;
+    kernel = module.insert(kernel + 1, autodiff::differentiate(*kernel, options.keep_output_grads));
+  }
 }
 
-std::vector<ir::Kernel> prepare(ir::Kernel kernel, const Options& options) {
-  ir::verify(kernel, "the front end");
-  run("flatten-branches", flatten_branches, kernel);
-  run("expand-slopes", autodiff::expand_slopes, kernel);
-  std::vector<ir::Kernel> entries;
-  entries.push_back(std::move(kernel));
-  if ((options.backward || entries[0].wants_backward) && !entries[0].forbids_backward) {
-    // Before simplifying: a branch that becomes a Select may compute infinite slopes.
-    entries.push_back(autodiff::differentiate(entries[0], options.keep_output_grads));
-    ir::verify(entries[1], "differentiate");
-  }
-  for (ir::Kernel& entry : entries) {
-    run("inline-custom", inline_custom, entry);
-    run("simplify", simplify, entry);
-    if (options.checked) run("check-bounds", check_bounds, entry);
-    run("hoist-invariants", hoist_invariants, entry);
-    run("raise-boxes", raise_boxes, entry);  // after the checks, which read the masks it absorbs
-    run("widen-narrow-floats", widen_narrow_floats, entry);
-    run("simplify", simplify, entry);
-    run("settle-lanes", settle_lanes, entry);  // last: simplifying changes what varies
-    run(
-        "check-lanes", [&](ir::Kernel& settled) { check_lanes_agree(settled, options.checked); },
-        entry);
-  }
-  return entries;
+}  // namespace
+
+PassList shared_passes(const Options& options) {
+  const bool checked = options.checked;
+  return {
+      {"front-end", [](ir::Kernel& /*unchanged*/) {}},
+      {"flatten-branches", flatten_branches},
+      {"expand-slopes", autodiff::expand_slopes},
+      // Before simplifying: a branch that becomes a Select may compute infinite slopes.
+      {"differentiate", [options](ir::Module& module) { add_gradients(module, options); }},
+      {"inline-custom", inline_custom, Stage::Inlined},
+      {"simplify", simplify},
+      {"check-bounds",
+       [checked](ir::Kernel& kernel) {
+         if (checked) check_bounds(kernel);
+       }},
+      {"hoist-invariants", hoist_invariants},
+      {"raise-boxes", raise_boxes},  // after the checks, which read the masks that it absorbs
+      {"widen-narrow-floats", widen_narrow_floats},
+      {"simplify-again", simplify},
+      {"settle-lanes", settle_lanes},  // last: simplifying changes what varies
+      {"check-lanes", [checked](ir::Kernel& kernel) { check_lanes_agree(kernel, checked); },
+       Stage::Settled},
+  };
+}
+
+ir::Module prepare(ir::Kernel kernel, const Options& options, const Runner& runner) {
+  PassList passes = shared_passes(options);
+  if (kernel.stage != Stage::Source)
+    passes.erase(passes.begin(), std::ranges::find(passes, kernel.stage, &Pass::leaves) + 1);
+  ir::Module module;
+  module.push_back(std::move(kernel));
+  runner.run(passes, module);
+  return module;
 }
 
 }  // namespace tilec::passes

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "ir/kernel.hpp"
+#include "passes/runner.hpp"
 
 namespace tilec::passes {
 
@@ -10,7 +10,11 @@ struct Options {
   bool checked = false;
 };
 
-/// Takes a kernel from the front end, and gives the entry points that the targets compile.
-std::vector<ir::Kernel> prepare(ir::Kernel kernel, const Options& options);
+/// The passes that serve every target, in order.
+PassList shared_passes(const Options& options);
+
+/// Takes a kernel from the front end, or from IR text at some stage of the shared passes, and gives
+/// the entry points that the targets compile.
+ir::Module prepare(ir::Kernel kernel, const Options& options, const Runner& runner = {});
 
 }  // namespace tilec::passes

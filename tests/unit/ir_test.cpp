@@ -41,7 +41,7 @@ TEST_CASE("simplifying shares repeated work and drops what nothing needs") {
   Value* sum = builder.apply(OpKind::Add,
                              {builder.apply(OpKind::Exp, {x}), builder.apply(OpKind::Exp, {x})});
   builder.scatter(out, {builder.integer(0)}, sum);
-  passes::run("simplify", passes::simplify, kernel);
+  passes::simplify(kernel);
   CHECK(find_ops(*kernel.body, OpKind::Exp).size() == 1);
   CHECK(find_ops(*kernel.body, OpKind::Sin).empty());
   CHECK(find_ops(*kernel.body, OpKind::Scatter).size() == 1);

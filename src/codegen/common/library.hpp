@@ -2,7 +2,7 @@
 
 #include <map>
 
-#include "ir/kernel.hpp"
+#include "passes/runner.hpp"
 
 namespace tilec::codegen {
 
@@ -18,6 +18,7 @@ struct Library {
   std::vector<std::string> architectures = {};  ///< of CUDA, such as "80" and "90a"
   bool checked = false;
   std::vector<ir::Kernel> kernels = {};
+  passes::Runner runner = {};  ///< for the targets' passes
 };
 
 /// What a back end makes of one kernel.

@@ -3,8 +3,6 @@
 #include <charconv>
 #include <cmath>
 
-#include "ir/print.hpp"
-
 namespace tilec::codegen {
 namespace {
 

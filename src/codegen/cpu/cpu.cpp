@@ -5,16 +5,21 @@
 #include "codegen/cpu/split_lanes.hpp"
 #include "codegen/host/entry.hpp"
 #include "passes/boxes.hpp"
-#include "passes/passes.hpp"
 
 namespace tilec::codegen::cpu {
 
+passes::PassList pass_list() {
+  return {
+      {"raise-boxes-again", passes::raise_boxes},
+      {"split-lanes", split_lanes, ir::Stage::Cpu},
+      {"flatten-accesses", flatten_accesses},  // after that: each lane's Alloc is a row
+      {"unify-products", unify_products},
+  };
+}
+
 KernelCode compile(const Library& library, const ir::Kernel& kernel) {
   ir::Kernel lowered = kernel.clone();
-  passes::run("raise-boxes", passes::raise_boxes, lowered);
-  passes::run("split-lanes", split_lanes, lowered);
-  passes::run("flatten-accesses", flatten_accesses, lowered);  // after: each lane's Alloc is a row
-  passes::run("unify-products", unify_products, lowered);
+  library.runner.run(pass_list(), lowered);
 
   const EntryPoint entry(library, lowered, Target::Cpu);
   const std::string function = entry.symbol() + "_block";

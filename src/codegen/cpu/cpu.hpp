@@ -4,6 +4,9 @@
 
 namespace tilec::codegen::cpu {
 
+/// What `compile` runs before it prints.
+passes::PassList pass_list();
+
 /// Throws CompileError for a kernel that this target cannot run.
 KernelCode compile(const Library& library, const ir::Kernel& kernel);
 

@@ -4,7 +4,6 @@
 #include <utility>
 
 #include "codegen/common/spelling.hpp"
-#include "ir/print.hpp"
 
 namespace tilec::codegen::cpu {
 namespace {
