@@ -16,6 +16,10 @@ def k():
     ct.static_assert(False, f"<<{X!r}>>")
 """
 BOX = "class C:\n def __init__(s): s.n = 1\n"
+CLOSURES = (
+    "def make():\n a = []\n def add(n):\n  a.append(n)\n  return len(a)\n return add, lambda: a\n"
+    "add, read = make()\n"
+)
 
 AGREED = [
     # Changes in place, by any name, and in the order of the file.
@@ -64,8 +68,40 @@ AGREED = [
     "X = {1, 2} == {2, 1}, {1} == [1], [1] == {1}, {2} <= {1, 2}, {1, 3} > {2}",
     "X = list({3, 1, 2}), {1, 2} - {1}, {1, 2} & {2, 3}, {2} | {1, 2}",
     "X = len('é'), '1.6.'.split('.'), ''.split('.'), hasattr((1,), 'shape')",
+    "s = {64, 16, 8}\nX = sorted(s), max(s), sum(s), len(s), 8 in s, sorted(n // 2 for n in s)",
+    "X = {n % 3 for n in {16, 32}} == {1, 2}, all(n > 1 for n in {16, 32}), bool({16, 32})",
+    # Changes that no name of the changed object shows.
+    CLOSURES + "add(2)\nadd(3)\nX = read()",
+    CLOSURES + "first = add(2)\nX = add(3)",
+    "a = [1]\npush = a.append\npush(2)\nX = a",
+    "def f(n, seen=[]):\n seen.append(n)\n return len(seen)\nf(1)\nX = f(2)",
+    "class C:\n n = 0\n def __init__(s, c): c.n += 1\nC(C)\nX = C.n",
+    "def make():\n def f(): pass\n f.n = 1\n return f\nf = make()\nf.n = 2\nX = f.n",
+    "a = {'t': 1}\ndef get(): return a\nget()['t'] = 2\nX = a['t']",
+    "a = [1]\nprint(a, end='')\nnp.zeros(a)\nX = a",
+    "a = [1]\ndef f():\n b = list(a)\n b.append(2)\nf()\nX = a",
 ]
 REFUSED = [
+    "def make():\n n = 0\n def step():\n  nonlocal n\n  n += 1\n return step, lambda: n\n"
+    "step, read = make()\nstep()\nX = read()",
+    "def f():\n n = 0\n def step():\n  nonlocal n\n  n = 5\n step()\n return n\nX = f()",
+    CLOSURES + "add(__import__('os').getpid())\nX = len(read())",
+    "a = {'t': 1}\ndef f():\n b = a\n b['t'] = 2\nf()\nX = a['t']",
+    "a = [[1]]\ndef f():\n for row in a:\n  row[0] = 2\nf()\nX = a",
+    "a = [1]\ndef f(z): z.append(2)\ndef g(): f(a)\ng()\nX = a",
+    BOX + " def bump(s): s.n += 1\nc = C()\ndef f(): c.bump()\nf()\nX = c.n",
+    "a = [1]\ndef f(z, n): z.append(n)\nf(a, __import__('os').getpid())\nX = len(a)",
+    "def f(z, n): z.append(n)\ndef g():\n a = []\n f(a, open)\n return len(a)\nX = g()",
+    "import heapq\na = [2]\nheapq.heappush(a, 1)\nX = a[0]",
+    "a = [1, 2, 3]\nnp.random.shuffle(a)\nX = a[0]",
+    "def f(): f.n += 1\nf.n = 0\nf()\nX = f.n",
+    "X = 1\nif (X := 4) > 2: pass",
+    "g = (n for n in (1, 2))\nfirst = sum(g)\nX = sum(g)",
+    "def f():\n z = zip((1,), (2,))\n return len(list(z)) + len(list(z))\nX = f()",
+    "X = tuple({8, 1, 2})[0]",
+    "X = [n for n in {'a', 'b'}][0]",
+    "X = 0\nfor n in {8, 1}:\n X = n",
+    "X = max({-8, 8}, key=abs)",
     "a = [[1]]\nfor row in a:\n row[0] = __import__('os').getpid()\nX = a",
     "a = {'t': 1}\ndef f(d):\n d['t'] = __import__('os').getpid()\nf(a)\nX = a['t']",
     "a = [1]\nb = a\nb[0] = __import__('os').getpid()\nX = a",

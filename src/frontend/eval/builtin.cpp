@@ -159,6 +159,12 @@ Object Partial::call(Evaluator& ev, const Arguments& arguments) {
   return ev.call(callee, all);
 }
 
+Objects Partial::contents() const {
+  Objects all = parts();
+  all.push_back(callee);
+  return all;
+}
+
 Objects Partial::parts() const {
   Objects all = given.positional;
   for (const auto& keyword : given.keywords) all.push_back(keyword.second);

@@ -93,6 +93,7 @@ class Partial : public Entity {
       : callee(std::move(function)), given(std::move(first)) {}
   std::string type_name() const override { return "function"; }
   Object call(Evaluator& ev, const Arguments& arguments) override;
+  Objects contents() const override;
   Objects parts() const override;
   bool same_form(const Entity& other) const override;
   Object with_parts(Objects parts) override;

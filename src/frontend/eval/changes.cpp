@@ -12,14 +12,32 @@ namespace tilec::eval {
 using syntax::Expr;
 using syntax::Stmt;
 
-void walk_changed(const Stmt& stmt,
-                  const std::function<void(const Expr&, const std::string&)>& visit) {
-  static const syntax::Names kChangingMethods = {
-      "add",     "append", "clear",   "discard",    "extend", "insert", "pop",
-      "popitem", "remove", "reverse", "setdefault", "sort",   "update"};
-  const auto changes = [&](const Expr& object) {
-    if (const std::string* root = syntax::root_name(object)) visit(object, *root);
-  };
+bool is_changing_method(const std::string& name) {
+  static const syntax::Names kMethods = {"__delitem__",
+                                         "__iadd__",
+                                         "__setattr__",
+                                         "__setitem__",
+                                         "add",
+                                         "append",
+                                         "clear",
+                                         "discard",
+                                         "extend",
+                                         "insert",
+                                         "pop",
+                                         "popitem",
+                                         "remove",
+                                         "reverse",
+                                         "setdefault",
+                                         "sort",
+                                         "update",
+                                         "difference_update",
+                                         "intersection_update",
+                                         "move_to_end",
+                                         "symmetric_difference_update"};
+  return kMethods.contains(name);
+}
+
+void walk_changed_objects(const Stmt& stmt, const std::function<void(const Expr&)>& changes) {
   syntax::walk(stmt, [&](const Stmt& inner) {
     syntax::walk_targets(inner, [&](const Expr& target) {
       if (!target.children.empty()) changes(target[0]);
@@ -27,10 +45,17 @@ void walk_changed(const Stmt& stmt,
   });
   syntax::walk_expressions(stmt, [&](const Expr& call) {
     if (call.kind != Expr::Kind::Call) return;
-    if (call[0].kind == Expr::Kind::Attribute && kChangingMethods.contains(call[0].text))
+    if (call[0].kind == Expr::Kind::Attribute && is_changing_method(call[0].text))
       changes(call[0][0]);
     if ((call[0].text == "setattr" || call[0].text == "delattr") && call.children.size() > 1)
       changes(call[1]);
+  });
+}
+
+void walk_changed(const Stmt& stmt,
+                  const std::function<void(const Expr&, const std::string&)>& visit) {
+  walk_changed_objects(stmt, [&](const Expr& object) {
+    if (const std::string* root = syntax::root_name(object)) visit(object, *root);
   });
 }
 

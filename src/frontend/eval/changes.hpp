@@ -15,8 +15,13 @@
 
 namespace tilec::eval {
 
+/// Whether a list, a set or a dictionary is changed by its method of this name.
+bool is_changing_method(const std::string& name);
 /// Visits each expression, such as `a.b` in `a.b[0] = 1`, whose object a statement visibly changes
-/// in place, with the name that it starts from.
+/// in place.
+void walk_changed_objects(const syntax::Stmt& stmt,
+                          const std::function<void(const syntax::Expr&)>& changes);
+/// The same for those that start from a name, with that name.
 void walk_changed(const syntax::Stmt& stmt,
                   const std::function<void(const syntax::Expr&, const std::string&)>& visit);
 syntax::Names changed_names(const syntax::Stmt& stmt);

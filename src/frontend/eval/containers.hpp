@@ -1,5 +1,7 @@
 #pragma once
 
+#include <map>
+
 #include "frontend/eval/object.hpp"
 
 namespace tilec::eval {
@@ -40,6 +42,16 @@ class Sequence : public Entity {
 
   Objects elements;
   const bool is_list;
+};
+
+/// What a generator, `zip` and their kin give, all computed at once. Reading uses one up, so a
+/// variable that holds one may be read in one place only.
+class Iterator : public Sequence {
+ public:
+  explicit Iterator(Objects all) : Sequence(std::move(all), false) {}
+
+  /// Where each variable that holds it was read.
+  std::map<std::pair<const Scope*, std::string>, uint32_t> readers;
 };
 
 class Dict : public Entity {

@@ -141,6 +141,7 @@ class Evaluator {
   void execute(const syntax::Stmt& stmt);
   void execute_tolerantly(const syntax::Stmt& stmt);
   void forget(const syntax::Stmt& stmt, const Diagnostic& reason);
+  bool holds_mutable(const std::string& name);
   void execute_try(const syntax::Stmt& stmt);
   void execute_import(const syntax::Stmt& stmt);
   void execute_definition(const syntax::Stmt& stmt);

@@ -136,7 +136,11 @@ Object Evaluator::evaluate_fstring(const Expr& expr) {
 }
 
 Object Evaluator::evaluate_comprehension(const Expr& expr) {
-  const Objects first = items(evaluate(expr[1][1]));  // in the enclosing scope, as in Python
+  const Object source = evaluate(expr[1][1]);  // in the enclosing scope, as in Python
+  const auto* set = source.as<Unordered>();
+  const bool loses_order = set != nullptr && !set->has_certain_order();
+  const Objects first =
+      expr.kind == Kind::DictComprehension ? items(source) : items_in_any_order(*this, source);
   const auto locals = std::make_shared<Locals>(frame_->scope);
   syntax::Names targets;
   for (const Expr& clause : expr.children) {
@@ -151,8 +155,9 @@ Object Evaluator::evaluate_comprehension(const Expr& expr) {
     run_clauses(expr, 2, results);
   }
   if (expr.kind == Kind::SetComprehension) return make_set(results);
-  if (expr.kind != Kind::DictComprehension)
-    return make<Sequence>(results, expr.kind != Kind::Generator);
+  if (loses_order) return make<Unordered>(results);
+  if (expr.kind == Kind::Generator) return make<Iterator>(results);
+  if (expr.kind == Kind::ListComprehension) return make_list(results);
   const auto dict = std::make_shared<Dict>();
   for (const Object& pair : results) dict->set_item(*this, item(pair, 0), item(pair, 1));
   return dict;

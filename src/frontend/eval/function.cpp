@@ -14,8 +14,25 @@ namespace {
 class CallLocals : public Locals {
  public:
   using Locals::Locals;
+
+  std::optional<Object> find(Evaluator& ev, const std::string& name) override {
+    if (!rebound || !rebound->contains(name)) return Locals::find(ev, name);
+    return make<Unknown>(
+        Diagnostic{.message = cat("a function changes `", name, "` through `nonlocal`")}, true);
+  }
+
+  std::shared_ptr<const syntax::Names> rebound;  ///< by the functions inside
   bool ended = false;
 };
+
+syntax::Names nonlocal_names(const syntax::Definition& definition) {
+  syntax::Names names;
+  syntax::walk_nested(definition.body, [&](const syntax::Stmt& stmt) {
+    if (stmt.kind != syntax::Stmt::Kind::Nonlocal) return;
+    for (const syntax::Expr& name : stmt.exprs) names.insert(name.text);
+  });
+  return names;
+}
 
 const CallLocals* as_ended(const Scope* scope) {
   const auto* call = dynamic_cast<const CallLocals*>(scope);
@@ -25,14 +42,6 @@ const CallLocals* as_ended(const Scope* scope) {
 const Scope* first_running(const Scope* scope) {
   while (as_ended(scope) != nullptr) scope = scope->parent.get();
   return scope;
-}
-
-void add_mentioned_names(const syntax::Definition& definition, syntax::Names& names) {
-  const auto visit = [&](const syntax::Expr& expr) {
-    if (expr.kind == syntax::Expr::Kind::Name) names.insert(expr.text);
-    if (expr.definition) add_mentioned_names(*expr.definition, names);
-  };
-  syntax::walk_nested_expressions(definition.body, visit);
 }
 
 /// Such an object is never taken apart, since functions can capture each other in a ring.
@@ -66,8 +75,30 @@ std::optional<Object> Function::attribute(Evaluator& /*ev*/, const std::string& 
   return found == attributes_.end() ? std::nullopt : std::optional(found->second);
 }
 
-void Function::set_attribute(Evaluator& /*ev*/, const std::string& name, const Object& value) {
+void Function::set_attribute(Evaluator& ev, const std::string& name, const Object& value) {
+  ev.program().changes.note(ev, *this, attributes_);
   attributes_[name] = value;
+}
+
+void Function::forget_attributes(const Diagnostic& reason) {
+  for (auto& [name, value] : attributes_) {
+    if (name != "__name__") value = make<Unknown>(reason, true);
+  }
+}
+
+Objects Function::contents() const {
+  Objects all = defaults;
+  for (const auto& entry : attributes_) all.push_back(entry.second);
+  syntax::Names mentioned;
+  for (const Scope* scope = closure.get(); scope != nullptr; scope = scope->parent.get()) {
+    const auto* call = dynamic_cast<const CallLocals*>(scope);
+    if (call == nullptr) continue;
+    if (mentioned.empty()) mentioned = syntax::mentioned_names(*definition);
+    for (const auto& [name, value] : call->variables) {
+      if (mentioned.contains(name)) all.push_back(value);
+    }
+  }
+  return all;
 }
 
 Object Function::call(Evaluator& ev, const Arguments& arguments) {
@@ -78,9 +109,13 @@ Object Function::call(Evaluator& ev, const Arguments& arguments) {
 }
 
 Object Function::call_with(Evaluator& ev, const Objects& values) const {
-  if (!locals_) locals_ = std::make_shared<syntax::Names>(local_names(*definition));
+  if (!locals_) {
+    locals_ = std::make_shared<syntax::Names>(local_names(*definition));
+    nonlocals_ = std::make_shared<syntax::Names>(nonlocal_names(*definition));
+  }
   const auto scope = std::make_shared<CallLocals>(closure);
   scope->declared = locals_;
+  if (!ev.in_kernel()) scope->rebound = nonlocals_;
   const bool is_factory =
       std::ranges::count(definition->body, syntax::Stmt::Kind::Function, &syntax::Stmt::kind) != 0;
   scope->overridable = !ev.in_kernel() && is_factory && closure->module.scope->overridable;
@@ -106,7 +141,7 @@ Object Function::as_role(Role other) const {
 Variables Function::captured() const {
   Variables found;
   syntax::Names mentioned;
-  if (as_ended(closure.get()) != nullptr) add_mentioned_names(*definition, mentioned);
+  if (as_ended(closure.get()) != nullptr) mentioned = syntax::mentioned_names(*definition);
   for (const auto* call = as_ended(closure.get()); call != nullptr;
        call = as_ended(call->parent.get())) {
     for (const auto& variable : call->variables) {

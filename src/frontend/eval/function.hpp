@@ -20,7 +20,11 @@ class Function : public Entity {
   std::string repr() const override { return cat("<function ", definition->name, '>'); }
   std::optional<Object> attribute(Evaluator& ev, const std::string& name) override;
   void set_attribute(Evaluator& ev, const std::string& name, const Object& value) override;
+  /// Makes every attribute that was assigned Unknown.
+  void forget_attributes(const Diagnostic& reason);
   Object call(Evaluator& ev, const Arguments& arguments) override;
+  /// Its defaults, its attributes, and what it captures from the calls around it.
+  Objects contents() const override;
   /// A function made in a kernel is an aggregate of its defaults, and of the variables that it
   /// captures from calls that have ended.
   Objects parts() const override;
@@ -45,6 +49,7 @@ class Function : public Entity {
   bool made_in_kernel_;
   Variables attributes_;
   mutable std::shared_ptr<const syntax::Names> locals_;
+  mutable std::shared_ptr<const syntax::Names> nonlocals_;
 };
 
 }  // namespace tilec::eval

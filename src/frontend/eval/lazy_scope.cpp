@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "frontend/eval/containers.hpp"
+#include "frontend/eval/effects.hpp"
 #include "frontend/eval/evaluator.hpp"
 #include "frontend/eval/function.hpp"
 #include "frontend/eval/program.hpp"
@@ -67,12 +68,18 @@ void LazyScope::index_statement(size_t index) {
     if (inner.kind == Stmt::Kind::Augment && inner.exprs[1].kind == Expr::Kind::Name)
       add(inner.exprs[1].text, Use::Reach::Itself);
   });
-  Names mentioned;
-  syntax::add_passed_names(stmt, mentioned);
+  const bool may_change = !reaches.empty() || has_calls(stmt);
+  const bool is_unnamed = changes_unnamed(stmt);
   syntax::walk_expressions(stmt, [&](const Expr& expr) {  // as in `for row in table: row[0] = 1`
-    if (expr.kind == Expr::Kind::Name && !reaches.empty()) mentioned.insert(expr.text);
+    if (expr.kind != Expr::Kind::Name) return;
+    ++mention_counts_[expr.text];
+    if (may_change) add(expr.text, Use::Reach::Perhaps);
+    for (const size_t binder : is_unnamed ? binders_of(expr.text, index) : std::vector<size_t>()) {
+      if (body_[binder].kind != Stmt::Kind::Function) continue;
+      for (const std::string& name : syntax::mentioned_names(*body_[binder].definition))
+        add(name, Use::Reach::Inside);
+    }
   });
-  for (const std::string& name : mentioned) add(name, Use::Reach::Perhaps);
   for (const auto& [name, reach] : reaches) uses_.push_back({index, name, reach});
   if (parent) return;
   for (const Rebinding& rebinding : find_rebindings(stmt)) {
@@ -83,6 +90,9 @@ void LazyScope::index_statement(size_t index) {
 /// Notes the outer names that a function would change if host code called it.
 void LazyScope::index_function(const syntax::Definition& definition) {
   const Names locals = local_names(definition);
+  for (const std::string& name : syntax::mentioned_names(definition)) {
+    if (!locals.contains(name)) readers_[name].push_back(&definition);
+  }
   for (const Stmt& inner : definition.body) {
     for (const std::string& name : changed_names(inner)) {
       if (!locals.contains(name))
@@ -241,31 +251,71 @@ Object LazyScope::value_used(Evaluator& ev, const Use& use) {
   return bound ? bound->value : Object();
 }
 
+/// Why a function may have changed the object that a name stands for, if one may have.
+std::optional<Diagnostic> LazyScope::change_by_function(Evaluator& ev, const std::string& name,
+                                                        const Object& value) {
+  if (const auto found = changed_by_functions_.find(name); found != changed_by_functions_.end())
+    return found->second;
+  if (!value.entity()->is_mutable() || !inspected_.insert(name).second) return std::nullopt;
+  for (const syntax::Definition* reader : readers_[name]) {
+    if (function_may_change(ev, shared_from_this(), *reader, name, value))
+      return changed_by_functions_[name] = changed_by_function(name, reader->span);
+  }
+  if (horizon_ < body_.size()) inspected_.erase(name);  // later functions were out of reach
+  return std::nullopt;
+}
+
+/// Whether a statement that failed may have changed the object of a name that it passes on.
+bool LazyScope::passes_for_change(Evaluator& ev, const Use& use) {
+  const size_t outer_horizon = std::exchange(horizon_, use.index);
+  const Stmt& stmt = body_[use.index];
+  const bool changes = changed_by_calls(ev, shared_from_this(), stmt).contains(use.name) ||
+                       hands_to_unknown_function(ev, shared_from_this(), stmt, use.name);
+  horizon_ = outer_horizon;
+  return changes;
+}
+
 /// Evaluates the later statements that may change a list, a dictionary or an object in place.
 Object LazyScope::after_changes(Evaluator& ev, const std::string& name, const Binding& bound) {
+  if (bound.value.entity() == nullptr || module.is_prelude) return bound.value;
+  if (bound.value.as<Iterator>() != nullptr && mention_counts_[name] + readers_[name].size() > 2) {
+    return make<Unknown>(Diagnostic{.location = {body_[bound.index].span},
+                                    .message = "this iterator may be used up; make it a tuple"},
+                         true);
+  }
+  auto* function = bound.value.as<Function>();
+  const auto is_assigned = [&](const Use& use) {
+    return use.name == name && use.reach == Use::Reach::Itself;
+  };
+  const bool gains_attributes = function != nullptr && std::ranges::any_of(uses_, is_assigned);
   std::set<Entity*> entities;
   const auto survey = [&] {
     entities = mutables_in(bound.value);
+    if (gains_attributes) entities.insert(function);
     for (Entity* entity : entities) {
       if (entity->maker == nullptr) entity->maker = this;
     }
   };
   survey();
-  if (entities.empty()) return bound.value;
-  const auto reason = changed_by_functions_.find(name);
-  if (reason != changed_by_functions_.end() && bound.value.entity()->is_mutable())
-    return make<Unknown>(reason->second, true);
+  const auto reason = change_by_function(ev, name, bound.value);
+  if (reason && bound.value.entity()->is_mutable()) return make<Unknown>(*reason, true);
+  if (entities.empty() && !reason) return bound.value;
   for (const Use& use : uses_) {
     if (use.index <= bound.index || use.index >= horizon_) continue;
     const Object used = value_used(ev, use);
     const auto is_ours = [&](Entity* entity) { return entities.contains(entity); };
-    if (std::ranges::none_of(mutables_in(used), is_ours)) continue;
+    if (!is_ours(used.entity()) && std::ranges::none_of(mutables_in(used), is_ours)) continue;
     const auto& failure = outcome(ev, use.index).failure;
     const bool hits = use.reach == Use::Reach::Inside ||
                       (use.reach == Use::Reach::Itself && is_ours(used.entity()));
-    if (failure && hits) return make<Unknown>(*failure, true);
+    if (failure && hits && used.entity() == function) {
+      function->forget_attributes(*failure);
+    } else if (failure && (hits || passes_for_change(ev, use))) {
+      return make<Unknown>(*failure, true);
+    }
     survey();
   }
+  if (reason && function != nullptr) function->forget_attributes(*reason);
   const auto spoiled = std::ranges::find_if(entities, [](Entity* one) { return !!one->spoiled; });
   return spoiled == entities.end() ? bound.value : Object((*spoiled)->spoiled);
 }

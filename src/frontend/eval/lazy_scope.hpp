@@ -59,11 +59,17 @@ class LazyScope : public Scope {
   std::optional<Binding> binding(Evaluator& ev, const std::string& name, size_t before);
   const Rebinding* rebinding_of(const std::string& name, const std::optional<Binding>& bound) const;
   Object value_used(Evaluator& ev, const Use& use);
+  std::optional<Diagnostic> change_by_function(Evaluator& ev, const std::string& name,
+                                               const Object& value);
+  bool passes_for_change(Evaluator& ev, const Use& use);
   Object after_changes(Evaluator& ev, const std::string& name, const Binding& bound);
 
   const syntax::Block& body_;
   std::map<std::string, std::vector<size_t>, std::less<>> binders_;
   std::vector<Use> uses_;
+  std::map<std::string, size_t> mention_counts_;  ///< outside functions
+  std::map<std::string, std::vector<const syntax::Definition*>> readers_;
+  syntax::Names inspected_;  ///< the names that their readers were found not to change
   std::vector<Rebinder> rebinders_;
   Reasons rebound_by_functions_;
   Reasons changed_by_functions_;

@@ -248,7 +248,7 @@ Object product(Call& call) {
         rows.push_back(call.ev.binary(Operator::Add, row, make_tuple({choice})));
     }
   }
-  return make_tuple(rows);
+  return make<Iterator>(rows);
 }
 
 Members itertools() {
@@ -259,7 +259,7 @@ Members itertools() {
          Objects all;
          for (const Object& iterable : call.rest("iterables"))
            std::ranges::copy(call.ev.items(iterable), std::back_inserter(all));
-         return make_tuple(all);
+         return make<Iterator>(all);
        }},
   });
 }

@@ -48,6 +48,12 @@ Object Evaluator::lookup(const std::string& name) {
     }
     if (const auto* leftover = found->as<Leftover>(); leftover != nullptr && leftover->model)
       return leftover->like(*leftover->model);
+    auto* iterator = frame_->hidden ? nullptr : found->as<Iterator>();
+    const uint32_t place = here().span.begin;
+    if (iterator != nullptr &&
+        iterator->readers.emplace(std::pair(scope, name), place).first->second != place)
+      fail(cat('`', name, "` is an iterator that may be used up; make it a tuple"),
+           ErrorKind::Unsupported);
     // A captured `float` means what the name `float` would.
     const auto* builtin = in_kernel() ? found->as<Builtin>() : nullptr;
     const auto python = builtin ? python_builtins().find(builtin->name) : python_builtins().end();

@@ -150,10 +150,10 @@ bool python_truth(Evaluator& ev, const Object& object) {
     ev.fail(cat("the truth of a run-time ", type_name(object), " is not known at compile time"));
   if (const auto number = object.real()) return *number != 0;
   if (const auto* string = object.as<String>()) return !string->text.empty();
-  if (object.as<Sequence>() != nullptr || object.as<Dict>() != nullptr ||
-      object.as<Range>() != nullptr) {
+  if (object.as<Iterator>() != nullptr) return true;
+  if (const auto* sequence = object.as<Sequence>()) return !sequence->elements.empty();
+  if (object.as<Dict>() != nullptr || object.as<Range>() != nullptr)
     return !ev.items(object).empty();
-  }
   if (auto* instance = object.as<Instance>()) {
     for (const char* name : {"__bool__", "__len__"}) {
       if (const auto method = instance->attribute(ev, name))

@@ -1,6 +1,7 @@
 #include "frontend/eval/containers.hpp"
 #include "frontend/eval/evaluator.hpp"
 #include "frontend/eval/numbers.hpp"
+#include "frontend/eval/sets.hpp"
 
 namespace tilec::eval {
 namespace {
@@ -40,7 +41,7 @@ Object Evaluator::contains(const Object& container, const Object& element) {
     return str(container).find(str(element)) != std::string::npos;
   }
   Object found = false;
-  for (const Object& candidate : items(container)) {
+  for (const Object& candidate : items_in_any_order(*this, container)) {
     found = choose(
         found, [] { return Object(true); },
         [&] { return condition(binary(Operator::Eq, element, candidate)); });

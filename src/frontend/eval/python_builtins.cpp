@@ -15,6 +15,15 @@ Objects items_or_none(const Call& call) {
   return call.has("items") ? call.ev.items(call["items"]) : Objects();
 }
 
+Objects in_any_order(const Call& call) {
+  return call.has("items") ? items_in_any_order(call.ev, call["items"]) : Objects();
+}
+
+/// Among equal keys, and in a sum of floats, the order shows.
+Objects ordered_unless(bool is_free, Evaluator& ev, const Object& iterable) {
+  return is_free ? items_in_any_order(ev, iterable) : ev.items(iterable);
+}
+
 Object to_int(Call& call) {
   if (call["x"].as<String>() != nullptr) {
     const std::string_view text = call.string("x");
@@ -40,7 +49,8 @@ bool ranks(const Call& call, Operator op, const Object& a, const Object& b) {
 
 Object extreme(Call& call, Operator beats) {
   const Objects& given = call.rest("values");
-  const Objects values = given.size() == 1 ? call.ev.items(given[0]) : given;
+  const Objects values =
+      given.size() == 1 ? ordered_unless(!call.has("key"), call.ev, given[0]) : given;
   if (values.empty()) call.ev.fail(cat('`', call.function, "` needs at least one value"));
   Object best = values[0];
   for (const Object& value : values) {
@@ -54,7 +64,7 @@ Object length(Call& call) {
     if (const auto method = instance->attribute(call.ev, "__len__"))
       return call.ev.call(*method, {});
   }
-  if (call["items"].as<String>() == nullptr) return std::ssize(call.ev.items(call["items"]));
+  if (call["items"].as<String>() == nullptr) return std::ssize(in_any_order(call));
   return std::ranges::count_if(call.string("items"), starts_character);
 }
 
@@ -65,12 +75,12 @@ Object zip(Call& call) {
   for (size_t i = 0; !columns.empty(); ++i) {
     Objects row;
     for (const Objects& column : columns) {
-      if (i == column.size()) return make_tuple(rows);
+      if (i == column.size()) return make<Iterator>(rows);
       row.push_back(column[i]);
     }
     rows.push_back(make_tuple(row));
   }
-  return make_tuple(rows);
+  return make<Iterator>(rows);
 }
 
 bool is_instance(Evaluator& ev, const Object& object, const Object& type) {
@@ -139,7 +149,7 @@ Members conversions() {
       {"repr", "x, /", [](Call& call) { return make_repr(call.ev, call["x"]); }},
       {"tuple", "items?, /", [](Call& call) { return make_tuple(items_or_none(call)); }},
       {"list", "items?, /", [](Call& call) { return make_list(items_or_none(call)); }},
-      {"set", "items?, /", [](Call& call) { return make_set(items_or_none(call)); }},
+      {"set", "items?, /", [](Call& call) { return make_set(in_any_order(call)); }},
       {"dict", "items?, /, **named",
        [](Call& call) {
          const auto dict = std::make_shared<Dict>();
@@ -191,7 +201,8 @@ Members arithmetic() {
       {"sum", "items, /, start?",
        [](Call& call) {
          Object total = call.has("start") ? call["start"] : 0;
-         for (const Object& term : items_or_none(call))
+         const bool is_exact = std::ranges::none_of(in_any_order(call), &Object::is_float);
+         for (const Object& term : ordered_unless(is_exact, call.ev, call["items"]))
            total = call.ev.binary(Operator::Add, total, term);
          return total;
        }},
@@ -207,16 +218,16 @@ Members iteration() {
          Objects pairs = items_or_none(call);
          Int next = call.has("start") ? call.integer("start") : 0;
          for (Object& pair : pairs) pair = make_tuple({next++, pair});
-         return make_tuple(pairs);
+         return make<Iterator>(pairs);
        }},
       {"reversed", "items, /",
        [](Call& call) {
          const Objects all = items_or_none(call);
-         return make_tuple({all.rbegin(), all.rend()});
+         return make<Iterator>(Objects(all.rbegin(), all.rend()));
        }},
       {"sorted", "items, /, *, key?, reverse?",
        [](Call& call) {
-         Objects all = items_or_none(call);
+         Objects all = ordered_unless(!call.has("key"), call.ev, call["items"]);
          std::ranges::stable_sort(all, [&](const Object& a, const Object& b) {
            return ranks(call, call.flag("reverse") ? Operator::Gt : Operator::Lt, a, b);
          });
@@ -226,16 +237,16 @@ Members iteration() {
        [](Call& call) {
          Objects all = items_or_none(call);
          for (Object& element : all) element = call.ev.call(call["function"], {{element}});
-         return make_tuple(all);
+         return make<Iterator>(all);
        }},
       {"all", "items, /",
        [](Call& call) {
-         return std::ranges::all_of(items_or_none(call),
+         return std::ranges::all_of(in_any_order(call),
                                     [&](const Object& x) { return call.ev.truth(x); });
        }},
       {"any", "items, /",
        [](Call& call) {
-         return std::ranges::any_of(items_or_none(call),
+         return std::ranges::any_of(in_any_order(call),
                                     [&](const Object& x) { return call.ev.truth(x); });
        }},
   });

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "frontend/eval/containers.hpp"
+#include "frontend/eval/evaluator.hpp"
 
 namespace tilec::eval {
 namespace {
@@ -16,9 +16,17 @@ Objects those_of(Objects all, const Objects& others, bool shared) {
   return all;
 }
 
-class Set : public Sequence {
+class Set : public Unordered {
  public:
-  explicit Set(Objects distinct) : Sequence(std::move(distinct), true) {}
+  using Unordered::Unordered;
+
+  /// An integer that is smaller than the table lies at its own value.
+  bool has_certain_order() const override {
+    const Int table = std::max<Int>(8, elements.size());
+    return elements.size() < 2 || std::ranges::all_of(elements, [&](const Object& element) {
+             return element.is_int() && element.integer() >= 0 && element.integer() < table;
+           });
+  }
 
   std::string type_name() const override { return "set"; }
   std::string repr() const override {
@@ -27,9 +35,6 @@ class Set : public Sequence {
   bool equals(const Entity& other) const override {
     return other.type_name() == "set" && other.parts().size() == elements.size() &&
            those_of(elements, other.parts(), false).empty();
-  }
-  std::optional<Object> attribute(Evaluator& /*ev*/, const std::string& /*name*/) override {
-    return std::nullopt;
   }
 
   std::optional<Object> binary(Evaluator& /*ev*/, Operator op, const Object& other,
@@ -54,6 +59,17 @@ class Set : public Sequence {
 };
 
 }  // namespace
+
+std::optional<Objects> Unordered::items(Evaluator& ev) {
+  if (!has_certain_order())
+    ev.fail("the order of a set is not known; use `sorted`, or a tuple", ErrorKind::Unsupported);
+  return elements;
+}
+
+Objects items_in_any_order(Evaluator& ev, const Object& iterable) {
+  const auto* unordered = iterable.as<Unordered>();
+  return unordered != nullptr ? unordered->elements : ev.items(iterable);
+}
 
 Object make_set(const Objects& elements) {
   Objects distinct;

@@ -50,6 +50,7 @@ class KernelObject : public Entity {
   std::string repr() const override { return cat("<kernel ", function->definition->name, '>'); }
   std::optional<Object> attribute(Evaluator& ev, const std::string& name) override;
   Object call(Evaluator& ev, const Arguments& arguments) override;
+  Objects contents() const override { return {function}; }
 
   /// Builds the kernel's IR. Adds a note to `notes` for everything that it assumed.
   virtual ir::Kernel compile(Program& program, const Signature& signature,

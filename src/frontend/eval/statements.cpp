@@ -5,6 +5,7 @@
 
 #include "frontend/eval/classes.hpp"
 #include "frontend/eval/containers.hpp"
+#include "frontend/eval/effects.hpp"
 #include "frontend/eval/evaluator.hpp"
 #include "frontend/eval/function.hpp"
 #include "frontend/eval/program.hpp"
@@ -84,8 +85,20 @@ void Evaluator::forget(const Stmt& stmt, const Diagnostic& reason) {
     Entity* changed = variables()[name].entity();
     if (changed != nullptr && changed->is_mutable()) spoil(*this, *changed, reason);
   }
+  for (const std::string& name : changed_by_calls(*this, frame_->scope, stmt)) {
+    if (!variables().contains(name)) continue;
+    for (Entity* changed : mutables_in(variables()[name])) spoil(*this, *changed, reason);
+  }
   names.erase("*");
   for (const std::string& name : names) variables()[name] = make<Unknown>(reason, true);
+}
+
+bool Evaluator::holds_mutable(const std::string& name) {
+  try {
+    return !mutables_in(lookup(name)).empty();
+  } catch (const CompileError&) {
+    return false;  // it is Unknown already
+  }
 }
 
 void Evaluator::execute_tolerantly(const Stmt& stmt) {
@@ -95,8 +108,12 @@ void Evaluator::execute_tolerantly(const Stmt& stmt) {
     const ErrorKind kind = error.diagnostic.kind;
     if (kind == ErrorKind::StaticAssert || kind == ErrorKind::Limit || kind == ErrorKind::Recursion)
       throw;
-    const auto is_local = [&](const std::string& name) { return variables().contains(name); };
-    if (may_jump(stmt) || !std::ranges::all_of(changed_names(stmt), is_local)) throw;
+    syntax::Names changed = changed_names(stmt);
+    changed.merge(changed_by_calls(*this, frame_->scope, stmt));
+    const auto can_forget = [&](const std::string& name) {
+      return variables().contains(name) || !holds_mutable(name);
+    };
+    if (may_jump(stmt) || changes_unnamed(stmt) || !std::ranges::all_of(changed, can_forget)) throw;
     forget(stmt, error.diagnostic);
   }
 }

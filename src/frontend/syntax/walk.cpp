@@ -76,6 +76,15 @@ const std::string* root_name(const Expr& expr) {
   return reaches ? root_name(expr[0]) : nullptr;
 }
 
+Names mentioned_names(const Definition& definition) {
+  Names names;
+  walk_nested_expressions(definition.body, [&](const Expr& expr) {
+    if (expr.kind == Expr::Kind::Name) names.insert(expr.text);
+    if (expr.definition) names.merge(mentioned_names(*expr.definition));
+  });
+  return names;
+}
+
 void add_bound_names(const Stmt& stmt, Names& names) {
   walk(stmt, [&](const Stmt& inner) {
     if (inner.definition) names.insert(inner.definition->name);
@@ -83,6 +92,10 @@ void add_bound_names(const Stmt& stmt, Names& names) {
     walk_targets(inner, [&](const Expr& target) {
       if (target.kind == Expr::Kind::Name) names.insert(target.text);
     });
+  });
+  walk_expressions(stmt, [&](const Expr& expr) {
+    if (expr.kind != Expr::Kind::Unsupported || expr.text != "`:=`") return;
+    names.emplace(expr.span.text().substr(0, expr.span.text().find_first_of(" \t:")));
   });
 }
 
@@ -92,17 +105,6 @@ void add_written_names(const Stmt& stmt, Names& names) {
       if (target.kind != Expr::Kind::Name) add_root(target, names);
     });
   });
-}
-
-void add_passed_names(const Stmt& stmt, Names& names) {
-  const auto visit = [&](const Expr& call) {
-    if (call.kind != Expr::Kind::Call) return;
-    if (call[0].kind == Expr::Kind::Attribute) add_root(call[0], names);
-    for (const Expr& argument : std::span(call.children).subspan(1)) {
-      add_root(argument.kind == Expr::Kind::Keyword ? argument[0] : argument, names);
-    }
-  };
-  walk_expressions(stmt, visit);
 }
 
 }  // namespace tilec::syntax

@@ -24,11 +24,11 @@ void walk_expressions(const Stmt& stmt, const std::function<void(const Expr&)>& 
 /// The name that `a`, `a.b`, `a[i].c` and the like start from; null for other expressions.
 const std::string* root_name(const Expr& expr);
 
+/// Every name in the body of a function or a class, and in those inside it.
+Names mentioned_names(const Definition& definition);
 /// Adds the names that a statement binds in its own scope. `from m import *` counts as "*".
 void add_bound_names(const Stmt& stmt, Names& names);
 /// Adds the names through which it assigns an item or an attribute.
 void add_written_names(const Stmt& stmt, Names& names);
-/// Adds the names that it hands to a call, as an argument or as the object of a method.
-void add_passed_names(const Stmt& stmt, Names& names);
 
 }  // namespace tilec::syntax

@@ -1,0 +1,198 @@
+#include "frontend/eval/effects.hpp"
+
+#include <algorithm>
+#include <span>
+
+#include "frontend/eval/builtin.hpp"
+#include "frontend/eval/changes.hpp"
+#include "frontend/eval/function.hpp"
+#include "frontend/eval/program.hpp"
+
+namespace tilec::eval {
+namespace {
+
+using syntax::Definition;
+using syntax::Expr;
+using syntax::Names;
+using syntax::Stmt;
+
+bool is_dotted_name(const Expr& expr) {
+  return expr.kind == Expr::Kind::Name ||
+         (expr.kind == Expr::Kind::Attribute && is_dotted_name(expr[0]));
+}
+
+/// Kernels and their helpers take vectors by value.
+bool is_device_code(const Definition& definition) {
+  return std::ranges::any_of(definition.decorators, [](const Expr& decorator) {
+    const std::string& name = (decorator.kind == Expr::Kind::Call ? decorator[0] : decorator).text;
+    return name == "kernel" || name.starts_with("func");
+  });
+}
+
+/// Adds the names whose objects, or parts of them, an expression may give without copying.
+void add_sources(const Expr& expr, Names& names) {
+  static const Names kViews = {"enumerate", "get", "items", "reversed", "values", "zip"};
+  if (const std::string* root = syntax::root_name(expr)) {
+    names.insert(*root);
+  } else if (expr.kind == Expr::Kind::Call && kViews.contains(expr[0].text)) {
+    for (const Expr& child : expr.children) add_sources(child, names);
+  } else if (expr.kind == Expr::Kind::Tuple || expr.kind == Expr::Kind::Conditional ||
+             expr.kind == Expr::Kind::Keyword || expr.kind == Expr::Kind::Starred) {
+    for (const Expr& child : expr.children) add_sources(child, names);
+  }
+}
+
+/// Adds to `changed` the names that those in it may be aliases of.
+void add_aliased(const Definition& definition, Names& changed) {
+  for (size_t count = 0; count != changed.size();) {
+    count = changed.size();
+    syntax::walk_nested(definition.body, [&](const Stmt& stmt) {
+      if (stmt.kind != Stmt::Kind::Assign && stmt.kind != Stmt::Kind::For) return;
+      syntax::walk_targets(stmt, [&](const Expr& target) {
+        if (target.kind == Expr::Kind::Name && changed.contains(target.text))
+          add_sources(stmt.exprs[0], changed);
+      });
+    });
+  }
+}
+
+class Effects {
+ public:
+  explicit Effects(Evaluator& ev) : ev_(ev) {}
+
+  /// None if it cannot be had.
+  Object resolve(const std::shared_ptr<Scope>& scope, const Expr& callee) {
+    if (!is_dotted_name(callee)) return {};
+    const auto given = known.find(*syntax::root_name(callee));
+    try {
+      if (given == known.end()) return ev_.evaluate_in(scope, callee, Mode::Host);
+      const auto locals = std::make_shared<Locals>(scope);
+      locals->variables.insert(*given);
+      return ev_.evaluate_in(locals, callee, Mode::Host);
+    } catch (const CompileError&) {
+      return {};
+    }
+  }
+
+  /// `locals` are names that `scope` cannot resolve.
+  void add_calls(const std::shared_ptr<Scope>& scope, const Names& locals, const Stmt& stmt,
+                 Names& changed) {
+    syntax::walk_expressions(stmt, [&](const Expr& call) {
+      if (call.kind != Expr::Kind::Call || !is_dotted_name(call[0])) return;
+      const std::string& root = *syntax::root_name(call[0]);
+      if (!locals.contains(root)) {
+        add_call(resolve(scope, call[0]), call, changed);
+      } else if (call[0].kind == Expr::Kind::Attribute && changes_self(scope, call[0].text)) {
+        changed.insert(root);
+      }
+    });
+  }
+
+  /// Every name, local or not, whose object the body of a function may change.
+  const Names& changed_in(const std::shared_ptr<Scope>& scope, const Definition& definition) {
+    const auto [found, is_new] = summaries_.try_emplace(&definition);
+    if (!is_new || is_device_code(definition) || scope->module.is_prelude) return found->second;
+    Names changed;
+    const Names locals = local_names(definition);
+    for (const Stmt& stmt : definition.body) {
+      changed.merge(changed_names(stmt));
+      add_calls(scope, locals, stmt, changed);
+    }
+    add_aliased(definition, changed);
+    return found->second = std::move(changed);
+  }
+
+  Variables known;  ///< names that must not be looked up, because that is being done
+
+ private:
+  void add_call(const Object& callee, const Expr& call, Names& changed) {
+    const auto* bound = callee.as<Partial>();
+    const auto* function = (bound != nullptr ? bound->callee : callee).as<Function>();
+    const std::string& root = *syntax::root_name(call[0]);
+    if (function == nullptr) {
+      const auto* method = bound != nullptr ? bound->callee.as<Builtin>() : nullptr;
+      if (method != nullptr && is_changing_method(method->name)) changed.insert(root);
+      return;
+    }
+    const Names& inner = changed_in(function->closure, *function->definition);
+    const auto& parameters = function->definition->parameters;
+    const Names locals = local_names(*function->definition);
+    const auto is_changed = [&](size_t position) {
+      return !parameters.empty() &&
+             inner.contains(parameters[std::min(position, parameters.size() - 1)].name);
+    };
+    const auto is_captured = [&](const std::string& name) { return !locals.contains(name); };
+    size_t position = bound != nullptr ? bound->given.positional.size() : 0;
+    if ((position > 0 && is_changed(0)) || std::ranges::any_of(inner, is_captured))
+      changed.insert(root);
+    for (const Expr& argument : std::span(call.children).subspan(1)) {
+      if (argument.kind == Expr::Kind::Keyword ? inner.contains(argument.text)
+                                               : is_changed(position++))
+        add_sources(argument, changed);
+    }
+  }
+
+  /// For an object whose class is not known: whether any method so called in the file does.
+  bool changes_self(const std::shared_ptr<Scope>& scope, const std::string& method) {
+    bool changes = false;
+    syntax::walk_nested(scope->module.tree.body, [&](const Stmt& stmt) {
+      if (stmt.kind != Stmt::Kind::Function || stmt.definition->name != method) return;
+      const auto& parameters = stmt.definition->parameters;
+      changes = changes || (!parameters.empty() &&
+                            changed_in(scope, *stmt.definition).contains(parameters[0].name));
+    });
+    return changes;
+  }
+
+  Evaluator& ev_;
+  std::map<const Definition*, Names> summaries_;
+};
+
+}  // namespace
+
+Names changed_by_calls(Evaluator& ev, const std::shared_ptr<Scope>& scope, const Stmt& stmt) {
+  Names changed;
+  Effects(ev).add_calls(scope, {}, stmt, changed);
+  return changed;
+}
+
+bool hands_to_unknown_function(Evaluator& ev, const std::shared_ptr<Scope>& scope, const Stmt& stmt,
+                               const std::string& name) {
+  static const Names kReaders = {"ax", "json", "log", "logger", "parser", "plt", "pprint", "print"};
+  bool hands = false;
+  syntax::walk(stmt, [&](const Stmt& inner) {
+    if (inner.kind != Stmt::Kind::Expression || inner.exprs[0].kind != Expr::Kind::Call) return;
+    const Expr& call = inner.exprs[0];
+    const std::string* root = syntax::root_name(call[0]);
+    const auto is_it = [&](const Expr& argument) {
+      return (argument.kind == Expr::Kind::Keyword ? argument[0] : argument).text == name;
+    };
+    if (root == nullptr || kReaders.contains(*root) ||
+        std::ranges::none_of(std::span(call.children).subspan(1), is_it))
+      return;
+    Effects effects(ev);
+    const auto* library = effects.resolve(scope, {Expr::Kind::Name, {}, *root}).as<NativeModule>();
+    const bool only_reads = library != nullptr && call[0].text != "shuffle" &&
+                            library->name != "operator" && library->name != "builtins";
+    hands = hands || (!only_reads && effects.resolve(scope, call[0]).is_none());
+  });
+  return hands;
+}
+
+bool function_may_change(Evaluator& ev, const std::shared_ptr<Scope>& scope,
+                         const Definition& definition, const std::string& name,
+                         const Object& value) {
+  Effects effects(ev);
+  effects.known[name] = value;
+  return !local_names(definition).contains(name) &&
+         effects.changed_in(scope, definition).contains(name);
+}
+
+bool changes_unnamed(const Stmt& stmt) {
+  bool found = false;
+  walk_changed_objects(stmt,
+                       [&](const Expr& object) { found |= syntax::root_name(object) == nullptr; });
+  return found;
+}
+
+}  // namespace tilec::eval
