@@ -2,7 +2,7 @@
 
 #include <memory>
 
-#include "frontend/versions.hpp"
+#include "frontend/eval/versions.hpp"
 #include "ir/kernel.hpp"
 
 namespace tilec::eval {

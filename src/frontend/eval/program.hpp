@@ -5,7 +5,7 @@
 
 #include "frontend/eval/changes.hpp"
 #include "frontend/eval/lazy_scope.hpp"
-#include "frontend/versions.hpp"
+#include "frontend/eval/versions.hpp"
 
 namespace tilec::eval {
 
