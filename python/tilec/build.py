@@ -42,7 +42,7 @@ def _isa_flags(cap: str | None) -> tuple[str, ...]:
     return tuple(f"-m{feature}" for feature in _X86_LEVELS[best])
 
 
-def _compiler() -> list[str]:
+def compiler_command() -> list[str]:
     program, *options = shlex.split(os.environ.get("CXX") or "c++")
     found = shutil.which(program)
     if found is None:
@@ -89,13 +89,15 @@ def runtime_sources(folder: Path) -> list[Path]:
 
 def build_runtime(folder: Path) -> Path:
     """The shared library with the checks, the thread pool and the matrix products."""
-    return cached_library("tilec_runtime", _compiler(), runtime_sources(folder), ["-pthread"])
+    return cached_library(
+        "tilec_runtime", compiler_command(), runtime_sources(folder), ["-pthread"]
+    )
 
 
 def build_shared_library(folder: Path, manifest: dict[str, Any]) -> Path:
     """TILEC_CXXFLAGS adds to the flags of the kernels; -O0 builds several times sooner."""
     name = manifest["name"]
-    command = [*_compiler(), *shlex.split(os.environ.get("TILEC_CXXFLAGS", ""))]
+    command = [*compiler_command(), *shlex.split(os.environ.get("TILEC_CXXFLAGS", ""))]
     command += precompiled(command, folder, "cpu/kernel.hpp")
     sources = [folder / f"{name}_cpu.cpp", folder / f"{name}.h"]
     return cached_library(name, command, sources, [str(build_runtime(folder))])

@@ -8,9 +8,11 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
+from tilec import arguments as convert
+from tilec import launcher
 from tilec.build import build_shared_library
 from tilec.build_cuda import build_cuda_library
-from tilec.tensors import CUDA, Tensor, as_tensor
+from tilec.tensors import CUDA, Tensor
 
 
 class LaunchError(RuntimeError):
@@ -21,76 +23,64 @@ class LaunchError(RuntimeError):
         self.status = status
 
 
-class _Grid(ctypes.Structure):
-    _fields_ = (("rank", ctypes.c_int32), ("extent", ctypes.c_int64 * 4))
-
-
-def _scalar(dtype: str, value: Any) -> object:
-    if "float" in dtype:
-        return ctypes.c_double(value) if dtype == "float64" else ctypes.c_float(value)
-    return getattr(ctypes, "c_" + dtype.rstrip("_"))(value)
-
-
-def _record(parameter: dict[str, Any], value: Any) -> bytes:
-    """A vector or a struct, from any buffer with its layout."""
-    data = memoryview(value).tobytes()
-    if len(data) != parameter["size"]:
-        raise TypeError(f"{parameter['name']} takes the {parameter['size']} bytes of its type")
-    return data
-
-
 class Entry:
     """One kernel under one signature: `entry(grid, *arguments)`."""
 
     def __init__(
-        self, handle_of: Callable[[str], ctypes.CDLL], description: dict[str, Any]
+        self,
+        handle_of: Callable[[str], ctypes.CDLL],
+        description: dict[str, Any],
+        plan: launcher.Plan | None = None,
     ) -> None:
         self._handle_of = handle_of
+        self._plan = plan
+        self._launch_natively = plan.launch if plan else lambda *arguments: None
         self.description = description
         self.constants: dict[str, Any] = description["constants"]
 
     def __call__(
-        self, grid: int | Sequence[int], *arguments: Any, stream: int = 0, target: str | None = None
+        self, grid: int | Sequence[int], *arguments: Any, stream: Any = 0, target: str | None = None
     ) -> None:
         """Launches on `target`; by default, where the arrays are."""
-        parameters = self.description["parameters"]
+        status = self._launch_natively(grid, arguments, stream, target)
+        if status is None:
+            status = self._launch(grid, arguments, stream, target)
+        if status:
+            handle = self._handle_of(min(self.description.keys() & {"cpu", "cuda"}))
+            raise LaunchError(status, handle.tilec_last_error().decode(errors="replace"))
+
+    def _launch(self, grid: Any, arguments: Sequence[Any], stream: Any, target: str | None) -> int:
+        """Takes every kind of argument, and says what is wrong with one."""
+        name, parameters = self.description["name"], self.description["parameters"]
         if len(arguments) != len(parameters):
             names = ", ".join(parameter["name"] for parameter in parameters)
-            raise TypeError(f"{self.description['name']} takes a grid and then: {names}")
-        extents = tuple(grid) if isinstance(grid, Sequence) else (grid,)
-        packed: list[object] = [_Grid(len(extents), extents[:4])]
+            raise TypeError(f"{name} takes a grid and then: {names}")
         tensors: list[Tensor] = []
+        packed: list[object] = [convert.grid(grid)]
         for parameter, argument in zip(parameters, arguments, strict=True):
-            if parameter["kind"] == "scalar":
-                packed.append(_scalar(parameter["dtype"], argument))
-            elif parameter["kind"] == "record":
-                packed.append(_record(parameter, argument))
-            elif parameter["kind"] == "list":
-                items = [as_tensor(item) for item in argument]
-                tensors += items
-                packed += [(Tensor * len(items))(*items), ctypes.c_int64(len(items))]
-            elif argument is None:
-                packed.append(None)
-            else:
-                tensors.append(as_tensor(argument))
-                packed.append(ctypes.byref(tensors[-1]))
+            try:
+                packed += convert.argument(parameter, argument, tensors)
+            except (TypeError, ValueError, OverflowError, BufferError) as error:
+                raise type(error)(f"{name}: `{parameter['name']}`: {error}") from None
         if target is None:
             on_device = any(tensor.device_type == CUDA for tensor in tensors)
             target = "cuda" if on_device or "cpu" not in self.description else "cpu"
         if target == "cuda":
-            packed.insert(0, ctypes.c_void_p(stream))
-        if target not in self.description:
-            raise ValueError(f"{self.description['name']} was not built for the target {target}")
-        handle = self._handle_of(target)
-        status = getattr(handle, self.description[target]["symbol"])(*packed)
-        if status != 0:
-            raise LaunchError(status, handle.tilec_last_error().decode(errors="replace"))
+            packed.insert(0, ctypes.c_void_p(convert.stream_handle(stream)))
+        if target not in ("cpu", "cuda") or target not in self.description:
+            raise ValueError(f"{name} was not built for the target {target}")
+        function = getattr(self._handle_of(target), self.description[target]["symbol"])
+        if self._plan:
+            self._plan.learn(target, function, arguments)
+        return int(function(*packed))
 
 
 class Library:
     """A loaded library. Its entry points are its attributes."""
 
-    def __init__(self, build: Callable[[str], Path], manifest: dict[str, Any]) -> None:
+    def __init__(
+        self, build: Callable[[str], Path], manifest: dict[str, Any], native: bool = False
+    ) -> None:
         """`build` gives a target's shared object. A second target is built on first use."""
 
         @functools.cache
@@ -100,13 +90,26 @@ class Library:
             return handle
 
         handle_of(min(manifest["targets"]))
-        self.manifest = manifest
-        self.entries = {entry["name"]: Entry(handle_of, entry) for entry in manifest["entries"]}
+        described = manifest["entries"]
+        plans = launcher.plans(described) if native else [None] * len(described)
+        self.manifest, self._handle_of = manifest, handle_of
+        self.entries = {
+            entry["name"]: Entry(handle_of, entry, plan)
+            for entry, plan in zip(described, plans, strict=True)
+        }
 
     def __getattr__(self, name: str) -> Entry:
-        if name not in self.entries:
-            raise AttributeError(f"no entry point {name!r}; there are: {', '.join(self.entries)}")
-        return self.entries[name]
+        entries: dict[str, Entry] = vars(self).get("entries", {})
+        if name not in entries:
+            raise AttributeError(f"no entry point {name!r}; there are: {', '.join(entries)}")
+        vars(self)[name] = entries[name]  # the next call then costs no search
+        return entries[name]
+
+    def last_variant(self) -> str:
+        """The variant that this thread's last CUDA launch took, such as "hopper"."""
+        ask = self._handle_of(min(self.manifest["targets"])).tilec_last_variant
+        ask.restype = ctypes.c_char_p
+        return str(ask().decode())
 
 
 def read_manifest(folder: Path, name: str | None = None) -> dict[str, Any]:
@@ -117,9 +120,14 @@ def read_manifest(folder: Path, name: str | None = None) -> dict[str, Any]:
     return manifest
 
 
+def open_library(folder: Path, name: str | None = None, native: bool = False) -> Library:
+    """`native` builds the launcher too, which makes calls quicker."""
+    manifest = read_manifest(folder, name)
+    builders = {"cpu": build_shared_library, "cuda": build_cuda_library}
+    path = folder.absolute()
+    return Library(lambda target: builders[target](path, manifest), manifest, native)
+
+
 def load(folder: str | os.PathLike[str], name: str | None = None) -> Library:
     """Builds and opens the library that tilec wrote into `folder`."""
-    manifest = read_manifest(Path(folder), name)
-    builders = {"cpu": build_shared_library, "cuda": build_cuda_library}
-    path = Path(folder).absolute()
-    return Library(lambda target: builders[target](path, manifest), manifest)
+    return open_library(Path(folder), name, native=True)

@@ -20,6 +20,9 @@ using eval::Object;
 using syntax::Expr;
 using syntax::Stmt;
 
+/// Before a keyword of `definition` that sets an attribute of a class.
+constexpr std::string_view kMember = "_member_";
+
 /// A `def`, a class or a lambda, inside the functions that enclose it.
 struct Place {
   std::shared_ptr<const syntax::Definition> definition;
@@ -185,7 +188,12 @@ class Places {
     locals->variables.insert(captured.begin(), captured.end());
     if (place.is_class()) {
       ev.run_on_host(locals, *place.stmt);
-      return ev.known(definition.name, locals->variables[definition.name]);
+      Object type = ev.known(definition.name, locals->variables[definition.name]);
+      for (const auto& [name, value] : captured) {
+        if (name.starts_with(kMember) && type.as<eval::Class>() != nullptr)
+          type.as<eval::Class>()->members[name.substr(kMember.size())] = value;
+      }
+      return type;
     }
     // As a lambda, which leaves out the decorators and evaluates the defaults in `locals`.
     Object object = ev.evaluate_in(

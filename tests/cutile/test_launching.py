@@ -1,38 +1,9 @@
 """`python -m tilec` on unmodified cuTile programs."""
 
-import os
-import subprocess
-import sys
-import textwrap
-
 import numpy as np
 import pytest
 import tilec
-from harness import ROOT, TILEC, run_tilec
-
-pytest.importorskip("cuda.tile")
-
-HEADER = "import cuda.tile as ct\nimport numpy as np\nimport pytest\n"
-
-
-@pytest.fixture
-def python(tmp_path):
-    """Writes `program.py`, runs it with these arguments, and gives what it printed."""
-
-    def run(source, *arguments, status=0):
-        (tmp_path / "program.py").write_text(HEADER + textwrap.dedent(source))
-        settings = {"TILEC": TILEC, "TILEC_CXXFLAGS": "-O0", "PYTHONPATH": str(ROOT / "python")}
-        done = subprocess.run(
-            [sys.executable, "-m", "tilec", "--target", "cpu", *(arguments or ["program.py"])],
-            cwd=tmp_path,
-            env=os.environ | settings,
-            capture_output=True,
-            text=True,
-        )
-        assert done.returncode == status, done.stdout + done.stderr
-        return done.stdout + done.stderr
-
-    return run
+from harness import run_tilec
 
 
 def test_captured_values_are_recorded_and_build_without_python(python, tmp_path):
@@ -95,6 +66,7 @@ def test_errors_and_specialisations_under_pytest(python):
         from typing import Annotated
         from unittest.mock import patch
         import cuda.tile._compile
+        import pytest
 
         @ct.kernel
         def fill(x: Annotated[ct.Array, ct.ArrayAnnotation(static_shape_dims=(0,))], value):
@@ -116,13 +88,16 @@ def test_errors_and_specialisations_under_pytest(python):
         @pytest.mark.parametrize(
             ("arguments", "error"),
             [([np.zeros(4)], TypeError), ([1, 1], TypeError), ([np.zeros(4), 2**31], OverflowError),
-             ([np.zeros(4), "text"], TypeError), ([np.zeros(()), 1], ValueError)],
+             ([np.zeros(4), "text"], TypeError), ([np.zeros(()), 1], ValueError),
+             ([np.zeros(4, ">f8"), 1], ValueError), ([np.zeros(4, "f8,u1")["f0"], 1], ValueError),
+             ([np.frombuffer(bytes(32)), 1], ValueError), ([np.zeros(4, "c8"), 1], TypeError),
+             ([np.zeros(4), np.int32(1)], TypeError)],
         )
         def test_wrong_arguments(arguments, error):
             with pytest.raises(error):
                 ct.launch(0, (1,), fill, arguments)
     """
-    assert "7 passed" in python(program, "-m", "pytest", "-q", "program.py")
+    assert "12 passed" in python(program, "-m", "pytest", "-q", "program.py")
 
 
 def test_child_processes_use_tilec_too(python):
@@ -178,6 +153,30 @@ def test_a_torch_program_that_asks_for_cuda_runs_on_the_cpu(python):
             print(x.sum().item(), (host + before).sum().item() / 2)
     """
     assert python(program).split() == ["8.0", "4.0"] * 3
+
+
+def test_settings_that_the_program_changed_reach_the_kernel(python):
+    program = """
+        from types import SimpleNamespace
+
+        class Base:
+            A = 1
+        class Settings(Base):
+            B = 1
+        held, space = Settings(), SimpleNamespace(d=1)
+
+        @ct.kernel
+        def read(x):
+            ct.scatter(x, 0, ct.static_eval(Settings.A * Settings.B * held.c * space.d))
+
+        if __name__ == "__main__":
+            Base.A = 2
+            Settings.B, held.c, space.d = np.array([3, 5, 7]).tolist()
+            x = np.zeros(1, np.int32)
+            ct.launch(0, (1,), read, (x,))
+            print(x[0])
+    """
+    assert python(program).split() == ["210"]
 
 
 def test_a_missing_script_is_a_usage_error(python):

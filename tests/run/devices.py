@@ -70,8 +70,8 @@ class Mirrored:
 
 
 class MovedEntry:
-    def __init__(self, entry, memory):
-        self.entry, self.memory = entry, memory
+    def __init__(self, library, entry, memory):
+        self.library, self.entry, self.memory = library, entry, memory
         self.description, self.constants = entry.description, entry.constants
 
     def __call__(self, grid, *arguments):
@@ -92,13 +92,12 @@ class MovedEntry:
         assert len(kinds) == len(arguments)
         self.entry(grid, *map(moved, arguments, kinds))
         memory.finish()
-        ask = self.entry._handle_of("cuda").tilec_last_variant
-        ask.restype = ctypes.c_char_p
-        self.variant = ask().decode()
+        self.variant = self.library.last_variant()
 
 
 def moved(library, memory):
-    library.entries = {name: MovedEntry(entry, memory) for name, entry in library.entries.items()}
+    entries = library.entries.items()
+    library.entries = {name: MovedEntry(library, entry, memory) for name, entry in entries}
     return library
 
 

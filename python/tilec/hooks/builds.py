@@ -1,11 +1,11 @@
 """Runs the tilec binary on one signature, and loads the library, which is cached by its code."""
 
+import atexit
 import ctypes
-import fcntl
 import functools
+import importlib.metadata
 import json
 import os
-import re
 import shutil
 import subprocess
 import sys
@@ -13,7 +13,8 @@ import tempfile
 from pathlib import Path
 from types import FunctionType
 
-from tilec.library import Library, load
+from tilec.hooks import signature_file
+from tilec.library import Library, open_library
 
 # The settings are in the environment so that child processes share them.
 _TARGET = "TILEC_TARGET"
@@ -32,8 +33,20 @@ class CompileError(Exception):
         self.places = places  # where it is, then the calls that led there
 
 
+@functools.cache
+def _installed_compiler() -> str | None:
+    """Where pip put it, which is not on PATH in an environment that is not activated."""
+    home = str(Path(__file__).parents[2])
+    for package in importlib.metadata.distributions(name="tilec", path=[home]):
+        for file in package.files or ():
+            if file.name == "tilec" and (found := shutil.which(str(file.locate()))):
+                return found
+    return None
+
+
 def compiler() -> str:
-    found = shutil.which(os.getenv("TILEC", "tilec"))
+    """TILEC, or the compiler that was installed with this package, or the one on PATH."""
+    found = shutil.which(os.getenv("TILEC") or _installed_compiler() or "tilec")
     if found is None:
         raise FileNotFoundError("cannot find the tilec compiler: put it on PATH, or set TILEC")
     return found
@@ -56,7 +69,7 @@ def configure(chosen_target: str | None, record: Path | None) -> None:
     if chosen_target is not None:
         os.environ[_TARGET] = chosen_target
     if record is not None:
-        record.write_text("")
+        atexit.register(signature_file.finish, record.resolve(), signature_file.begin(record))
         os.environ[_RECORD] = str(record.resolve())
 
 
@@ -80,36 +93,41 @@ def _failure(done: subprocess.CompletedProcess[str]) -> CompileError:
     return CompileError("internal", done.stderr, done.stderr, [])
 
 
-def generate(source: str | os.PathLike[str], line: str, folder: Path, *options: str) -> None:
-    """Writes the source of a library with one signature line."""
-    signatures = folder / "launch.sig"  # a file, since captured values can outgrow a command line
-    signatures.write_text(f"{line}\n", encoding="utf-8")
-    command = [compiler(), os.path.abspath(source), "-o", str(folder)]
-    command += ["--name", _NAME, "--target", target(), "--diagnostics", "json"]
-    command += ["--signatures", str(signatures), *_release_options(), *options]
-    done = subprocess.run(command, capture_output=True, encoding="utf-8", errors="replace")
-    signatures.unlink()
+def _run(source: str | os.PathLike[str], line: str, *options: str) -> str:
+    """What the compiler prints for one signature line."""
+    command = [compiler(), os.path.abspath(source), "--name", _NAME, "--target", target()]
+    command += ["--diagnostics", "json", *_release_options(), *options]
+    # A file, since captured values can outgrow a command line.
+    with tempfile.NamedTemporaryFile("w", encoding="utf-8", suffix=".sig") as signatures:
+        print(line, file=signatures, flush=True)
+        command += ["--signatures", signatures.name]
+        done = subprocess.run(command, capture_output=True, encoding="utf-8", errors="replace")
     if done.returncode != 0:
         raise _failure(done)
+    return done.stdout
 
 
-def _record(function: FunctionType, signature: str) -> None:
-    with open(os.environ[_RECORD], "a+", encoding="utf-8") as file:
-        fcntl.flock(file, fcntl.LOCK_EX)
-        file.seek(0)
-        recorded = dict(line.rstrip("\n").split(" = ", 1) for line in file)
-        if signature in recorded.values():
-            return
-        stem = re.sub(r"\W", "", function.__name__)
-        names = (stem if n == 1 else f"{stem}_{n}" for n in range(1, len(recorded) + 2))
-        file.write(f"{next(name for name in names if name not in recorded)} = {signature}\n")
+def generate(source: str | os.PathLike[str], line: str, folder: Path, *options: str) -> None:
+    """Writes the source of a library with one signature line."""
+    _run(source, line, "-o", str(folder), *options)
+
+
+def _record(function: FunctionType, signature: str, options: tuple[str, ...]) -> None:
+    def meaning(text: str) -> str | None:
+        try:
+            return _run(function.__code__.co_filename, f"kernel = {text}", "--emit=ir", *options)
+        except CompileError:
+            return None
+
+    needed = signature_file.without_known_values(signature, meaning)
+    signature_file.add(Path(os.environ[_RECORD]), function.__name__, needed)
 
 
 def build(function: FunctionType, signature: str, *options: str) -> Library:
     """The library for a signature, without its `name =`. Its entry point is `kernel`."""
     with tempfile.TemporaryDirectory() as folder:
         generate(function.__code__.co_filename, f"kernel = {signature}", Path(folder), *options)
-        library = load(folder, _NAME)
+        library = open_library(Path(folder), _NAME)
     if _RECORD in os.environ:
-        _record(function, signature)
+        _record(function, signature, options)
     return library

@@ -1,13 +1,16 @@
 """Stands in for the launcher and the compiler of NVIDIA's `cuda.tile` package."""
 
+import ast
 import contextlib
 import functools
 import importlib
+import linecache
 import sys
 from collections.abc import Callable, Iterator
 from types import FunctionType, SimpleNamespace
 from typing import Any
 
+from tilec.arguments import stream_handle
 from tilec.hooks import builds, timing
 from tilec.hooks.cutile_arguments import CUTILE, ArgumentReader
 from tilec.hooks.spelling import Speller, Unspellable
@@ -43,6 +46,20 @@ def _special(speller: Speller, value: Any) -> str | None:
     return None
 
 
+def _location(errors: Any, at: dict[str, Any], caller: Any) -> Any:
+    """cuTile's `Loc`, which names the innermost function around its line."""
+    file, line = at["file"], at["line"]
+    tree = ast.parse("".join(linecache.getlines(file)) if file.endswith(".py") else "")
+    around = [
+        (node.lineno, node.name)
+        for node in ast.walk(tree)
+        if isinstance(node, ast.FunctionDef) and node.lineno <= line <= (node.end_lineno or line)
+    ]
+    first, name = max(around, default=(line, "<module>"))
+    function = errors.FunctionDesc(name, file, first, 0)
+    return errors.Loc(line, at["column"] - 1, file, function=function, call_site=caller)
+
+
 @contextlib.contextmanager
 def cutile_errors() -> Iterator[None]:
     """Turns tilec's diagnostics into cuTile's exceptions."""
@@ -54,8 +71,11 @@ def cutile_errors() -> Iterator[None]:
     except builds.CompileError as error:
         place = None
         for at in reversed([at for at in error.places if "file" in at]):
-            place = errors.Loc(at["line"], int(str(at["column"])) - 1, at["file"], call_site=place)
-        raised = getattr(errors, _EXCEPTIONS.get(error.kind, "TileTypeError"))("")
+            place = _location(errors, at, place)
+        name = _EXCEPTIONS.get(error.kind, "TileTypeError")
+        if error.kind == "static-eval" and hasattr(errors, "StaticException"):
+            name = "StaticException"  # which derives from TileStaticEvalError
+        raised = getattr(errors, name)("")
         raised.message, raised.loc = error.message, place or errors.Loc.unknown()
         raise raised from None
 
@@ -75,26 +95,14 @@ def compile_tile(function: FunctionType, arguments: str, *unused: Any, **named: 
     return builds.build(function, signature(function, arguments)).entries["kernel"]
 
 
-def _stream_handle(stream: Any) -> int:
-    if stream is None:
-        raise TypeError("a launch needs a stream, not None")
-    if hasattr(stream, "__cuda_stream__"):
-        return int(stream.__cuda_stream__()[1])
-    for name in ("cuda_stream", "ptr", "handle"):
-        if hasattr(stream, name):
-            handle = getattr(stream, name)
-            return int(getattr(handle, "value", handle) or 0)
-    if not isinstance(stream, int):
-        raise TypeError(f"unsupported stream type {type(stream).__name__}")
-    return stream
-
-
 def _prepare(stream: Any, grid: Any, kernel: Any, arguments: Any) -> Callable[[], None]:
     """Compiles if need be, and gives the function that launches."""
     if not isinstance(kernel, sys.modules["cuda.tile"].kernel):
         raise TypeError(f"expected a kernel to launch, not {type(kernel).__name__}")
     if not isinstance(grid, tuple) or not 1 <= len(grid) <= 3:
         raise TypeError("a grid is a tuple of one to three integers")
+    if stream is None:
+        raise TypeError("a launch needs a stream, not None")
     function = kernel._annotated_function
     with cutile_errors():
         reader = ArgumentReader(constant_speller(function.pyfunc))
@@ -104,7 +112,7 @@ def _prepare(stream: Any, grid: Any, kernel: Any, arguments: Any) -> Callable[[]
             compiler = importlib.import_module("cuda.tile._compile")  # programs may patch it
             entries[text] = compiler.compile_tile(function.pyfunc, text)
     return functools.partial(
-        entries[text], grid, *reader.values, stream=_stream_handle(stream), target=builds.target()
+        entries[text], grid, *reader.values, stream=stream_handle(stream), target=builds.target()
     )
 
 
@@ -126,8 +134,11 @@ def launch(
         raise
 
 
-def _benchmark(stream: Any, grid: Any, kernel: Any, arguments: Any, /) -> float:
-    return timing.microseconds(_prepare(stream, grid, kernel, arguments), _stream_handle(stream))
+def _benchmark(
+    stream: Any, grid: Any, kernel: Any, arguments: Any, flush_l2: bool = True, /
+) -> float:
+    run = _prepare(stream, grid, kernel, arguments)
+    return timing.microseconds(run, stream_handle(stream), flush_l2)
 
 
 def install_launcher() -> None:

@@ -1,27 +1,20 @@
 """Reads the arguments of a cuTile launch: their types for the signature, and their values."""
 
+import dataclasses
+import enum
+import sys
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from tilec.tensors import Tensor, as_tensor
+from tilec.tensors import Tensor, as_tensor, dtype_name, is_array
 
 CUTILE = "tilec.module('cuda.tile')"
-_FAMILIES = {0: "int", 1: "uint", 2: "float", 4: "bfloat"}
-_OTHER_DTYPES = {6: "bool_", 10: "float8_e4m3fn", 12: "float8_e5m2", 14: "float8_e8m0fnu"}
+_ANNOTATED = "tilec.module('typing').Annotated"
 _INT32_LIMIT = 1 << 31
 
 
 def _dtype(tensor: Tensor) -> str:
-    if tensor.lanes == 1 and tensor.code in _FAMILIES:
-        return f"{_FAMILIES[tensor.code]}{tensor.bits}"
-    if tensor.lanes == 1 and tensor.code in _OTHER_DTYPES:
-        return _OTHER_DTYPES[tensor.code]
-    raise TypeError("an array has a dtype that cuTile lacks")
-
-
-def _is_array(value: Any) -> bool:
-    protocols = ("__dlpack__", "__array_interface__", "__cuda_array_interface__")
-    return any(hasattr(type(value), name) for name in protocols)
+    return dtype_name(tensor).replace("bool", "bool_")
 
 
 def _static(axes: Sequence[int], rows: list[list[int]], what: str) -> dict[int, int]:
@@ -78,6 +71,17 @@ def _scalar_type(value: bool | int | float, annotation: Any) -> str:
     return f"int{bits}"
 
 
+def takes_objects() -> bool:
+    """Whether the installed launcher takes dataclasses, strings, enum members and dtypes."""
+    return hasattr(sys.modules["cuda.tile._cext"].CallingConvention, "cutile_python_v3")
+
+
+def _is_always_constant(value: Any) -> bool:
+    kinds = (str, enum.Enum, sys.modules["cuda.tile"].DType)
+    foreign = type(value).__module__.startswith(("torch", "numpy.dtypes")) and not is_array(value)
+    return value is None or (takes_objects() and (isinstance(value, kinds) or foreign))
+
+
 class ArgumentReader:
     """Collects in `values` what the entry point takes: tuples flattened, constants left out."""
 
@@ -93,6 +97,16 @@ class ArgumentReader:
         types = map(self._read, arguments, function.parameter_annotations)
         return ", ".join(f"{name}={spelt}" for name, spelt in zip(names, types, strict=True))
 
+    def _read_dataclass(self, value: Any, node: Any) -> str:
+        if not takes_objects():
+            raise TypeError(f"a kernel cannot take {type(value).__name__}, but as a Constant")
+        # A bare dtype in a dataclass would be that field's value.
+        fields = [
+            f"{field.name}={_ANNOTATED}[{self._read(getattr(value, field.name), node)}, None]"
+            for field in dataclasses.fields(value)
+        ]
+        return f"tilec.instance({', '.join([self._spell(type(value)), *fields])})"
+
     def _read(self, value: Any, node: Any) -> str:
         """The type of an argument, under one node of cuTile's tree of annotations."""
         if type(value) is tuple:
@@ -107,26 +121,27 @@ class ArgumentReader:
         if node.KIND != "leaf":
             raise TypeError("got a non-tuple argument for a parameter annotated as a tuple")
         node.validate()
-        is_number = isinstance(value, bool | int | float)
+        if not node.constant and dataclasses.is_dataclass(value) and not isinstance(value, type):
+            return self._read_dataclass(value, node)
         for annotation, fits, kind in (
-            (node.constant, not isinstance(value, list) and not _is_array(value), "Constant"),
-            (node.array, _is_array(value), "an array"),
+            (node.constant, not isinstance(value, list) and not is_array(value), "Constant"),
+            (node.array, is_array(value), "an array"),
             (node.list, isinstance(value, list), "a list"),
             (node.scalar, isinstance(value, int), "an integer"),
         ):
             if annotation and not fits:
                 raise TypeError(f"got {type(value).__name__} for a parameter annotated as {kind}")
-        if node.constant or value is None:
+        if node.constant or _is_always_constant(value):
             return f"{CUTILE}.Constant[{self._spell(value)}]"
-        if is_number:
+        if isinstance(value, bool | int | float):
             self.values.append(value)
             return _scalar_type(value, node.scalar)
-        if _is_array(value):
+        if is_array(value):
             self.values.append(as_tensor(value))
             return _arrays_type(self.values[-1:], node.array, "{}")
         if not isinstance(value, list):
             raise TypeError(f"a kernel cannot take {type(value).__name__}, but as a Constant")
-        if not value or not all(map(_is_array, value)):
+        if not value or not all(map(is_array, value)):
             raise TypeError("a list argument must hold one or more arrays, and nothing else")
         self.values.append([as_tensor(item) for item in value])
         return _arrays_type(self.values[-1], node.list and node.list.element, "list[{}]")

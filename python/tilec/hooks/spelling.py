@@ -10,12 +10,20 @@ import math
 import os
 import sys
 from collections.abc import Callable, Iterable, Iterator
-from types import BuiltinFunctionType, CodeType, FunctionType, MethodType, ModuleType
+from types import (
+    BuiltinFunctionType,
+    CodeType,
+    FunctionType,
+    MethodType,
+    ModuleType,
+    SimpleNamespace,
+)
 from typing import Any
 
 # The compiler has its own model of these, and reads no file of theirs.
 _MODELLED = {"builtins", "contextlib", "dataclasses", "enum", "functools", "itertools", "math"}
 _MODELLED |= {"operator", "typing", "numpy", "torch", "cuda", "cuda.tile", "warp"}
+_MEMBER = "_member_"  # before a keyword of `tilec.definition` that sets an attribute of a class
 
 
 class Unspellable(Exception):
@@ -68,6 +76,19 @@ def _methods(cls: type) -> Iterator[FunctionType]:
         inner = inspect.unwrap(inner) if isinstance(inner, FunctionType) else inner
         if isinstance(inner, FunctionType) and os.path.isfile(inner.__code__.co_filename):
             yield from [] if _is_library(inner.__globals__.get("__name__")) else [inner]
+
+
+def _class_data(cls: type) -> dict[str, Any]:
+    """The settings that a class holds, which the program may have changed since it was made."""
+    own = [base for base in reversed(cls.__mro__) if not _is_library(base.__module__)]
+    return {
+        name: value
+        for base in own
+        for name, value in vars(base).items()
+        if isinstance(value, int | float | str | tuple | list | dict | None)
+        and name.isidentifier()
+        and not name.startswith("_")
+    }
 
 
 class Speller:
@@ -137,6 +158,9 @@ class Speller:
             )
         if type(value) is dict:
             return f"dict([{self._items(value.items())}])"
+        if type(value) is SimpleNamespace:
+            attributes = ", ".join(self.keywords(vars(value)))
+            return f"tilec.module('types').SimpleNamespace({attributes})"
         if type(value) is range:
             return repr(value)
         if dataclasses.is_dataclass(value) and not isinstance(value, type):
@@ -172,6 +196,9 @@ class Speller:
             return self._class(value)
         if isinstance(value, type | BuiltinFunctionType):
             return self._library_member(value)
+        if hasattr(value, "__dict__") and not _is_library(type(value).__module__):
+            used = {name: own for name, own in vars(value).items() if name.isidentifier()}
+            return f"tilec.instance({', '.join([self.value(type(value)), *self.keywords(used)])})"
         raise Unspellable(f"it is a {type(value).__name__}")
 
     def _library_member(self, value: Any) -> str:
@@ -203,6 +230,8 @@ class Speller:
         values: dict[str, Any] = {}
         for method in [] if issubclass(cls, enum.Enum) else methods:
             values |= _free_values(method)
+        if not issubclass(cls, enum.Enum) and not dataclasses.is_dataclass(cls):
+            values |= {f"{_MEMBER}{name}": value for name, value in _class_data(cls).items()}
         line = [methods[0].__code__.co_firstlineno] if methods else []
         # Whatever leads here, a class must be spelt alike, or it would become two.
         outer, self._open = self._open, [item for item in self._open if isinstance(item, type)]

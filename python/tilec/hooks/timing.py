@@ -26,7 +26,7 @@ def _resources() -> tuple[ctypes.c_void_p, ctypes.c_void_p, ctypes.c_void_p]:
     return buffer, start, end
 
 
-def microseconds(launch: Callable[[], None], stream: int) -> float:
+def microseconds(launch: Callable[[], None], stream: int, flush_l2: bool = True) -> float:
     if builds.target() == "cpu":
         began = time.perf_counter()
         launch()
@@ -34,7 +34,7 @@ def microseconds(launch: Callable[[], None], stream: int) -> float:
     buffer, start, end = _resources()
     handle = ctypes.c_void_p(stream)
     # Empties the L2 cache, and keeps the device busy while the host enqueues the launch.
-    for _ in range(_FLUSH_REPEATS):
+    for _ in range(_FLUSH_REPEATS if flush_l2 else 0):
         _driver("cuMemsetD8Async", buffer, 0, _FLUSH_BYTES, handle)
     _driver("cuEventRecord", start, handle)
     launch()

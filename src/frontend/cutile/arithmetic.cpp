@@ -1,4 +1,6 @@
 #include "frontend/cutile/operands.hpp"
+#include "frontend/cutile/releases.hpp"
+#include "frontend/eval/classes.hpp"
 #include "frontend/eval/library.hpp"
 #include "frontend/eval/numbers.hpp"
 
@@ -80,6 +82,25 @@ Builtin rounding_function(const char* name, Operator op) {
             if (op == Operator::Div && !ir::is_float(dtype)) dtype = DType::F32;
             return apply_operator(call.ev, op, call["x"], call["y"],
                                   float_attributes(call, arithmetic_kind(op), dtype));
+          }};
+}
+
+Builtin wrapping_function(const char* name, Operator op) {
+  return {name, "x, y, /", [op](Call& call) -> Object {
+            const Object& typed = call[call["x"].is_number() ? "y" : "x"];
+            if (typed.is_number())
+              call.ev.fail(cat('`', call.function, "` needs an operand with a dtype, to wrap at"));
+            CuTile::of(call.ev).inference.used_as(typed, DType::I32, true);
+            const DType dtype = operand_type(call.ev, typed, "an operand").dtype;
+            for (const char* side : {"x", "y"}) {
+              const DType own = operand_type(call.ev, call[side], call.describe(side)).dtype;
+              if (!ir::is_integer(own) || (own != dtype && !call[side].is_number())) {
+                call.ev.fail(cat('`', call.function, "` needs integers of one dtype, not ",
+                                 type_name(call["x"]), " and ", type_name(call["y"])));
+              }
+            }
+            return call.ev.builder().apply(arithmetic_kind(op),
+                                           aligned(call.ev, call["x"], call["y"], dtype));
           }};
 }
 
@@ -165,6 +186,14 @@ Object is_nan(Call& call) {
 
 Object divide_with_remainder(Call& call) {
   const Objects operands = {call["x"], call["y"]};
+  for (const size_t side : {0, 1}) {
+    auto* instance = operands[side].as<eval::Instance>();
+    const char* name = side == 0 ? "__divmod__" : "__rdivmod__";
+    const auto method = instance != nullptr ? instance->attribute(call.ev, name) : std::nullopt;
+    Object result =
+        method ? call.ev.call(*method, {{operands[1 - side]}}) : eval::not_implemented();
+    if (!result.is(eval::not_implemented())) return result;
+  }
   Object pair =
       eval::make_tuple({apply_operator(call.ev, Operator::FloorDiv, operands[0], operands[1]),
                         apply_operator(call.ev, Operator::Mod, operands[0], operands[1])});
@@ -221,6 +250,7 @@ Object apply_operator(Evaluator& ev, Operator op, const Object& left, const Obje
   infer_integer(ev, op, right, left);
   const DType dtype = promote(ev, left, right);
   if (syntax::is_comparison(op)) return compare(ev, op, aligned(ev, left, right, dtype));
+  check_overflow(ev, op, left, right, dtype);
   if (op >= Operator::Shl) return bitwise(ev, op, left, right, dtype);
   const bool real = ir::is_float(number_dtype(ev, left, right, to_string(op)));
   if (op == Operator::Pow && !real) ev.fail(cat("`**` needs floats, not ", dtype));
@@ -247,6 +277,7 @@ Object apply_operator(Evaluator& ev, Operator op, const Object& operand) {
     return build.apply(OpKind::Not, {x});
   }
   if (x->dtype() == DType::Bool) x = build.cast(x, DType::I32);
+  if (op == Operator::Negate) check_negation(ev, operand);
   return op == Operator::Plus ? x : build.apply(OpKind::Neg, {x});
 }
 
@@ -256,6 +287,9 @@ const Members& arithmetic_functions() {
       rounding_function("sub", Operator::Sub),
       rounding_function("mul", Operator::Mul),
       rounding_function("truediv", Operator::Div),
+      wrapping_function("wrapping_add", Operator::Add),
+      wrapping_function("wrapping_sub", Operator::Sub),
+      wrapping_function("wrapping_mul", Operator::Mul),
       operator_function("floordiv", Operator::FloorDiv),
       operator_function("mod", Operator::Mod),
       operator_function("pow", Operator::Pow),

@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "frontend/cutile/operands.hpp"
+#include "frontend/cutile/releases.hpp"
 
 namespace tilec::cutile {
 namespace {
@@ -31,6 +32,7 @@ Object astype(Call& call) {
   if (!between_floats && call.has("rounding_mode"))
     call.ev.fail(
         cat("a rounding mode is for conversions between floats, not from ", from, " to ", to));
+  check_conversion(call.ev, call["x"], to);
   if (!between_floats || from == to) return cast_to(call.ev, call["x"], to);
   if (!kModes.contains(name) || !can_round(from, to, kModes.at(name)))
     call.ev.fail(cat("cannot convert ", from, " to ", to, " in the rounding mode ", name));

@@ -4,6 +4,7 @@
 #include <span>
 
 #include "frontend/cutile/operands.hpp"
+#include "frontend/cutile/releases.hpp"
 #include "frontend/eval/library.hpp"
 #include "frontend/eval/numbers.hpp"
 #include "frontend/eval/signature.hpp"
@@ -71,12 +72,19 @@ Object range(Call& call) {
   return made;
 }
 
+Object truth(Call& call) {
+  const bool at_run_time = call["x"].value() != nullptr && !chose_before(call.ev, {1, 7});
+  return at_run_time ? call.ev.condition(call["x"])
+                     : call.ev.call(eval::python_builtins().at("bool"), {{call["x"]}});
+}
+
 /// `x[None, :, ...]`, which can only add axes of extent 1.
 Object add_axes(Evaluator& ev, Value* tile, const Object& subscript) {
   constexpr const char* kUsage =
       "a tile's subscript is `None`, or a tuple of `None`, `:` and `...`; `ct.extract` takes a "
       "part";
-  if (!subscript.is_none() && subscript.as<eval::Sequence>() == nullptr) ev.fail(kUsage);
+  if (!subscript.is_none() && subscript.as<eval::Sequence>() == nullptr && chose_before(ev, {1, 8}))
+    ev.fail(kUsage);
   const Objects index = eval::tuple_or_single(subscript);
   const auto is_slice = [](const Object& item) { return item.as<eval::Slice>() != nullptr; };
   const auto is_ellipsis = [](const Object& item) { return item.is(eval::ellipsis()); };
@@ -135,7 +143,8 @@ CuTile& CuTile::of(Evaluator& ev) {
 
 std::optional<Object> CuTile::builtin(const std::string& name) {
   static const Members kOwn = [] {
-    Members table = eval::members({{"len", "items, /", length}, {"range", "*bounds", range}});
+    Members table = eval::members(
+        {{"len", "items, /", length}, {"range", "*bounds", range}, {"bool", "x, /", truth}});
     for (const auto& [python, own] : {std::pair{"min", "minimum"},
                                       {"max", "maximum"},
                                       {"abs", "abs"},
@@ -165,6 +174,7 @@ Object CuTile::convert(Evaluator& ev, DType dtype, const Object& object) {
     ev.fail(cat("Expected a scalar or a 0D tile as the argument of `", dtype,
                 "`; use `astype` for ", type_name(object)));
   }
+  check_conversion(ev, object, dtype);
   return cast_to(ev, object, dtype);
 }
 
@@ -230,6 +240,8 @@ std::optional<Object> CuTile::attribute(Evaluator& ev, const Object& data,
                                        eval::Arguments{{data, eval::make_tuple({})}});
     return kMethods.contains(name) ? find_method(shape_functions(), name, data) : std::nullopt;
   }
+  if (name == "foreign_pointer")
+    ev.fail("foreign pointers are not supported", ErrorKind::Unsupported);
   if (name != "shape" && name != "strides") return find_method(array_methods(), name, data);
   Objects measures;
   for (int axis = 0; axis < type.rank(); ++axis) {

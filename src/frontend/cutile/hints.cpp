@@ -10,7 +10,9 @@ void check_hint(Evaluator& ev, const std::string& name, const Object& hint) {
        {[](int64_t n) { return n >= 1 && n <= 16 && (n & (n - 1)) == 0; }, "1, 2, 4, 8 or 16"}},
       {"occupancy", {[](int64_t n) { return n >= 1 && n <= 32; }, "from 1 to 32"}},
       {"opt_level", {[](int64_t n) { return n >= 0 && n <= 3; }, "from 0 to 3"}},
-      {"num_worker_warps", {[](int64_t n) { return n == 4 || n == 8; }, "4 or 8"}},
+      {"num_worker_warps",
+       {[](int64_t n) { return n >= 1 && n <= 32 && (n & (n - 1)) == 0; },
+        "a power of two up to 32"}},
   };
   const auto rule = kHints.find(name);
   if (rule == kHints.end()) ev.fail(cat("a kernel has no hint `", name, '`'));

@@ -1,5 +1,5 @@
 #include "frontend/cutile/cutile.hpp"
-#include "frontend/cutile/dialect.hpp"
+#include "frontend/cutile/releases.hpp"
 #include "frontend/eval/classes.hpp"
 #include "frontend/eval/containers.hpp"
 
@@ -38,6 +38,18 @@ Members types() {
   };
 }
 
+class Module : public eval::NativeModule {
+ public:
+  using NativeModule::NativeModule;
+
+  std::optional<Object> attribute(Evaluator& ev, const std::string& member) override {
+    if (member == "__version__") return version_text(ev);
+    if (member.starts_with("multicast_") || member.starts_with("foreign_"))
+      ev.fail(cat("`ct.", member, "` is not supported"), ErrorKind::Unsupported);
+    return NativeModule::attribute(ev, member);
+  }
+};
+
 Object make_module(eval::Program& program) {
   Members all = eval::members({
       {"ByTarget", "**choices", [](Call& call) { return call["choices"]; }},
@@ -48,7 +60,6 @@ Object make_module(eval::Program& program) {
   });
   all["kernel"] = taking_hints(decorator(
       "kernel", [](Call& call) { return make_kernel(call.get<eval::Function>("function")); }));
-  all["__version__"] = eval::make_string("1.6.0");
   for (const char* name : {"launch", "tune", "compilation", "compiler_timeout"}) {
     all[name] = eval::make<eval::Unknown>(
         Diagnostic{.message = cat("`ct.", name, "` is for host code")}, true);
@@ -60,7 +71,7 @@ Object make_module(eval::Program& program) {
         static_functions()}) {
     all.insert(family.begin(), family.end());
   }
-  const auto module = std::make_shared<eval::NativeModule>("cuda.tile", all);
+  const auto module = std::make_shared<Module>("cuda.tile", all);
   module->prelude = program.load_prelude("frontend/cutile/prelude.py");
   return module;
 }

@@ -4,6 +4,7 @@
 #include <span>
 
 #include "frontend/cutile/operands.hpp"
+#include "frontend/eval/classes.hpp"
 
 namespace tilec::cutile {
 namespace {
@@ -113,6 +114,13 @@ std::optional<ir::Parameter> typed_parameter(Evaluator& ev, const std::string& n
   return ir::Parameter{name, type, array->extents, array->strides};
 }
 
+/// Whether a dataclass has a field that is given as a type. A bare dtype may be a field's value.
+bool has_typed_part(const Object& given) {
+  return given.as<eval::ArraySpec>() != nullptr || given.as<eval::Generic>() != nullptr ||
+         (given.entity() != nullptr &&
+          std::ranges::any_of(given.entity()->parts(), has_typed_part));
+}
+
 }  // namespace
 
 Annotation read_annotation(Evaluator& ev, const eval::Function& function,
@@ -153,6 +161,14 @@ Object declare_parameter(Evaluator& ev, ir::Kernel& kernel, const std::string& n
       items.push_back(declare_parameter(ev, kernel, cat(name, '_', items.size()), own, &item));
     }
     return eval::make_tuple(items);
+  }
+  if (auto* record = given->as<eval::Instance>();
+      record != nullptr && !annotation.constant && has_typed_part(*given)) {
+    record->type->check_for_kernel(ev);
+    Objects fields;
+    for (const auto& [field, item] : record->attributes)
+      fields.push_back(declare_parameter(ev, kernel, cat(name, '_', field), annotation, &item));
+    return record->with_parts(fields);
   }
   if (annotation.constant && (given->as<eval::ArraySpec>() != nullptr ||
                               (annotation.dtype && given->entity() != nullptr))) {

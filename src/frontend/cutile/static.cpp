@@ -60,6 +60,18 @@ Object assert_statically(Evaluator& ev, const Expr& call) {
           ErrorKind::StaticAssert);
 }
 
+/// Exceptions are not modelled, so the message is made from the call that would make one.
+Object raise_statically(Evaluator& ev, const Expr& call) {
+  const Expr& exception = call[1];
+  const bool is_call = exception.kind == Expr::Kind::Call;
+  std::string text((is_call ? exception[0] : exception).span.text());
+  for (size_t i = 1; is_call && i < exception.children.size(); ++i) {
+    if (exception[i].kind != Expr::Kind::Keyword)
+      text += cat(i == 1 ? ": " : ", ", eval::str(python_value(ev, exception[i])));
+  }
+  ev.fail(cat("Exception was raised at compile time (", text, ')'), ErrorKind::StaticEval);
+}
+
 Object iterate_statically(Evaluator& ev, const Expr& call) {
   const Object iterable = python_value(ev, call[1]);
   if (iterable.entity() == nullptr)
@@ -134,6 +146,7 @@ const Members& static_functions() {
       {"static_eval", eval::make<StaticForm>("static_eval", 1, evaluate_statically)},
       {"static_assert", eval::make<StaticForm>("static_assert", 2, assert_statically)},
       {"static_iter", eval::make<StaticForm>("static_iter", 1, iterate_statically)},
+      {"static_exception", eval::make<StaticForm>("static_exception", 1, raise_statically)},
       {"ensure_constant", eval::make<Builtin>("ensure_constant", "value, /", ensure_constant)},
   };
   return kFunctions;

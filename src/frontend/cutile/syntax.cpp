@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <span>
 
-#include "frontend/cutile/dialect.hpp"
+#include "frontend/cutile/releases.hpp"
 #include "frontend/eval/form.hpp"
 
 namespace tilec::cutile {
@@ -55,13 +55,17 @@ class SyntaxCheck {
       case Kind::Class:
       case Kind::Import:
       case Kind::Assert:
-      case Kind::Raise:
       case Kind::Global:
       case Kind::Nonlocal:
       case Kind::Delete: refuse(stmt.span, keyword);
+      case Kind::Raise:
+        if (form_called(exprs[0]) != "static_exception" || stmt.span.end != exprs[0].span.end)
+          refuse(stmt.span, "any `raise` but `raise ct.static_exception(...)`");
+        return check_static(exprs[0]);
       case Kind::Return:
-        if (in_for) refuse(stmt.span, "`return` inside `for`");
-        break;
+        if (in_for && chose_before(ev_, {1, 7}))
+          refuse(stmt.span, "before cuTile 1.7, `return` inside `for`");
+        [[fallthrough]];
       case Kind::Break:
       case Kind::Continue:
         if (in_for && form_called(loop->exprs[0]) == "static_iter")
@@ -125,6 +129,8 @@ class SyntaxCheck {
         const std::string form = form_called(expr);
         if (form == "static_iter")
           refuse(expr.span, "`static_iter` anywhere but after `for ... in`");
+        if (form == "static_exception")
+          refuse(expr.span, "`static_exception` anywhere but after `raise`");
         if (!form.empty()) return check_static(expr);
         if (expr[0].text == "tuple" && expr.children.size() == 2 && expr[1].kind == Kind::Generator)
           return check_generator(expr[1]);

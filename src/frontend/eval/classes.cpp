@@ -111,7 +111,27 @@ void add_enumerator(Evaluator& ev, const std::shared_ptr<Class>& type, const std
       make<Instance>(type, NamedObjects{{"name", make_string(name)}, {"value", value}}));
 }
 
+/// Compares two objects of a dataclass, whose fields may be run-time values, from `field` on.
+Object compare_fields(Evaluator& ev, Operator op, const Instance& left, const Instance& right,
+                      size_t field) {
+  if (field == left.attributes.size())
+    return op == Operator::Eq || op == Operator::Le || op == Operator::Ge;
+  const auto rest = [&] { return compare_fields(ev, op, left, right, field + 1); };
+  const Field* options = left.type->field_options(left.attributes[field].first);
+  if (options != nullptr && !options->compared) return rest();
+  const auto holds = [&](Operator test) {
+    return ev.condition(
+        ev.binary(test, left.attributes[field].second, right.attributes[field].second));
+  };
+  return ev.choose(holds(Operator::Eq), rest, [&] { return holds(op); });
+}
+
 }  // namespace
+
+Object not_implemented() {
+  static const Object kMarker = make<Class>();
+  return kMarker;
+}
 
 std::string method_name(Operator op, std::string_view prefix) {
   constexpr std::array kNames = {"add",    "sub",    "mul",    "truediv", "floordiv", "mod", "pow",
@@ -147,6 +167,7 @@ Object make_class(Evaluator& ev, const std::shared_ptr<const syntax::Definition>
     type->generates_init = type->generates_init || parent->generates_init;
     type->generates_repr = type->generates_repr || parent->generates_repr;
     type->generates_eq = type->generates_eq || parent->generates_eq;
+    type->generates_order = type->generates_order || parent->generates_order;
     std::ranges::copy(parent->fields, std::back_inserter(type->fields));
   }
   for (const Stmt& stmt : definition->body) {
@@ -357,9 +378,18 @@ std::optional<Object> Instance::binary(Evaluator& ev, Operator op, const Object&
     return reflected ? ev.binary(op, other, value) : ev.binary(op, value, other);
   }
   const auto method = attribute(ev, method_name(op, reflected ? "r" : ""));
-  if (method) return ev.call(*method, {{other}});
-  if (op != Operator::Ne || type->find("__eq__") == nullptr) return std::nullopt;
-  return ev.unary(Operator::Not, ev.binary(Operator::Eq, shared_from_this(), other));
+  if (method) {
+    const Object result = ev.call(*method, {{other}});
+    return result.is(not_implemented()) ? std::nullopt : std::optional(result);
+  }
+  if (op == Operator::Ne && type->find("__eq__") != nullptr)
+    return ev.unary(Operator::Not, ev.binary(Operator::Eq, shared_from_this(), other));
+  const auto* twin = other.as<Instance>();
+  const bool generated =
+      op == Operator::Eq || op == Operator::Ne ? type->generates_eq : type->generates_order;
+  if (!syntax::is_comparison(op) || !generated || reflected || twin == nullptr || !same_form(*twin))
+    return std::nullopt;
+  return compare_fields(ev, op, *this, *twin, 0);
 }
 
 }  // namespace tilec::eval

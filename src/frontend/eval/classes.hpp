@@ -49,6 +49,7 @@ class Class : public Entity {
   bool generates_init = false;
   bool generates_repr = false;
   bool generates_eq = false;
+  bool generates_order = false;
   std::shared_ptr<Scope> scope;  ///< where the annotations are evaluated
   std::vector<std::shared_ptr<Class>> bases;
   Variables members;
@@ -103,6 +104,9 @@ Object make_class(Evaluator& ev, const std::shared_ptr<const syntax::Definition>
 /// The special method of a binary operator: with the prefix "r", that of its right operand, and
 /// with "i", that of its augmented assignment.
 std::string method_name(Operator op, std::string_view prefix);
+
+/// Python's `NotImplemented`.
+Object not_implemented();
 
 /// What `enum.auto()` gives.
 Object next_enum_value();

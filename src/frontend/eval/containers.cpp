@@ -6,6 +6,7 @@
 
 #include "frontend/eval/builtin.hpp"
 #include "frontend/eval/evaluator.hpp"
+#include "frontend/eval/format.hpp"
 #include "frontend/eval/program.hpp"
 #include "support/limits.hpp"
 
@@ -96,10 +97,7 @@ bool String::equals(const Entity& other) const {
 
 std::optional<Object> String::attribute(Evaluator& /*ev*/, const std::string& name) {
   static const Members kMethods = members({
-      {"join", "self, items, /",
-       [](Call& call) {
-         return make_string(join(call.ev.items(call["items"]), call.string("self"), str));
-       }},
+      {"join", "self, items, /", join_strings},
       {"split", "self, separator, /", split},
       change_case("lower", std::tolower),
       change_case("upper", std::toupper),

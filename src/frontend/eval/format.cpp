@@ -4,6 +4,7 @@
 #include <cstdio>
 #include <utility>
 
+#include "frontend/eval/builtin.hpp"
 #include "frontend/eval/classes.hpp"
 #include "frontend/eval/containers.hpp"
 #include "frontend/eval/evaluator.hpp"
@@ -131,6 +132,22 @@ class Text {
 };
 
 }  // namespace
+
+Object join_strings(Call& call) {
+  std::vector<Piece> pieces;
+  for (const Object& item : call.ev.items(call["items"])) {
+    if (item.as<String>() == nullptr && item.as<FormattedString>() == nullptr)
+      call.ev.fail(cat("`join` takes strings, not ", type_name(item)));
+    if (!pieces.empty()) pieces.push_back({call["self"]});
+    pieces.push_back({item});
+  }
+  return make_formatted(call.ev, pieces);
+}
+
+std::optional<Object> FormattedString::attribute(Evaluator& /*ev*/, const std::string& name) {
+  static const Members kMethods = members({{"join", "self, items, /", join_strings}});
+  return find_method(kMethods, name, shared_from_this());
+}
 
 std::optional<Object> FormattedString::binary(Evaluator& ev, Operator op, const Object& other,
                                               bool reflected) {

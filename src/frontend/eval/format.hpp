@@ -4,6 +4,8 @@
 
 namespace tilec::eval {
 
+class Call;
+
 /// A string that holds run-time values, and so is good only for printing.
 class FormattedString : public Entity {
  public:
@@ -15,6 +17,7 @@ class FormattedString : public Entity {
 
   explicit FormattedString(std::vector<Piece> all) : pieces(std::move(all)) {}
   std::string type_name() const override { return "f-string"; }
+  std::optional<Object> attribute(Evaluator& ev, const std::string& name) override;
   std::optional<Object> binary(Evaluator& ev, Operator op, const Object& other,
                                bool reflected) override;
   Objects parts() const override;
@@ -26,6 +29,8 @@ class FormattedString : public Entity {
 
 /// Joins the `str` of any objects: a String, unless in kernel code they hold run-time values.
 Object make_formatted(Evaluator& ev, const std::vector<FormattedString::Piece>& pieces);
+/// `self.join(items)`, likewise.
+Object join_strings(Call& call);
 /// Python's `repr`, likewise.
 Object make_repr(Evaluator& ev, const Object& object);
 

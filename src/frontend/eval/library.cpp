@@ -144,19 +144,21 @@ bool option(const Call& call, const char* name, bool missing) {
 }
 
 Object dataclass(Call& call) {
-  const Object decorate = make<Builtin>(
-      "dataclass", "type, /",
-      [frozen = option(call, "frozen", false), init = option(call, "init", true),
-       shown = option(call, "repr", true), compared = option(call, "eq", true)](Call& inner) {
-        auto& type = inner.get<Class>("type");
-        type.flavour = Class::Flavour::Dataclass;
-        type.frozen = frozen;
-        type.decorated = true;
-        type.generates_init = init;
-        type.generates_repr = shown;
-        type.generates_eq = type.generates_eq || compared;
-        return inner["type"];
-      });
+  const Object decorate =
+      make<Builtin>("dataclass", "type, /",
+                    [frozen = option(call, "frozen", false), init = option(call, "init", true),
+                     shown = option(call, "repr", true), compared = option(call, "eq", true),
+                     ordered = option(call, "order", false)](Call& inner) {
+                      auto& type = inner.get<Class>("type");
+                      type.flavour = Class::Flavour::Dataclass;
+                      type.frozen = frozen;
+                      type.decorated = true;
+                      type.generates_init = init;
+                      type.generates_repr = shown;
+                      type.generates_eq = type.generates_eq || compared;
+                      type.generates_order = type.generates_order || ordered;
+                      return inner["type"];
+                    });
   return call.has("type") ? call.ev.call(decorate, {{call["type"]}}) : decorate;
 }
 

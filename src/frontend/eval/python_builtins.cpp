@@ -305,6 +305,7 @@ const Members& python_builtins() {
     all.merge(objects());
     all["object"] = root_class();
     all["Ellipsis"] = ellipsis();
+    all["NotImplemented"] = not_implemented();
     return all;
   }();
   return kAll;

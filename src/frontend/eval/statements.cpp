@@ -164,7 +164,10 @@ void Evaluator::execute(const Stmt& stmt) {
       if (truth(evaluate(stmt.exprs[0]))) return;
       fail(stmt.exprs[1].present() ? str(evaluate(stmt.exprs[1])) : "this assertion fails",
            ErrorKind::StaticAssert);
-    case Kind::Raise: fail(cat("reached `", headline(stmt).text(), '`'), ErrorKind::StaticAssert);
+    case Kind::Raise:
+      if (in_kernel() && !frame_->hidden && stmt.exprs[0].present())
+        evaluate(stmt.exprs[0]);  // a dialect's own form of `raise` words the error
+      fail(cat("reached `", headline(stmt).text(), '`'), ErrorKind::StaticAssert);
     case Kind::With: return execute_with(stmt);
     case Kind::Global:
     case Kind::Nonlocal:

@@ -29,6 +29,7 @@ def parse_arguments():
     parser.add_argument("files", nargs="*", default=PORTABLE, help="such as `scan`; default: all")
     parser.add_argument("--target", choices=["cpu", "cuda"], default="cpu")
     parser.add_argument("--cases", type=int, default=2, help="that check values, per function")
+    parser.add_argument("--plain", action="store_true", help="pass no values that Python computed")
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("-j", "--jobs", type=int, default=os.cpu_count())
     parser.add_argument("-k", dest="only", default="", help="as in pytest")
@@ -45,6 +46,7 @@ def run_worker(options, results):
     command += ["-p", "sampling_plugin", "-p", "no:cacheprovider", "-p", "no:faulthandler"]
     command += ["-o", "addopts=", "--tb=line", "-k", " and ".join(selection)]
     command += [f"--results={results}", f"--cases={options.cases}", f"--seed={options.seed}"]
+    command += ["--plain"] * options.plain
     command += [f"test/test_{name}.py" for name in options.files]
     paths = os.pathsep.join([str(HERE), str(HERE.parents[2] / "python"), *sys.path[1:]])
     environment = os.environ | {"PYTHONPATH": paths}
@@ -93,6 +95,9 @@ def report(functions, expected):
         ]
         passed, total = outcomes.count({"passed"}), sum(map(bool, outcomes))
         print(f"{kind}: {passed} of {total} functions pass ({100 * passed / max(total, 1):.1f}%)")
+    given = sum(any("given" in case for case in cases) for cases in functions.values())
+    if given:
+        print(f"{given} functions needed a value that only Python had")
     skipped = sum(not cases for cases in functions.values())
     print(f"{sum(map(len, functions.values()))} cases ran; {skipped} functions skipped every case")
     return surprises == 0

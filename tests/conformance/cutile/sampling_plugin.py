@@ -3,11 +3,14 @@
 Several processes can share one results folder: each function goes to the first that claims it.
 """
 
+import ast
 import faulthandler
 import functools
+import importlib
 import json
 import os
 import random
+import re
 import sys
 import tempfile
 from pathlib import Path
@@ -22,6 +25,7 @@ from tilec.hooks import builds, cutile, cutile_arguments
 WORDING_MATTERS = {"test_list.py", "test_range.py", "test_select.py"}
 MOST_TRIES = 40  # cases of one function, in search of some that check values
 SECONDS_FOR_A_CASE = 300
+ASKS_FOR = re.compile(r"`(\w+)` (?:cannot be known without|is not defined)")
 
 strict_raises = pytest.raises
 case = {}
@@ -31,6 +35,7 @@ def pytest_addoption(parser):
     parser.addoption("--results", type=Path)
     parser.addoption("--cases", type=int)
     parser.addoption("--seed", type=int)
+    parser.addoption("--plain", action="store_true")
 
 
 def raises(expected, *arguments, match=None, **keywords):
@@ -72,8 +77,31 @@ def export_kernel(kernel, signatures, output_file, **options):
             builds.generate(function.__code__.co_filename, line, Path(folder))
 
 
-def pytest_configure():
+def compile_from_source(function, arguments):
+    """Leaves the compiler to evaluate the file. It is given only the values that it asks for, such
+    as a test's parameters."""
+    kernel = function.__globals__.get(function.__name__)
+    tree = ast.parse(cutile.signature(function, arguments), mode="eval")
+    definition = tree.body.func.args[0]
+    withheld, definition.keywords = {word.arg: word for word in definition.keywords}, []
+    while True:
+        by_name = getattr(kernel, "_pyfunc", None) is function and not definition.keywords
+        text = f"{function.__name__}({arguments})" if by_name else ast.unparse(tree)
+        try:
+            return builds.build(function, text).entries["kernel"]
+        except builds.CompileError as error:
+            asked = [name for name in ASKS_FOR.findall(error.message) if name in withheld]
+            if not asked and not (withheld and ASKS_FOR.search(error.message)):
+                raise
+            definition.keywords += [withheld.pop(name) for name in asked[:1] or list(withheld)]
+            case["given"] = True
+
+
+def pytest_configure(config):
+    if config.option.plain:
+        importlib.import_module("cuda.tile._compile").compile_tile = compile_from_source
     pytest.raises = raises
+    vars(ct._cext).setdefault("cconv_v3_enabled", lambda: True)  # 1.9 has it always on
     compilation.export_kernel = export_kernel
     compilation.KernelSignature.from_kernel_args = from_kernel_args
     torch.set_num_threads(1)

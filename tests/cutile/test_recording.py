@@ -1,0 +1,79 @@
+"""`--record`: later edits reach the build, and names stay with their signatures."""
+
+import numpy as np
+import pytest
+import tilec
+from harness import run_tilec
+
+KERNELS = """
+import os
+import cuda.tile as ct
+import settings
+
+OFFSET = 1
+CHANGED = 0
+SEPARATORS = len(os.sep)
+
+class Limits:
+    STEP = 10
+
+def helper(tile, more=100):
+    return tile + more + settings.BIAS + SEPARATORS * 100_000
+
+@ct.kernel
+def shift(x, WIDTH: ct.Constant[int]):
+    ct.store(x, 0, helper(ct.load(x, 0, WIDTH)) + OFFSET + ct.static_eval(Limits.STEP) + CHANGED)
+"""
+
+
+@pytest.fixture
+def record(python, tmp_path):
+    (tmp_path / "kernels.py").write_text(KERNELS)
+    (tmp_path / "settings.py").write_text("BIAS = 1000\n")
+
+    def run(*launches):
+        program = f"""
+            import kernels
+            kernels.CHANGED = 10_000
+            for dtype, width in {launches}:
+                ct.launch(0, (1,), kernels.shift, (np.zeros(8, dtype), width))
+        """
+        python(program, "--record", "kernels.sig", "program.py")
+
+    return run
+
+
+def build(folder):
+    options = ["--signatures", "kernels.sig", "-o", "out", "--target", "cpu"]
+    done = run_tilec("kernels.py", *options, cwd=folder)
+    assert done.returncode == 0, done.stderr
+    return tilec.library.read_manifest(folder / "out")["entries"]
+
+
+def meanings(folder):
+    return {
+        e["name"]: (e["parameters"][0]["dtype"], e["constants"]["WIDTH"]) for e in build(folder)
+    }
+
+
+def test_edits_reach_a_recorded_build_and_what_only_python_knew_stays(record, tmp_path):
+    record(("int32", 4))
+    edited = KERNELS.replace("OFFSET = 1", "\nOFFSET = 2").replace("STEP = 10", "STEP = 20")
+    (tmp_path / "kernels.py").write_text(edited.replace("more=100", "more=200"))
+    (tmp_path / "settings.py").write_text("BIAS = 2000\n")
+    build(tmp_path)
+    x = np.zeros(4, np.int32)
+    tilec.load(tmp_path / "out").shift(1, x)
+    assert x.tolist() == [112_222] * 4
+
+
+def test_names_stay_with_their_signatures(record, tmp_path):
+    first, second, third = ("int32", 4), ("int64", 4), ("float32", 4)
+    record(first, second)
+    file = tmp_path / "kernels.sig"
+    file.write_text(file.read_text().replace("shift_2 =", "wide ="))
+    record(third, second)
+    assert meanings(tmp_path) == {"shift_2": third, "wide": second}
+    (tmp_path / "kernels.py").write_text("\n\n" + KERNELS)
+    record(second, ("float32", 8), first)
+    assert meanings(tmp_path) == {"shift": first, "shift_2": ("float32", 8), "wide": second}
