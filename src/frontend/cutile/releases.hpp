@@ -1,7 +1,7 @@
 #pragma once
 
 #include "frontend/cutile/dialect.hpp"
-#include "frontend/versions.hpp"
+#include "frontend/eval/versions.hpp"
 
 // Where cuTile's releases differ. What a later one adds is accepted unless an earlier one is
 // chosen.
