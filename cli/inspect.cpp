@@ -4,6 +4,7 @@
 #include <cstdio>
 
 #include "codegen/cpu/cpu.hpp"
+#include "codegen/cuda/pass_list.hpp"
 #include "ir/parse.hpp"
 #include "ir/print.hpp"
 #include "ir/verify.hpp"
@@ -17,7 +18,7 @@ using passes::Pass;
 using passes::PassList;
 
 PassList passes_of(Target target) {
-  return target == Target::Cpu ? codegen::cpu::pass_list() : PassList();
+  return target == Target::Cpu ? codegen::cpu::pass_list() : codegen::cuda::pass_list();
 }
 
 bool has_pass(const PassList& list, std::string_view name) {

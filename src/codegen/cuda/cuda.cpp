@@ -46,8 +46,7 @@ std::string describe(const Variant& variant) {
 }  // namespace
 
 KernelCode compile(const Library& library, const ir::Kernel& kernel) {
-  const std::vector<Variant> variants =
-      make_variants(kernel, library.architectures, library.checked);
+  const std::vector<Variant> variants = make_variants(library, kernel);
   Diagnostic summary{
       Severity::Remark, ErrorKind::Unsupported, kernel.location,
       cat("on CUDA, `", kernel.name, "` runs the first of these variants that suits the launch")};

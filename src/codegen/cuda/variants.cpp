@@ -4,40 +4,13 @@
 
 #include "codegen/cuda/analysis/products.hpp"
 #include "codegen/cuda/architectures.hpp"
-#include "codegen/cuda/passes/gpu_passes.hpp"
-#include "ir/print.hpp"
-#include "passes/passes.hpp"
+#include "codegen/cuda/pass_list.hpp"
 
 namespace tilec::codegen::cuda {
 namespace {
 
 using ir::OpKind;
 using ir::Tier;
-
-void run_passes(ir::Kernel& kernel, Remarks& remarks) {
-  const auto run = [&](std::string_view name, auto pass) { passes::run(name, pass, kernel); };
-  const auto remarking = [&](void (*pass)(ir::Kernel&, Remarks&)) {
-    return [&remarks, pass](ir::Kernel& variant) { pass(variant, remarks); };
-  };
-  run("index-ordered-boxes", index_ordered_boxes);
-  run("accumulate-boxes", accumulate_boxes);
-  run("choose-threads", choose_threads);
-  run("widen-sub-arrays", widen_sub_arrays);
-  run("relax-exponentials", relax_exponentials);  // while tiles still show where they come from
-  run("buffer-views", buffer_views);
-  run("skip-masks", skip_masks);      // before the masks of padding, which it would take for true
-  run("mask-padding", mask_padding);  // nothing may simplify from here on, for the same reason
-  run("guard-lanes", guard_lanes);
-  run("place-products", remarking(place_products));
-  run("skip-empty-loops", skip_empty_loops);
-  run("pipeline-loads", remarking(pipeline_loads));
-  run("load-directly", load_directly);
-  run("assign-layouts", assign_layouts);
-  run("choose-vectors", choose_vectors);
-  run("schedule-waits", schedule_waits);
-  run("allocate-memory", remarking(allocate_memory));
-  run("insert-barriers", insert_barriers);  // after anything that moves or reuses shared memory
-}
 
 /// Those of the architectures that have a tier's instructions.
 std::vector<std::string> able_to_run(Tier tier, std::vector<std::string> architectures) {
@@ -49,16 +22,16 @@ std::vector<std::string> able_to_run(Tier tier, std::vector<std::string> archite
   return architectures;
 }
 
-Variant make_variant(const ir::Kernel& source, Tier tier,
-                     const std::vector<std::string>& architectures, bool checked) {
+Variant make_variant(const Library& library, const ir::Kernel& source, Tier tier,
+                     const std::vector<std::string>& architectures) {
   const std::string& smallest = *std::ranges::min_element(
       architectures, {}, [](const auto& name) { return architecture(name).least_shared_bytes; });
   ir::Kernel kernel = source.clone();
-  kernel.gpu = {.tier = tier, .architecture = architecture(smallest).number, .checked = checked};
-  Remarks remarks;
-  run_passes(kernel, remarks);
+  const ir::GpuVariant start{tier, architecture(smallest).number, library.checked};
+  const auto remarks = std::make_shared<Remarks>();
+  library.runner.run(pass_list(start, remarks), kernel);
   Needs needs(kernel);
-  Variant variant{std::move(kernel), std::move(needs), std::move(remarks)};
+  Variant variant{std::move(kernel), std::move(needs), *remarks};
   for (const std::string& name : architectures) {
     if (variant.needs.shared_bytes > architecture(name).shared_bytes)
       variant.too_large_for.push_back(name);
@@ -107,15 +80,15 @@ std::string Variant::name() const {
   return to_string(needs_nothing ? Tier::General : kernel.gpu->tier);
 }
 
-std::vector<Variant> make_variants(const ir::Kernel& kernel,
-                                   const std::vector<std::string>& architectures, bool checked) {
+std::vector<Variant> make_variants(const Library& library, const ir::Kernel& kernel) {
+  const std::vector<std::string>& architectures = library.architectures;
   const bool multiplies = !find_products(*kernel.body).empty();
   std::vector<Variant> variants;
   Remarks missed;
   const auto try_pipelines = [&](Tier tier) {
     const std::vector<std::string> able = able_to_run(tier, architectures);
     if (!multiplies || able.empty()) return;
-    Variant variant = make_variant(kernel, tier, able, checked);
+    Variant variant = make_variant(library, kernel, tier, able);
     if (variant.too_large_for != able && is_worth_pipelining(variant)) {
       variants.push_back(std::move(variant));
     } else if (variants.empty()) {
@@ -124,12 +97,12 @@ std::vector<Variant> make_variants(const ir::Kernel& kernel,
   };
   const auto last_tier = [&] { return variants.back().kernel.gpu->tier; };
   // A failed check ends its threads early, which a producer would wait for.
-  if (!checked) try_pipelines(Tier::Hopper);
+  if (!library.checked) try_pipelines(Tier::Hopper);
   try_pipelines(Tier::Pipelined);
   if (variants.empty() || last_tier() == Tier::Hopper)
-    variants.push_back(make_variant(kernel, Tier::Aligned, architectures, checked));
+    variants.push_back(make_variant(library, kernel, Tier::Aligned, architectures));
   if (last_tier() == Tier::Pipelined || !variants.back().needs.aligned.empty())
-    variants.push_back(make_variant(kernel, Tier::General, architectures, checked));
+    variants.push_back(make_variant(library, kernel, Tier::General, architectures));
   const Variant& last = variants.back();
   if (last.too_large_for == architectures) throw CompileError(too_large(last, Severity::Error));
   if (!last.too_large_for.empty()) missed.push_back(too_large(last, Severity::Warning));

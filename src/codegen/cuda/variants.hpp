@@ -1,5 +1,6 @@
 #pragma once
 
+#include "codegen/common/library.hpp"
 #include "codegen/cuda/analysis/needs.hpp"
 
 namespace tilec::codegen::cuda {
@@ -16,7 +17,6 @@ struct Variant {
 };
 
 /// The variants that are worth having, from the fastest to one that has no conditions.
-std::vector<Variant> make_variants(const ir::Kernel& kernel,
-                                   const std::vector<std::string>& architectures, bool checked);
+std::vector<Variant> make_variants(const Library& library, const ir::Kernel& kernel);
 
 }  // namespace tilec::codegen::cuda

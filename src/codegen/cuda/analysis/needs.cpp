@@ -4,6 +4,7 @@
 
 #include "codegen/cuda/analysis/shared_memory.hpp"
 #include "codegen/cuda/analysis/structure.hpp"
+#include "codegen/cuda/architectures.hpp"
 #include "support/arithmetic.hpp"
 
 namespace tilec::codegen::cuda {
@@ -39,6 +40,16 @@ Needs::Needs(const ir::Kernel& variant) : threads(variant.gpu->threads) {
     int& count = aligned[array->index()];
     count = std::max(count, copies ? kVectorBytes / ir::byte_size(array->dtype()) : form.count);
   });
+}
+
+std::optional<RegisterShares> register_shares(const ir::Kernel& variant) {
+  constexpr int kMost = 256;
+  constexpr int kKept = 40;
+  const ir::GpuVariant& gpu = *variant.gpu;
+  const int registers = architecture(cat(gpu.architecture)).registers;
+  const int each = registers / gpu.blocks_per_processor / (gpu.threads + kWarpgroup) / 8 * 8;
+  if (each >= kMost) return std::nullopt;
+  return RegisterShares{kKept, (each + (each - kKept) * kWarpgroup / gpu.threads) / 8 * 8};
 }
 
 int most_stages(const ir::Kernel& variant) {

@@ -22,6 +22,14 @@ struct Needs {
 /// The stages of a variant's longest pipeline, or 0.
 int most_stages(const ir::Kernel& variant);
 
+/// The registers of each thread, once a Producer has given most of its own to the consumers.
+struct RegisterShares {
+  int producer;
+  int consumer;
+};
+/// Nothing, if every thread has as many as it can use.
+std::optional<RegisterShares> register_shares(const ir::Kernel& variant);
+
 /// The workspace keeps each buffer on a line of the cache.
 constexpr int kWorkspaceAlignment = 128;
 

@@ -3,7 +3,7 @@
 #include "codegen/cuda/passes/rewriting.hpp"
 #include "ir/kernel.hpp"
 
-// The passes that make one variant of a kernel. Each needs Kernel::gpu; variants.cpp has their
+// The passes that make one variant of a kernel. Each needs Kernel::gpu; pass_list.cpp has their
 // order.
 
 namespace tilec::codegen::cuda {

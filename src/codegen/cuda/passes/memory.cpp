@@ -185,7 +185,6 @@ class StageAllocator {
     } else {
       fit(whole, 6, 2);
     }
-    if (producer_ != nullptr) share_registers();
   }
 
  private:
@@ -210,18 +209,6 @@ class StageAllocator {
       if (lay_out(stages) <= room) return true;
     }
     return false;
-  }
-
-  /// The producer's warpgroup gives most of its registers to the consumers.
-  void share_registers() {
-    constexpr int kKept = 40;
-    constexpr int kMost = 256;
-    const ir::GpuVariant& gpu = *kernel_.gpu;
-    const int each =
-        architecture_.registers / gpu.blocks_per_processor / (gpu.threads + kWarpgroup) / 8 * 8;
-    if (each < kMost)
-      producer_->attributes.extents = {kKept,
-                                       (each + (each - kKept) * kWarpgroup / gpu.threads) / 8 * 8};
   }
 
   ir::Kernel& kernel_;

@@ -24,11 +24,11 @@ void Printer::print_pipeline(const Op& op) {
 void Printer::print_producer(const Op& op) {
   std::vector<Op*> multicast = ir::find_ops(*kernel_.body, OpKind::Pipeline);
   std::erase_if(multicast, [](const Op* pipeline) { return !pipeline->attributes.multicast; });
-  const ir::Shape& registers = op.attributes.extents;
+  const std::optional<RegisterShares> registers = register_shares(kernel_);
   out.line("gpu::start_pipelines(", multicast.empty() ? "" : "context.clustered", ");");
   out.line("// Warp specialisation: the last warpgroup is the producer, and the others consume.");
   out.open("if (gpu::warp_index() >= ", gpu_.threads / kWarpSize, ')');
-  if (!registers.empty()) out.line("gpu::shrink_registers<", registers[0], ">();");
+  if (registers) out.line("gpu::shrink_registers<", registers->producer, ">();");
   out.line("if (thread != ", gpu_.threads, ") return;");
   const Names outside = names;
   print(op.region());
@@ -36,7 +36,7 @@ void Printer::print_producer(const Op& op) {
   for (const Op* pipeline : multicast) out.line(text(pipeline->result()), ".producer_tail();");
   out.line("return;");
   out.close();
-  if (!registers.empty()) out.line("gpu::grow_registers<", registers[1], ">();");
+  if (registers) out.line("gpu::grow_registers<", registers->consumer, ">();");
 }
 
 void Printer::print_copy(const Op& op) {

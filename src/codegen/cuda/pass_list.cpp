@@ -1,0 +1,38 @@
+#include "codegen/cuda/pass_list.hpp"
+
+#include "codegen/cuda/passes/gpu_passes.hpp"
+
+namespace tilec::codegen::cuda {
+
+passes::PassList pass_list(const ir::GpuVariant& variant, const std::shared_ptr<Remarks>& remarks) {
+  const auto remarking = [&](void (*pass)(ir::Kernel&, Remarks&)) {
+    return [remarks, pass](ir::Kernel& kernel) { pass(kernel, *remarks); };
+  };
+  return {
+      {"start-variant", [variant](ir::Kernel& kernel) { kernel.gpu = variant; }, ir::Stage::Cuda},
+      {"index-ordered-boxes", index_ordered_boxes},
+      {"accumulate-boxes", accumulate_boxes},
+      {"choose-threads", choose_threads},
+      {"widen-sub-arrays", widen_sub_arrays},
+      {"relax-exponentials", relax_exponentials},  // while tiles still show where they come from
+      {"buffer-views", buffer_views},
+      {"skip-masks", skip_masks},      // before the masks of padding, which it would take for true
+      {"mask-padding", mask_padding},  // nothing may simplify from here on, for the same reason
+      {"guard-lanes", guard_lanes},
+      {"place-products", remarking(place_products)},
+      {"skip-empty-loops", skip_empty_loops},
+      {"pipeline-loads", remarking(pipeline_loads)},
+      {"load-directly", load_directly},
+      {"assign-layouts", assign_layouts},
+      {"choose-vectors", choose_vectors},
+      {"schedule-waits", schedule_waits},
+      {"allocate-memory", remarking(allocate_memory)},
+      {"insert-barriers", insert_barriers},  // after anything that moves or reuses shared memory
+  };
+}
+
+passes::PassList pass_list() {
+  return pass_list({.tier = ir::Tier::Hopper, .architecture = 90}, std::make_shared<Remarks>());
+}
+
+}  // namespace tilec::codegen::cuda
