@@ -73,6 +73,8 @@ struct Kernel {
   std::vector<std::string> keep_grads = {};  ///< the outputs whose gradients are not consumed
   std::optional<GpuVariant> gpu = {};        ///< once the CUDA passes have it
   Stage stage = Stage::Source;
+  /// Why the front end cannot vouch for a gradient. Asking for one is then this error.
+  std::optional<Diagnostic> gradient_error = {};
   /// Takes one argument for each parameter.
   std::unique_ptr<Region> body = std::make_unique<Region>();
   /// Takes the same arguments, and holds an Assert for each condition that a launch checks first.

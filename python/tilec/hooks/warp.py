@@ -1,14 +1,15 @@
 """Stands in for the launcher and the compiler of NVIDIA's `warp` package."""
 
 import ctypes
+import functools
 import operator
 import struct
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from types import FunctionType
 from typing import Any
 
-from tilec.hooks import builds
+from tilec.hooks import builds, warp_graphs
 from tilec.hooks.spelling import Unspellable
 from tilec.hooks.warp_adjoint import backward_options, find_gradients, in_order
 from tilec.hooks.warp_spelling import internal, signature, source_function
@@ -35,6 +36,10 @@ def _extents(dim: Any) -> list[int]:
     if not 1 <= len(extents) <= 4:
         raise ValueError("a launch has one to four dimensions")
     return extents
+
+
+def _lanes(block_dim: int | None) -> int:
+    return DEFAULT_BLOCK_DIM if block_dim is None or block_dim <= 0 else block_dim
 
 
 def launch_options(dim: list[int], block_dim: int) -> str:
@@ -103,7 +108,7 @@ class Command:
         self,
         kernel: Any,
         device: Any,
-        block_dim: int = DEFAULT_BLOCK_DIM,
+        block_dim: int | None = None,
         adjoint: bool = False,
         fwd_args: list[Any] | None = None,
         adj_args: list[Any] | None = None,
@@ -111,7 +116,7 @@ class Command:
     ) -> None:
         context, variables = internal("context"), kernel.adj.args
         self.kernel, self.device = kernel, context.runtime.get_device(device)
-        self.block_dim, self.adjoint, self.dim = block_dim, adjoint, [0]
+        self.block_dim, self.adjoint, self.dim = _lanes(block_dim), adjoint, [0]
         self.fwd_args = fwd_args or [_default_argument(var.type) for var in variables]
         self.adj_args = adj_args or [None] * (len(variables) if adjoint else 0)
         self.params_addr = None
@@ -132,27 +137,32 @@ class Command:
     def grid(self) -> list[int]:
         return self.dim[:-1] if isinstance(self.dim, TiledDim) else self.dim
 
-    def call(self, entry: Entry, extra: Sequence[Any], stream: Any) -> None:
-        """Runs an entry point on the forward arguments, and then `extra`."""
+    def _bound(self, entry: Entry, extra: Sequence[Any]) -> Callable[..., None]:
+        """An entry point with the forward arguments as they are now, and then `extra`."""
         count = len(self.kernel.adj.args)
         pairs = zip(entry.description["parameters"], self.params[1 : count + 1], strict=False)
         arguments = [argument_for(parameter, packed, self.device) for parameter, packed in pairs]
-        if self.device.is_cpu:
-            entry(self.grid, *arguments, *extra, target="cpu")
-            return
-        handle = (stream or self.device.stream).cuda_stream or 0
-        with self.device.context_guard:
-            entry(self.grid, *arguments, *extra, stream=handle, target="cuda")
+        return functools.partial(entry, self.grid, *arguments, *extra)
 
     def launch(self, stream: Any = None) -> None:
         if min(self.dim) <= 0:
             return
+        run = self._prepared()
+        if not self.device.is_cpu:
+            with self.device.context_guard:
+                run(stream=(stream or self.device.stream).cuda_stream or 0, target="cuda")
+        elif graph := warp_graphs.capturing():
+            held = [*self.fwd_args, *self.adj_args]
+            warp_graphs.record(graph, functools.partial(run, target="cpu"), held)
+        else:
+            run(target="cpu")
+
+    def _prepared(self) -> Callable[..., None]:
         options = launch_options(self.dim, self.block_dim)
         flags = ("--target", "cpu" if self.device.is_cpu else "cuda")
         forward = entries_for(self.kernel, options, *flags)["kernel"]
         if not self.adjoint:
-            self.call(forward, (), stream)
-            return
+            return self._bound(forward, ())
         parameters = forward.description["parameters"]
         count = len(parameters)
         found = find_gradients(parameters, self.params[1 : count + 1], self.params[count + 1 :])
@@ -162,7 +172,7 @@ class Command:
             tensor_for(given.parameter, given.array, self.device) if given else None
             for given in in_order(backward.description["parameters"], found)
         ]
-        self.call(backward, gradients, stream)
+        return self._bound(backward, gradients)
 
 
 def launch(
@@ -178,7 +188,7 @@ def launch(
     record_tape: bool = True,
     record_cmd: bool = False,
     max_blocks: int = 0,
-    block_dim: int = DEFAULT_BLOCK_DIM,
+    block_dim: int | None = None,
 ) -> Any:
     context = internal("context")
     context.init()
@@ -186,7 +196,7 @@ def launch(
     if not isinstance(kernel, context.Kernel):
         raise RuntimeError("only a function decorated with @wp.kernel can be launched")
     dim, arguments = _extents(dim), [*inputs, *outputs]
-    block_dim = block_dim if block_dim > 0 else DEFAULT_BLOCK_DIM
+    block_dim = _lanes(block_dim)
     if min(dim) > 0 or record_cmd:
         if len(arguments) != len(kernel.adj.args):
             wanted = len(kernel.adj.args)
@@ -214,7 +224,7 @@ def launch_tiled(*arguments: Any, dim: Any, block_dim: int, **named: Any) -> Any
     blocks = _extents(dim)
     if len(blocks) > 3:
         raise RuntimeError("a tiled launch has at most three dimensions")
-    named |= {"dim": TiledDim([*blocks, block_dim]), "block_dim": block_dim}
+    named |= {"dim": TiledDim([*blocks, _lanes(block_dim)]), "block_dim": block_dim}
     return launch(*arguments, **named)
 
 
@@ -223,6 +233,7 @@ def install() -> None:
     command = type("Launch", (Command, context.Launch), {})
     for module in (sys.modules["warp"], context):
         vars(module).update(launch=launch, launch_tiled=launch_tiled, Launch=command)
+    warp_graphs.install()
     # Kernels are compiled one by one as they are launched, and never by Warp.
     context.Module.load = lambda module, *arguments, **named: module
     mark_modified = context.Module.mark_modified

@@ -99,7 +99,7 @@ class WarpSpeller:
         return f"{WARP}.func({', '.join(arguments)})"
 
     def _function(self, func: Any) -> str:
-        if func.func is None or func.func.__module__.endswith("warp._src.math"):
+        if func.func is None or func.func.__module__ == "warp._src.math":
             return f"{WARP}.{func.key}"
         if func.native_snippet is not None:
             return f"{WARP}.func_native"

@@ -361,6 +361,7 @@ std::pair<DType, Shape> storage_of(const Type& element) {
 const Members& array_functions() {
   static const Members kFunctions = eval::members({
       {"zeros", "shape, dtype", local_array},
+      {"empty", "shape, dtype", local_array},
       atomic("atomic_add", AtomicKind::Add),
       atomic("atomic_sub", AtomicKind::Add, true),
       atomic("atomic_min", AtomicKind::Min),

@@ -285,6 +285,15 @@ Value* Warp::thread_id(Evaluator& ev, int axis) {
   return build.value(launch.tiled ? OpKind::BlockId : OpKind::ThreadId, {}, type, {.axis = axis});
 }
 
+bool Warp::has_change(Evaluator& ev, int minor, std::string_view difference) const {
+  if (const auto chosen = program_.versions.warp) return *chosen >= frontend::Release{1, minor};
+  program_.warn(
+      {.location = ev.here(),
+       .message = cat("from Warp 1.", minor, " on, ", difference, "; this is built as in 1.17"),
+       .notes = {"choose a release with `--warp 1.20` or `--warp 1.17`"}});
+  return false;
+}
+
 Value* Warp::apply(Evaluator& ev, OpKind kind, const Values& operands) const {
   ir::Builder build = ev.builder();
   const auto a = operands.front()->constant();

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <type_traits>
 #include <utility>
 
 #include "frontend/warp/values.hpp"
@@ -24,7 +25,8 @@ class Warp : public eval::Dialect {
   template <class T>
   class Setting {
    public:
-    Setting(T& variable, T value) : variable_(variable), saved_(std::exchange(variable, value)) {}
+    Setting(T& variable, std::type_identity_t<T> value)
+        : variable_(variable), saved_(std::exchange(variable, value)) {}
     Setting(const Setting&) = delete;
     ~Setting() { variable_ = saved_; }
 
@@ -69,6 +71,9 @@ class Warp : public eval::Dialect {
   /// An element-wise operation, which for host code is always folded.
   Value* apply(Evaluator& ev, OpKind kind, const Values& operands) const;
   Value* thread_id(Evaluator& ev, int axis);
+  /// Whether a change that came with Warp 1.`minor` applies. If no release was chosen it does not,
+  /// and the line gets a warning that says what is different there.
+  bool has_change(Evaluator& ev, int minor, std::string_view difference) const;
 
   const Launch launch;
   int most_ids = 1;         ///< that a `wp.tid()` has given
@@ -76,6 +81,11 @@ class Warp : public eval::Dialect {
   bool in_library = false;  ///< the code is a prelude's: literals adapt, and names may change type
   ir::Region* storage;      ///< at whose start the buffers of tiles are made
   Adjoints* adjoints = nullptr;  ///< while a custom gradient is evaluated
+  /// Whose imports may add to functions; null if the signature has spelt them out.
+  eval::SourceModule* file = nullptr;
+  bool has_registrations = false;  ///< those of `file` have been run
+  std::map<std::string, Diagnostic> unknown_overloads;
+  std::optional<Diagnostic> gradient_error;
   /// The buffer that a variable of a call had last, so that both arms of a branch use the same.
   std::map<std::pair<std::shared_ptr<const CallSite>, std::string>, std::shared_ptr<Buffer>>
       buffers;

@@ -4,6 +4,7 @@
 
 #include "frontend/eval/program.hpp"
 #include "frontend/warp/dialect.hpp"
+#include "frontend/warp/registrations.hpp"
 #include "frontend/warp/tiles.hpp"
 
 namespace tilec::warp {
@@ -45,12 +46,18 @@ bool rebinds_under_control(const syntax::Definition& definition, const std::stri
   return names.contains(name);
 }
 
-bool attaches_to_function(const Stmt& stmt) {
-  return stmt.kind == Stmt::Kind::Function &&
-         std::ranges::any_of(stmt.definition->decorators, [](const Expr& decorator) {
-           return decorator.kind == Expr::Kind::Call &&
-                  (decorator[0].text == "func_grad" || decorator[0].text == "func_replay");
-         });
+bool attaches_to_function(const Stmt& outer) {
+  const auto attaches = [](const Expr& expr) {
+    return expr.kind == Expr::Kind::Call &&
+           (expr[0].text == "func_grad" || expr[0].text == "func_replay");
+  };
+  bool found = false;
+  syntax::walk(outer, [&](const Stmt& stmt) {
+    found =
+        found || (stmt.definition && std::ranges::any_of(stmt.definition->decorators, attaches));
+  });
+  syntax::walk_expressions(outer, [&](const Expr& expr) { found = found || attaches(expr); });
+  return found;
 }
 
 /// What the name of a function being defined means so far, if that is a Func.
@@ -67,14 +74,19 @@ std::shared_ptr<Func> earlier_overload(Evaluator& ev, const std::string& name) {
 Object decorate(Call& call) {
   Evaluator& ev = call.ev;
   const auto function = shared<eval::Function>(call.get<eval::Function>("f").shared_from_this());
-  if (!call.has("types"))
-    return make<Func>(function, earlier_overload(ev, function->definition->name));
+  if (!call.has("types")) {
+    const auto func =
+        std::make_shared<Func>(function, earlier_overload(ev, function->definition->name));
+    if (func->earlier) func->earlier->later.push_back(func);
+    return func;
+  }
   std::vector<Type> types;
   for (const Object& type : ev.items(call["types"])) types.push_back(type_argument(ev, type));
   const auto func = std::make_shared<Func>(function, shared<Func>(call["earlier"]), types);
   func->returns = call.has("returns") ? type_argument(ev, call["returns"]) : Type();
   func->gradient = shared<Func>(call["grad"]);
   func->replay = shared<Func>(call["replay"]);
+  func->has_attachments = true;
   return func;
 }
 
@@ -82,17 +94,21 @@ Object decorate(Call& call) {
 Builtin attachment(const char* name, std::shared_ptr<Func> Func::*slot) {
   return {name, "forward_fn", [=](Call& outer) {
             const auto head = shared<Func>(outer.get<Func>("forward_fn").shared_from_this());
+            const Expr* site = outer.ev.current_call();
+            const auto before = std::exchange(head->unfinished, outer.ev.here().span);
             return make<Builtin>(name, "f", [=](Call& call) {
               const auto own = std::make_shared<Func>(
                   shared<eval::Function>(call.get<eval::Function>("f").shared_from_this()),
                   nullptr);
               const std::vector<Type>& given = own->types(call.ev);
-              for (Func* func = head.get(); func != nullptr; func = func->earlier.get()) {
+              for (Func* func : head->overloads(call.ev)) {
                 const std::vector<Type>& wanted = func->types(call.ev);
                 if (wanted.size() > given.size() ||
                     !std::equal(wanted.begin(), wanted.end(), given.begin()))
                   continue;
                 func->*slot = own;
+                head->unfinished = before;
+                Registrations::of(call.ev).reached.insert(site);
                 return own;
               }
               call.ev.fail(
@@ -122,6 +138,29 @@ const std::vector<Type>& Func::types(Evaluator& ev) {
   return types_;
 }
 
+std::vector<Func*> Func::overloads(Evaluator& ev) {
+  std::vector<Func*> all;
+  for (Func* func = this; func != nullptr; func = func->earlier.get()) all.push_back(func);
+  // Repeating the parameters of the first makes a new function, which older names do not see.
+  const std::vector<Type>& first = all.back()->types(ev);
+  std::vector<Func*> added;
+  const std::function<void(const Func&)> add_later = [&](const Func& func) {
+    for (const auto& weak : func.later) {
+      Func* next = weak.lock().get();
+      if (next == nullptr || std::ranges::count(all, next) != 0 || next->types(ev) == first)
+        continue;
+      added.insert(added.begin(), next);
+      add_later(*next);
+    }
+  };
+  for (Func* func : all) {
+    add_later(*func);
+    if (func->types(ev) == first) break;
+  }
+  all.insert(all.begin(), added.begin(), added.end());
+  return all;
+}
+
 std::optional<Objects> Func::match(Evaluator& ev, const Arguments& arguments) {
   const syntax::Definition& definition = *function->definition;
   std::vector<std::optional<Object>> given;
@@ -146,14 +185,22 @@ std::optional<Objects> Func::match(Evaluator& ev, const Arguments& arguments) {
 
 Object Func::call(Evaluator& outer, const Arguments& arguments) {
   return in_kernel(outer, [&](Evaluator& ev) {
+    Warp& warp = Warp::of(ev);
+    const syntax::Definition& definition = *function->definition;
+    if (warp.file != nullptr && !function->closure->module.is_prelude) {
+      if (!std::exchange(warp.has_registrations, true)) Registrations::of(ev).run(ev, *warp.file);
+      if (const auto found = warp.unknown_overloads.find(definition.name);
+          found != warp.unknown_overloads.end())
+        ev.known(definition.name, make<eval::Unknown>(found->second, true));
+    }
+    const std::vector<Func*> versions = overloads(ev);
     for (const bool concrete : {true, false}) {
-      for (Func* func = this; func != nullptr; func = func->earlier.get()) {
+      for (Func* func : versions) {
         if (std::ranges::all_of(func->types(ev), &Type::is_concrete) != concrete) continue;
         if (const auto values = func->match(ev, arguments)) return func->call_matched(ev, *values);
       }
     }
-    const syntax::Definition& definition = *function->definition;
-    if (earlier == nullptr)
+    if (versions.size() == 1)
       eval::match_arguments(ev, definition.name, definition.parameters, arguments);
     Objects given = arguments.positional;
     for (const auto& keyword : arguments.keywords) given.push_back(keyword.second);
@@ -163,7 +210,7 @@ Object Func::call(Evaluator& outer, const Arguments& arguments) {
                        join(given, ", ",
                             [&](const Object& value) { return eval::type_name(typed(ev, value)); }),
                        ')')};
-    for (Func* func = this; func != nullptr; func = func->earlier.get())
+    for (Func* func : versions)
       error.notes.push_back(cat("it takes (", join(func->types(ev)), ')'));
     throw CompileError(error);
     return Object();
@@ -173,7 +220,9 @@ Object Func::call(Evaluator& outer, const Arguments& arguments) {
 Object Func::call_matched(Evaluator& ev, const Objects& values) {
   Warp& warp = Warp::of(ev);
   const Expr* call = ev.current_call();
-  if (!std::exchange(has_attachments_, true)) attach_gradients(ev, *function);
+  if (!std::exchange(has_attachments, true)) attach_gradients(ev, *function);
+  if (warp.file != nullptr && !warp.gradient_error && !function->closure->module.is_prelude)
+    warp.gradient_error = Registrations::of(ev).doubt(ev, *warp.file, *this);
   const bool has_references =
       std::ranges::count(types(ev), Type::Kind::Reference, &Type::kind) != 0;
   if ((gradient || replay) && warp.adjoints == nullptr && !warp.on_host && !has_references)
@@ -223,8 +272,10 @@ Object Func::run(Evaluator& ev, Objects& values) {
 
 void attach_gradients(Evaluator& ev, const eval::Function& function) {
   for (eval::Scope* scope = function.closure.get(); scope != nullptr; scope = scope->parent.get()) {
-    if (auto* lazy = dynamic_cast<eval::LazyScope*>(scope))
-      lazy->run_where(ev, attaches_to_function);
+    auto* lazy = dynamic_cast<eval::LazyScope*>(scope);
+    const bool is_surveyed =
+        Warp::of(ev).file != nullptr && !scope->parent && !scope->module.is_prelude;
+    if (lazy != nullptr && !is_surveyed) lazy->run_where(ev, attaches_to_function);
   }
 }
 
@@ -239,7 +290,8 @@ void add_referenced_names(Evaluator& ev, const Expr& call, syntax::Names& names)
   } catch (const CompileError&) {
     return;  // the call reports it, if it is reached
   }
-  for (Func* func = callee.as<Func>(); func != nullptr; func = func->earlier.get()) {
+  if (callee.as<Func>() == nullptr) return;
+  for (Func* func : callee.as<Func>()->overloads(ev)) {
     for (size_t i = 0; i < func->types(ev).size(); ++i) {
       const Expr* given = argument_for(call, *func->function->definition, i);
       const std::string* name = given != nullptr ? syntax::root_name(*given) : nullptr;

@@ -17,21 +17,25 @@ class Func : public eval::Entity {
 
   /// The types of the parameters; Any where an annotation is absent or cannot be evaluated.
   const std::vector<Type>& types(Evaluator& ev);
+  /// Every version that a call may mean, the latest first. That includes those defined after it.
+  std::vector<Func*> overloads(Evaluator& ev);
   /// Runs the body with one value for each parameter, and leaves their final values there.
   Object run(Evaluator& ev, Objects& values);
 
   const std::shared_ptr<eval::Function> function;
   const std::shared_ptr<Func> earlier;
+  std::vector<std::weak_ptr<Func>> later;
   std::optional<Type> returns;
   std::shared_ptr<Func> gradient;
   std::shared_ptr<Func> replay;
+  std::optional<Span> unfinished;  ///< a `wp.func_grad` of it that has not been given its function
+  bool has_attachments = false;    ///< those around its definition have been evaluated
 
  private:
   std::optional<Objects> match(Evaluator& ev, const Arguments& arguments);
   Object call_matched(Evaluator& ev, const Objects& values);
 
   std::vector<Type> types_;
-  bool has_attachments_ = false;
 };
 
 /// The type that one of a function's annotations names; Any if it is absent.
@@ -39,8 +43,8 @@ Type annotated_type(Evaluator& ev, const eval::Function& function, const syntax:
 /// Any, too, if it names what only a running factory would know.
 Type annotated_type_or_any(Evaluator& ev, const eval::Function& function,
                            const syntax::Expr& annotation);
-/// Evaluates the `wp.func_grad` and `wp.func_replay` definitions around a function, which nothing
-/// names.
+/// Evaluates the `wp.func_grad` and `wp.func_replay` definitions beside a function of the library,
+/// or in a factory that is not run. For those of modules, see registrations.hpp.
 void attach_gradients(Evaluator& ev, const eval::Function& function);
 /// Adds the variables that a call passes by reference.
 void add_referenced_names(Evaluator& ev, const syntax::Expr& call, syntax::Names& names);

@@ -1,7 +1,9 @@
 #include <algorithm>
 
+#include "frontend/eval/program.hpp"
 #include "frontend/warp/dialect.hpp"
 #include "frontend/warp/functions.hpp"
+#include "frontend/warp/rewrites.hpp"
 #include "frontend/warp/tiles.hpp"
 
 namespace tilec::warp {
@@ -103,6 +105,9 @@ Object call_custom(Evaluator& ev, Func& func, const Objects& values) {
   Values operands;
   collect(ev, inputs, operands);
   ir::Op& op = ev.builder().create(OpKind::Custom, operands);
+  const syntax::Definition& definition = *func.function->definition;
+  if (func.function->closure->module.is_prelude && definition.parameters.back().name == "are_mixed")
+    op.attributes.text = kDecomposition;
   for (int i = 0; i < 3; ++i) op.add_region();
   const auto forward = [&](Func& version, ir::Region& region) {
     return fill(ev, region, inputs, [&](Objects arguments) {
@@ -151,7 +156,10 @@ Object slopes_of(const Object& function) {
     for (int i = 0; i < 3; ++i) op.add_region();
     ir::Region& body = op.region();
     fill(ev, body, inputs, [&](const Objects& arguments) {
+      Warp& warp = Warp::of(ev);
+      const Warp::Setting setting(warp.gradient_error, {});
       const Object made = ev.call(function, {arguments});
+      if (warp.gradient_error) throw CompileError(*warp.gradient_error);
       if (made.is_none()) ev.fail("`wp.grad` needs a function that returns a value");
       body.yields = body.argument_values();
       collect(ev, as_values(ev, {made}), body.yields);

@@ -137,6 +137,7 @@ class Kernel : public eval::KernelObject {
         .forbids_backward = !has_backward_.value_or(!module_forbids_backward(*function))};
     Warp dialect(program, launch, *built.body);
     Evaluator ev(program, dialect, *built.body);
+    if (!function->attribute(ev, kRetyped)) dialect.file = &function->closure->module;
     Objects arguments;
     for (const syntax::Parameter& parameter : definition.parameters) {
       arguments.push_back(ev.at(parameter.span, [&] {
@@ -145,12 +146,14 @@ class Kernel : public eval::KernelObject {
       }));
     }
     ev.at(definition.span, [&] {
-      attach_gradients(ev, *function);
+      if (dialect.file != nullptr) attach_gradients(ev, *function);
       if (!function->call_with(ev, arguments).is_none()) ev.fail("a kernel cannot return a value");
       export_constants(ev, *function, built);
       return Object();
     });
+    built.gradient_error = dialect.gradient_error;
     promote_buffers(*built.body);
+    find_mixed_factors(*built.body);
     mark_nullable(built);
     signature.add_requirements(program, dialect, built, arguments);
     built.launch = {ir::GridKind::Threads, 1, 4, launch.block_dim};

@@ -6,14 +6,16 @@
 #include "frontend/warp/dialect.hpp"
 #include "frontend/warp/functions.hpp"
 #include "frontend/warp/parameters.hpp"
+#include "frontend/warp/registrations.hpp"
 #include "frontend/warp/tiles.hpp"
 #include "frontend/warp/warp.hpp"
 
 namespace tilec::warp {
 namespace {
 
-constexpr std::array kPreludes = {"scalars",  "checks",   "linear", "rotations", "decompositions",
-                                  "geometry", "sampling", "noise",  "tiles",     "solvers"};
+constexpr std::array kPreludes = {"scalars",        "checks",   "linear",   "rotations",
+                                  "decompositions", "geometry", "sampling", "noise",
+                                  "tiles",          "solvers",  "pivoting"};
 
 /// Why a name of Warp's is out of reach, if it is.
 std::optional<std::string> refusal(const std::string& name) {
@@ -160,6 +162,11 @@ Members core_functions() {
       {"len", "a", length},
       {"reversed", "range", reversed},
       {"_require", "condition, *message", require},
+      {"_has_change", "minor, difference",
+       [](Call& call) {
+         return Warp::of(call.ev).has_change(call.ev, static_cast<int>(call.integer("minor")),
+                                             call.string("difference"));
+       }},
       {"_is", "value, pattern",
        [](Call& call) {
          return type_argument(call.ev, call["pattern"]).accepts(type_of(call["value"]));
@@ -174,13 +181,15 @@ Members core_functions() {
   });
 }
 
-Object make_module(eval::Program& /*program*/) {
+Object make_module(eval::Program& program) {
   Members all = core_functions();
   for (const Members& family : {type_members(), arithmetic_functions(), array_functions(),
                                 tile_functions(), function_decorators(), printing_functions()})
     all.insert(family.begin(), family.end());
   all["_records"] = eval::make_list({});  // the types that entry points have taken so far
-  all["__version__"] = eval::make_string("1.17.0");
+  all["_registrations"] = make<Registrations>();
+  const frontend::Release release = program.versions.warp.value_or(frontend::Release{1, 17});
+  all["__version__"] = eval::make_string(cat(release.major, '.', release.minor, ".0"));
   all["adjoint"] = make<AdjointTable>();
   using namespace std::numbers;
   for (const auto& [name, value] : std::map<std::string, double>{{"e", e},

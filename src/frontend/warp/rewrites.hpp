@@ -13,4 +13,13 @@ void promote_buffers(ir::Region& body);
 /// bounds, and in `range(lane, n, block_dim)` they agree only on that count. In loops.cpp.
 void count_trips(ir::Region& body);
 
+/// The `text` of a Custom that finds eigenvalues or singular values. Its operands are a square
+/// matrix, a precision and a flag; its results are the values, and then the vectors.
+inline const std::string kDecomposition = "decomposition";
+
+/// Sets each such flag to whether the kernel computes with the values and the vectors together.
+/// Where values repeat, the gradient then needs them apart; see library/decompositions.py. In
+/// factors.cpp.
+void find_mixed_factors(ir::Region& body);
+
 }  // namespace tilec::warp

@@ -2,6 +2,7 @@
 
 #include "frontend/eval/classes.hpp"
 #include "frontend/eval/numbers.hpp"
+#include "frontend/eval/program.hpp"
 #include "frontend/warp/dialect.hpp"
 #include "ir/control.hpp"
 
@@ -81,15 +82,31 @@ bool is_natural_within(const Value* integer, int depth) {
              (operands[0]->made_by(OpKind::Extent) != nullptr ||
               ir::fits(ir::Scalar::highest(operands[0]->dtype()).as_int(), integer->dtype()));
     case OpKind::Rem: return natural(operands[0]);
+    case OpKind::Select: return natural(operands[1]) && natural(operands[2]);
     case OpKind::And:
     case OpKind::Max: return std::ranges::any_of(operands, natural);
     case OpKind::Add:  // an index that overflows is out of bounds, whatever its sign
     case OpKind::Mul:
     case OpKind::Div:
+    case OpKind::FloorDiv:
+    case OpKind::CeilDiv:
     case OpKind::Shr:
     case OpKind::Min: return std::ranges::all_of(operands, natural);
     default: return false;
   }
+}
+
+/// Whether `a // b` rounds down where Warp used to truncate.
+bool rounds_down(Evaluator& ev, Value* a, Value* b) {
+  if (!ir::is_signed(a->dtype()) || ir::is_float(a->dtype())) return false;
+  const auto [dividend, divisor] = std::pair(Object(a).integer(), Object(b).integer());
+  if (divisor == 1 || divisor == -1 || dividend == 0) return false;
+  if (dividend && divisor &&
+      (divisor == 0 || *dividend % *divisor == 0 || (*dividend < 0) == (*divisor < 0)))
+    return false;
+  // A product of naturals may overflow, so only the warning relies on their signs.
+  if (!ev.program().versions.warp && is_natural(a) && is_natural(b)) return false;
+  return Warp::of(ev).has_change(ev, 18, "`//` of integers rounds down instead of towards zero");
 }
 
 }  // namespace
@@ -173,6 +190,8 @@ Object scalar_binary(Evaluator& ev, Operator op, const Object& left, const Objec
   ir::Builder build = ev.builder();
   if (*kind == OpKind::Pow && b->constant() && b->constant()->is(2))
     return build.apply(OpKind::Mul, {a, a});
+  if (op == Operator::FloorDiv && rounds_down(ev, a, b))
+    return build.apply(OpKind::FloorDiv, {a, b});
   Value* result = Warp::of(ev).apply(ev, *kind, {a, b});
   const bool floors = op == Operator::FloorDiv && ir::is_float(a->dtype());
   return floors ? build.apply(OpKind::Floor, {result}) : result;

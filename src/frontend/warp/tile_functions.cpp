@@ -214,7 +214,16 @@ Object part(Call& call) {
 }
 
 Object assign(Call& call) {
-  window(call, call.get<Tile>("dst"), call.get<Tile>("src").shape())->write(call.ev, call["src"]);
+  const Tile& target = call.get<Tile>("dst");
+  const Type& given = call.get<Tile>("src").type;
+  const Type& element = target.type.element();
+  Object source = call["src"];
+  if (element.is(Kind::Scalar) && given.element().is(Kind::Scalar) && element != given.element()) {
+    source = map_tiles(call.ev, {source}, [&](const Objects& scalars) {
+      return cast_scalar(call.ev, scalars[0], element.dtype);
+    });
+  }
+  window(call, target, given.shape)->write(call.ev, source);
   return {};
 }
 

@@ -79,6 +79,7 @@ std::vector<bool> written_in_forward(const ir::Kernel& kernel) {
 }  // namespace
 
 ir::Kernel differentiate(const ir::Kernel& kernel, bool keep_output_grads) {
+  if (kernel.gradient_error) throw CompileError(*kernel.gradient_error);
   check_names(kernel, "wrt", kernel.wrt.value_or(Names()));
   check_names(kernel, "keep_grads", kernel.keep_grads);
   const std::vector<bool> written = written_in_forward(kernel);

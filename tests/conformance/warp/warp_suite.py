@@ -1,6 +1,7 @@
 """Scores tilec on the kernel-language tests that come with the installed Warp, run unmodified."""
 
 import argparse
+import importlib.metadata
 import json
 import os
 import subprocess
@@ -27,21 +28,33 @@ OTHERS = """
     iter tape composite_component_adjoint grad grad_customs lerp smoothstep intersect
     triangle_closest_point builtins_resolution
 """
+# Files that later releases added, or moved tests into.
+NEWER = """
+    bit_count codegen_continue conditional_captures func_inline tile_construction tile_lu tile_ldlt
+    tile_print
+"""
 FILES = ["tile", *(f"tile_{name}" for name in TILES.split())]
-FILES += ["mat", *(f"mat_{name}" for name in MATRICES.split()), *OTHERS.split()]
+FILES += ["mat", *(f"mat_{name}" for name in MATRICES.split()), *OTHERS.split(), *NEWER.split()]
 
 
 def parse_arguments():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("files", nargs="*", default=FILES, help="such as `tile_view`; default: all")
+    files = list(filter(is_installed, FILES))
+    parser.add_argument("files", nargs="*", default=files, help="such as `tile_view`; default: all")
     parser.add_argument("-j", "--jobs", type=int, default=os.cpu_count())
     parser.add_argument("--results", type=Path, help="keep the logs here; resumes an earlier run")
+    parser.add_argument("--by-name", action="store_true", help="let tilec read each module itself")
     return parser.parse_args()
 
 
 def module_of(name):
     folder = {"tile": "tile.", "mat": "matrix."}.get(name.split("_")[0], "")
     return f"warp.tests.{folder}test_{name}"
+
+
+def is_installed(name):
+    package = importlib.metadata.distribution("warp-lang")
+    return package.locate_file(module_of(name).replace(".", "/") + ".py").exists()
 
 
 def environment_for_tilec(settings):
@@ -107,8 +120,10 @@ def main():
     with tempfile.TemporaryDirectory() as scratch, ThreadPoolExecutor(options.jobs) as pool:
         results = (options.results or Path(scratch)).resolve()
         results.mkdir(parents=True, exist_ok=True)
+        settings = {"TILEC_BY_NAME": "1"} if options.by_name else {}
         logs = pool.map(
-            lambda name: run_module(module_of(name), results / f"{name}.jsonl"), options.files
+            lambda name: run_module(module_of(name), results / f"{name}.jsonl", settings),
+            options.files,
         )
         cases = {
             f"{name}::{test}": case

@@ -2,12 +2,15 @@
 
 Tests that the log has already are left out, so that a run can go on after a crash. TILEC_LAUNCHES
 names a folder in which to record the launches, for ../replay.py to repeat on a GPU.
+TILEC_TESTS is a pattern that picks tests by their names. Under TILEC_BY_NAME a signature gives only
+a kernel's name, and a test is skipped if one of its kernels is made inside a function.
 """
 
 import contextlib
 import faulthandler
 import json
 import os
+import re
 import sys
 import unittest
 from pathlib import Path
@@ -15,6 +18,7 @@ from pathlib import Path
 import recording
 import warp as wp
 from tilec.hooks import warp as hook
+from tilec.hooks.warp_spelling import type_text
 
 SECONDS_FOR_A_TEST = 600
 case = {"as_gpu": False}
@@ -30,6 +34,19 @@ def watch_launches():
         return run(command, *arguments, **named)
 
     hook.Command.launch = launch
+
+
+def build_by_name():
+    """Nothing that Python has evaluated reaches tilec, but the types of a generic kernel."""
+
+    def signature(kernel, options):
+        function, generic = kernel.func, getattr(kernel, "generic_parent", None)
+        if function.__globals__.get(function.__qualname__) is not (generic or kernel):
+            raise unittest.SkipTest("its kernel has no name in a module")
+        types = [f"{var.label}={type_text(var.type)}" for var in kernel.adj.args if generic]
+        return f"{function.__name__}({', '.join(types)}).options({options})"
+
+    hook.signature = signature
 
 
 def accept_our_wording():
@@ -94,19 +111,26 @@ def run_test(test, log, as_gpu=False):
         run_test(test, log, as_gpu=True)
 
 
-def main(name, log_path):
+def main(module, log_path):
     watch_launches()
     if "TILEC_LAUNCHES" in os.environ:
         recording.record_into(os.environ["TILEC_LAUNCHES"])
+    if "TILEC_BY_NAME" in os.environ:
+        build_by_name()
     watch_device_questions()
     accept_our_wording()
     with Path(log_path).open("a+", buffering=1) as log:
         log.seek(0)
         done = {json.loads(line)["test"] for line in log}
-        suite = unittest.defaultTestLoader.loadTestsFromName(name)
+        suite = unittest.defaultTestLoader.loadTestsFromName(module)
         assert not unittest.defaultTestLoader.errors, unittest.defaultTestLoader.errors
         for test in tests_in(suite):
-            if test._testMethodName not in done and "_cuda_" not in test._testMethodName:
+            name = test._testMethodName
+            if (
+                name not in done
+                and "_cuda_" not in name
+                and re.search(os.getenv("TILEC_TESTS", ""), name)
+            ):
                 run_test(test, log)
 
 

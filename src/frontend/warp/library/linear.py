@@ -26,7 +26,8 @@ def _order(a: Any) -> int:
 
 @wp.func
 def dot(a: Any, b: Any) -> Any:
-    return wp._total([x * y for x, y in _pairs(a, b)])
+    terms = [x * y for x, y in _pairs(a, b)]
+    return wp._total(terms) if terms else a.dtype(0)
 
 
 @wp.func
@@ -65,9 +66,18 @@ def length_sq(a: Any) -> Any:
     return dot(a, a)
 
 
+def _squarable(a: Any) -> Any:
+    """The vector in a dtype whose range holds its squares."""
+    change = "the squares in a length of float16 are summed in float32"
+    if a.dtype != wp.float16 or not wp._has_change(20, change):
+        return a
+    return wp.vector(*[wp.float32(x) for x in wp._components(a)], length=a.length)
+
+
 @wp.func
 def length(a: Any) -> Any:
-    return wp._root(dot(a, a))
+    wide = _squarable(a)
+    return a.dtype(wp._root(dot(wide, wide)))
 
 
 def _quotient(a: Any, divisor: Any, fallback: Any) -> Any:
@@ -78,9 +88,13 @@ def _quotient(a: Any, divisor: Any, fallback: Any) -> Any:
 @wp.func
 def normalize(a: Any) -> Any:
     is_rotation = wp._is(a, wp.quaternion(Any))
-    size = length(a)
-    fallback = type(a)(0, 0, 0, 1) if is_rotation else type(a)()
-    return _quotient(a, wp.where(size > 0, size, 0), fallback)
+    if len(a) == 0:
+        return a
+    wide = _squarable(a)
+    size = length(wide)
+    fallback = type(wide)(0, 0, 0, 1) if is_rotation else type(wide)()
+    unit = _quotient(wide, wp.where(size > 0, size, 0), fallback)
+    return type(a)(*[a.dtype(x) for x in wp._components(unit)])
 
 
 def _first(a: Any, wanted: Any) -> Any:

@@ -58,8 +58,12 @@ def quat_rotate_inv(quat: Quaternion, vec: Vector3) -> Any:
 
 @wp.func
 def quat_slerp(a: Quaternion, b: Quaternion, t: wp.Float) -> Any:
-    axis, angle = quat_to_axis_angle(quat_inverse(a) * b)
-    return a * quat_from_axis_angle(axis, t * angle)
+    turn = quat_inverse(a) * b
+    sine, cosine = wp.length(turn[:3]), abs(turn.w)
+    half_angle = t * wp.atan2(sine, cosine)
+    # Between equal rotations there is no axis, but this ratio has a limit.
+    ratio = wp._quotient(wp.sin(half_angle), sine, wp._quotient(t, cosine, 0))
+    return a * wp.quaternion(turn[:3] * (ratio * wp.sign(turn.w)), wp.cos(half_angle))
 
 
 @wp.func

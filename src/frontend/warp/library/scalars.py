@@ -188,6 +188,25 @@ def div_approx(a: Any, b: Any) -> Any:
 
 
 @wp.func
+def value(x: wp.Float) -> Any:
+    return x
+
+
+@wp.func
+def bit_count(x: wp.Int) -> int:
+    """Sums of neighbouring bits, then of pairs and of nibbles; a product adds up the bytes."""
+    unsigned = {wp.int8: wp.uint8, wp.int16: wp.uint16, wp.int32: wp.uint32, wp.int64: wp.uint64}
+    word = unsigned.get(type(x), type(x))(x)
+    bits = 64 if type(word) is wp.uint64 else 32
+    word = word if bits == 64 else wp.uint32(word)
+    ones = (1 << bits) - 1
+    word = word - ((word >> 1) & ones // 3)
+    word = (word & ones // 5) + ((word >> 2) & ones // 5)
+    word = (word + (word >> 4)) & ones // 17
+    return wp.int32((word * (ones // 255)) >> (bits - 8))
+
+
+@wp.func
 def copy(a: Any) -> Any:
     return a
 

@@ -12,18 +12,30 @@ def _is_number(value: Any, number: int) -> bool:
     return wp._is_constant(value) and value == number
 
 
+def _check_precision(precision: Any, *tiles: Any) -> None:
+    """ "tf32" allows rounded factors, and does not demand them."""
+    wp._require(precision in ("default", "tf32"), '`precision` must be "default" or "tf32"')
+    fits = precision == "default" or all(t.dtype == wp.float32 for t in tiles)
+    wp._require(fits, 'precision="tf32" needs tiles of float32')
+
+
 @wp.func
-def tile_matmul(a: Tile, b: Tile, alpha: Any = 1.0) -> Any:
+def tile_matmul(a: Tile, b: Tile, alpha: Any = 1.0, precision: Any = "default") -> Any:
+    _check_precision(precision, a, b)
     product = wp._multiply(a, b, wp.tile_zeros((a.shape[0], b.shape[-1]), a.dtype))
     return product * a.dtype(alpha)
 
 
 @wp.func
 def tile_matmul(  # noqa: F811
-    a: Tile, b: Tile, out: Tile, alpha: Any = 1.0, beta: Any = 1.0
+    a: Tile, b: Tile, out: Tile, alpha: Any = 1.0, beta: Any = 1.0, precision: Any = "default"
 ) -> None:
+    _check_precision(precision, a, b, out)
     zeros = wp.tile_zeros(out.shape, out.dtype)
     start = zeros if _is_number(beta, 0) else out * out.dtype(beta)
+    change = "a `beta` of zero ignores infinities and NaN in the output"
+    if not wp._is_constant(beta) and wp._has_change(19, change):
+        start = wp.tile_map(lambda x, scale: wp.where(scale == 0, 0, x), start, out.dtype(beta))
     if _is_number(alpha, 1):
         wp.tile_assign(out, wp._multiply(a, b, start))
     else:
@@ -110,8 +122,16 @@ def tile_cholesky_solve(L: Matrix, y: Any = None, fill_mode: Any = "lower", x: A
 
 
 @wp.func
-def tile_cholesky_inplace(A: Matrix, fill_mode: Any = "lower") -> None:
-    wp.tile_assign(A, tile_cholesky(A, fill_mode))
+def tile_cholesky_inplace(A: Matrix, fill_mode: Any = "lower", zero_opposite: Any = True) -> None:
+    wp._require(wp._is_constant(zero_opposite), "`zero_opposite` must be known at compile time")
+    factor = tile_cholesky(A, fill_mode)
+    if not zero_opposite:
+        places = wp._coordinates(A.shape)
+        rows, columns = places if fill_mode == "lower" else reversed(places)
+        factor = wp.tile_map(
+            lambda x, old, i, j: wp.where(j <= i, x, old), factor, A, rows, columns
+        )
+    wp.tile_assign(A, factor)
 
 
 @wp.func

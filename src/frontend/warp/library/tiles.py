@@ -27,8 +27,10 @@ def _along(line: Any, shape: Any, axis: int) -> Any:
 
 
 @wp.func
-def tile_full(shape: Any, value: Any, dtype: Any, storage: Any = None) -> Any:
-    dtype = wp._as_type(dtype)
+def tile_full(shape: Any, value: Any, dtype: Any = None, storage: Any = None) -> Any:
+    dtype = type(value) if dtype is None else wp._as_type(dtype)
+    is_scalar = wp._is(value, wp.Scalar) or wp._is(value, wp.bool)
+    wp._require(is_scalar or type(value) is dtype, "cannot convert ", type(value), " to ", dtype)
     return wp._full(shape, value if type(value) is dtype else dtype(value))
 
 
@@ -48,11 +50,28 @@ def tile_ones(shape: Any, dtype: Any = float, storage: Any = None) -> Any:
     return tile_full(shape, wp._as_type(dtype)(1), dtype)
 
 
+def _steps_in(start: Any, stop: Any, step: Any, dtype: Any) -> int:
+    """How many start before `stop`. Floats count as their dtype has them."""
+    if wp._is(dtype(0), wp.Int):
+        return wp.static(int(-((stop - start) // -step)))
+    start, stop, step = [wp.float64(dtype(bound)) for bound in (start, stop, step)]
+    quotient = wp.ceil(dtype((stop - start) / step))
+    return wp.static(int(quotient))
+
+
 @wp.func
 def tile_arange(*bounds: Any, dtype: Any = float, storage: Any = None) -> Any:
+    wp._require(1 <= len(bounds) <= 3, "a range has a stop, and perhaps a start and a step")
+    wp._require(wp._is_constant(bounds), "the bounds of this range must be known at compile time")
     start, stop, step = (0, bounds[0], 1) if len(bounds) == 1 else (*bounds, 1)[:3]
+    wp._require(step != 0, "the step of a range cannot be zero")
     dtype = wp._as_type(dtype)
-    steps = wp._coordinate(wp.static(int((stop - start) / step)), 0)
+    wp._require(wp._is(dtype(0), wp.Scalar), "a range holds numbers, not ", dtype)
+    count, begun = wp.static(int((stop - start) / step)), _steps_in(start, stop, step, dtype)
+    if begun != count and wp._has_change(18, "`tile_arange` includes a last, partial step"):
+        count = begun
+    wp._require(count > 0, "this range is empty")
+    steps = wp._coordinate(count, 0)
     return wp.tile_map(lambda i: dtype(start) + dtype(i) * dtype(step), steps)
 
 
