@@ -33,13 +33,14 @@ TILEC_FIELDS(LaunchForm, grid, least_rank, most_rank, block_dim)
 TILEC_FIELDS(GpuVariant, tier, architecture, checked, threads, blocks_per_processor,
              lanes_are_independent)
 TILEC_FIELDS(Kernel, name, python_name, location, parameters, constants, launch, arrays_may_alias,
-             wants_backward, forbids_backward, wrt, keep_grads, gpu, stage, body, requirements)
+             wants_backward, forbids_backward, wrt, keep_grads, gpu, stage, gradient_error, body,
+             requirements)
 
 /// Whether members of this type have a syntax of their own, or none.
 template <class T>
 constexpr bool kIsStructural =
-    std::is_same_v<T, Location> || std::is_same_v<T, std::vector<Parameter>> ||
-    std::is_same_v<T, std::unique_ptr<Region>>;
+    std::is_same_v<T, Location> || std::is_same_v<T, std::optional<Diagnostic>> ||
+    std::is_same_v<T, std::vector<Parameter>> || std::is_same_v<T, std::unique_ptr<Region>>;
 
 /// Calls `visit(name, member, usual)` for each member of `self`, with the same one of `usual`.
 template <class Self, class Visit>
