@@ -2,7 +2,7 @@
 // Any outcome but code or a CompileError is a crash.
 #include <unistd.h>
 
-#include <cstring>
+#include <array>
 #include <filesystem>
 #include <fstream>
 #include <random>
@@ -11,6 +11,7 @@
 #include "codegen/cuda/cuda.hpp"
 #include "codegen/host/host.hpp"
 #include "frontend/frontend.hpp"
+#include "mutate.hpp"
 #include "passes/pipeline.hpp"
 
 extern "C" size_t LLVMFuzzerMutate(uint8_t* data, size_t size, size_t most);
@@ -42,38 +43,9 @@ void compile(const std::string& path, const passes::Options& options) {
   }
 }
 
-enum class Piece { Line, Name, Number, Operator };
-
-/// The longest runs of characters that belong to such a piece.
-std::vector<std::string_view> pieces(std::string_view text, Piece piece) {
-  const auto belongs = [&](unsigned char c) {
-    if (piece == Piece::Line) return c != '\n';
-    if (piece == Piece::Operator) return std::strchr("+-*/%<>&|^@", c) != nullptr;
-    return std::isalnum(c) != 0 || c == '_';
-  };
-  std::vector<std::string_view> found;
-  for (auto at = text.begin(); (at = std::find_if(at, text.end(), belongs)) != text.end();) {
-    const std::string_view run(at, std::find_if_not(at, text.end(), belongs));
-    const bool is_number = run[0] >= '0' && run[0] <= '9';
-    if (piece == Piece::Line || is_number == (piece == Piece::Number)) found.push_back(run);
-    at = run.end();
-  }
-  return found;
-}
-
-/// Changes `text` so that it is likely to parse still: random bytes rarely reach the evaluator.
-void replace_piece(std::string& text, std::minstd_rand& random) {
-  static const std::vector<std::string_view> kAwkward = {
-      "0",  "1",   "-1",   "3",   "64", "2147483648", "(1 << 63)", "0.5",       "1e400", "True",
-      "()", "'a'", "None", "...", "[]", "(0,)",       "(1, 2)",    "(4, 4, 4)", "{}"};
-  const auto pick = [&](const auto& items) { return items[random() % items.size()]; };
-  const auto piece = static_cast<Piece>(random() % 4);
-  const std::vector<std::string_view> found = pieces(text, piece);
-  if (found.empty()) return;
-  const std::string_view old = pick(found);
-  const bool awkward = piece == Piece::Number || (piece == Piece::Name && random() % 4 == 0);
-  text.replace(old.data() - text.data(), old.size(), std::string(pick(awkward ? kAwkward : found)));
-}
+constexpr auto kAwkwardPython = std::to_array<std::string_view>(
+    {"0", "1", "-1", "3", "64", "2147483648", "(1 << 63)", "0.5", "1e400", "True", "()", "'a'",
+     "None", "...", "[]", "(0,)", "(1, 2)", "(4, 4, 4)", "{}"});
 
 }  // namespace
 }  // namespace tilec
@@ -96,6 +68,6 @@ extern "C" size_t LLVMFuzzerCustomMutator(uint8_t* data, size_t size, size_t mos
   std::minstd_rand random(seed);
   if (random() % 8 == 0) return LLVMFuzzerMutate(data, size, most);
   std::string text(data, data + size);
-  tilec::replace_piece(text, random);
+  tilec::fuzz::replace_piece(text, tilec::kAwkwardPython, random);
   return text.copy(reinterpret_cast<char*>(data), most);
 }
