@@ -3,6 +3,7 @@
 #include <cstdio>
 #include <filesystem>
 
+#include "codegen/bindings/bindings.hpp"
 #include "codegen/cpu/cpu.hpp"
 #include "codegen/cuda/cuda.hpp"
 #include "codegen/host/host.hpp"
@@ -30,6 +31,7 @@ class Driver {
                  options.targets,
                  options.architectures,
                  options.passes.checked} {
+    library_.bindings = options.bindings;
     library_.runner = runner_for(options);
     for (const std::string& file : options.request.files)
       library_.sources.push_back(fs::path(file).filename());
@@ -134,6 +136,8 @@ class Driver {
                                                   frontend_.dependencies());
       }
     }
+    for (auto& file : codegen::bindings::files(library_, options_.passes.keep_output_grads))
+      files.push_back({stem + file.suffix, std::move(file.text)});
     files.push_back({stem + ".json", codegen::manifest(library_, code_)});
     return files;
   }

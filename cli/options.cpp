@@ -91,6 +91,9 @@ std::variant<Options, int> parse_options(int argc, char** argv) {
                    ? std::string()
                    : cat(name, " is no CUDA architecture from 75 up, such as 80, 90a or 120f");
       });
+  repeatable("--bind", options.bindings, "Also emit operators for torch, tvm-ffi or both")
+      ->delimiter(',')
+      ->check(CLI::IsMember({"torch", "tvm-ffi"}));
   repeatable("--sig", signatures, "A signature: name = kernel(x=float32[:], ...)");
   repeatable("--signatures", options.signature_files, "A file of signatures")->type_name("FILE");
   repeatable("-D", options.request.defines, "The value of a Constant, global or captured name")

@@ -20,6 +20,7 @@ struct Options {
   std::string name;
   std::vector<codegen::Target> targets;
   std::vector<std::string> architectures = {"75", "80", "90a"};
+  std::vector<std::string> bindings;
   passes::Options passes;
   std::string depfile;
   bool strict = false;

@@ -59,7 +59,8 @@ bool may_overwrite(const std::string& path) {
 
 std::vector<std::string> stale_files(const std::string& folder, const std::string& name,
                                      const std::vector<OutputFile>& files) {
-  constexpr std::array kOptionalSuffixes = {"_cpu.cpp", "_cuda.cu"};
+  constexpr std::array kOptionalSuffixes = {"_cpu.cpp", "_cuda.cu", "_torch.cpp", "_torch.py",
+                                            "_tvm_ffi.cpp"};
   std::vector<std::string> stale;
   const auto consider = [&](const fs::path& path) {
     if (fs::is_regular_file(path) && may_overwrite(path) &&

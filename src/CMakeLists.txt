@@ -1,5 +1,5 @@
 file(GLOB_RECURSE embedded CONFIGURE_DEPENDS RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}"
-     runtime/* frontend/*.py)
+     runtime/* frontend/*.py codegen/*.py)
 list(APPEND embedded ../cmake/reserved_names.txt)
 add_custom_command(OUTPUT embedded.cpp
   COMMAND "${CMAKE_COMMAND}" "-DROOT=${CMAKE_CURRENT_SOURCE_DIR}" "-DFILES=${embedded}"

@@ -17,6 +17,7 @@ MAY_INCLUDE = {
     "passes": "support ir",
     "codegen/common": "support ir passes",
     "codegen/host": "support ir passes codegen/common",
+    "codegen/bindings": "support ir passes codegen/common codegen/host",
     "codegen/cpu": "support ir passes codegen/common codegen/host runtime/cpu",
     "codegen/cuda": "support ir passes codegen/common codegen/host runtime/cuda",
 }

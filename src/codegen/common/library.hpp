@@ -18,7 +18,8 @@ struct Library {
   std::vector<std::string> architectures = {};  ///< of CUDA, such as "80" and "90a"
   bool checked = false;
   std::vector<ir::Kernel> kernels = {};
-  passes::Runner runner = {};  ///< for the targets' passes
+  std::vector<std::string> bindings = {};  ///< "torch" and "tvm-ffi"
+  passes::Runner runner = {};              ///< for the targets' passes
 };
 
 /// What a back end makes of one kernel.

@@ -8,7 +8,8 @@ std::string build_rules(const Library& library) {
              "include(\"${CMAKE_CURRENT_LIST_DIR}/tilec_runtime/library.cmake\")\n",
              "tilec_add_library(", library.name, " DIRECTORY \"${CMAKE_CURRENT_LIST_DIR}\"\n",
              "                  TARGETS ", join(library.targets, " "), " ARCHITECTURES ",
-             join(library.architectures, " "), ")\n");
+             join(library.architectures, " "), library.bindings.empty() ? "" : " BIND ",
+             join(library.bindings, " "), ")\n");
 }
 
 std::string cmake_lists() {

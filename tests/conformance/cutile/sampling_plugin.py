@@ -11,6 +11,7 @@ import json
 import os
 import random
 import re
+import runpy
 import sys
 import tempfile
 from pathlib import Path
@@ -101,7 +102,9 @@ def pytest_configure(config):
     if config.option.plain:
         importlib.import_module("cuda.tile._compile").compile_tile = compile_from_source
     pytest.raises = raises
-    vars(ct._cext).setdefault("cconv_v3_enabled", lambda: True)  # 1.9 has it always on
+    older_names = Path(__file__).with_name("older_names")
+    runpy.run_path(str(older_names / "sitecustomize.py"))
+    os.environ["PYTHONPATH"] += f"{os.pathsep}{older_names}"
     compilation.export_kernel = export_kernel
     compilation.KernelSignature.from_kernel_args = from_kernel_args
     torch.set_num_threads(1)

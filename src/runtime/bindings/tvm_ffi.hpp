@@ -1,0 +1,117 @@
+// Exports entry points in the calling convention of TVM FFI.
+#ifndef TILEC_BINDINGS_TVM_FFI_HPP
+#define TILEC_BINDINGS_TVM_FFI_HPP
+
+#include <tvm/ffi/container/array.h>
+#include <tvm/ffi/container/shape.h>
+#include <tvm/ffi/container/tensor.h>
+#include <tvm/ffi/extra/c_env_api.h>
+#include <tvm/ffi/function.h>
+
+#include "call.hpp"
+
+namespace tilec::bindings::tvm_ffi {
+
+namespace ffi = tvm::ffi;
+
+/// The caller keeps its arguments alive.
+struct Borrowed {};
+
+class Call : public BasicCall<Call> {
+ public:
+  Call(const char* entry, ffi::PackedArgs arguments) : BasicCall(entry), arguments_(arguments) {}
+
+  Array<Borrowed> array(const char* name) { return described(name, next()); }
+
+  Array<Borrowed> optional_array(const char* name) {
+    const ffi::AnyView given = next();
+    return given == nullptr ? Array<Borrowed>() : described(name, given);
+  }
+
+  List<Borrowed> list(const char* name) {
+    List<Borrowed> list;
+    for (const ffi::Any& item : converted<ffi::Array<ffi::Any>>(name, next(), "a list"))
+      list.tensors.push_back(described(name, item).tensor);
+    return list;
+  }
+
+  template <class T>
+  T number(const char* name) {
+    return converted<T>(name, next(), kWanted<T>);
+  }
+
+  /// Takes a sequence, a Shape, or one number alone.
+  template <class T, class Take>
+  void numbers(const char* name, const Take& take) {
+    const ffi::AnyView given = next();
+    if (const auto* items = given.as<ffi::ArrayObj>()) {
+      for (const ffi::Any& item : *items) take(converted<T>(name, item, kWanted<T>));
+    } else if (const auto shape = given.as<ffi::Shape>()) {
+      for (const int64_t extent : *shape) take(static_cast<T>(extent));
+    } else {
+      take(converted<T>(name, given, kWanted<T>));
+    }
+  }
+
+  void* stream() const { return TVMFFIEnvGetStream(kDLCUDA, device.device_id); }
+
+  [[noreturn]] void raise(const std::string& message) const {
+    throw ffi::Error(has_wrong_type_ ? "TypeError" : "ValueError", message, "");
+  }
+
+ private:
+  template <class T>
+  static constexpr const char* kWanted = std::is_same_v<T, double> ? "a number" : "an integer";
+
+  ffi::AnyView next() { return arguments_[position_++]; }
+
+  template <class T>
+  T converted(const char* name, ffi::AnyView given, const char* wanted) {
+    if (auto value = given.try_cast<T>()) return *std::move(value);
+    refuse(name, std::string("must be ") + wanted + ", not " + given.GetTypeKey());
+    has_wrong_type_ = true;
+    return {};
+  }
+
+  Array<Borrowed> described(const char* name, ffi::AnyView given) {
+    Array<Borrowed> array;
+    if (const auto* tensor = converted<DLTensor*>(name, given, "an array")) {
+      static_assert(sizeof *tensor == sizeof array.tensor);
+      memcpy(&array.tensor, tensor, sizeof *tensor);
+      array.is_given = true;
+      place(name, array.tensor);
+    }
+    return array;
+  }
+
+  ffi::PackedArgs arguments_;
+  int position_ = 0;
+  bool has_wrong_type_ = false;
+};
+
+struct Function {
+  const char* name;
+  const char* parameters;  ///< their names, for an error
+  int count;
+  void (*body)(Call&);
+
+  int operator()(const TVMFFIAny* arguments, int32_t given, TVMFFIAny* /*result*/) const {
+    TVM_FFI_SAFE_CALL_BEGIN();
+    if (given != count)
+      throw ffi::Error("TypeError", std::string(name) + " takes (" + parameters + ')', "");
+    Call call(name, {reinterpret_cast<const ffi::AnyView*>(arguments), given});
+    body(call);
+    TVM_FFI_SAFE_CALL_END();
+  }
+};
+
+}  // namespace tilec::bindings::tvm_ffi
+
+/// Exports a Function under the symbol that `tvm_ffi.load_module` looks for.
+#define TILEC_TVM_FFI_EXPORT(name, ...)                                                      \
+  extern "C" TVM_FFI_DLL_EXPORT int __tvm_ffi_##name(void*, const TVMFFIAny* arguments,      \
+                                                     int32_t count, TVMFFIAny* result) {     \
+    return tilec::bindings::tvm_ffi::Function{#name, __VA_ARGS__}(arguments, count, result); \
+  }
+
+#endif
