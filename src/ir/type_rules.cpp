@@ -260,8 +260,7 @@ void reduction(const Op& op) {
   }
 }
 
-void matmul(const Op& op) {
-  op.is(Gpu) ? form(op, 3) : tile_form(op, 3);
+void product_shapes(const Op& op) {
   const Shape& a = op.operands[0]->shape();
   const Shape& b = op.operands[1]->shape();
   const Shape& c = op.operands[2]->shape();
@@ -272,6 +271,26 @@ void matmul(const Op& op) {
               a[rank - 1] == b[rank - 2] && b[rank - 1] == c[rank - 1],
           "extents (m, k), (k, n) and (m, n)");
   require_result(op, op.operands[2]->type);
+}
+
+void matmul(const Op& op) {
+  op.is(Gpu) ? form(op, 3) : tile_form(op, 3);
+  product_shapes(op);
+}
+
+void fused_mma(const Op& op) {
+  tile_form(op, std::max<size_t>(op.operands.size() | 1U, 3));
+  product_shapes(op);
+  for (size_t i = 3; i < op.operands.size(); ++i)
+    require(op.operands[i]->type == op.operands[(i + 1) % 2]->type, "pairs of factors of one type");
+  const int rank = op.result()->rank();
+  require(op.attributes.axis == rank - 1 || op.attributes.axis == rank - 2,
+          "an `axis` of b's matrices");
+}
+
+void same_tile(const Op& op) {
+  tile_form(op, 1);
+  require_result(op, op.operands[0]->type);
 }
 
 // ---- Lanes
@@ -413,8 +432,6 @@ void assertion(const Op& op) {
 }
 
 /// Any operands and results.
-void free_form(const Op& op) { form(op, op.operands.size(), op.results.size()); }
-
 // ---- Control
 
 void branch(const Op& op) {
