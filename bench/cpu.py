@@ -30,6 +30,7 @@ ROOT = Path(__file__).resolve().parents[1]
 TILEC = os.environ.get("TILEC", "tilec")
 TILES = "bench/cpu_kernels/tiles.py"
 LANES = "bench/cpu_kernels/lanes.py"
+NARROW = "bench/cpu_kernels/narrow.py"
 OUTPUT = tempfile.TemporaryDirectory()
 RNG = np.random.default_rng(0)
 
@@ -103,6 +104,48 @@ def sample_matmul() -> Pair:
     entry = library("samples/matmul/matmul.py").f32
     grid = (2048 // entry.constants["TM"], 2048 // entry.constants["TN"])
     return checked(lambda: entry(grid, a, b, c), lambda: np.matmul(a, b, out=d), c)
+
+
+def narrow_product(dtype: str, transposed: bool, tile: tuple[int, int, int], n: int = 2048) -> Pair:
+    torch = importlib.import_module("torch")
+    result = "int32" if dtype == "int8" else dtype
+    a, b = (torch.tensor(30 * normal(n, n)).to(getattr(torch, dtype)) for _ in range(2))
+    c, d = (torch.empty((n, n), dtype=getattr(torch, result)) for _ in range(2))
+    signature = f"f = product(*[{dtype}[:, :]] * 2, {result}[:, :], *{tile}, {transposed})"
+    entry = library(NARROW, "--sig", signature).f
+    ours = functools.partial(entry, (n // tile[0], n // tile[1]), a, b, c)
+    multiply = torch._int_mm if dtype == "int8" else torch.mm
+    peer = functools.partial(multiply, a, b.T if transposed else b, out=d)
+    ours()
+    tolerance = 0 if dtype == "int8" else 2**-7
+    assert_allclose(c.double(), peer().double(), atol=tolerance * d.abs().max().item())
+    return ours, peer
+
+
+def few_rows(form: str, m: int, tile: tuple[int, int] = (64, 256), k: int = 4096) -> Pair:
+    """The weights have 64 MiB, and a row for each output. The peer only reads them, and scales."""
+    torch = importlib.import_module("torch")
+    bits = {"float32": 32, "bfloat16": 16, "int8": 8, "scaled int8": 8, "scaled int4": 4}[form]
+    n = (8 << 26) // bits // k
+    x, weights = torch.randint(-8, 8, (m, k)), torch.randint(-8, 8, (n, k), dtype=torch.int8)
+    if form.startswith("scaled"):
+        scales = torch.randint(1, 4, (n, k // 32)).half()
+        nibbles = (weights + 8).to(torch.uint8)
+        stored = [weights if bits == 8 else nibbles[:, ::2] | nibbles[:, 1::2] << 4, scales]
+        arguments = [x.float(), *stored, torch.empty(m, n)]
+        weights = weights * scales.to(torch.int8).repeat_interleave(32, 1)
+    else:
+        stored = [weights.to(getattr(torch, form))]
+        out = torch.empty(m, n, dtype=torch.int32 if form == "int8" else torch.float32)
+        arguments = [x.to(stored[0].dtype), *stored, out]
+    types = ", ".join(f"{str(array.dtype).removeprefix('torch.')}[:, :]" for array in arguments)
+    call = "quantized({}, {}, *{})" if form.startswith("scaled") else "product({}, {}, *{}, True)"
+    entry = library(NARROW, "--sig", "f = " + call.format(types, m, tile)).f
+    ours = functools.partial(entry, (1, n // tile[0]), *arguments)
+    ours()
+    assert torch.equal(arguments[-1].float(), x.float() @ weights.float().T)
+    words = [array.view(torch.int64).numpy().ravel() for array in stored]
+    return ours, lambda: [array.max() for array in words]
 
 
 def rows(name: str) -> Pair:
@@ -196,6 +239,21 @@ def cases() -> Iterator[tuple[str, str, Callable[[], Pair]]]:
         yield f"linear 2048, {dialect}, B^T", "OpenBLAS", case(linear, source, "linear_nt")
     yield "linear 2048, float64", "OpenBLAS", case(linear, TILES, "linear_f64", dtype=np.float64)
     yield "linear 1999, ragged", "OpenBLAS", case(linear, TILES, "linear", 1999)
+    for dtype in ["bfloat16", "int8"]:
+        yield f"{dtype} matmul 2048", "PyTorch", case(narrow_product, dtype, False, (512, 512, 128))
+        yield (
+            f"{dtype} matmul 2048, B^T",
+            "PyTorch",
+            case(narrow_product, dtype, True, (512, 512, 128)),
+        )
+        yield (
+            f"{dtype} matmul 2048, GPU tiles",
+            "PyTorch",
+            case(narrow_product, dtype, True, (128, 256, 64)),
+        )
+    for form in ["float32", "bfloat16", "int8", "scaled int8", "scaled int4"]:
+        for m in [1, 4, 8]:
+            yield f"rows: {m} by 64 MiB, {form}", "a read", case(few_rows, form, m)
     for name in ["softmax", "layer_norm", "rms_norm"]:
         for form in [name, f"{name}_gather"]:
             yield f"{form} 1024 x 4096", "PyTorch", case(rows, form)

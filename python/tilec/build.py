@@ -30,7 +30,7 @@ class BuildError(RuntimeError):
 
 
 @functools.cache
-def _isa_flags(cap: str | None) -> tuple[str, ...]:
+def _isa_flags(cap: str) -> tuple[str, ...]:
     """The flags of the best instruction set that this processor has, up to `cap`."""
     if platform.system() != "Linux" or platform.machine() != "x86_64":
         return ()
@@ -47,7 +47,7 @@ def compiler_command() -> list[str]:
     found = shutil.which(program)
     if found is None:
         raise BuildError(f"cannot find the C++ compiler {program!r}; install one, or set CXX")
-    isa = _isa_flags(os.environ.get("TILEC_CPU_ISA"))
+    isa = _isa_flags(os.environ.get("TILEC_CPU_ISA", "").partition("_")[0])
     return [found, *options, *KERNEL_FLAGS, *isa, "-fPIC", "-shared"]
 
 

@@ -45,6 +45,7 @@ Value* fold_identity(OpKind kind, Value* a, Value* b) {
 /// Whether a cast keeps every value, so that a second cast may start from its operand.
 bool is_exact_cast(DType from, DType to) {
   if (is_float(from)) return to == DType::F64 || (to == DType::F32 && from != DType::F64);
+  if (is_integer(from) && byte_size(from) == 1 && is_float(to)) return byte_size(to) > 1;
   return is_integer(to) && fits(Scalar::lowest(from).as_int(), to) &&
          fits(Scalar::highest(from).as_int(), to);
 }

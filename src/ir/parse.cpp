@@ -362,9 +362,8 @@ class Parser {
       in_.expect('[');
       literal = in_.literal();
       in_.expect(']');
-    } else {
-      fields_.fields(op.attributes);
     }
+    fields_.fields(op.attributes);
     for (const Label& label : results) {
       in_.expect(op.results.empty() ? ':' : ',');
       op.add_result(fields_.type())->name = label.name;

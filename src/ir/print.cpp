@@ -133,7 +133,11 @@ class Printer {
   std::string attributes(const Op& op) {
     static const Attributes kUsual;
     const bool has_axis = takes_attribute(op.kind, Attribute::axis);
-    if (op.kind == OpKind::Constant) return to_string(op.attributes.value);
+    if (op.kind == OpKind::Constant) {
+      const Attributes plain = {.value = op.attributes.value};
+      return to_string(plain.value) +
+             (op.attributes == plain ? "" : "] [" + fields(op.attributes, plain, ""));
+    }
     return op.attributes == kUsual && !has_axis
                ? ""
                : fields(op.attributes, kUsual, has_axis ? "axis" : "");

@@ -63,15 +63,13 @@ endfunction()
 
 # Those of the architectures that both tilec and this nvcc can build for.
 function(_tilec_usable_architectures result nvcc)
-  set(known 75 80 86 87 88 89 90 100 101 103 107 110 120 121) # as `tilec --arch` takes them
   execute_process(COMMAND "${nvcc}" --help OUTPUT_VARIABLE help)
   set(usable "")
   foreach(architecture IN LISTS ARGN)
     string(REGEX REPLACE "-(real|virtual)$" "" name "${architecture}")
     string(REGEX MATCH "^[0-9]+" number "${name}")
-    if(NOT number IN_LIST known)
-      list(JOIN known ", " listed)
-      _tilec_warn("the CUDA architecture ${name} is left out, since tilec builds for ${listed}")
+    if(number LESS 75)
+      _tilec_warn("the CUDA architecture ${name} is left out, since kernels need 75 or later")
     elseif(NOT help MATCHES "'compute_${name}'")
       _tilec_warn("the CUDA architecture ${name} is left out, since ${nvcc} does not know it")
     else()

@@ -1,6 +1,8 @@
 """Builds the programs of this folder against the CPU runtime, for each instruction set."""
 
+import os
 import platform
+import re
 import shutil
 import subprocess
 from pathlib import Path
@@ -26,15 +28,20 @@ PROGRAMS = {
     "exact": ("-O0", []),
     "ulps": ("-O1", []),
     "products": ("-O1", ["matmul"]),
+    "narrow_products": ("-O0", ["isa"]),
 }
 
 
 def build_and_run(folder, compiler, emulator, program, parts):
+    """A program that chooses among instruction sets is run with each as its cap."""
     sources = [HERE / f"{program}.cpp", *(SOURCES / f"runtime/cpu/{part}.cpp" for part in parts)]
     build = [*compiler, *FLAGS, f"-I{SOURCES}", *sources, "-o", folder / program]
-    for command in (build, [*emulator, folder / program]):
-        done = subprocess.run(command, capture_output=True, text=True, timeout=600)
-        assert done.returncode == 0, done.stdout + done.stderr
+    table = (SOURCES / "runtime/cpu/instruction_sets.h").read_text()
+    caps = ["baseline", *re.findall(r"^TILEC_ISA\((\w+)", table, re.M)] if "isa" in parts else [""]
+    for command, cap in [(build, ""), *(([*emulator, folder / program], cap) for cap in caps)]:
+        environment = {**os.environ, "TILEC_CPU_ISA": cap}
+        done = subprocess.run(command, capture_output=True, text=True, timeout=600, env=environment)
+        assert done.returncode == 0, f"{cap}: {done.stdout}{done.stderr}"
 
 
 @pytest.mark.parametrize("program", PROGRAMS)

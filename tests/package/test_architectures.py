@@ -4,7 +4,6 @@ import re
 import subprocess
 
 import pytest
-from harness import ROOT, run_tilec
 from projects import Project, run
 
 KERNELS = "add_tile_kernels(first SOURCES kernel.py TARGETS cuda DEFINES TILE=4)\n"
@@ -78,9 +77,3 @@ def test_names_with_suffixes_build_or_are_left_out(tmp_path, found):
     codes, warned = configured(project, found, choice)
     assert all(f"sm_{name}" in codes or name in warned for name in ["87", "100a", "120f"])
     project.build()
-
-
-def test_the_rules_know_the_compilers_architectures():
-    refusal = run_tilec("any.py", "--list", "--arch", "0").stderr
-    known = re.search(r"set\(known (.*?)\)", (ROOT / "src/runtime/architectures.cmake").read_text())
-    assert set(known[1].split()) == set(re.findall(r"\d\d+", refusal))

@@ -1,18 +1,17 @@
 #pragma once
 
 #include "codegen/cpu/loop_printer.hpp"
-#include "codegen/cpu/scratch.hpp"
 
 namespace tilec::codegen::cpu {
 
-/// Prints all that a block does, and lays out its scratch memory on the way.
+/// Prints all that a block does, as its passes have decided.
 class BlockPrinter : public LoopPrinter {
  public:
   using LoopPrinter::LoopPrinter;
 
   /// The parameters must have their texts.
   void print_body();
-  int64_t scratch_bytes() const { return scratch_.size(); }
+  int64_t scratch_bytes() const { return kernel.body->ops.front()->attributes.bytes; }
 
  private:
   using LanePrinter::print;
@@ -21,23 +20,32 @@ class BlockPrinter : public LoopPrinter {
   void assign(const ir::Value* variable, const ir::Value* value) override;
 
   std::string pointer(ir::DType dtype, int64_t offset) const;
-  /// Gives the result of an operation its memory: its donor's, or a new buffer.
-  Layout place_result(const ir::Op& op);
+  /// Names the memory of an operation's result, and fills it with `initial` unless that is there.
+  Layout place_result(const ir::Op& op, const ir::Value* initial = nullptr);
   void print_tile_operation(const ir::Op& op);
   void print_scalar_of_tile(const ir::Op& op);
   void print_indexed_access(const ir::Op& op);
   std::string declare_box(const ir::Op& op);
   void print_load(const ir::Op& op);
   void print_store(const ir::Op& op);
-  void print_matmul(const ir::Op& op);
+
+  // These are in print_products.cpp.
+  void print_product(const ir::Op& op);
+  void print_fused_product(const ir::Op& op, const Index& batch, const std::string& c);
+  void begin_narrow_product(const ir::Op& op, const std::string& c, const std::string& packed);
+  /// These two stand around a loop, for the products that accumulate in it.
+  void open_for(const ir::Loop& loop) override;
+  void finish_products(const ir::Op& loop);
+  std::string matrix(const ir::Value* tile, const Index& batch) const;
+  std::string packing_room(const ir::Op& product) const;
 
   // These are in collectives.cpp.
   void print_collective(const ir::Op& op);
-  void print_row_reduction(const ir::Op& op, const ir::Scalar& identity, const Layout& result);
+  void print_row_reduction(const ir::Op& op, const Layout& result);
   void print_line(const ir::Op& op, const Index& line, const std::vector<Layout>& results);
 
-  Scratch scratch_;
-  std::unordered_map<std::string, int64_t> buffers_;  ///< the offset of each named buffer
+  std::unordered_map<int64_t, std::string> buffers_;  ///< the latest name of each offset
+  std::unordered_map<const ir::Op*, std::string> narrow_products_;  ///< the names of their objects
 };
 
 }  // namespace tilec::codegen::cpu

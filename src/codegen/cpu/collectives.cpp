@@ -1,6 +1,4 @@
 // The reductions and scans of BlockPrinter.
-#include <cmath>
-
 #include "codegen/common/spelling.hpp"
 #include "codegen/cpu/block_printer.hpp"
 
@@ -9,32 +7,13 @@ namespace {
 
 using ir::Op;
 using ir::OpKind;
-using ir::Scalar;
 using ir::Value;
-
-/// What leaves every value as it is, for a combiner that may take its operands in any order.
-std::optional<Scalar> identity_of(std::optional<OpKind> combiner, ir::DType dtype) {
-  if (!combiner) return std::nullopt;
-  const bool real = ir::is_float(dtype);
-  switch (*combiner) {
-    case OpKind::Add: return Scalar::of_float(dtype, -0.0);
-    case OpKind::Or:
-    case OpKind::Xor: return Scalar::of_int(dtype, 0);
-    case OpKind::Mul: return Scalar::of_int(dtype, 1);
-    case OpKind::And: return Scalar::of_int(dtype, -1);
-    case OpKind::Min: return real ? Scalar::of_float(dtype, NAN) : Scalar::highest(dtype);
-    case OpKind::Max: return real ? Scalar::of_float(dtype, NAN) : Scalar::lowest(dtype);
-    case OpKind::MinNan: return Scalar::highest(dtype);
-    case OpKind::MaxNan: return Scalar::lowest(dtype);
-    default: return std::nullopt;
-  }
-}
 
 const Op& combiner_of(const Op& op) { return *op.region().yields[0]->op; }
 
 }  // namespace
 
-void BlockPrinter::print_row_reduction(const Op& op, const Scalar& identity, const Layout& result) {
+void BlockPrinter::print_row_reduction(const Op& op, const Layout& result) {
   const Value* tile = op.operands[0];
   const int axis = op.attributes.axis;
   ir::Shape rows = tile->shape();
@@ -42,8 +21,8 @@ void BlockPrinter::print_row_reduction(const Op& op, const Scalar& identity, con
   print_loops(rows, 0, [&](const Index& row) {
     group = {names.fresh("part")};
     out.open(result.from(row.at).element(), " = tilec::reduce_row",
-             loop_arguments(plan.sources(op.operands).widest_bytes, tile->shape()[axis]), '(',
-             literal(identity), ", [](auto a, auto b) { return ",
+             loop_arguments(op.attributes.lane_bytes, tile->shape()[axis]), '(',
+             literal(identity_of(op).value()), ", [](auto a, auto b) { return ",
              elementwise_term(combiner_of(op), {{"a", true}, {"b", true}}, group).text,
              "; }, [&](auto ", group.name, ')');
     const Term part = element(tile, {row.at, axis});
@@ -105,13 +84,10 @@ void BlockPrinter::print_collective(const Op& op) {
     if (op.kind == OpKind::Reduce) place.strides.insert(place.strides.begin() + axis, "0");
   }
   ir::Shape lines = op.operands[0]->shape();
-  const auto identity = identity_of(ir::simple_combiner(op), op.operands[0]->dtype());
-  const bool along_rows = axis == row_axis(lines);
-  if (identity && along_rows && op.kind == OpKind::Reduce && fills_vectors(lines[axis]))
-    return print_row_reduction(op, *identity, results[0]);
+  const int lane_bytes = op.attributes.lane_bytes;
+  if (lane_bytes > 0 && axis == row_axis(lines)) return print_row_reduction(op, results[0]);
   lines[axis] = 1;
-  print_loops(lines, identity && !along_rows ? plan.sources(op.operands).widest_bytes : 0,
-              [&](const Index& line) { print_line(op, line, results); });
+  print_loops(lines, lane_bytes, [&](const Index& line) { print_line(op, line, results); });
 }
 
 }  // namespace tilec::codegen::cpu

@@ -1,7 +1,7 @@
 #include "codegen/cpu/cpu.hpp"
 
 #include "codegen/cpu/block_printer.hpp"
-#include "codegen/cpu/rewrites.hpp"
+#include "codegen/cpu/passes.hpp"
 #include "codegen/cpu/split_lanes.hpp"
 #include "codegen/host/entry.hpp"
 #include "passes/boxes.hpp"
@@ -13,7 +13,13 @@ passes::PassList pass_list() {
       {"raise-boxes-again", passes::raise_boxes},
       {"split-lanes", split_lanes, ir::Stage::Cpu},
       {"flatten-accesses", flatten_accesses},  // after that: each lane's Alloc is a row
-      {"unify-products", unify_products},
+      {"choose-products", choose_products},
+      {"merge-product-steps", merge_product_steps},
+      {"fuse-tiles", fuse_tiles},  // after all that rewrites: the rest look through fused tiles
+      {"borrow-loads", borrow_loads},
+      {"plan-prefetches", plan_prefetches},
+      {"allocate-scratch", allocate_scratch},
+      {"choose-lane-widths", choose_lane_widths},  // after the copies that allocation adds
   };
 }
 

@@ -4,45 +4,15 @@
 #include <utility>
 
 #include "codegen/common/spelling.hpp"
+#include "codegen/cpu/passes.hpp"
 #include "codegen/cpu/split_lanes.hpp"
 #include "ir/access.hpp"
 
 namespace tilec::codegen::cpu {
-namespace {
 
 using ir::Op;
 using ir::OpKind;
 using ir::Value;
-
-/// Why the lanes must run an operation one at a time, or nothing.
-std::string obstacle(const Op& op, const passes::Variation& variation) {
-  const auto is_own_array = [&](const Value* value) {
-    return variation.varies(value) && !value->type.is_scalar();
-  };
-  if (op.kind == OpKind::Print) return "they print";
-  if (op.kind != OpKind::Atomic && op.attributes.order != ir::MemoryOrder::Weak)
-    return "an access has a memory order";
-  if (std::ranges::any_of(op.result_values(), is_own_array))
-    return "each takes its own view of an array";
-  if (op.kind == OpKind::For && variation.diverges(op) &&
-      op.operands[2]->constant().value_or(ir::Scalar()).is(0))
-    return "a loop whose bounds differ between them has no constant step";
-  return "";
-}
-
-/// The size of the largest element of which an operation makes a vector.
-int widest_bytes(const Op& op, const passes::Variation& variation) {
-  const bool spreads = ir::Access::matches(op) ? op.is(ir::Writes)
-                                               : op.kind == OpKind::For && variation.diverges(op);
-  int widest = spreads ? ir::byte_size(op.operands[0]->dtype()) : 0;
-  const ir::Values results = op.result_values();
-  if (std::ranges::none_of(results, [&](const Value* value) { return variation.varies(value); }))
-    return widest;
-  for (const Value* value : results) widest = std::max(widest, ir::byte_size(value->dtype()));
-  return widest;
-}
-
-}  // namespace
 
 LanePrinter::LanePrinter(Writer& writer, const ir::Kernel& kernel)
     : BodyPrinter(writer, *kernel.body), kernel(kernel) {
@@ -220,40 +190,30 @@ void LanePrinter::print_divergent_loop(Op& op) {
   group.active = outer;
 }
 
-bool LanePrinter::try_vectors(Op& loop) {
-  constexpr int kLargest = 4000;  // beyond it, the C++ compiler takes longer than vectors are worth
-  constexpr int kAccessSize = 12;  // against one instruction for other operations
-  auto variation = std::make_unique<passes::Variation>(loop.region());
-  const Op* cause = &loop;
-  std::string reason =
-      fills_vectors(kernel.launch.block_dim) ? "" : "block_dim is no multiple of 4";
-  if (may_spin(loop)) reason = "a loop may be waiting for an atomic operation";
-  int size = 0;
-  int widest = 0;
+void LanePrinter::open_vector_loop(Op& loop) {
   ir::walk(loop.region(), [&](const Op& op) {
-    if (reason.empty() && !(reason = obstacle(op, *variation)).empty()) cause = &op;
-    size += ir::Access::matches(op) ? kAccessSize : 1;
-    widest = std::max(widest, widest_bytes(op, *variation));
     for (const Value* operand : op.operands) {
       if (op.is(ir::Elementwise) && operand->home() == op.parent) operands_.insert(operand);
     }
   });
-  if (size > kLargest) reason = "so much code would take too long to compile";
-  remark(*cause,
-         reason.empty() ? "threads run as SIMD lanes" : "threads run one at a time: " + reason);
-  if (!reason.empty()) return false;
-  variation_ = std::move(variation);
+  variation_ = std::make_unique<passes::Variation>(loop.region());
   group = {"lane", names.fresh("active")};
   const std::string& count = text(ir::Loop(loop).stop());
-  out.open("for (tilec::Groups", loop_arguments(widest, kernel.launch.block_dim), " lane; lane < ",
+  out.open("for (tilec::Groups",
+           loop_arguments(loop.attributes.lane_bytes, kernel.launch.block_dim), " lane; lane < ",
            count, "; ++lane)");
   out.line("[[maybe_unused]] const auto ", group.active, " = lane.below(", count, ");");
-  return true;
 }
 
 void LanePrinter::print_lane_loop(Op& loop) {
-  if (!try_vectors(loop))
+  if (loop.attributes.lane_bytes > 0) {
+    remark(loop, "threads run as SIMD lanes");
+    open_vector_loop(loop);
+  } else {
+    if (const auto obstacle = find_obstacle(loop, kernel.launch.block_dim))
+      remark(*obstacle->cause, "threads run one at a time: " + obstacle->reason);
     out.open("for (int lane = 0; lane < ", text(ir::Loop(loop).stop()), "; ++lane)");
+  }
   lane_ = "lane";
   print(loop.region());
   out.close();

@@ -11,8 +11,8 @@
 namespace tilec::codegen::cpu {
 
 /// Prints the scalar part of a kernel whose lanes are split: ids, accesses, reports and lane loops.
-/// A lane loop takes a vector of lanes a trip where it can, with masks for the paths they differ
-/// on.
+/// A lane loop takes a vector of lanes a trip if it has `lane_bytes`, with masks for the paths they
+/// differ on.
 class LanePrinter : public BodyPrinter {
  public:
   LanePrinter(Writer& writer, const ir::Kernel& kernel);
@@ -44,7 +44,7 @@ class LanePrinter : public BodyPrinter {
   bool varies(const ir::Value* value) const { return variation_ && variation_->varies(value); }
   Terms terms(const ir::Values& values) const;
   void print_lane_loop(ir::Op& loop);
-  bool try_vectors(ir::Op& loop);
+  void open_vector_loop(ir::Op& loop);
   void print_varying(const ir::Op& op);
   void print_printf(const ir::Op& op);
   void print_access(const ir::Op& op);

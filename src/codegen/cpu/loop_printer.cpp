@@ -1,6 +1,7 @@
 #include "codegen/cpu/loop_printer.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <utility>
 
 #include "codegen/common/spelling.hpp"
@@ -40,12 +41,6 @@ Layout Layout::from(const std::vector<std::string>& at) const {
 std::string Layout::address() const { return sum(data, offset); }
 
 std::string Layout::element() const { return is_scalar ? data : cat(data, '[', offset, ']'); }
-
-int row_axis(const ir::Shape& shape) {
-  int axis = static_cast<int>(shape.size()) - 1;
-  while (axis >= 0 && shape[axis] == 1) --axis;
-  return axis;
-}
 
 const std::string& LoopPrinter::counter(size_t depth) {
   while (counters_.size() <= depth) counters_.push_back(names.fresh(cat('i', counters_.size())));
@@ -107,7 +102,7 @@ Terms LoopPrinter::part_offsets(const Op& op) const {
 
 Layout LoopPrinter::layout(const Value* tile) const {
   if (borrowed.contains(tile)) return borrowed.at(tile);
-  const auto followed = plan.is_fused(tile) ? followed_axes(*tile->op) : std::nullopt;
+  const auto followed = is_fused(tile) ? followed_axes(*tile->op) : std::nullopt;
   if (!followed) return Layout::row_major(text(tile), tile->shape());
   Layout whole = layout(tile->op->operands[0]);
   if (tile->op->kind == OpKind::Extract) whole = whole.from(texts_of(part_offsets(*tile->op)));
@@ -128,25 +123,15 @@ Term LoopPrinter::read(const Layout& from, const Index& index) const {
           true};
 }
 
-/// Memory would stand idle while several passes go over one borrowed tile, so they fetch the next:
-/// those that compute something costly if there are any, and otherwise all.
 Term LoopPrinter::read_kept(const Value* tile, const Index& index) const {
   const Layout from = layout(tile);
-  std::vector<const Op*> passes = plan.readers(tile);
-  if (from.ahead.empty() || passes.size() < 2 || index.across < 0 ||
-      from.strides[index.across] != "1")
+  const int shares = current->attributes.shares;
+  if (from.ahead.empty() || shares == 0 || index.across < 0 || from.strides[index.across] != "1")
     return read(from, index);
-  const auto is_costly = [](const Op* op) { return op->is(ir::Costly); };
-  if (std::ranges::any_of(passes, is_costly)) std::erase_if(passes, std::not_fn(is_costly));
-  const auto start = [&](const Op* op) { return plan.start(*op); };
-  std::ranges::sort(passes, {}, start);
-  const auto own = std::ranges::find(passes, now, start);
-  if (own == passes.end()) return read(from, index);
-  const int64_t skipped = tile->shape()[index.across] * (own - passes.begin()) / std::ssize(passes);
-  return {
-      cat(group.name, ".load_ahead(", from.from(index.at).address(), ", ",
-          sum(from.ahead, cat(skipped)), passes.size() == 1 ? "" : cat(", ", passes.size()), ')'),
-      true};
+  const int64_t skipped = tile->shape()[index.across] * current->attributes.share / shares;
+  return {cat(group.name, ".load_ahead(", from.from(index.at).address(), ", ",
+              sum(from.ahead, cat(skipped)), shares == 1 ? "" : cat(", ", shares), ')'),
+          true};
 }
 
 void LoopPrinter::write(const Layout& to, const Index& index, const Term& value) {
@@ -166,10 +151,39 @@ Term LoopPrinter::view_element(const Op& op, const std::vector<int>& followed, c
   return element(op.operands[0], inner);
 }
 
+/// The extents are powers of two, so each index of the operand is made of bits of the result's.
+Term LoopPrinter::regrouped_element(const Op& op, const Index& given) {
+  // After a reshape and its inverse, the first indices are the simplest.
+  const Index& index = given.reshaped != nullptr ? *given.reshaped : given;
+  const ir::Shape& to = given.reshaped != nullptr ? *given.reshaped_shape : op.result()->shape();
+  const ir::Shape& from = op.operands[0]->shape();
+  const ir::Shape from_strides = ir::row_major_strides(from);
+  const ir::Shape to_strides = ir::row_major_strides(to);
+  const std::string first = group.name + ".first";
+  Index inner = {std::vector<std::string>(from.size(), "0"), row_axis(from), &index, &to};
+  for (int i = 0; i < std::ssize(from); ++i) {
+    for (int j = 0; j < std::ssize(to); ++j) {
+      const int64_t low = std::max(from_strides[i], to_strides[j]);
+      const int64_t high = std::min(from_strides[i] * from[i], to_strides[j] * to[j]);
+      if (low >= high) continue;
+      std::string bits = j == index.across ? sum(index.at[j], first) : index.at[j];
+      if (low > to_strides[j])
+        bits = cat(operand_text(bits), " >> ",
+                   std::countr_zero(static_cast<uint64_t>(low / to_strides[j])));
+      if (high < to_strides[j] * to[j]) bits = cat(operand_text(bits), " & ", high / low - 1);
+      inner.at[i] = sum(inner.at[i], product(operand_text(bits), cat(low / from_strides[i])));
+    }
+  }
+  std::string& across = inner.at[inner.across];
+  across = across == first ? "0" : cat('(', across, " - ", first, ')');
+  return element(op.operands[0], inner);
+}
+
 Term LoopPrinter::compute(const Op& op, const Index& index) {
   if (op.kind == OpKind::Constant) return {literal(op.attributes.value)};
   if (op.is(ir::Elementwise)) return elementwise(op, operand_elements(op, index));
   if (const auto followed = followed_axes(op)) return view_element(op, *followed, index);
+  if (op.kind == OpKind::Reshape && op.attributes.regroups) return regrouped_element(op, index);
   if (op.kind == OpKind::Reshape)
     return read(Layout::row_major(text(op.operands[0]), op.result()->shape()), index);
   Term count = {index.at[0], index.across == 0};  // of an Iota
@@ -184,41 +198,18 @@ Term LoopPrinter::element(const Value* tile, const Index& index) {
   constexpr size_t kLongestInPlace = 60;
   if (!is_real_tile(tile)) return term(tile);
 
-  if (!plan.is_fused(tile)) return read_kept(tile, index);
+  const bool fetches = current->kind == OpKind::FusedMma && borrowed.contains(tile);  // only once
+  if (!is_fused(tile) && !fetches) return read_kept(tile, index);
   const std::pair key = {tile, cat(join(index.at), " across ", index.across)};
   if (elements_.contains(key)) return elements_.at(key);
-  Term made = compute(*tile->op, index);
-  if (tile->op->is(ir::Elementwise) &&
-      (!tile->name.empty() || use_count(tile) > 1 || made.text.size() > kLongestInPlace)) {
+  Term made = fetches ? read_kept(tile, index) : compute(*tile->op, index);
+  if (fetches || (tile->op->is(ir::Elementwise) && (!tile->name.empty() || use_count(tile) > 1 ||
+                                                    made.text.size() > kLongestInPlace))) {
     const std::string name = names.fresh(tile->name.empty() ? "t" : tile->name);
-    mention(*tile->op);
+    if (!fetches) mention(*tile->op);
     out.line("const auto ", name, " = ", std::exchange(made.text, name), ';');
   }
   return elements_[key] = made;
-}
-
-std::optional<int> LoopPrinter::step_along(const Value* tile, int axis, int depth) const {
-  if (!is_real_tile(tile) || tile->constant()) return 0;
-  const bool is_index = tile->dtype() == ir::DType::I32 || tile->dtype() == ir::DType::I64;
-  if (depth == 0 || !is_index || !plan.is_fused(tile)) return std::nullopt;
-  const Op& op = *tile->op;
-  if (op.kind == OpKind::Iota) return 1;
-  if (const auto followed = followed_axes(op)) {
-    const auto source = std::ranges::find(*followed, axis);
-    return source == followed->end()
-               ? 0
-               : step_along(op.operands[0], static_cast<int>(source - followed->begin()),
-                            depth - 1);
-  }
-  if (!op.is(ir::Elementwise)) return std::nullopt;
-  int total = 0;
-  for (const Value* operand : op.operands) {
-    const auto step = step_along(operand, axis, depth - 1);
-    if (!step) return std::nullopt;
-    total += *step;
-  }
-  return total == 0 || op.kind == OpKind::Add || op.kind == OpKind::Cast ? std::optional(total)
-                                                                         : std::nullopt;
 }
 
 Term LoopPrinter::ramp(const Value* tile, const Index& index) {
@@ -233,17 +224,15 @@ Terms LoopPrinter::operand_elements(const Op& op, const Index& index) {
   return elements;
 }
 
-void LoopPrinter::fill(const Layout& to, const Value* like, const ir::Values& inputs,
+void LoopPrinter::fill(const Layout& to, const ir::Shape& shape,
                        const std::function<Term(const Index&)>& make) {
-  const int row = row_axis(like->shape());
-  const int widest = std::max(plan.sources(inputs).widest_bytes, ir::byte_size(like->dtype()));
-  print_loops(like->shape(), row >= 0 && to.strides[row] == "1" ? widest : 0,
+  const int row = row_axis(shape);
+  print_loops(shape, row >= 0 && to.strides[row] == "1" ? current->attributes.lane_bytes : 0,
               [&](const Index& index) { write(to, index, make(index)); });
 }
 
 void LoopPrinter::copy(const Layout& to, const Value* tile) {
-  fill(to, tile, {const_cast<Value*>(tile)},
-       [&](const Index& index) { return element(tile, index); });
+  fill(to, tile->shape(), [&](const Index& index) { return element(tile, index); });
 }
 
 }  // namespace tilec::codegen::cpu

@@ -3,7 +3,7 @@
 #include <map>
 
 #include "codegen/cpu/lane_printer.hpp"
-#include "codegen/cpu/tile_plan.hpp"
+#include "codegen/cpu/tiles.hpp"
 
 namespace tilec::codegen::cpu {
 
@@ -11,6 +11,9 @@ namespace tilec::codegen::cpu {
 struct Index {
   std::vector<std::string> at;
   int across = -1;
+  const Index* reshaped =
+      nullptr;  ///< the same element before any reshape, in a tile of this shape
+  const ir::Shape* reshaped_shape = nullptr;
 };
 
 /// Where the elements of a tile are in memory.
@@ -30,14 +33,10 @@ struct Layout {
   std::string element() const;
 };
 
-/// The last axis that is longer than 1, or -1.
-int row_axis(const ir::Shape& shape);
-
 /// Prints loops over tiles, with the tiles that are fused into them.
 class LoopPrinter : public LanePrinter {
  public:
-  LoopPrinter(Writer& writer, const ir::Kernel& kernel)
-      : LanePrinter(writer, kernel), plan(kernel) {}
+  using LanePrinter::LanePrinter;
 
  protected:
   /// Runs `body` inside loops over a shape. Given the size of the largest element that it touches,
@@ -47,15 +46,13 @@ class LoopPrinter : public LanePrinter {
 
   Term element(const ir::Value* tile, const Index& index);
   Terms operand_elements(const ir::Op& op, const Index& index);
-  /// How much a tile of indices grows from one element to the next, if a short search can tell.
-  std::optional<int> step_along(const ir::Value* tile, int axis, int depth = 8) const;
   /// A vector of indices whose step is 1, from its first alone.
   Term ramp(const ir::Value* tile, const Index& index);
   /// An element of what an operation that could be fused gives, whether it is or not.
   Term compute(const ir::Op& op, const Index& index);
   void write(const Layout& to, const Index& index, const Term& value);
-  /// Writes what `make` gives to every element. `inputs` are the tiles that it reads.
-  void fill(const Layout& to, const ir::Value* like, const ir::Values& inputs,
+  /// Writes what `make` gives to every element of a tile of this shape.
+  void fill(const Layout& to, const ir::Shape& shape,
             const std::function<Term(const Index&)>& make);
   void copy(const Layout& to, const ir::Value* tile);
 
@@ -64,14 +61,14 @@ class LoopPrinter : public LanePrinter {
   /// The clamped offsets of an Extract or an Insert.
   Terms part_offsets(const ir::Op& op) const;
 
-  const TilePlan plan;
   std::unordered_map<const ir::Value*, Layout> borrowed;
-  int now = 0;  ///< the plan's time of the operation that is being printed
+  const ir::Op* current = nullptr;  ///< whose loops are being printed
 
  private:
   Term read(const Layout& from, const Index& index) const;
   Term read_kept(const ir::Value* tile, const Index& index) const;
   Term view_element(const ir::Op& op, const std::vector<int>& followed, const Index& index);
+  Term regrouped_element(const ir::Op& op, const Index& index);
   const std::string& counter(size_t depth);
 
   std::map<std::pair<const ir::Value*, std::string>, Term> elements_;  ///< of the open loop

@@ -8,10 +8,15 @@
 
 namespace tilec::cpu {
 
-enum class Isa { Baseline, Avx2, Avx512 };
+enum class Isa {
+  baseline,
+#define TILEC_ISA(name, extends, flags, test) name,
+#include "instruction_sets.h"
+#undef TILEC_ISA
+};
 
-/// The best that the processor has, up to TILEC_CPU_ISA.
-Isa best_isa();
+/// Whether the processor has it, and TILEC_CPU_ISA allows it.
+bool can_use(Isa isa);
 
 }  // namespace tilec::cpu
 
@@ -29,10 +34,10 @@ Isa best_isa();
   __attribute__((visibility("hidden"))) type name##_baseline, name##_avx2, name##_avx512
 
 #ifdef TILEC_CPU_DISPATCH
-#define TILEC_BEST(name)                             \
-  (tilec::cpu::best_isa() == tilec::cpu::Isa::Avx512 \
-       ? name##_avx512                               \
-       : (tilec::cpu::best_isa() == tilec::cpu::Isa::Avx2 ? name##_avx2 : name##_baseline))
+#define TILEC_BEST(name)                        \
+  (tilec::cpu::can_use(tilec::cpu::Isa::avx512) \
+       ? name##_avx512                          \
+       : (tilec::cpu::can_use(tilec::cpu::Isa::avx2) ? name##_avx2 : name##_baseline))
 #else
 #define TILEC_BEST(name) name##_baseline
 #endif

@@ -7,10 +7,12 @@
 #include "../check.hpp"
 #include "../overlap.hpp"
 #include "box.hpp"
+#include "few_rows.hpp"
 #include "grid.hpp"
 #include "isa.hpp"
 #include "launch.hpp"
 #include "matmul.hpp"
+#include "narrow_product.hpp"
 #include "vec_access.hpp"
 #include "vec_math.hpp"
 

@@ -34,6 +34,13 @@ static constexpr int64_t packed_elements(int64_t m, int64_t n, int64_t k) {
          (m + (n < kPackedWidth ? (n + 15) / 16 * 16 : kPackedWidth));
 }
 
+/// A NarrowProduct packs this depth at a time, in words of 32 bits.
+constexpr int64_t kQueuedWords = 256;
+
+static constexpr int64_t queued_words(int64_t m, int64_t n) {
+  return (m + n) * (kQueuedWords + 16);
+}
+
 /// For float, double, and integers of 32 and 64 bits, whose sums wrap.
 template <class T>
 void multiply(const Product<T>& product);

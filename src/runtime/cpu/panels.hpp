@@ -34,16 +34,16 @@ TILEC_FLATTEN Vec<T, N> zip(Vec<T, N> a, Vec<T, N> b,
   return shuffle<(Lanes % 2 * N + First + Lanes / 2)...>(a, b);
 }
 
-/// Copies a square whose columns are contiguous. Each round interleaves the two halves of its
-/// lines.
-template <int Side, class T>
-TILEC_FLATTEN void transpose_square(const T* from, int64_t from_stride, T* to, int64_t to_stride) {
+/// Stores the square whose columns are `column(0)`, `column(1)`... Each round interleaves the two
+/// halves of its lines.
+template <int Side, class Column, class T>
+TILEC_FLATTEN void store_transposed(Column column, T* to, int64_t to_stride) {
   using Line = Vec<T, Side>;
   constexpr auto kLanesOfLine = std::make_integer_sequence<int, Side>();
   constexpr int kRounds = __builtin_ctz(Side);
   Line lines[kRounds + 1][Side];
 #pragma GCC unroll 16
-  for (int i = 0; i < Side; ++i) lines[0][i] = Line::load(from + i * from_stride);
+  for (int i = 0; i < Side; ++i) lines[0][i] = column(i);
 #pragma GCC unroll 32
   for (int at = 0; at < kRounds * Side / 2; ++at) {
     const Line* old = lines[at / (Side / 2)] + at % (Side / 2);
@@ -59,9 +59,13 @@ TILEC_FLATTEN void transpose_square(const T* from, int64_t from_stride, T* to, i
 template <int Side, class T>
 void transpose_squares(Matrix<T> from, int64_t rows, int64_t columns, T* to, int64_t stride) {
   for (int64_t j = 0; j + Side <= columns; j += Side) {
-    for (int64_t i = 0; i + Side <= rows; i += Side)
-      transpose_square<Side>(from.data + i + j * from.column_stride, from.column_stride,
-                             to + i * stride + j, stride);
+    for (int64_t i = 0; i + Side <= rows; i += Side) {
+      const T* corner = from.data + i + j * from.column_stride;
+      const auto column = [&](int at) {
+        return Vec<T, Side>::load(corner + at * from.column_stride);
+      };
+      store_transposed<Side>(column, to + i * stride + j, stride);
+    }
   }
 }
 

@@ -250,13 +250,17 @@ struct Group {
     values.store(row + first);
   }
 
-  /// Also asks for what lies `ahead` of the row, which need not exist: as much as the loop reads,
-  /// or a part of that if several `passes` share the work.
+  /// Asks for what lies `ahead` of the row, which need not exist: as much as the loop reads, or a
+  /// part of that if several `passes` share the work.
   template <class T>
-  TILEC_FLATTEN Vec<T, N> load_ahead(const T* row, int64_t ahead, unsigned passes = 1) const {
+  TILEC_FLATTEN void ask_ahead(const T* row, int64_t ahead, unsigned passes = 1) const {
     const unsigned done = first * sizeof(T);
     if (done % (passes == 1 ? kLineBytes : 2 * kLineBytes) == 0)
       prefetch(reinterpret_cast<uintptr_t>(row) + ahead * sizeof(T) + done / passes);
+  }
+  template <class T>
+  TILEC_FLATTEN Vec<T, N> load_ahead(const T* row, int64_t ahead, unsigned passes = 1) const {
+    ask_ahead(row, ahead, passes);
     return load(row);
   }
 

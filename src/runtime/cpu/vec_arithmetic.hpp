@@ -260,6 +260,33 @@ TILEC_VECTOR Vec<T, N> round(Vec<T, N> x) {
 
 template <class To, class From, int N>
 TILEC_VECTOR Vec<To, N> converted(Vec<From, N> x) {
+#if defined(__AVX2__) && !defined(__clang__)
+  // g++ widens a vector in halves, or bytes one at a time, where one instruction would do.
+  constexpr int kFrom = sizeof x / N;
+  constexpr int kTo = sizeof(Raw<To, N>) / N;
+  if constexpr (!std::is_same_v<From, bool> && kFrom < kTo && kTo <= 4 && kTo * N >= 16 &&
+                kTo * N <= kVectorBytes) {
+    if constexpr (kIsReal<To>) {
+      return converted<To>(converted<int32_t>(x));
+    } else {
+      Raw<To, N> wide;
+#define TILEC_WIDEN(sizes)                                     \
+  if constexpr (std::is_signed_v<From>)                        \
+    asm("vpmovsx" sizes " %1, %0" : "=v"(wide) : "vm"(x.raw)); \
+  else                                                         \
+    asm("vpmovzx" sizes " %1, %0" : "=v"(wide) : "vm"(x.raw));
+      if constexpr (kFrom == 2) {
+        TILEC_WIDEN("wd")
+      } else if constexpr (kTo == 2) {
+        TILEC_WIDEN("bw")
+      } else {
+        TILEC_WIDEN("bd")
+      }
+#undef TILEC_WIDEN
+      return {wide};
+    }
+  }
+#endif
   return {__builtin_convertvector(x.raw, Raw<To, N>)};
 }
 

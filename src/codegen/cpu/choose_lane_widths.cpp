@@ -1,0 +1,142 @@
+#include <algorithm>
+
+#include "codegen/cpu/passes.hpp"
+#include "codegen/cpu/split_lanes.hpp"
+#include "codegen/cpu/terms.hpp"
+#include "codegen/cpu/tiles.hpp"
+#include "ir/access.hpp"
+#include "passes/lanes.hpp"
+
+namespace tilec::codegen::cpu {
+namespace {
+
+using ir::Op;
+using ir::OpKind;
+using ir::Value;
+
+/// Why the lanes must run an operation one at a time, or nothing.
+std::string obstacle(const Op& op, const passes::Variation& variation) {
+  const auto is_own_array = [&](const Value* value) {
+    return variation.varies(value) && !value->type.is_scalar();
+  };
+  if (op.kind == OpKind::Print) return "they print";
+  if (op.kind != OpKind::Atomic && op.attributes.order != ir::MemoryOrder::Weak)
+    return "an access has a memory order";
+  if (std::ranges::any_of(op.result_values(), is_own_array))
+    return "each takes its own view of an array";
+  if (op.kind == OpKind::For && variation.diverges(op) &&
+      op.operands[2]->constant().value_or(ir::Scalar()).is(0))
+    return "a loop whose bounds differ between them has no constant step";
+  return "";
+}
+
+/// The size of the largest element of which an operation makes a vector.
+int widest_bytes(const Op& op, const passes::Variation& variation) {
+  const bool spreads = ir::Access::matches(op) ? op.is(ir::Writes)
+                                               : op.kind == OpKind::For && variation.diverges(op);
+  int widest = spreads ? ir::byte_size(op.operands[0]->dtype()) : 0;
+  const ir::Values results = op.result_values();
+  if (std::ranges::none_of(results, [&](const Value* value) { return variation.varies(value); }))
+    return widest;
+  for (const Value* value : results) widest = std::max(widest, ir::byte_size(value->dtype()));
+  return widest;
+}
+
+int choose_for_lanes(Op& loop, int block_dim) {
+  if (find_obstacle(loop, block_dim)) return 0;
+  const passes::Variation variation(loop.region());
+  int widest = 1;
+  ir::walk(loop.region(),
+           [&](const Op& op) { widest = std::max(widest, widest_bytes(op, variation)); });
+  return widest;
+}
+
+/// How much a tile of indices grows from one element to the next, if a short search can tell.
+std::optional<int> step_along(const Value* tile, int axis, int depth = 8) {
+  if (!is_real_tile(tile) || tile->constant()) return 0;
+  const bool is_index = tile->dtype() == ir::DType::I32 || tile->dtype() == ir::DType::I64;
+  if (depth == 0 || !is_index || !is_fused(tile)) return std::nullopt;
+  const Op& op = *tile->op;
+  if (op.kind == OpKind::Iota) return 1;
+  if (const auto followed = followed_axes(op)) {
+    const auto source = std::ranges::find(*followed, axis);
+    return source == followed->end()
+               ? 0
+               : step_along(op.operands[0], static_cast<int>(source - followed->begin()),
+                            depth - 1);
+  }
+  if (!op.is(ir::Elementwise)) return std::nullopt;
+  int total = 0;
+  for (const Value* operand : op.operands) {
+    const auto step = step_along(operand, axis, depth - 1);
+    if (!step) return std::nullopt;
+    total += *step;
+  }
+  return total == 0 || op.kind == OpKind::Add || op.kind == OpKind::Cast ? std::optional(total)
+                                                                         : std::nullopt;
+}
+
+/// Indices that stay or count up along a row need no vector.
+int choose_for_access(Op& op) {
+  const ir::Access access(op);
+  ir::Values vectors = op.operands;
+  for (int axis = access.array()->rank() - 1; axis >= 0; --axis) {
+    const auto step = step_along(op.operands[kFirstIndex + axis], row_axis(access.tile().shape));
+    const bool is_regular = step == 0 || step == 1;
+    op.attributes.steps.insert(op.attributes.steps.begin(), is_regular ? step.value() : -1);
+    if (is_regular) vectors.erase(vectors.begin() + kFirstIndex + axis);
+  }
+  return sources(vectors).widest_bytes;
+}
+
+/// Vectors run along a row that is reduced, or across the lines of any other Reduce or Scan.
+bool takes_vectors(const Op& collective) {
+  const ir::Shape& shape = collective.operands[0]->shape();
+  const int axis = collective.attributes.axis;
+  return identity_of(collective) &&
+         (axis != row_axis(shape) ||
+          (collective.kind == OpKind::Reduce && fills_vectors(shape[axis])));
+}
+
+int choose_for_tiles(Op& op) {
+  if (op.attributes.fused || op.kind == OpKind::Load) return 0;
+  if ((op.kind == OpKind::Reduce || op.kind == OpKind::Scan) && !takes_vectors(op)) return 0;
+  if (ir::Access::matches(op) && !ir::Access(op).is_box())
+    return ir::Access(op).tile().is_scalar() ? 0 : choose_for_access(op);
+  if (is_view(op) && op.result()->type.is_scalar()) return 0;
+  ir::Values tiles = op.operands;
+  for (const auto& region : op.regions)
+    tiles.insert(tiles.end(), region->yields.begin(), region->yields.end());
+  for (const auto& result : op.results) tiles.push_back(result.get());
+  return sources(tiles).widest_bytes;
+}
+
+}  // namespace
+
+std::optional<Obstacle> find_obstacle(Op& lane_loop, int block_dim) {
+  constexpr int kLargest = 4000;  // beyond it, the C++ compiler takes longer than vectors are worth
+  constexpr int kAccessSize = 12;  // against one instruction for other operations
+  if (may_spin(lane_loop))
+    return Obstacle{&lane_loop, "a loop may be waiting for an atomic operation"};
+  if (!fills_vectors(block_dim)) return Obstacle{&lane_loop, "block_dim is no multiple of 4"};
+  const passes::Variation variation(lane_loop.region());
+  std::optional<Obstacle> found;
+  int size = 0;
+  ir::walk(lane_loop.region(), [&](const Op& op) {
+    size += ir::Access::matches(op) ? kAccessSize : 1;
+    if (std::string reason = found ? "" : obstacle(op, variation); !reason.empty())
+      found = {&op, std::move(reason)};
+  });
+  if (!found && size > kLargest)
+    found = {&lane_loop, "so much code would take too long to compile"};
+  return found;
+}
+
+void choose_lane_widths(ir::Kernel& kernel) {
+  ir::walk(*kernel.body, [&](Op& op) {
+    op.attributes.lane_bytes =
+        is_lane_loop(op) ? choose_for_lanes(op, kernel.launch.block_dim) : choose_for_tiles(op);
+  });
+}
+
+}  // namespace tilec::codegen::cpu

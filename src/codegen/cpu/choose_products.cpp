@@ -1,0 +1,196 @@
+#include "codegen/cpu/passes.hpp"
+
+#include <algorithm>
+#include <bit>
+
+#include "codegen/cpu/halves.hpp"
+#include "codegen/cpu/tiles.hpp"
+#include "ir/control.hpp"
+#include "passes/passes.hpp"
+
+namespace tilec::codegen::cpu {
+namespace {
+
+using ir::DType;
+using ir::Op;
+using ir::OpKind;
+using ir::Value;
+
+constexpr int64_t kFewRows = 8;
+constexpr int64_t kDotSide = 16;  ///< of AMX's tiles, and of the widest vectors of sums
+
+bool is_byte(const Value* tile) { return tile->dtype() == DType::I8 || tile->dtype() == DType::U8; }
+
+bool is_rearranged(const Value* tile) {
+  return tile->made_by(OpKind::Permute) != nullptr || tile->made_by(OpKind::Reshape) != nullptr;
+}
+
+/// Whether the tile is, or is a view of, one that has to be in memory anyway.
+bool is_stored(const Value* tile) {
+  if (!can_fuse(tile->op)) return tile->made_by(OpKind::Concat) == nullptr;
+  return (is_rearranged(tile) || tile->made_by(OpKind::Extract) != nullptr) &&
+         is_stored(tile->op->operands[0]);
+}
+
+/// The axis along which the memory that a tile is computed from is contiguous, if any is as large.
+std::optional<int> contiguous_axis(const Value* tile, int depth = 8) {
+  const Op* op = tile->op;
+  if (op == nullptr || depth == 0) return row_axis(tile->shape());
+  if (op->kind == OpKind::Broadcast || op->kind == OpKind::Constant) return std::nullopt;
+  if (op->is(ir::Elementwise)) {
+    for (const Value* operand : op->operands) {
+      if (const auto axis = contiguous_axis(operand, depth - 1)) return axis;
+    }
+    return std::nullopt;
+  }
+  const auto followed = followed_axes(*op);
+  const auto inner = followed ? contiguous_axis(op->operands[0], depth - 1) : std::nullopt;
+  return inner && *inner >= 0 && (*followed)[*inner] >= 0 ? (*followed)[*inner]
+                                                          : row_axis(tile->shape());
+}
+
+/// Builds what replaces one MatMul.
+class Chooser {
+ public:
+  explicit Chooser(Op& op)
+      : build_(ir::Builder::before(op)),
+        sum_(ir::byte_size(op.result()->dtype()) < 4 ? DType::I32 : op.result()->dtype()) {}
+
+  Value* product(Value* a, Value* b, Value* c) {
+    return build_.cast(choose(a, b, build_.cast(c, sum_)), c->dtype());
+  }
+
+ private:
+  Value* choose(Value* a, Value* b, Value* c) {
+    const int64_t m = c->shape().end()[-2];
+    const int64_t n = c->shape().back();
+    const int64_t k = a->shape().back();
+    if (streams(m, n, k)) return streamed(a, b, c);
+    if (streams(n, m, k)) {
+      const Factors swapped = {build_.transpose(b), build_.transpose(a)};
+      return build_.transpose(streamed(swapped.a, swapped.b, build_.transpose(c)));
+    }
+    const bool of_bfloat16 =
+        a->dtype() == DType::BF16 && b->dtype() == DType::BF16 && sum_ == DType::F32;
+    if ((of_bfloat16 || are_bytes(a, b)) && m % kDotSide == 0 && n % kDotSide == 0)
+      if (k % kDotSide == 0) return build_.value(OpKind::NarrowMma, {a, b, c}, c->type);
+    const Factors wide = {widened(a), widened(b)};
+    return build_.matmul(wide.a, wide.b, c);
+  }
+
+  static bool streams(int64_t m, int64_t n, int64_t k) {
+    constexpr int64_t kLeastElements = 256;  // below it, the code would be longer than it is worth
+    return m <= kFewRows && m <= n && n % 4 == 0 && k % 4 == 0 && n * k >= kLeastElements;
+  }
+
+  bool are_bytes(const Value* a, const Value* b) const {
+    return is_byte(a) && is_byte(b) && sum_ == DType::I32 && a->shape().back() % kDotSide == 0;
+  }
+
+  /// Converts a tile before it is transposed, while its rows are still contiguous.
+  Value* widened(Value* tile) {
+    if (tile->dtype() == sum_ || !is_rearranged(tile)) return build_.cast(tile, sum_);
+    return same_view(*tile->op, widened(tile->op->operands[0]));
+  }
+
+  Value* same_view(const Op& view, Value* of) {
+    return build_.value(view.kind, {of}, ir::Type::tile(of->dtype(), view.result()->shape()),
+                        view.attributes);
+  }
+
+  /// The stored tile of which this is only a conversion, or null.
+  Value* unconverted(Value* tile) {
+    if (is_stored(tile)) return tile;
+    const Op* op = tile->op;
+    if (op->kind == OpKind::Cast && op->attributes == ir::Attributes{})
+      return is_stored(op->operands[0]) ? op->operands[0] : nullptr;
+    Value* inner = is_rearranged(tile) ? unconverted(op->operands[0]) : nullptr;
+    return inner != nullptr ? same_view(*op, inner) : nullptr;
+  }
+
+  Value* streamed(Value* a, Value* b, Value* c) {
+    if (are_bytes(a, b)) return build_.value(OpKind::StreamedMma, {a, b, c}, c->type);
+    a = widened(a);
+    b = widened(b);
+    if (Value* stored = unconverted(b))
+      return build_.value(OpKind::StreamedMma, {a, stored, c}, c->type);
+    ir::Values operands;
+    for (const Factors& part : parts({a, b})) operands.insert(operands.end(), {part.a, part.b});
+    const int last = c->rank() - 1;
+    const int axis = std::max(contiguous_axis(operands[1]).value_or(last), last - 1);
+    operands.insert(operands.begin() + 2, c);
+    return build_.value(OpKind::FusedMma, operands, c->type, {.axis = axis});
+  }
+
+  /// Products of one shape whose sum is this one, cut along the depth at the seams of b.
+  std::vector<Factors> parts(Factors whole) {
+    constexpr size_t kMostParts = 8;
+    std::vector<Factors> parts = {whole};
+    if (whole.b->rank() != 2 || !std::has_single_bit(static_cast<uint64_t>(
+                                    ir::element_count(whole.b->shape()) * whole.a->shape()[0])))
+      return parts;
+    const int64_t n = whole.b->shape()[1];
+    while (parts.size() < kMostParts && parts[0].b->shape()[0] > 4) {
+      const auto seam = find_seam(parts[0].b);
+      if (!seam || *seam < n) break;
+      std::vector<Factors> halves;
+      for (const int side : {0, 1}) {
+        Halver halver(build_, side);
+        for (const auto [a, b] : parts)
+          halves.push_back({halver.half(a, *seam / n), halver.half(b, *seam)});
+      }
+      parts = std::move(halves);
+    }
+    return parts;
+  }
+
+  ir::Builder build_;
+  DType sum_;
+};
+
+/// Converts a scale before it is broadcast, so once and not for each weight.
+void cast_before_broadcasts(ir::Kernel& kernel) {
+  ir::ValueMap replaced;
+  for (Op* cast : ir::find_ops(*kernel.body, OpKind::Cast)) {
+    const Op* spread = cast->operands[0]->made_by(OpKind::Broadcast);
+    if (spread == nullptr) continue;
+    ir::Builder build = ir::Builder::before(*cast);
+    Value* source = spread->operands[0];
+    Value* converted =
+        build.value(OpKind::Cast, {source},
+                    ir::Type::tile(cast->result()->dtype(), source->shape()), cast->attributes);
+    replaced[cast->result()] = build.broadcast(converted, cast->result()->shape());
+  }
+  ir::replace_uses(*kernel.body, replaced);
+}
+
+}  // namespace
+
+void choose_products(ir::Kernel& kernel) {
+  ir::ValueMap replaced;
+  for (Op* op : ir::find_ops(*kernel.body, OpKind::MatMul)) {
+    Value* product = Chooser(*op).product(op->operands[0], op->operands[1], op->operands[2]);
+    product->name = op->result()->name;
+    replaced[op->result()] = product;
+  }
+  ir::replace_uses(*kernel.body, replaced);
+  if (!ir::find_ops(*kernel.body, OpKind::FusedMma).empty()) cast_before_broadcasts(kernel);
+  passes::remove_dead_code(kernel);
+}
+
+void merge_product_steps(ir::Kernel& kernel) {
+  std::unordered_map<const Value*, int> uses;
+  ir::for_each_use(*kernel.body, [&](Value*& value) { ++uses[value]; });
+  for (Op* op : ir::find_ops(*kernel.body, OpKind::For)) {
+    const ir::Loop loop(*op);
+    for (size_t i = 0; i < loop.carried_count(); ++i) {
+      Op* product = loop.next(i)->made_by(OpKind::NarrowMma);
+      if (product != nullptr && product->parent == &loop.body() && loop.next(i)->rank() == 2 &&
+          product->operands[2] == loop.carried(i) && uses[loop.carried(i)] == 1 &&
+          uses[loop.next(i)] == 1)
+        product->attributes.accumulates = true;
+    }
+  }
+}
+
+}  // namespace tilec::codegen::cpu

@@ -1,0 +1,54 @@
+#pragma once
+
+#include "ir/kernel.hpp"
+
+// The CPU's passes after split_lanes, in order. Each leaves what it decides in the operations that
+// it makes or in the attributes that it names; ir/attributes.def says what those mean.
+
+namespace tilec::codegen::cpu {
+
+/// Makes `a[i][j]` into `a[i, j]`, and leaves indices as narrow as they were computed, so that a
+/// vector of lanes can carry out the access.
+void flatten_accesses(ir::Kernel& kernel);
+
+/// Chooses how each MatMul runs, and converts its factors to suit.
+/// - With at most 8 rows it becomes a StreamedMma, or a FusedMma if the large factor is computed.
+///   With at most 8 columns, its transpose does.
+/// - Of bfloat16 or of bytes, it becomes a NarrowMma.
+/// - Otherwise it stays, with three operands of one dtype, of 32 or 64 bits.
+void choose_products(ir::Kernel& kernel);
+
+/// Marks `accumulates` on each NarrowMma whose sum nothing else sees until its For ends, so that it
+/// may multiply the factors of several trips at once.
+void merge_product_steps(ir::Kernel& kernel);
+
+/// Marks `fused` the tiles that need no memory: those that are read once, or are cheap to compute
+/// again. Marks `regroups` on the reshapes that a FusedMma can see through.
+/// Afterwards no pass may change what reads a tile.
+void fuse_tiles(ir::Kernel& kernel);
+
+/// Marks `borrows` on each Load whose tile may be read from its array for as long as it lives, with
+/// `any_strides` and `overlaps`.
+void borrow_loads(ir::Kernel& kernel);
+
+/// Marks `ahead` on the borrowed loads whose next tile is worth asking for, `share` and `shares` on
+/// the loops that ask, and `streams` on the stores of long rows. A wrong guess costs only time.
+void plan_prefetches(ir::Kernel& kernel);
+
+/// Gives `buffers` to each operation that needs memory, or lets it work `in_place`, and begins the
+/// kernel with a ReserveScratch. Adds a Copy where a loop would overwrite a tile that it still has
+/// to hand to its next trip.
+void allocate_scratch(ir::Kernel& kernel);
+
+/// Gives `lane_bytes` to each operation whose loops take vectors, lane loops included, and `steps`
+/// to the accesses that have a tile of indices.
+void choose_lane_widths(ir::Kernel& kernel);
+
+/// Why a lane loop runs its lanes one at a time.
+struct Obstacle {
+  const ir::Op* cause;
+  std::string reason;
+};
+std::optional<Obstacle> find_obstacle(ir::Op& lane_loop, int block_dim);
+
+}  // namespace tilec::codegen::cpu

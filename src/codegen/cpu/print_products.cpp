@@ -1,0 +1,116 @@
+// The matrix products of BlockPrinter.
+#include "codegen/common/spelling.hpp"
+#include "codegen/cpu/block_printer.hpp"
+
+namespace tilec::codegen::cpu {
+namespace {
+
+using ir::Op;
+using ir::OpKind;
+using ir::Value;
+
+std::string sizes_text(const Op& product) {
+  const ProductSizes sizes(product);
+  return cat(sizes.m, ", ", sizes.n, ", ", sizes.k);
+}
+
+std::string method(const Op& product) {
+  const ir::DType dtype = product.operands[0]->dtype();
+  switch (product.kind) {
+    case OpKind::NarrowMma:
+      return cat("runs on the processor's dot-product instructions for ", dtype, ", if it has any",
+                 product.attributes.accumulates ? ", several trips at a time" : "");
+    case OpKind::StreamedMma: return "streams its large factor from where it lies";
+    case OpKind::FusedMma: return "streams its large factor, and computes it in registers";
+    default: return cat("runs on the packed SIMD kernel, in ", dtype);
+  }
+}
+
+}  // namespace
+
+std::string BlockPrinter::matrix(const Value* tile, const Index& batch) const {
+  const Layout whole = layout(tile);
+  const int row = tile->rank() - 2;
+  return cat('{', whole.from(batch.at).address(), ", ", whole.strides[row], ", ",
+             whole.strides[row + 1], whole.ahead.empty() ? "" : ", ", whole.ahead, '}');
+}
+
+std::string BlockPrinter::packing_room(const Op& product) const {
+  const ir::Shape& buffers = product.attributes.buffers;
+  return buffers.size() < 2 ? "" : pointer(product.result()->dtype(), buffers[1]);
+}
+
+void BlockPrinter::begin_narrow_product(const Op& op, const std::string& c,
+                                        const std::string& packed) {
+  const ProductSizes sizes(op);
+  out.line("tilec::cpu::NarrowProduct<", type_text(op.operands[0]->dtype()), ", ",
+           type_text(op.operands[1]->dtype()), "> ", narrow_products_[&op] = names.fresh("product"),
+           '(', sizes.m, ", ", sizes.n, ", ", c, ", ", packed, ");");
+}
+
+void BlockPrinter::open_for(const ir::Loop& loop) {
+  for (const Value* next : loop.body().yields) {
+    if (const Op* op = next->made_by(OpKind::NarrowMma);
+        op != nullptr && op->attributes.accumulates)
+      begin_narrow_product(*op, text(op->operands[2]) + ", false", packing_room(*op));
+  }
+  LanePrinter::open_for(loop);
+}
+
+void BlockPrinter::finish_products(const Op& loop) {
+  for (const auto& op : loop.region().ops) {
+    if (op->kind == OpKind::NarrowMma && op->attributes.accumulates)
+      out.line(narrow_products_.at(op.get()), ".finish();");
+  }
+}
+
+void BlockPrinter::print_fused_product(const Op& op, const Index& batch, const std::string& c) {
+  const std::vector<Factors> factors = factors_of(op);
+  const int last = op.result()->rank() - 1;
+  const int across = op.attributes.axis;
+  const std::string add = names.fresh("add");
+  const std::string line = names.fresh(across == last ? "row" : "column");
+  Index index = {std::vector<std::string>(last + 1, "0"), across};
+  index.at[0] = batch.at[0];
+  index.at[across == last ? last - 1 : last] = line;
+  group = {names.fresh("part")};
+  out.open("tilec::cpu::multiply_", across == last ? "rows<" : "columns<", sizes_text(op), ", ",
+           op.attributes.lane_bytes > 4 ? "double" : "float", ">(", c, ", [&](auto ", add,
+           ", [[maybe_unused]] int64_t ", line, ", auto ", group.name, ')');
+  for (const auto [a, b] : factors) {
+    const Term part = element(b, index);
+    out.line(add, '(', layout(a).from(batch.at).address(), ", ", group.spread(part), ");");
+  }
+  out.close(");");
+}
+
+void BlockPrinter::print_product(const Op& op) {
+  const Value* a = op.operands[0];
+  const Value* b = op.operands[1];
+  const Value* addend = op.operands[2];
+  const ProductSizes sizes(op);
+  remark(op, "this product " + method(op));
+  const bool from_zero = addend->constant() == ir::Scalar::of_int(addend->dtype(), 0);
+  const Layout result = place_result(op, from_zero ? nullptr : addend);
+  const bool merges = op.attributes.accumulates;
+  const std::string packed = packing_room(op);
+  print_loops({addend->rank() == 2 ? 1 : addend->shape()[0]}, 0, [&](const Index& batch) {
+    const std::string c = cat(result.from(batch.at).address(), from_zero ? ", true" : ", false");
+    if (op.kind == OpKind::FusedMma) return print_fused_product(op, batch, c);
+    if (op.kind == OpKind::MatMul) {
+      out.line("tilec::cpu::multiply<", type_text(a->dtype()), ">({", sizes_text(op), ", ",
+               matrix(a, batch), ", ", matrix(b, batch), ", ", c, ", ", packed, "});");
+    } else if (op.kind == OpKind::StreamedMma) {
+      out.line("tilec::cpu::multiply_streaming<", sizes_text(op), ", ", type_text(b->dtype()), ">(",
+               layout(a).from(batch.at).address(), ", ", matrix(b, batch), ", ", c,
+               packed.empty() ? "" : ", ", packed, ");");
+    } else {
+      if (!merges) begin_narrow_product(op, c, packed);
+      out.line(narrow_products_.at(&op), ".add(", sizes.k, ", ", matrix(a, batch), ", ",
+               matrix(b, batch), ");");
+      if (!merges) out.line(narrow_products_.at(&op), ".finish();");
+    }
+  });
+}
+
+}  // namespace tilec::codegen::cpu

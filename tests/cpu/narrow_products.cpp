@@ -1,0 +1,111 @@
+// Products of bfloat16 and of bytes, and products of few rows, against three loops. Bytes take
+// their whole range, and the others are small integers, so every sum is exact.
+#include <initializer_list>
+
+#include "expect.hpp"
+#include "runtime/cpu/few_rows.hpp"
+#include "runtime/cpu/narrow_product.hpp"
+
+namespace {
+
+using tilec::bfloat16;
+using tilec::cast;
+using tilec::cpu::from_corner;
+using tilec::cpu::Matrix;
+
+constexpr int64_t kLines = 48;
+constexpr int64_t kDepth = 1104;  // more than is packed at once, by any instruction
+
+enum class Order { Rows, Columns, Spaced };
+constexpr Order kOrders[] = {Order::Rows, Order::Columns, Order::Spaced};
+
+/// A matrix of these extents at most, at an odd address and with odd strides.
+template <class T>
+Matrix<T> matrix(Order order, int64_t rows, int64_t columns) {
+  static T numbers[2 * (kLines + 1) * (kDepth + 1)];
+  static const bool is_filled = [] {
+    uint32_t state = 1;
+    for (T& number : numbers) {
+      const auto draw = static_cast<int>((state = state * 1664525 + 1013904223) >> 24U);
+      number = cast<T>(sizeof(T) == 1 ? draw : draw % 17 - 8);
+    }
+    return true;
+  }();
+  EXPECT(is_filled);
+  if (order == Order::Spaced) return {numbers + 2 * columns, 2 * columns, -2};
+  return order == Order::Rows ? Matrix<T>{numbers + 1, columns + 1, 1}
+                              : Matrix<T>{numbers + 3, 1, rows + 1};
+}
+
+template <class Sum, class A, class B, class Multiply>
+void check(int m, int n, int k, Matrix<A> a, Matrix<B> b, bool from_zero, Multiply multiply) {
+  alignas(64) static Sum packed[tilec::cpu::queued_words(kLines, kLines) + 1];
+  Sum c[kLines * kLines + 1];
+  for (int i = 0; i <= m * n; ++i) c[i] = static_cast<Sum>(i % 5);
+  memset(packed, 0xFF, sizeof packed);  // NaN, if it is read
+  Sum& after_packed = packed[tilec::cpu::queued_words(m, n)] = 77;
+  multiply(c, packed);
+  for (int at = 0; at < m * n; ++at) {
+    Sum sum = from_zero ? 0 : static_cast<Sum>(at % 5);
+    for (int step = 0; step < k; ++step)
+      sum += cast<Sum>(*from_corner(a, at / n, step).data) *
+             cast<Sum>(*from_corner(b, step, at % n).data);
+    EXPECT(c[at] == sum);
+  }
+  EXPECT(c[m * n] == static_cast<Sum>(m * n % 5) && after_packed == 77);
+}
+
+template <class A, class B>
+void check_narrow() {
+  using Sum = tilec::cpu::SumOf<A>;
+  struct Shape {
+    int m, n, k, steps;
+  };
+  int turn = 0;
+  for (const Shape shape : {Shape{16, 48, 16, 1}, Shape{48, 32, 64, 2}, Shape{16, 16, 48, 23},
+                            Shape{32, 16, kDepth, 1}, Shape{16, 16, 16, 0}}) {
+    for (const Order order : kOrders) {
+      const int depth = shape.k * shape.steps;
+      Matrix<A> a = matrix<A>(order, shape.m, depth);
+      Matrix<B> b = matrix<B>(kOrders[(turn + turn / 3) % 3], depth, shape.n);
+      ++turn;
+      a.ahead = shape.k * a.column_stride;
+      b.ahead = 99;
+      check<Sum>(shape.m, shape.n, depth, a, b, turn % 2 == 0, [&](Sum* c, Sum* packed) {
+        tilec::cpu::NarrowProduct<A, B> product(shape.m, shape.n, c, turn % 2 == 0, packed);
+        for (int k = 0; k < depth; k += shape.k)
+          product.add(shape.k, from_corner(a, 0, k), from_corner(b, k, 0));
+        product.finish();
+      });
+    }
+  }
+}
+
+template <int M, int N, int K, class A, class B>
+void check_few_rows() {
+  using Sum = std::conditional_t<sizeof(A) == 1, int32_t, A>;
+  const Matrix<A> a = {matrix<A>(Order::Rows, M, K).data, K, 1};
+  for (const Order order : kOrders) {
+    for (const bool from_zero : {false, true}) {
+      const Matrix<B> b = matrix<B>(order, K, N);
+      check<Sum>(M, N, K, a, b, from_zero, [&](Sum* c, [[maybe_unused]] Sum* packed) {
+        if constexpr (sizeof(A) == 1)
+          tilec::cpu::multiply_streaming<M, N, K>(a.data, b, c, from_zero, packed);
+        else
+          tilec::cpu::multiply_streaming<M, N, K>(a.data, b, c, from_zero);
+      });
+    }
+  }
+}
+
+}  // namespace
+
+int main() {
+  check_narrow<bfloat16, bfloat16>();
+  check_narrow<int8_t, int8_t>();
+  check_narrow<uint8_t, int8_t>();
+  check_few_rows<1, 48, 128, float, bfloat16>();
+  check_few_rows<3, 12, 20, double, int8_t>();
+  check_few_rows<8, 32, 64, uint8_t, uint8_t>();
+  check_few_rows<2, 4, 48, int8_t, int8_t>();
+}
