@@ -8,7 +8,7 @@ add_custom_command(OUTPUT embedded.cpp
   COMMENT "Embedding the runtime, the preludes and the reserved names" VERBATIM)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS
-     support/*.cpp ir/*.cpp frontend/*.cpp passes/*.cpp codegen/*.cpp)
+     support/*.cpp ir/*.cpp analysis/*.cpp frontend/*.cpp passes/*.cpp codegen/*.cpp)
 add_library(tilec_core STATIC ${sources} embedded.cpp)
 target_link_libraries(tilec_core PUBLIC tilec_options
                       PRIVATE tilec_tree_sitter nlohmann_json::nlohmann_json)

@@ -14,12 +14,13 @@ MAY_INCLUDE = {
     "frontend/cutile": "support ir frontend/syntax frontend/eval",
     "frontend/warp": "support ir frontend/syntax frontend/eval",
     "frontend": "support ir",
-    "passes": "support ir",
-    "codegen/common": "support ir passes",
-    "codegen/host": "support ir passes codegen/common",
-    "codegen/bindings": "support ir passes codegen/common codegen/host",
-    "codegen/cpu": "support ir passes codegen/common codegen/host runtime/cpu",
-    "codegen/cuda": "support ir passes codegen/common codegen/host runtime/cuda",
+    "analysis": "support ir",
+    "passes": "support ir analysis",
+    "codegen/common": "support ir analysis passes",
+    "codegen/host": "support ir analysis passes codegen/common",
+    "codegen/bindings": "support ir analysis passes codegen/common codegen/host",
+    "codegen/cpu": "support ir analysis passes codegen/common codegen/host runtime/cpu",
+    "codegen/cuda": "support ir analysis passes codegen/common codegen/host runtime/cuda",
 }
 PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]
 

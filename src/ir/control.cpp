@@ -37,6 +37,18 @@ void remove_branch_result(Op& branch, size_t i) {
   for (const auto& arm : branch.regions) erase_at(arm->yields, i);
 }
 
+std::span<Value*> conditions_of(Op& op) {
+  if (op.kind == OpKind::While) return op.region().yields;
+  return std::span(op.operands).first(op.kind == OpKind::For ? 3 : (op.kind == OpKind::If ? 1 : 0));
+}
+
+Values merged_values(const Op& op) {
+  Values values = op.result_values();
+  for (const auto& region : op.regions)
+    std::ranges::copy(region->argument_values(), std::back_inserter(values));
+  return values;
+}
+
 Values incoming_values(const Value* value) {
   Op* owner = value->op != nullptr ? value->op : value->region->parent;
   if (owner == nullptr || !owner->is(Control)) return {};

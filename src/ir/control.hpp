@@ -1,5 +1,7 @@
 #pragma once
 
+#include <span>
+
 #include "ir/ir.hpp"
 
 // The layouts of the control operations:
@@ -54,6 +56,12 @@ class Loop {
 
 /// Removes result `i` of an If, with what its arms yield for it.
 void remove_branch_result(Op& branch, size_t i);
+
+/// The values that decide a control operation's path, as slots that may be assigned.
+std::span<Value*> conditions_of(Op& op);
+
+/// The results of an operation, and the arguments of its regions.
+Values merged_values(const Op& op);
 
 /// The values that may flow into a result or a carried argument of a control operation. Empty for
 /// any other value.

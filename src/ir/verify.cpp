@@ -1,6 +1,7 @@
 #include "ir/verify.hpp"
 
 #include <algorithm>
+#include <memory_resource>
 #include <unordered_set>
 
 #include "ir/type_rules.hpp"
@@ -71,6 +72,7 @@ class Verifier {
     }
     if (!all_defined(region.yields))
       fail(region.parent, "yields a value that is not defined there");
+    if (region.parent == nullptr) return defined_.clear();
     for (const auto& argument : region.arguments) defined_.erase(argument.get());
     for (const auto& op : region.ops) {
       for (const auto& result : op->results) defined_.erase(result.get());
@@ -137,7 +139,8 @@ class Verifier {
   }
 
   const Kernel& kernel_;
-  std::unordered_set<const Value*> defined_;
+  std::pmr::monotonic_buffer_resource arena_;
+  std::pmr::unordered_set<const Value*> defined_{&arena_};
 };
 
 }  // namespace

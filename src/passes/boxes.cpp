@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
+#include "analysis/integers.hpp"
+#include "analysis/memory.hpp"
 #include "ir/access.hpp"
-#include "passes/affine.hpp"
-#include "passes/aliases.hpp"
 
 namespace tilec::passes {
 namespace {
@@ -18,7 +18,7 @@ constexpr int kNowhere = -1;
 constexpr int kIrregular = -2;
 
 /// The one axis along which a tile counts up by 1.
-int counting_axis(const Affine& form) {
+int counting_axis(const analysis::Progression& form) {
   const auto moves = [](int64_t step) { return step != 0; };
   const auto first = std::ranges::find_if(form.steps, moves);
   if (first == form.steps.end()) return kNowhere;
@@ -34,23 +34,28 @@ bool is_raw(const Value* array) {
 
 class Raiser {
  public:
-  Raiser(const ir::Kernel& kernel, Op& op)
-      : kernel_(kernel), op_(op), access_(op), build_(ir::Builder::before(op)) {}
+  Raiser(const ir::Kernel& kernel, const analysis::Integers& integers, Op& op)
+      : kernel_(kernel),
+        integers_(integers),
+        op_(op),
+        access_(op),
+        build_(ir::Builder::before(op)) {}
 
   /// Whether the indices describe a box.
   bool find_box() {
     const ir::Shape& shape = access_.tile().shape;
     for (Value* index : access_.indices()) {
-      const auto form = affine_form(build_, index);
+      const auto form = integers_.progression(index);
       const int axis = form ? counting_axis(*form) : kIrregular;
       if (!form || axis == kIrregular || (axis >= 0 && std::ranges::count(axes_, axis) > 0))
         return false;
-      if (!form->is_exact(shape) && !wrapping_leaves_array()) return false;
+      if (!form->exact && !wrapping_leaves_array()) return false;
       axes_.push_back(axis);
-      offsets_.push_back(build_.cast(form->base, DType::I64));
       box_.push_back(axis < 0 ? 1 : shape[axis]);
     }
-    return ir::element_count(box_) == ir::element_count(shape);
+    if (ir::element_count(box_) != ir::element_count(shape)) return false;
+    for (Value* index : access_.indices()) offsets_.push_back(wide_first(index));
+    return true;
   }
 
   /// Gives what replaces a Gather.
@@ -87,12 +92,15 @@ class Raiser {
   }
 
  private:
+  Value* wide_first(Value* tile) { return build_.cast(first_element(build_, tile), DType::I64); }
+
   /// An index that has wrapped is negative, and one that has not is past an int32 extent.
   bool wrapping_leaves_array() const {
     Value* array = access_.array();
-    return !is_raw(array) && std::ranges::none_of(memory_roots(array), [&](const Value* root) {
-      return root->op == nullptr && kernel_.parameters[root->index()].wide_indices;
-    });
+    return !is_raw(array) &&
+           std::ranges::none_of(analysis::memory_roots(array), [&](const Value* root) {
+             return root->op == nullptr && kernel_.parameters[root->index()].wide_indices;
+           });
   }
 
   /// The array's axes in the order in which the tile has them.
@@ -113,15 +121,15 @@ class Raiser {
     if (test->kind == OpKind::Broadcast && test->operands[0]->rank() > 0)
       return absorb(test->operands[0], array);
     if (test->kind != OpKind::Lt || test->operands[0]->dtype() != DType::I32) return false;
-    const auto place = affine_form(build_, test->operands[0]);
-    const auto bound = affine_form(build_, test->operands[1]);
+    const auto place = integers_.progression(test->operands[0]);
+    const auto bound = integers_.progression(test->operands[1]);
     if (!place || !bound || counting_axis(*bound) != kNowhere || counting_axis(*place) < 0 ||
-        !place->is_exact(mask->shape()))
+        !place->exact)
       return false;
     const auto axis =
         static_cast<int>(std::ranges::find(axes_, counting_axis(*place)) - axes_.begin());
-    Value* room = build_.apply(
-        OpKind::Sub, {build_.cast(bound->base, DType::I64), build_.cast(place->base, DType::I64)});
+    Value* room =
+        build_.apply(OpKind::Sub, {wide_first(test->operands[1]), wide_first(test->operands[0])});
     Value* end = build_.apply(OpKind::Min, {build_.apply(OpKind::Add, {offsets_[axis], room}),
                                             build_.extent(array, axis)});
     Value* zero = build_.integer(0, DType::I64);
@@ -130,6 +138,7 @@ class Raiser {
   }
 
   const ir::Kernel& kernel_;
+  const analysis::Integers& integers_;
   Op& op_;
   ir::Access access_;
   ir::Builder build_;
@@ -138,14 +147,33 @@ class Raiser {
   ir::Shape box_;
 };
 
+Value* build_first(ir::Builder& build, Value* tile, ir::ValueMap& made) {
+  if (tile->rank() == 0) return tile;
+  if (made.contains(tile)) return made.at(tile);
+  const Op& op = *tile->op;
+  if (op.kind == OpKind::Constant) return build.constant(op.attributes.value);
+  if (op.kind == OpKind::Iota) return build.integer(0, tile->dtype());
+  ir::Values firsts = op.operands;
+  for (Value*& operand : firsts) operand = build_first(build, operand, made);
+  if (!op.is(ir::Elementwise)) return firsts[0];
+  return made[tile] = build.value(op.kind, firsts, ir::Type::scalar(tile->dtype()), op.attributes);
+}
+
 }  // namespace
 
+Value* first_element(ir::Builder& build, Value* tile) {
+  ir::ValueMap made;
+  return build_first(build, tile, made);
+}
+
 Op* store_as_box(const ir::Kernel& kernel, Op& op) {
-  Raiser raiser(kernel, op);
+  const analysis::Integers integers(kernel);
+  Raiser raiser(kernel, integers, op);
   return raiser.find_box() ? raiser.store() : nullptr;
 }
 
 void raise_boxes(ir::Kernel& kernel) {
+  const analysis::Integers integers(kernel);
   ir::ValueMap replaced;
   std::vector<Op*> raised;
   ir::walk(*kernel.body, [&](Op& op) {
@@ -153,9 +181,9 @@ void raise_boxes(ir::Kernel& kernel) {
     if (ir::element_count(ir::Access(op).tile().shape) == 1 ||
         op.attributes.order != ir::MemoryOrder::Weak)
       return;
-    Raiser raiser(kernel, op);
+    Raiser raiser(kernel, integers, op);
     if (op.kind == OpKind::Scatter) {
-      if (store_as_box(kernel, op) != nullptr) raised.push_back(&op);
+      if (raiser.find_box() && raiser.store() != nullptr) raised.push_back(&op);
     } else if (Value* tile = raiser.find_box() ? raiser.load() : nullptr) {
       tile->name = op.result()->name;
       replaced[op.result()] = tile;

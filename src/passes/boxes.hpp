@@ -1,5 +1,6 @@
 #pragma once
 
+#include "ir/builder.hpp"
 #include "ir/kernel.hpp"
 
 namespace tilec::passes {
@@ -11,5 +12,8 @@ void raise_boxes(ir::Kernel& kernel);
 
 /// Puts in front of a Scatter or an Atomic a Store to the same elements, if they are a box.
 ir::Op* store_as_box(const ir::Kernel& kernel, ir::Op& op);
+
+/// Computes, on scalars, the first element of a tile that is an analysis::Progression.
+ir::Value* first_element(ir::Builder& build, ir::Value* tile);
 
 }  // namespace tilec::passes

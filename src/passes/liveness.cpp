@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
+#include "analysis/memory.hpp"
 #include "ir/access.hpp"
 #include "ir/control.hpp"
-#include "passes/aliases.hpp"
 #include "passes/passes.hpp"
 
 namespace tilec::passes {
@@ -18,7 +18,8 @@ Liveness::Liveness(ir::Region& root, const ir::Values& outer_buffers) : root_(ro
   ir::walk(root, [&](Op& op) {
     if (op.kind == OpKind::Alloc) private_writes_[op.result()];
     if (!op.regions.empty() || !ir::has_effects(op)) return;
-    const ir::Values roots = ir::Access::matches(op) ? memory_roots(op.operands[0]) : ir::Values();
+    const ir::Values roots =
+        ir::Access::matches(op) ? analysis::memory_roots(op.operands[0]) : ir::Values();
     if (roots.size() == 1 && private_writes_.contains(roots[0])) {
       private_writes_[roots[0]].push_back(&op);
     } else {
@@ -76,7 +77,7 @@ void Liveness::follow(const Value* value) {
   Op& owner = value->op != nullptr ? *value->op : *value->region->parent;
   mark(owner);
   if (ir::Access::matches(owner) && owner.is(ir::Reads)) {
-    for (const Value* buffer : memory_roots(owner.operands[0])) mark_read(buffer);
+    for (const Value* buffer : analysis::memory_roots(owner.operands[0])) mark_read(buffer);
   }
   const ir::Values incoming = ir::incoming_values(value);
   mark(incoming);

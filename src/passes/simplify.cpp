@@ -56,6 +56,9 @@ class Simplifier {
     for (Value*& yielded : region.yields) yielded = ir::mapped(replaced_, yielded);
   }
 
+  /// What a loop never changes is known only once its body has been walked.
+  void replace_earlier_uses(ir::Region& region) const { ir::replace_uses(region, replaced_); }
+
   bool changed_control = false;  ///< another walk may find more
 
  private:
@@ -135,6 +138,7 @@ void simplify_repeatedly(ir::Kernel& kernel, bool flattens) {
     Simplifier simplifier(flattens);
     simplifier.simplify(*kernel.requirements);
     simplifier.simplify(*kernel.body);
+    if (simplifier.changed_control) simplifier.replace_earlier_uses(*kernel.body);
     remove_dead_code(kernel);
     again = simplifier.changed_control;
   }

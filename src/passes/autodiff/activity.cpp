@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <cmath>
 
+#include "analysis/memory.hpp"
 #include "ir/access.hpp"
 #include "ir/control.hpp"
-#include "passes/aliases.hpp"
 
 namespace tilec::passes::autodiff {
 namespace {
@@ -36,21 +36,14 @@ bool makes_singular(const Op& op) {
   }
 }
 
-/// The results of a control operation, and the arguments of its regions.
-ir::Values merged_values(const Op& op) {
-  ir::Values values = op.result_values();
-  for (const auto& region : op.regions)
-    std::ranges::copy(region->argument_values(), std::back_inserter(values));
-  return values;
-}
-
 }  // namespace
 
 bool has_own_gradient(const Op& op) {
   return op.kind == OpKind::Custom && !(op.region(1).arguments.empty() && op.region(1).ops.empty());
 }
 
-Activity::Activity(const ir::Kernel& kernel, const ir::Values& differentiated) : variation(kernel) {
+Activity::Activity(const ir::Kernel& kernel, const ir::Values& differentiated)
+    : divergence(kernel) {
   link(*kernel.body);
   std::vector<Node> ends(differentiated.begin(), differentiated.end());
   varied_ = reach(forward_, ends);
@@ -88,7 +81,7 @@ void Activity::link(const ir::Region& region) {
     } else if (op->regions.empty()) {
       link_plain(*op);
     } else if (op->is(ir::Control)) {
-      for (const Value* value : merged_values(*op)) {
+      for (const Value* value : ir::merged_values(*op)) {
         for (const Value* incoming : ir::incoming_values(value)) link(incoming, value);
       }
     } else {
@@ -108,7 +101,7 @@ void Activity::link(const ir::Region& region) {
 /// A float's bits are followed through integers too, so that turning them back is noticed.
 void Activity::link_plain(const Op& op) {
   if (ir::Access::matches(op)) {
-    for (const Value* root : memory_roots(op.operands[0])) {
+    for (const Value* root : analysis::memory_roots(op.operands[0])) {
       if (op.is(ir::Reads)) link(root, op.result());
       if (op.is(ir::Writes)) link(ir::Access(op).values(), root);
     }
@@ -127,7 +120,7 @@ void Activity::link_plain(const Op& op) {
 
 void Activity::link_custom(const Op& op) {
   const auto link_memory = [&](Value* array) {
-    for (const Value* root : memory_roots(array)) {
+    for (const Value* root : analysis::memory_roots(array)) {
       link(root, &op);
       link(&op, root);
     }
@@ -158,7 +151,7 @@ bool Activity::find_active_ops(const ir::Region& region) {
     bool active =
         lies_between(op.get()) || std::ranges::any_of(op->result_values(), is_active_tile);
     if (ir::Access::matches(*op) && op->is(ir::Writes) && ir::is_float(op->operands[0]->dtype())) {
-      active = active || std::ranges::any_of(memory_roots(op->operands[0]),
+      active = active || std::ranges::any_of(analysis::memory_roots(op->operands[0]),
                                              [&](const Value* root) { return is_active(root); });
     }
     for (const auto& inner : op->regions) {
@@ -170,28 +163,20 @@ bool Activity::find_active_ops(const ir::Region& region) {
   return any;
 }
 
-bool Activity::is_by_lane(const Op& op) const {
-  if (op.is(ir::Writes)) return op.attributes.per_lane;
-  return is_divergent(op) || variation.varies(op.result());
-}
-
 /// A split adjoint makes those of its operands split too, as far back as they are scalars.
 void Activity::find_split(const ir::Kernel& kernel) {
   Edges edges;
   std::vector<Node> seeds;
   ir::walk(*kernel.body, [&](Op& op) {
-    const Op* outer = op.parent->parent;
-    if (outer != nullptr && (is_divergent(*outer) || variation.diverges(*outer)))
-      divergent_.insert(&op);
-    const bool by_lane =
-        is_divergent(op) || op.attributes.per_lane || (has_own_gradient(op) && !is_collective(op));
+    const bool by_lane = divergence.is_divergent(op) || op.attributes.per_lane ||
+                         (has_own_gradient(op) && !divergence.is_collective(op));
     for (const Value* operand : op.operands) {
       if (operand->type.is_scalar() && (by_lane || op.kind == OpKind::LanesToTile))
         seeds.push_back(operand);
     }
-    for (const Value* value : merged_values(op)) {
+    for (const Value* value : ir::merged_values(op)) {
       if (!value->type.is_scalar()) continue;
-      if (by_lane || variation.varies(value)) seeds.push_back(value);
+      if (by_lane || divergence.varies(value)) seeds.push_back(value);
       for (const Value* source : op.is(ir::Control) ? ir::incoming_values(value) : op.operands) {
         if (source->type.is_scalar()) edges[value].push_back(source);
       }

@@ -2,8 +2,8 @@
 
 #include <unordered_set>
 
+#include "analysis/divergence.hpp"
 #include "ir/kernel.hpp"
-#include "passes/lanes.hpp"
 
 namespace tilec::passes::autodiff {
 
@@ -29,12 +29,8 @@ class Activity {
   bool may_be_singular(const ir::Value* value) const { return singular_.contains(value); }
 
   bool is_split(const ir::Value* value) const { return split_.contains(value); }
-  /// Whether only some of a block's lanes may reach the operation.
-  bool is_divergent(const ir::Op& op) const { return divergent_.contains(&op); }
-  /// Whether each lane makes its own access to memory.
-  bool is_by_lane(const ir::Op& op) const;
 
-  const Variation variation;
+  const analysis::Divergence divergence;
 
  private:
   /// A value, or a Custom that stands for all that it does.
@@ -58,7 +54,6 @@ class Activity {
   Nodes singular_;
   Nodes split_;
   Nodes active_ops_;
-  Nodes divergent_;
 };
 
 }  // namespace tilec::passes::autodiff

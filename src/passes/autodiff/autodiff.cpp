@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
+#include "analysis/memory.hpp"
 #include "ir/verify.hpp"
-#include "passes/aliases.hpp"
 #include "passes/autodiff/guards.hpp"
 #include "passes/autodiff/launch_checks.hpp"
 #include "passes/autodiff/sweep.hpp"
@@ -73,7 +73,7 @@ void refuse_lost_reads(const ir::Kernel& backward) {
 std::vector<bool> written_in_forward(const ir::Kernel& kernel) {
   ir::Kernel plain = kernel.clone();
   inline_custom(plain);
-  return written_parameters(plain);
+  return analysis::written_parameters(plain);
 }
 
 }  // namespace
@@ -98,14 +98,14 @@ ir::Kernel differentiate(const ir::Kernel& kernel, bool keep_output_grads) {
   normalize(forward, differentiated);
   ir::verify(forward, "normalize");
   const Activity activity(forward, differentiated);
-  const Footprints footprints(forward, activity);
+  const analysis::Dependences dependences(forward, activity.divergence);
   const GradientArrays gradients = add_gradient_arrays(forward, activity, gradient_of);
-  const KeptGradients kept = keep_gradients(forward, footprints, to_keep, gradient_of);
+  const KeptGradients kept = keep_gradients(forward, dependences, to_keep, gradient_of);
 
   ir::Kernel backward = forward.clone();
   backward.name += "_backward";
   backward.body->ops.clear();
-  Sweep sweep(forward, activity, footprints, gradients, kept.marks);
+  Sweep sweep(forward, activity, dependences, gradients, kept.marks);
   sweep.write(*backward.body);
   ir::verify(backward, "the reverse sweep");
   inline_custom(backward);
@@ -119,10 +119,10 @@ ir::Kernel differentiate(const ir::Kernel& kernel, bool keep_output_grads) {
                           !kept.arrays.contains(parameter));
   checks.check_raw_memory();
   if (kept.read_back != nullptr)
-    checks.check_read_back(kept.read_back->index(), footprints.unread_axes());
+    checks.check_read_back(kept.read_back->index(), dependences.unread_axes());
   if (kernel.arrays_may_alias) checks.check_inputs_survive();
   if (!sweep.plainly_updated.empty() || !kept.marks.empty())
-    checks.yield_exclusivity(sweep.plainly_updated, footprints.unread_axes());
+    checks.yield_exclusivity(sweep.plainly_updated, dependences.unread_axes());
   return backward;
 }
 

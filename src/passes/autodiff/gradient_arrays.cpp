@@ -1,7 +1,7 @@
 #include <algorithm>
 
+#include "analysis/memory.hpp"
 #include "ir/control.hpp"
-#include "passes/aliases.hpp"
 #include "passes/autodiff/sweep.hpp"
 
 namespace tilec::passes::autodiff {
@@ -48,7 +48,7 @@ class Mirror {
   bool has_gradient(Value* array) const {
     if (array->type.is_tile() || !(ir::is_float(array->dtype()) || array->dtype() == ir::DType::U8))
       return false;
-    return std::ranges::any_of(memory_roots(array), [&](const Value* root) {
+    return std::ranges::any_of(analysis::memory_roots(array), [&](const Value* root) {
       return root->op != nullptr ? activity_ != nullptr && activity_->is_active(root)
                                  : gradients.of.contains(root);
     });
@@ -76,7 +76,7 @@ class Mirror {
     for (size_t i = 0; i < op.results.size(); ++i) {
       if (has_gradient(op.result(i))) arrays.push_back(i);
       if (op.result(i)->type.is_tile()) continue;
-      for (const Value* root : memory_roots(op.result(i))) {
+      for (const Value* root : analysis::memory_roots(op.result(i))) {
         if (!root->home()->encloses(op.parent))
           refuse(op, "a tile that can change is made in here, and used after it");
       }

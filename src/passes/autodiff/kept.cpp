@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "passes/aliases.hpp"
+#include "analysis/memory.hpp"
 #include "passes/autodiff/sweep.hpp"
 
 namespace tilec::passes::autodiff {
@@ -24,25 +24,25 @@ Stores stores_of(const ir::Kernel& kernel) {
 }
 
 bool is_view_of(ir::Value* array, const Value* root) {
-  return std::ranges::count(memory_roots(array), root) > 0;
+  return std::ranges::count(analysis::memory_roots(array), root) > 0;
 }
 
 /// What remains in the gradient of an array that is updated in place belongs to its older values.
-bool can_keep(const Op& store, const Footprints& footprints) {
-  return !footprints.follows_read(store) &&
-         (footprints.is_exclusive(store) || !footprints.is_read_back(store));
+bool can_keep(const Op& store, const analysis::Dependences& dependences) {
+  return !dependences.follows_read(store) &&
+         (dependences.is_exclusive(store) || !dependences.is_read_back(store));
 }
 
 /// A store that may go to either of two arrays treats them alike.
 void drop_consumed(std::unordered_set<const Value*>& kept, const Stores& stores,
-                   const Footprints& footprints) {
+                   const analysis::Dependences& dependences) {
   const auto is_kept = [&](const Value* root) { return kept.contains(root); };
   for (size_t before = 0; before != kept.size();) {
     before = kept.size();
     for (const Op* store : stores) {
-      const ir::Values roots = memory_roots(store->operands[0]);
+      const ir::Values roots = analysis::memory_roots(store->operands[0]);
       if (std::ranges::none_of(roots, is_kept)) continue;
-      if (std::ranges::all_of(roots, is_kept) && can_keep(*store, footprints)) continue;
+      if (std::ranges::all_of(roots, is_kept) && can_keep(*store, dependences)) continue;
       for (const Value* root : roots) kept.erase(root);
     }
   }
@@ -60,13 +60,13 @@ void refuse_unmarkable(const ir::Kernel& kernel, const Value* array, const Op& s
 
 }  // namespace
 
-KeptGradients keep_gradients(ir::Kernel& forward, const Footprints& footprints,
+KeptGradients keep_gradients(ir::Kernel& forward, const analysis::Dependences& dependences,
                              const ir::Values& wanted, const ir::ValueMap& gradient_of) {
   KeptGradients kept = {{wanted.begin(), wanted.end()}, {}};
   const Stores stores = stores_of(forward);
-  drop_consumed(kept.arrays, stores, footprints);
+  drop_consumed(kept.arrays, stores, dependences);
   const auto may_repeat = [&](const Op* store) {
-    return !footprints.is_exclusive(*store) || footprints.follows_write(*store);
+    return !dependences.is_exclusive(*store) || dependences.follows_write(*store);
   };
   for (const Value* array : wanted) {
     Stores own;
@@ -74,7 +74,7 @@ KeptGradients keep_gradients(ir::Kernel& forward, const Footprints& footprints,
                          [&](const Op* store) { return is_view_of(store->operands[0], array); });
     if (!kept.arrays.contains(array) || own.empty()) continue;
     refuse_unmarkable(forward, array, *own[0]);
-    if (std::ranges::any_of(own, [&](const Op* store) { return footprints.is_read_back(*store); }))
+    if (std::ranges::any_of(own, [&](const Op* store) { return dependences.is_read_back(*store); }))
       kept.read_back = array;
     const int gradient = gradient_of.at(array)->index();
     kept.marks[array] =

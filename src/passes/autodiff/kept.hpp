@@ -1,6 +1,6 @@
 #pragma once
 
-#include "passes/autodiff/footprints.hpp"
+#include "analysis/dependences.hpp"
 
 // A store normally takes its element's gradient and leaves zero, which is what keeps any other
 // store to that element from counting it again. A kept gradient cannot be zeroed, so its stores
@@ -18,7 +18,7 @@ struct KeptGradients {
 
 /// Keeps the gradients of the `wanted` parameters, where that can be done, and adds the
 /// parameters for their marks.
-KeptGradients keep_gradients(ir::Kernel& forward, const Footprints& footprints,
+KeptGradients keep_gradients(ir::Kernel& forward, const analysis::Dependences& dependences,
                              const ir::Values& wanted, const ir::ValueMap& gradient_of);
 
 }  // namespace tilec::passes::autodiff

@@ -1,6 +1,6 @@
 #include "passes/autodiff/launch_checks.hpp"
 
-#include "passes/aliases.hpp"
+#include "analysis/memory.hpp"
 #include "passes/autodiff/sweep.hpp"
 
 namespace tilec::passes::autodiff {
@@ -34,7 +34,7 @@ void LaunchChecks::check_gradient(size_t index, size_t of, bool consumed) {
 void LaunchChecks::check_raw_memory() {
   std::set<size_t> gradients;
   for (const Op* raw : ir::find_ops(*kernel_.body, OpKind::RawMemory)) {
-    for (const Value* root : memory_roots(raw->operands[0])) {
+    for (const Value* root : analysis::memory_roots(raw->operands[0])) {
       if (root->op != nullptr || root->index() < std::ssize(written_)) continue;
       if (root->type.is_list()) refuse(*raw, "the raw memory of a list's item has no gradient");
       gradients.insert(root->index());
@@ -58,7 +58,7 @@ void LaunchChecks::check_inputs_survive() {
   std::set<size_t> read;
   ir::walk(*kernel_.body, [&](const Op& op) {
     if (!op.is(ir::Reads)) return;
-    for (const Value* root : memory_roots(op.operands[0])) {
+    for (const Value* root : analysis::memory_roots(op.operands[0])) {
       if (root->op == nullptr && root->index() < std::ssize(written_)) read.insert(root->index());
     }
   });

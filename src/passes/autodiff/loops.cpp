@@ -121,7 +121,7 @@ class Sweep::LoopReversal {
     for (size_t i = 0; i < loop_.carried_count(); ++i) {
       const Value* carried = loop_.carried(i);
       Value* given = build.region().add_argument(carried->type, carried->name);
-      const Value* step = induction_step(carried);
+      const Value* step = analysis::induction_step(carried);
       arguments.push_back(step != nullptr ? counted(carried, loop_.initial(i), step) : given);
     }
     return arguments;
@@ -182,7 +182,7 @@ class Sweep::LoopReversal {
     const Values written = sweep_.buffers_of(site_.op, ir::Writes);
     for (Value* buffer : std::exchange(buffers_, {})) {
       if (std::ranges::count(written, buffer) != 0) {
-        if (!buffer->op->attributes.per_lane && sweep_.activity_.variation.diverges(site_.op))
+        if (!buffer->op->attributes.per_lane && sweep_.activity_.divergence.diverges(site_.op))
           refuse(site_.op, "lanes make different numbers of trips while they change a shared tile");
         buffers_.push_back(buffer);
         first_contents_.push_back(sweep_.snapshot(site_, buffer));

@@ -3,7 +3,7 @@
 
 #include <algorithm>
 
-#include "passes/aliases.hpp"
+#include "analysis/memory.hpp"
 #include "passes/autodiff/sweep.hpp"
 
 namespace tilec::passes::autodiff {
@@ -19,7 +19,7 @@ namespace {
 bool is_buffer(const Value* root) { return root->op != nullptr; }
 
 bool touches_buffer(const Op& op) {
-  const Values roots = memory_roots(op.operands[0]);
+  const Values roots = analysis::memory_roots(op.operands[0]);
   const auto buffers = std::ranges::count_if(roots, is_buffer);
   if (buffers > 0 && buffers < std::ssize(roots))
     refuse(op, "the memory here is a local on some paths, and a parameter on others");
@@ -33,9 +33,9 @@ Value* zeros_like(ir::Builder& build, const Place& place) {
 }  // namespace
 
 std::string Sweep::overwritten_reason(const Op& op) const {
-  const Op* write = footprints_.overwriter(op);
+  const Op* write = dependences_.overwriter(op);
   if (write == nullptr) return "";
-  return cat("the gradient needs the values of `", memory_roots(op.operands[0])[0]->name,
+  return cat("the gradient needs the values of `", analysis::memory_roots(op.operands[0])[0]->name,
              "` from here, and ", short_position(write->location.span), " may overwrite them\n",
              "write the new values to another array");
 }
@@ -47,7 +47,7 @@ void Sweep::replay_access(Builder& build, const Op& op) {
     if (op.kind != OpKind::Atomic) twin.attributes.order = ir::MemoryOrder::Weak;
     if (!local) twin.attributes.text = overwritten_reason(op);
   }
-  if (op.kind == OpKind::Atomic && !(local && footprints_.is_exclusive(op))) {
+  if (op.kind == OpKind::Atomic && !(local && dependences_.is_exclusive(op))) {
     Value* old = primal_[op.result()] = Place::of(op, primal_).read(build);
     old->op->attributes.text =
         "the gradient needs what this atomic operation returned, which cannot be had again\n"
@@ -59,7 +59,7 @@ Place Sweep::gradient_place(const Op& op) const {
   Place place = Place::of(op, primal_);
   place.array = primal(gradients_.of.at(op.operands[0]));
   // A launch checks the shape of every gradient but those in a list.
-  if (std::ranges::any_of(memory_roots(op.operands[0]),
+  if (std::ranges::any_of(analysis::memory_roots(op.operands[0]),
                           [](const Value* root) { return root->type.is_list(); })) {
     place.attributes.in_bounds = false;
   }
@@ -94,8 +94,8 @@ Values Sweep::if_present(Builder& build, Place& place, const Arm& use) {
 }
 
 Values Sweep::if_exclusive(Builder& build, const Op& op, const Arm& plain, const Arm& atomic) {
-  if (!footprints_.is_exclusive(op)) return atomic(build);
-  const Value* root = memory_roots(op.operands[0])[0];
+  if (!dependences_.is_exclusive(op)) return atomic(build);
+  const Value* root = analysis::memory_roots(op.operands[0])[0];
   if (is_buffer(root)) return plain(build);
   plainly_updated.insert(gradients_.of.at(root)->index());
   return choose(build, lie_apart_, plain, atomic);
@@ -113,7 +113,7 @@ void Sweep::reverse_read(Builder& build, const Op& op) {
   }
   if (!gradients_.of.contains(op.operands[0])) return;
   Place place = gradient_place(op);
-  place.attributes.per_lane = activity_.is_by_lane(op);
+  place.attributes.per_lane = activity_.divergence.is_by_lane(op);
   Value* g =
       place.attributes.per_lane ? adjoint(build, op.result()) : block_adjoint(build, op.result());
   const auto plain = [&](Builder& inner) {

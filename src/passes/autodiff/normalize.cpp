@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <ranges>
 
-#include "passes/aliases.hpp"
+#include "analysis/dependences.hpp"
+#include "analysis/memory.hpp"
 #include "passes/autodiff/buffers.hpp"
-#include "passes/autodiff/footprints.hpp"
 #include "passes/passes.hpp"
 
 namespace tilec::passes::autodiff {
@@ -98,7 +98,7 @@ const Op* store_before(const ir::Kernel& kernel, const Op& read) {
       if (place.indices == wanted.indices) return &op;
       if (place.mask != nullptr && differ_in_a_constant(place.indices, wanted.indices)) continue;
     }
-    if (may_alias(kernel, place.array, wanted.array)) break;
+    if (analysis::may_alias(kernel, place.array, wanted.array)) break;
   }
   return nullptr;
 }
@@ -116,8 +116,8 @@ std::optional<OpKind> direct_combiner(const Op& op) {
 }
 
 bool takes_lanes_element(const Op& extract, const ir::Kernel& kernel, const Activity& activity) {
-  const auto varies = [&](const Value* value) { return activity.variation.varies(value); };
-  return extract.result()->rank() == 0 && !activity.is_divergent(extract) &&
+  const auto varies = [&](const Value* value) { return activity.divergence.varies(value); };
+  return extract.result()->rank() == 0 && !activity.divergence.is_divergent(extract) &&
          extract.operands.back()->made_by(OpKind::LaneId) != nullptr &&
          extract.operands[0]->shape().back() == kernel.launch.block_dim &&
          std::ranges::count_if(extract.operands, varies) == 1;
@@ -127,13 +127,13 @@ void normalize(ir::Kernel& kernel, const ir::Values& differentiated) {
   share_ids_and_arrays(kernel);
   narrow_lifetimes(kernel);
   const Activity activity(kernel, differentiated);
-  const Footprints footprints(kernel, activity);
+  const analysis::Dependences dependences(kernel, activity.divergence);
   std::vector<Op*> ops;
   ir::walk(*kernel.body, [&](Op& op) { ops.push_back(&op); });
   ir::ValueMap replaced;
   ir::ValueMap buffers;
   for (Op* op : ops) {
-    if (op->is(ir::Reads) && !op->is(ir::Writes) && footprints.overwriter(*op) != nullptr) {
+    if (op->is(ir::Reads) && !op->is(ir::Writes) && dependences.overwriter(*op) != nullptr) {
       if (const Op* store = store_before(kernel, *op)) {
         Builder build = Builder::before(*op);
         replaced[op->result()] = build.apply(
@@ -143,8 +143,8 @@ void normalize(ir::Kernel& kernel, const ir::Values& differentiated) {
     if (!activity.is_active(*op)) continue;
     if ((op->kind == OpKind::Reduce || op->kind == OpKind::Scan) && !direct_combiner(*op))
       expand_combiner(*op, replaced);
-    if (op->kind == OpKind::Extract && op->result()->rank() == 0 && activity.is_by_lane(*op) &&
-        !takes_lanes_element(*op, kernel, activity)) {
+    if (op->kind == OpKind::Extract && op->result()->rank() == 0 &&
+        activity.divergence.is_by_lane(*op) && !takes_lanes_element(*op, kernel, activity)) {
       Value*& buffer = buffers[op->operands[0]];
       if (buffer == nullptr) buffer = buffer_for(op->operands[0], op->location);
       replaced[op->result()] = read_from_buffer(*op, buffer);

@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <ranges>
 
-#include "passes/aliases.hpp"
+#include "analysis/memory.hpp"
 #include "passes/autodiff/autodiff.hpp"
 #include "passes/autodiff/sweep.hpp"
 
@@ -39,13 +39,13 @@ void expand(Op& call, bool by_lane, ir::ValueMap& replaced) {
   std::erase_if(inputs, [](const Value* input) { return !input->type.is_tile(); });
   normalize(function, inputs);
   const Activity activity(function, inputs);
-  const Footprints footprints(function, activity);
+  const analysis::Dependences dependences(function, activity.divergence);
   const GradientArrays gradients = add_gradient_arrays(function, activity, {});
 
   ir::Region code;
   ir::Builder build(code, call.location);
   const Values slopes =
-      Sweep(function, activity, footprints, gradients, {}).slopes(build, arguments);
+      Sweep(function, activity, dependences, gradients, {}).slopes(build, arguments);
   ir::walk(code, [&](Op& op) {
     if (by_lane && (op.is(ir::Writes) || op.kind == OpKind::Alloc)) op.attributes.per_lane = true;
   });
@@ -61,7 +61,7 @@ void expand_slopes(ir::Kernel& kernel) {
   for (Op* call : std::views::reverse(calls)) {  // the inner ones first
     ir::walk(call->region(), [&](const Op& op) {
       if (!ir::Access::matches(op) || !op.is(ir::Writes)) return;
-      for (const Value* root : memory_roots(op.operands[0])) {
+      for (const Value* root : analysis::memory_roots(op.operands[0])) {
         if (!call->region().encloses(root->home()))
           refuse(op, "the function writes to its arguments");
       }
@@ -69,7 +69,7 @@ void expand_slopes(ir::Kernel& kernel) {
     if (!ir::find_ops(call->region(), OpKind::LanesToTile).empty())
       refuse(*call, "the function shares values between lanes");
     ir::ValueMap replaced;
-    expand(*call, kernel.launch.block_dim > 0 && !is_collective(*call), replaced);
+    expand(*call, kernel.launch.block_dim > 0 && !analysis::is_collective(*call), replaced);
     ir::replace_uses(*call->parent, replaced);
     call->erase();
   }

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <ranges>
 
-#include "passes/aliases.hpp"
+#include "analysis/memory.hpp"
 
 namespace tilec::passes::autodiff {
 
@@ -184,7 +184,7 @@ Values Sweep::buffers_of(const Op& op, ir::Trait use) const {
   Values buffers;
   const auto visit = [&](const Op& inner) {
     if (!ir::Access::matches(inner) || !inner.is(use)) return;
-    for (Value* root : memory_roots(inner.operands[0])) {
+    for (Value* root : analysis::memory_roots(inner.operands[0])) {
       if (root->op != nullptr && is_outside(root, op) && !gradients_.buffers.contains(root) &&
           std::ranges::count(buffers, root) == 0) {
         buffers.push_back(root);
@@ -198,7 +198,7 @@ Values Sweep::buffers_of(const Op& op, ir::Trait use) const {
 
 Value* Sweep::snapshot(const Site& site, const Value* buffer) const {
   const Op& like = *buffer->op;
-  if (!like.attributes.per_lane && activity_.is_divergent(site.op)) {
+  if (!like.attributes.per_lane && activity_.divergence.is_divergent(site.op)) {
     refuse(site.op, "only some lanes get here, and it needs the old values of a tile that changes",
            "read the tile's elements before the lanes part ways");
   }
@@ -250,7 +250,8 @@ void Sweep::reverse_custom(Builder& build, const Site& site) {
   const Op& op = site.op;
   const bool own = has_own_gradient(op);
   const auto is_split = [&](const Value* value) {
-    return activity_.is_split(value) && (!is_collective(op) || activity_.variation.varies(value));
+    return activity_.is_split(value) &&
+           (!analysis::is_collective(op) || activity_.divergence.varies(value));
   };
   Values arguments = primals(op.operands);
   for (const Value* result : own ? op.result_values() : Values()) {

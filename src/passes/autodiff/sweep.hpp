@@ -19,11 +19,12 @@ namespace tilec::passes::autodiff {
 /// The members are defined in sweep.cpp, and in the file that each group names.
 class Sweep {
  public:
-  Sweep(const ir::Kernel& forward, const Activity& activity, const Footprints& footprints,
-        const GradientArrays& gradients, ir::ValueMap marks)
+  Sweep(const ir::Kernel& forward, const Activity& activity,
+        const analysis::Dependences& dependences, const GradientArrays& gradients,
+        ir::ValueMap marks)
       : forward_(forward),
         activity_(activity),
-        footprints_(footprints),
+        dependences_(dependences),
         gradients_(gradients),
         marks_(std::move(marks)) {}
 
@@ -100,7 +101,7 @@ class Sweep {
 
   const ir::Kernel& forward_;
   const Activity& activity_;
-  const Footprints& footprints_;
+  const analysis::Dependences& dependences_;
   const GradientArrays& gradients_;
   ir::ValueMap marks_;  ///< of the arrays whose gradients stores leave
   Value* lie_apart_ = nullptr;

@@ -1,7 +1,8 @@
 #include <limits>
 
+#include "analysis/integers.hpp"
 #include "codegen/cuda/passes/gpu_passes.hpp"
-#include "passes/affine.hpp"
+#include "passes/boxes.hpp"
 #include "passes/passes.hpp"
 
 namespace tilec::codegen::cuda {
@@ -14,33 +15,38 @@ using ir::OpKind;
 using ir::Value;
 
 /// A scalar that is true only if every element of `a` is less than, or at most, those of `b`.
-Value* all_ordered(Builder& build, OpKind order, Value* a, Value* b) {
-  const auto low = a->dtype() == DType::I32 ? passes::affine_form(build, a) : std::nullopt;
-  const auto high = low ? passes::affine_form(build, b) : std::nullopt;
+Value* all_ordered(Builder& build, const analysis::Integers& integers, OpKind order, Value* a,
+                   Value* b) {
+  const auto low = a->dtype() == DType::I32 ? integers.progression(a) : std::nullopt;
+  const auto high = low ? integers.progression(b) : std::nullopt;
   if (!low || !high) return build.boolean(false);
   const auto wide = [&](int64_t number) { return build.integer(number, DType::I64); };
-  const auto end = [&](const passes::Affine& form, bool last) {
-    const auto [least, most] = form.span(a->shape());
-    return build.apply(OpKind::Add, {build.cast(form.base, DType::I64), wide(last ? most : least)});
+  Value* first_a = passes::first_element(build, a);
+  Value* first_b = passes::first_element(build, b);
+  const auto end = [&](Value* first, int64_t added) {
+    return build.apply(OpKind::Add, {build.cast(first, DType::I64), wide(added)});
   };
-  Value* holds = build.apply(order, {end(*low, true), end(*high, false)});
-  if (!low->is_exact(a->shape()) || !high->is_exact(a->shape())) {
+  Value* holds = build.apply(order, {end(first_a, low->most), end(first_b, high->least)});
+  if (!low->exact || !high->exact) {
     using Limits = std::numeric_limits<int32_t>;
-    holds = build.apply(OpKind::And,
-                        {holds, build.apply(OpKind::Le, {wide(Limits::min()), end(*low, false)})});
-    holds = build.apply(OpKind::And,
-                        {holds, build.apply(OpKind::Le, {end(*high, true), wide(Limits::max())})});
+    holds = build.apply(
+        OpKind::And,
+        {holds, build.apply(OpKind::Le, {wide(Limits::min()), end(first_a, low->least)})});
+    holds = build.apply(
+        OpKind::And,
+        {holds, build.apply(OpKind::Le, {end(first_b, high->most), wide(Limits::max())})});
   }
   return holds;
 }
 
 /// A scalar that is true only if every element of a mask is `truth`.
-Value* all_are(Builder& build, Value* mask, bool truth, int depth = 6) {
+Value* all_are(Builder& build, const analysis::Integers& integers, Value* mask, bool truth,
+               int depth = 6) {
   if (mask->type.is_scalar()) return truth ? mask : build.apply(OpKind::Not, {mask});
   const Op* op = mask->op;
   if (op == nullptr || depth == 0) return build.boolean(false);
   const auto operand = [&](size_t i, bool wanted) {
-    return all_are(build, op->operands[i], wanted, depth - 1);
+    return all_are(build, integers, op->operands[i], wanted, depth - 1);
   };
   switch (op->kind) {
     case OpKind::Broadcast:
@@ -53,8 +59,8 @@ Value* all_are(Builder& build, Value* mask, bool truth, int depth = 6) {
                          {operand(0, truth), operand(1, truth)});
     case OpKind::Lt:
     case OpKind::Le:
-      return truth ? all_ordered(build, op->kind, op->operands[0], op->operands[1])
-                   : all_ordered(build, op->kind == OpKind::Lt ? OpKind::Le : OpKind::Lt,
+      return truth ? all_ordered(build, integers, op->kind, op->operands[0], op->operands[1])
+                   : all_ordered(build, integers, op->kind == OpKind::Lt ? OpKind::Le : OpKind::Lt,
                                  op->operands[1], op->operands[0]);
     default: return build.boolean(false);
   }
@@ -75,7 +81,7 @@ void skip_masks(ir::Kernel& kernel) {
             int64_t{kLeastPerThread} * kernel.gpu->threads)
       continue;
     Builder build = Builder::before(*select);
-    Value* interior = all_are(build, select->operands[0], usual);
+    Value* interior = all_are(build, analysis::Integers(kernel), select->operands[0], usual);
     if (interior->constant()) continue;
     Value* at_edge = build.apply(OpKind::Not, {interior});
     if (at_edge->name.empty()) at_edge->name = "at_edge";

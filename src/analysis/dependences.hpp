@@ -2,16 +2,16 @@
 
 #include <set>
 
-#include "passes/autodiff/activity.hpp"
-#include "passes/autodiff/affine.hpp"
+#include "analysis/divergence.hpp"
+#include "analysis/integers.hpp"
 
-namespace tilec::passes::autodiff {
+namespace tilec::analysis {
 
 /// Which elements each memory operation may touch, as far as its indices tell. Distinct parameters
 /// are taken to be distinct memory; a backward entry checks that where it matters.
-class Footprints {
+class Dependences {
  public:
-  Footprints(const ir::Kernel& kernel, const Activity& activity);
+  Dependences(const ir::Kernel& kernel, const Divergence& divergence);
 
   /// Whether nothing that runs at the same time touches the elements that this operation does, in
   /// a grid whose `unread_axes` have extent 1.
@@ -29,44 +29,46 @@ class Footprints {
   bool is_read_back(const ir::Op& op) const;
 
  private:
-  struct Touch {
+  /// The elements of one access.
+  struct Footprint {
     const ir::Op* op;
     std::vector<Affine> indices;  ///< one for each axis of the root; none if they are unknown
     std::vector<const ir::Value*> unwrapped;  ///< for each, `before_wrapping`
+    std::vector<const ir::Region*> regions;   ///< around it, outermost first
     bool in_forward;
     size_t order;
   };
   struct Memory {
-    std::vector<Touch> touches;
-    std::vector<Touch> writes;  ///< some of those
-    std::set<Atom> pinned;      ///< the atoms whose values can be told from the element
+    std::vector<Footprint> footprints;
+    std::vector<Footprint> writes;  ///< some of those
+    std::set<Atom> pinned;          ///< the atoms whose values can be told from the element
     bool exclusive = false;
   };
   struct Moment;
 
-  Touch locate(const ir::Op& op, size_t order) const;
-  std::set<Atom> pin(const std::vector<const Touch*>& touches) const;
-  bool separates(Atom atom, size_t axis, const std::vector<const Touch*>& touches,
+  Footprint locate(const ir::Op& op, size_t order) const;
+  std::set<Atom> pin(const std::vector<const Footprint*>& footprints) const;
+  bool separates(Atom atom, size_t axis, const std::vector<const Footprint*>& footprints,
                  const std::set<Atom>& known) const;
   bool is_determined(const ir::Value* id, const std::set<Atom>& pinned) const;
   bool owns_elements(const ir::Value* root, const Memory& memory) const;
   Interval distance(const Moment& moment, const Affine& first, const Affine& second) const;
   bool may_meet(const Moment& moment) const;
-  bool may_follow(const Memory& memory, const Touch& first, const Touch& second) const;
+  bool may_follow(const Memory& memory, const Footprint& first, const Footprint& second) const;
   /// The first operation `among` those on its memory for which `test(memory, own, other)` holds.
   const ir::Op* find(
-      const ir::Op& op, std::vector<Touch> Memory::*among,
-      const std::function<bool(const Memory&, const Touch&, const Touch&)>& test) const;
+      const ir::Op& op, std::vector<Footprint> Memory::*among,
+      const std::function<bool(const Memory&, const Footprint&, const Footprint&)>& test) const;
 
   const ir::Kernel& kernel_;
-  const Activity& activity_;
-  AffineForms forms_;
+  const Divergence& divergence_;
+  Integers integers_;
   std::unordered_map<const ir::Value*, Memory> memories_;
-  std::unordered_map<const ir::Op*, Touch> touches_;
+  std::unordered_map<const ir::Op*, Footprint> footprints_;
   ir::Values grid_ids_;
   std::vector<const ir::Op*> divisions_;
   const ir::Value* lane_ = nullptr;
   std::set<int> unread_axes_;
 };
 
-}  // namespace tilec::passes::autodiff
+}  // namespace tilec::analysis

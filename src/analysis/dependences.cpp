@@ -1,12 +1,12 @@
-#include "passes/autodiff/footprints.hpp"
+#include "analysis/dependences.hpp"
 
 #include <algorithm>
 
+#include "analysis/memory.hpp"
 #include "ir/access.hpp"
 #include "ir/control.hpp"
-#include "passes/aliases.hpp"
 
-namespace tilec::passes::autodiff {
+namespace tilec::analysis {
 namespace {
 
 using ir::Op;
@@ -45,50 +45,50 @@ bool strides_over_grid(const Value* index, const Value* id) {
 }  // namespace
 
 /// Two operations, the second in a later trip of `loop` or, with no loop, in the same trip.
-struct Footprints::Moment {
+struct Dependences::Moment {
   const Memory& memory;
-  const Touch& first;
-  const Touch& second;
+  const Footprint& first;
+  const Footprint& second;
   const Op* loop;
 };
 
-Footprints::Footprints(const ir::Kernel& kernel, const Activity& activity)
-    : kernel_(kernel), activity_(activity), forms_(kernel) {
+Dependences::Dependences(const ir::Kernel& kernel, const Divergence& divergence)
+    : kernel_(kernel), divergence_(divergence), integers_(kernel) {
   const OpKind id = kernel.launch.grid == ir::GridKind::Blocks ? OpKind::BlockId : OpKind::ThreadId;
   for (int axis = 0; axis < kernel.launch.most_rank; ++axis) unread_axes_.insert(axis);
   ir::walk(*kernel.body, [&](const Op& op) {
     if (op.kind == id && unread_axes_.erase(op.attributes.axis) != 0)
       grid_ids_.push_back(op.result());
     if (op.kind == OpKind::LaneId) lane_ = op.result();
-    if (op.kind >= OpKind::Div && op.kind <= OpKind::Mod && forms_.is_fixed(op.operands[1]))
+    if (op.kind >= OpKind::Div && op.kind <= OpKind::Mod && integers_.is_fixed(op.operands[1]))
       divisions_.push_back(&op);
     if (!ir::Access::matches(op)) return;
-    const Touch& touch = touches_[&op] = locate(op, touches_.size());
+    const Footprint& footprint = footprints_[&op] = locate(op, footprints_.size());
     for (const Value* root : memory_roots(op.operands[0])) {
-      memories_[root].touches.push_back(touch);
-      if (op.is(ir::Writes)) memories_[root].writes.push_back(touch);
+      memories_[root].footprints.push_back(footprint);
+      if (op.is(ir::Writes)) memories_[root].writes.push_back(footprint);
     }
   });
   for (auto& [root, memory] : memories_) {
-    std::vector<const Touch*> all;
-    for (const Touch& touch : memory.touches) all.push_back(&touch);
+    std::vector<const Footprint*> all;
+    for (const Footprint& footprint : memory.footprints) all.push_back(&footprint);
     memory.pinned = pin(all);
     memory.exclusive = owns_elements(root, memory);
   }
 }
 
-Footprints::Touch Footprints::locate(const Op& op, size_t order) const {
+Dependences::Footprint Dependences::locate(const Op& op, size_t order) const {
   const ir::Access access(op);
-  Touch touch = {&op, {}, {}, is_in_forward(op), order};
+  Footprint footprint = {&op, {}, {}, regions_around(op), is_in_forward(op), order};
   const auto insert = [&](int axis, const Affine& form, const Value* index) {
-    touch.indices.insert(touch.indices.begin() + axis, form);
-    touch.unwrapped.insert(touch.unwrapped.begin() + axis,
-                           index != nullptr ? AffineForms::before_wrapping(index) : nullptr);
+    footprint.indices.insert(footprint.indices.begin() + axis, form);
+    footprint.unwrapped.insert(footprint.unwrapped.begin() + axis,
+                               index != nullptr ? before_wrapping(index) : nullptr);
   };
   int axis = 0;
   for (const Value* index : access.indices()) {
     const bool spans = access.is_box() && access.tile().shape[axis] > 1;
-    insert(axis, forms_.of(index).plus({{{Atom{nullptr, axis}, 1}}}, spans ? 1 : 0),
+    insert(axis, integers_.form(index).plus({{{Atom{nullptr, axis}, 1}}}, spans ? 1 : 0),
            spans ? nullptr : index);
     ++axis;
   }
@@ -97,63 +97,64 @@ Footprints::Touch Footprints::locate(const Op& op, size_t order) const {
     const Op* view = array->op;
     axis = view != nullptr ? view->attributes.axis : 0;
     if (array->made_by(OpKind::Slice) != nullptr) {
-      touch.indices[axis] = touch.indices[axis].plus(forms_.of(view->operands[1]));
-      touch.unwrapped[axis] = nullptr;
+      footprint.indices[axis] = footprint.indices[axis].plus(integers_.form(view->operands[1]));
+      footprint.unwrapped[axis] = nullptr;
     } else if (array->made_by(OpKind::SubArray) != nullptr) {
-      insert(axis, forms_.of(view->operands[1]), view->operands[1]);
+      insert(axis, integers_.form(view->operands[1]), view->operands[1]);
     } else if (array->made_by(OpKind::Field) != nullptr) {
       insert(array->rank(), {{}, view->attributes.offset}, nullptr);
     } else if (array->made_by(OpKind::GradientOf) == nullptr) {
-      touch.indices.clear();
+      footprint.indices.clear();
       break;
     }
     array = view->operands[0];
   }
-  return touch;
+  return footprint;
 }
 
 /// An index `64 * block + i`, with i below 64, tells the block: what surrounds the atom, over all
-/// the touches, spans less than one step of it.
-bool Footprints::separates(Atom atom, size_t axis, const std::vector<const Touch*>& touches,
-                           const std::set<Atom>& known) const {
-  const int64_t step = touches[0]->indices[axis].coefficient(atom);
+/// the footprints, spans less than one step of it.
+bool Dependences::separates(Atom atom, size_t axis, const std::vector<const Footprint*>& footprints,
+                            const std::set<Atom>& known) const {
+  const int64_t step = footprints[0]->indices[axis].coefficient(atom);
   std::optional<Affine> common;
   Interval span = {Interval::kEndless, -Interval::kEndless};
-  for (const Touch* touch : touches) {
-    Affine rest = touch->indices[axis];
+  for (const Footprint* footprint : footprints) {
+    Affine rest = footprint->indices[axis];
     Affine settled;
-    for (const auto& [other, count] : touch->indices[axis].terms) {
+    for (const auto& [other, count] : footprint->indices[axis].terms) {
       if (other == atom || known.contains(other) ||
-          (other.value != nullptr && forms_.is_fixed(other.value))) {
+          (other.value != nullptr && integers_.is_fixed(other.value))) {
         settled.terms.insert(rest.terms.extract(other));
       }
     }
     if (common && common->terms != settled.terms) return false;
     common = settled;
-    const Interval range = forms_.range(rest, ir::Access(*touch->op).tile().shape);
+    const Interval range = integers_.range(rest, ir::Access(*footprint->op).tile().shape);
     span = {std::min(span.low, range.low), std::max(span.high, range.high)};
   }
   return span.high - span.low < static_cast<double>(std::abs(step));
 }
 
-std::set<Atom> Footprints::pin(const std::vector<const Touch*>& touches) const {
+std::set<Atom> Dependences::pin(const std::vector<const Footprint*>& footprints) const {
   std::set<Atom> pinned;
-  if (std::ranges::any_of(touches, [](const Touch* touch) { return touch->indices.empty(); }))
+  if (std::ranges::any_of(footprints,
+                          [](const Footprint* footprint) { return footprint->indices.empty(); }))
     return pinned;
   for (size_t before = 1; before != pinned.size();) {
     before = pinned.size();
-    for (size_t axis = 0; axis < touches[0]->indices.size(); ++axis) {
-      for (const auto& [atom, count] : touches[0]->indices[axis].terms) {
+    for (size_t axis = 0; axis < footprints[0]->indices.size(); ++axis) {
+      for (const auto& [atom, count] : footprints[0]->indices[axis].terms) {
         const bool is_own = atom.value == nullptr || atom.value->rank() > 0;
-        if (pinned.contains(atom) || (is_own && touches.size() > 1)) continue;
-        if (separates(atom, axis, touches, pinned)) pinned.insert(atom);
+        if (pinned.contains(atom) || (is_own && footprints.size() > 1)) continue;
+        if (separates(atom, axis, footprints, pinned)) pinned.insert(atom);
       }
     }
   }
   return pinned;
 }
 
-bool Footprints::is_determined(const Value* id, const std::set<Atom>& pinned) const {
+bool Dependences::is_determined(const Value* id, const std::set<Atom>& pinned) const {
   if (pinned.contains({id}) ||
       std::ranges::any_of(pinned, [&](Atom atom) { return strides_over_grid(atom.value, id); })) {
     return true;
@@ -169,26 +170,27 @@ bool Footprints::is_determined(const Value* id, const std::set<Atom>& pinned) co
   return false;
 }
 
-bool Footprints::owns_elements(const Value* root, const Memory& memory) const {
+bool Dependences::owns_elements(const Value* root, const Memory& memory) const {
   const Op* buffer = root->made_by(OpKind::Alloc);
   if (buffer != nullptr && buffer->attributes.per_lane) return true;
   const bool owns_id = std::ranges::all_of(
       grid_ids_, [&](const Value* id) { return is_determined(id, memory.pinned); });
   if (buffer == nullptr && (!owns_id || kernel_.launch.grid == ir::GridKind::Threads))
     return owns_id;
-  const bool by_lanes = std::ranges::any_of(
-      memory.touches, [&](const Touch& touch) { return activity_.is_by_lane(*touch.op); });
+  const bool by_lanes = std::ranges::any_of(memory.footprints, [&](const Footprint& footprint) {
+    return divergence_.is_by_lane(*footprint.op);
+  });
   return !by_lanes || (lane_ != nullptr && is_determined(lane_, memory.pinned));
 }
 
-bool Footprints::is_exclusive(const Op& op) const {
+bool Dependences::is_exclusive(const Op& op) const {
   const ir::Values roots = memory_roots(op.operands[0]);
   if (roots.size() != 1 || roots[0]->type.is_list() || !memories_.at(roots[0]).exclusive)
     return false;
   const ir::Shape& shape = ir::Access(op).tile().shape;
-  const Touch& touch = touches_.at(&op);
-  if (touch.indices.empty()) return false;
-  const std::set<Atom> pinned = pin({&touch});
+  const Footprint& footprint = footprints_.at(&op);
+  if (footprint.indices.empty()) return false;
+  const std::set<Atom> pinned = pin({&footprint});
   for (int axis = 0; axis < std::ssize(shape); ++axis) {
     if (shape[axis] > 1 && !pinned.contains({nullptr, axis})) return false;
   }
@@ -196,56 +198,62 @@ bool Footprints::is_exclusive(const Op& op) const {
 }
 
 /// What `second - first` may be.
-Interval Footprints::distance(const Moment& moment, const Affine& first,
-                              const Affine& second) const {
+Interval Dependences::distance(const Moment& moment, const Affine& first,
+                               const Affine& second) const {
   const auto is_inside = [&](const Value* value) {
     return moment.loop != nullptr &&
            std::ranges::any_of(moment.loop->regions,
                                [&](const auto& region) { return region->encloses(value->home()); });
   };
-  Affine before = first;
-  Affine after = second;
-  Interval steps = {0, 0};
-  for (const auto& [atom, count] : first.terms) {
+  // What an atom that both have adds between the two, if that is known better than by its range.
+  const auto change = [&](Atom atom, int64_t count) -> std::optional<Interval> {
     const Value* value = atom.value;
-    if (value == nullptr || value->rank() > 0 || second.coefficient(atom) != count) continue;
-    const bool is_id =
-        activity_.variation.varies(value) || std::ranges::count(grid_ids_, value) > 0;
-    if (is_id && !moment.memory.exclusive && !moment.memory.pinned.contains(atom)) continue;
-    if (is_inside(value) && !forms_.is_fixed(value)) {
-      const Value* step = induction_step(value);
-      if (step == nullptr || value->region->parent != moment.loop) continue;
-      const Interval range = forms_.range(forms_.of(step), {});
-      if (range.low < 0 && range.high > 0) continue;
-      const bool is_index = ir::incoming_values(value).empty();  // whose step is not zero
-      const double least = std::max({range.low, -range.high, is_index ? 1.0 : 0.0});
-      steps = steps + Interval{least} * (range.high > 0 ? count : -count);
-    }
-    before.terms.erase(atom);
-    after.terms.erase(atom);
+    if (value == nullptr || value->rank() > 0 ||
+        first.coefficient(atom) != second.coefficient(atom))
+      return std::nullopt;
+    const bool is_id = divergence_.varies(value) || std::ranges::count(grid_ids_, value) > 0;
+    if (is_id && !moment.memory.exclusive && !moment.memory.pinned.contains(atom))
+      return std::nullopt;
+    if (!is_inside(value) || integers_.is_fixed(value)) return Interval{0, 0};
+    const Value* step = induction_step(value);
+    if (step == nullptr || value->region->parent != moment.loop) return std::nullopt;
+    const Interval range = integers_.range(step);
+    if (range.low < 0 && range.high > 0) return std::nullopt;
+    const bool is_index = ir::incoming_values(value).empty();  // whose step is not zero
+    const double least = std::max({range.low, -range.high, is_index ? 1.0 : 0.0});
+    return Interval{least} * (range.high > 0 ? count : -count);
+  };
+  const auto range = [&](Atom atom, const Footprint& of) {
+    return integers_.range(atom, ir::Access(*of.op).tile().shape);
+  };
+  Interval sum = Interval{1, 1} * (second.constant - first.constant);
+  for (const auto& [atom, count] : first.terms)
+    sum = sum + change(atom, count).value_or(range(atom, moment.first) * -count);
+  for (const auto& [atom, count] : second.terms) {
+    if (!change(atom, count)) sum = sum + range(atom, moment.second) * count;
   }
-  return steps + forms_.range(after, ir::Access(*moment.second.op).tile().shape) +
-         forms_.range(before, ir::Access(*moment.first.op).tile().shape) * -1;
+  return sum;
 }
 
-bool Footprints::may_meet(const Moment& moment) const {
-  const Touch& first = moment.first;
-  const Touch& second = moment.second;
+bool Dependences::may_meet(const Moment& moment) const {
+  const Footprint& first = moment.first;
+  const Footprint& second = moment.second;
   for (size_t axis = 0; axis < std::min(first.indices.size(), second.indices.size()); ++axis) {
     const Interval gap = distance(moment, first.indices[axis], second.indices[axis]);
     if (gap.low > 0 || gap.high < 0) return false;
     if (first.unwrapped[axis] == nullptr || second.unwrapped[axis] == nullptr) continue;
     // Rows t and t + 1 are neighbours from whichever end they count.
-    const Interval step =
-        distance(moment, forms_.of(first.unwrapped[axis]), forms_.of(second.unwrapped[axis]));
+    const Interval step = distance(moment, integers_.form(first.unwrapped[axis]),
+                                   integers_.form(second.unwrapped[axis]));
     if (step.low == step.high && std::abs(step.low) == 1) return false;
   }
   return true;
 }
 
-bool Footprints::may_follow(const Memory& memory, const Touch& first, const Touch& second) const {
-  const std::vector<const ir::Region*> a = regions_around(*first.op);
-  const std::vector<const ir::Region*> b = regions_around(*second.op);
+bool Dependences::may_follow(const Memory& memory, const Footprint& first,
+                             const Footprint& second) const {
+  const std::vector<const ir::Region*>& a = first.regions;
+  const std::vector<const ir::Region*>& b = second.regions;
   for (size_t depth = 1; depth < std::min(a.size(), b.size()); ++depth) {
     const Op* owner = a[depth]->parent;
     if (owner != b[depth]->parent) break;
@@ -255,45 +263,47 @@ bool Footprints::may_follow(const Memory& memory, const Touch& first, const Touc
   return first.order < second.order && may_meet({memory, first, second, nullptr});
 }
 
-const Op* Footprints::find(
-    const Op& op, std::vector<Touch> Memory::*among,
-    const std::function<bool(const Memory&, const Touch&, const Touch&)>& test) const {
-  const Touch& own = touches_.at(&op);
+const Op* Dependences::find(
+    const Op& op, std::vector<Footprint> Memory::*among,
+    const std::function<bool(const Memory&, const Footprint&, const Footprint&)>& test) const {
+  const Footprint& own = footprints_.at(&op);
   if (!own.in_forward) return nullptr;
   for (const Value* root : memory_roots(op.operands[0])) {
     const Memory& memory = memories_.at(root);
-    for (const Touch& other : memory.*among) {
+    for (const Footprint& other : memory.*among) {
       if (other.in_forward && test(memory, own, other)) return other.op;
     }
   }
   return nullptr;
 }
 
-const Op* Footprints::overwriter(const Op& op) const {
-  return find(op, &Memory::writes, [&](const Memory& memory, const Touch& own, const Touch& other) {
-    return !commute(op, *other.op) && may_follow(memory, own, other);
-  });
+const Op* Dependences::overwriter(const Op& op) const {
+  return find(op, &Memory::writes,
+              [&](const Memory& memory, const Footprint& own, const Footprint& other) {
+                return !commute(op, *other.op) && may_follow(memory, own, other);
+              });
 }
 
-bool Footprints::follows_read(const Op& op) const {
-  return find(op, &Memory::touches,
-              [&](const Memory& memory, const Touch& own, const Touch& other) {
+bool Dependences::follows_read(const Op& op) const {
+  return find(op, &Memory::footprints,
+              [&](const Memory& memory, const Footprint& own, const Footprint& other) {
                 return other.op->is(ir::Reads) && !commute(op, *other.op) &&
                        may_follow(memory, other, own);
               }) != nullptr;
 }
 
-bool Footprints::is_read_back(const Op& op) const {
-  return find(op, &Memory::touches,
-              [&](const Memory& memory, const Touch& own, const Touch& other) {
+bool Dependences::is_read_back(const Op& op) const {
+  return find(op, &Memory::footprints,
+              [&](const Memory& memory, const Footprint& own, const Footprint& other) {
                 return !other.op->is(ir::Writes) && may_follow(memory, own, other);
               }) != nullptr;
 }
 
-bool Footprints::follows_write(const Op& op) const {
-  return find(op, &Memory::writes, [&](const Memory& memory, const Touch& own, const Touch& other) {
-           return may_follow(memory, other, own);
-         }) != nullptr;
+bool Dependences::follows_write(const Op& op) const {
+  return find(op, &Memory::writes,
+              [&](const Memory& memory, const Footprint& own, const Footprint& other) {
+                return may_follow(memory, other, own);
+              }) != nullptr;
 }
 
-}  // namespace tilec::passes::autodiff
+}  // namespace tilec::analysis

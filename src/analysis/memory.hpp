@@ -1,0 +1,36 @@
+#pragma once
+
+#include "ir/kernel.hpp"
+
+// Which memory operations read and write. dependences.hpp goes on from there to single elements.
+
+namespace tilec::analysis {
+
+/// The parameters and Allocs whose memory an array may be a view of.
+ir::Values memory_roots(ir::Value* array);
+
+/// Whether two arrays may share memory.
+bool may_alias(const ir::Kernel& kernel, ir::Value* a, ir::Value* b);
+
+/// For each parameter, whether the kernel may write through it.
+std::vector<bool> written_parameters(const ir::Kernel& kernel);
+
+/// A use of some part of a root: a parameter, or the result of an operation that has memory.
+struct Effect {
+  enum class Kind : uint8_t { Read, Write, Accumulate };
+
+  Kind kind;
+  const ir::Value* root;
+
+  auto operator<=>(const Effect&) const = default;
+};
+
+/// The effects of an access, and none for any other operation. An atomic addition only accumulates
+/// if nothing uses its result.
+std::vector<Effect> effects_of(const ir::Op& op, bool result_is_used = true);
+
+/// Whether the order of two effects may matter. On CUDA, that counts roots which have been given
+/// the same bytes of shared memory.
+bool conflict(const ir::Kernel& kernel, Effect a, Effect b);
+
+}  // namespace tilec::analysis
