@@ -8,7 +8,7 @@
 #include "codegen/cuda/cuda.hpp"
 #include "codegen/host/host.hpp"
 #include "inspect.hpp"
-#include "ir/print.hpp"
+#include "library_builder.hpp"
 #include "output.hpp"
 #include "report.hpp"
 #include "support/embedded.hpp"
@@ -47,8 +47,9 @@ class Driver {
     for (frontend::Entry& entry :
          options_.reads_ir ? ir_input_.entries(options_) : frontend_.compile()) {
       any_entry_ = true;
-      const bool built = entry.kernel && build(entry);
-      const bool required = entry.has_signature || options_.strict;
+      const bool built = !entry.module.empty() && build(entry);
+      const bool required = entry.need == frontend::Need::Required ||
+                            (entry.need == frontend::Need::Usual && options_.strict);
       failed = failed || (!built && required);
       if (!built && !required)
         skipped_.push_back(std::move(entry));
@@ -70,22 +71,10 @@ class Driver {
 
   /// Adds an entry's kernels to the library, or leaves it with the reason why not.
   bool build(frontend::Entry& entry) {
-    const Location location = entry.kernel.value().location;
+    const Location location = entry.module.front().location;
     try {
-      std::vector<ir::Kernel> kernels =
-          passes::prepare(std::move(entry.kernel.value()), options_.passes, library_.runner);
-      codegen::LibraryCode code;
-      for (const ir::Kernel& kernel : kernels) {
-        if (options_.emit_ir) std::fputs(to_string(kernel).c_str(), stdout);
-        auto& by_target = code.emplace_back();
-        for (const Target target : targets_to_run(options_)) {
-          by_target[target] = (target == Target::Cpu ? codegen::cpu::compile
-                                                     : codegen::cuda::compile)(library_, kernel);
-          std::ranges::copy(by_target[target].remarks, std::back_inserter(entry.diagnostics));
-        }
-      }
-      std::ranges::move(kernels, std::back_inserter(library_.kernels));
-      std::ranges::move(code, std::back_inserter(code_));
+      builder_.add(passes::prepare(std::move(entry.module), options_.passes, library_.runner),
+                   entry.diagnostics);
       return true;
     } catch (const CompileError& error) {
       entry.diagnostics = {error.diagnostic};
@@ -102,7 +91,8 @@ class Driver {
       if (!library_.kernels.empty()) {
         diagnostic.severity = Severity::Warning;
         diagnostic.notes.push_back(
-            cat('`', entry.name, "` is skipped; --strict makes this an error"));
+            cat('`', entry.name, "` is skipped",
+                entry.need == frontend::Need::Usual ? "; --strict makes this an error" : ""));
       }
       say(diagnostic);
     }
@@ -111,7 +101,8 @@ class Driver {
            ErrorKind::Signature,
            {},
            cat("found no kernel in ", join(options_.request.files)),
-           {"a kernel that is nested or made by a factory needs a signature"}});
+           {"a kernel that is nested or made by a factory needs a signature, unless the file "
+            "launches it; --list shows them"}});
     }
   }
 
@@ -125,8 +116,7 @@ class Driver {
                                      {stem + ".hpp", codegen::cpp_header(library_)},
                                      {stem + ".cmake", codegen::build_rules(library_)}};
     for (const Target target : library_.targets) {
-      std::vector<std::string> texts;
-      for (const auto& by_target : code_) texts.push_back(by_target.at(target).text);
+      const std::vector<std::string> texts = builder_.texts(target);
       files.push_back(
           target == Target::Cpu
               ? OutputFile{stem + "_cpu.cpp", codegen::cpu::source_file(library_, texts)}
@@ -138,7 +128,7 @@ class Driver {
     }
     for (auto& file : codegen::bindings::files(library_, options_.passes.keep_output_grads))
       files.push_back({stem + file.suffix, std::move(file.text)});
-    files.push_back({stem + ".json", codegen::manifest(library_, code_)});
+    files.push_back({stem + ".json", codegen::manifest(library_, builder_.code())});
     return files;
   }
 
@@ -190,7 +180,7 @@ class Driver {
   frontend::Frontend& frontend_;
   IrInput& ir_input_;
   codegen::Library library_;
-  codegen::LibraryCode code_;
+  LibraryBuilder builder_{options_, library_};
   std::vector<frontend::Entry> skipped_;
   bool any_entry_ = false;
 };
@@ -203,6 +193,7 @@ int run(Options options) {
   try {
     for (const std::string& path : options.signature_files)
       options.request.signatures.push_back({path, read_file(path)});
+    options.request.host = host_settings(options);
     return Driver(options, frontend.emplace(options.request), ir_input).run();
   } catch (const CompileError& error) {
     report(error.diagnostic, options.json_diagnostics);

@@ -102,7 +102,13 @@ std::vector<frontend::Entry> IrInput::entries(const Options& options) {
   std::vector<frontend::Entry> entries;
   for (ir::Kernel& kernel : read(options)) {
     if (kernel.stage > ir::Stage::Settled) refuse_stage(kernel, "compiling");
-    entries.push_back({kernel.name, true, std::move(kernel)});
+    if (kernel.host || kernel.is_internal) {
+      throw CompileError(
+          ErrorKind::Unsupported, kernel.location,
+          "a host function and its kernels are compiled from Python, not from IR text");
+    }
+    entries.push_back({kernel.name, frontend::Need::Required});
+    entries.back().module.push_back(std::move(kernel));
   }
   return entries;
 }

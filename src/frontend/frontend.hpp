@@ -3,6 +3,7 @@
 #include <memory>
 
 #include "frontend/eval/versions.hpp"
+#include "frontend/host/settings.hpp"
 #include "ir/kernel.hpp"
 
 namespace tilec::eval {
@@ -23,14 +24,24 @@ struct Request {
   std::vector<std::string> defines = {};  ///< NAME=EXPR
   std::vector<SignatureText> signatures = {};
   DialectVersions versions = {};
+  host::Settings host = {};
 };
 
-/// One kernel that was asked for, or found.
+/// How much it matters if an entry point cannot be built.
+enum class Need : uint8_t {
+  Required,  ///< a signature asks for it
+  Usual,     ///< a kernel of a module, which only --strict requires
+  Optional,  ///< one more that a launch in the file asks for
+};
+
+/// One kernel or host function that was asked for, or found.
 struct Entry {
   std::string name;
-  bool has_signature = false;  ///< if not, a failure only skips it
-  std::optional<ir::Kernel> kernel = {};
-  std::vector<Diagnostic> diagnostics = {};  ///< the error if there is no kernel, else notes
+  Need need = Need::Usual;
+  /// The kernel. Or a host function, its backward entry if it has one, and the kernels that they
+  /// launch.
+  ir::Module module = {};
+  std::vector<Diagnostic> diagnostics = {};  ///< the error if the module is empty, else notes
 };
 
 /// Reads kernel files and turns their kernels into IR. Locations point into the files that it
@@ -42,7 +53,7 @@ class Frontend {
 
   /// Throws CompileError for a fault that is not one kernel's.
   std::vector<Entry> compile();
-  /// A signature line for each module-level kernel.
+  /// A signature line for each kernel, and for each function that launches one.
   std::vector<std::string> list();
   /// Every file that was read.
   std::vector<std::string> dependencies() const;

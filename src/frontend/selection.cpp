@@ -3,6 +3,9 @@
 #include <algorithm>
 
 #include "frontend/cutile/cutile.hpp"
+#include "frontend/eval/classes.hpp"
+#include "frontend/host/function.hpp"
+#include "frontend/host/launchers.hpp"
 #include "frontend/places.hpp"
 #include "frontend/warp/warp.hpp"
 
@@ -14,6 +17,13 @@ using eval::Object;
 using syntax::Expr;
 using syntax::Stmt;
 
+bool holds_array_type(const Object& object) {
+  return object.as<eval::ArraySpec>() != nullptr ||
+         (object.entity() != nullptr && object.as<eval::Function>() == nullptr &&
+          object.as<eval::Class>() == nullptr &&
+          std::ranges::any_of(object.entity()->contents(), holds_array_type));
+}
+
 /// A function that a signature names, with the functions inside it. None of them is called: the
 /// names that an inner one captures are evaluated lazily, or come from the signature.
 class Definitions : public eval::Entity {
@@ -22,7 +32,7 @@ class Definitions : public eval::Entity {
   std::string type_name() const override { return "function"; }
 
   std::optional<Object> attribute(Evaluator& ev, const std::string& name) override {
-    if (name == "options" || name == "require") return ev.attribute(as_kernel(), name);
+    if (name == "options" || name == "require") return ev.attribute(as_entry(ev), name);
     const eval::Function& outer = *object_.as<eval::Function>();
     const auto scope = std::make_shared<eval::LazyScope>(outer.closure, outer.closure->module,
                                                          outer.definition->body);
@@ -40,16 +50,48 @@ class Definitions : public eval::Entity {
     return inner;
   }
 
-  /// A function that returns something is a factory; any other is taken for a kernel.
+  /// A function that returns a kernel or a function is a factory. Of the others, one that launches
+  /// or returns arrays is a host function, and any other is taken for a kernel.
   Object call(Evaluator& ev, const eval::Arguments& arguments) override {
+    eval::Function& function = *object_.as<eval::Function>();
     bool returns = false;
-    for (const Stmt& stmt : object_.as<eval::Function>()->definition->body) {
+    bool defines = false;
+    for (const Stmt& stmt : function.definition->body) {
       syntax::walk(stmt, [&](const Stmt& inner) {
         returns = returns || (inner.kind == Stmt::Kind::Return && inner.exprs[0].present());
+        defines = defines || (inner.definition && host::is_kernel_definition(*inner.definition));
       });
     }
-    Object result = ev.call(returns ? object_ : as_kernel(), arguments);
-    return result.as<eval::Function>() != nullptr ? eval::make<Definitions>(result) : result;
+    if (!returns) return ev.call(as_entry(ev), arguments);
+    const bool launches = host::may_launch(ev, function);
+    const bool takes_arrays = std::ranges::any_of(arguments.positional, holds_array_type) ||
+                              std::ranges::any_of(arguments.keywords, holds_array_type,
+                                                  &eval::NamedObjects::value_type::second);
+    try {
+      const Object made =
+          takes_arrays && (launches || !defines) ? Object() : ev.call(object_, arguments);
+      if (made.as<eval::Function>() != nullptr) return eval::make<Definitions>(made);
+      if (!made.is_none() && (!launches || makes_entry(made))) return made;
+    } catch (const CompileError&) {
+      if (!launches) throw;
+    }
+    return ev.call(eval::make<host::HostFunction>(function, object_), arguments);
+  }
+
+  Object as_entry(Evaluator& ev) const {
+    eval::Function& function = *object_.as<eval::Function>();
+    return host::may_launch(ev, function) ? eval::make<host::HostFunction>(function, object_)
+                                          : as_kernel();
+  }
+
+ private:
+  /// Whether it is a kernel, or holds one for the signature to pick.
+  static bool makes_entry(const Object& made) {
+    return made.as<eval::KernelObject>() != nullptr || made.as<eval::Signature>() != nullptr ||
+           (made.entity() != nullptr && made.as<eval::Function>() == nullptr &&
+            std::ranges::any_of(made.entity()->contents(), [](const Object& part) {
+              return part.as<eval::KernelObject>() != nullptr;
+            }));
   }
 
   /// Its dialect is the one that its file imports.
@@ -63,11 +105,26 @@ class Definitions : public eval::Entity {
     return imports_warp ? warp::make_kernel(function) : cutile::make_kernel(function);
   }
 
- private:
   Object object_;
 };
 
+/// The `apply` of a `torch.autograd.Function`, as a host function.
+std::optional<Object> as_host_function(const eval::Partial& method, const Object& whole) {
+  auto* function = method.callee.as<eval::Function>();
+  if (function == nullptr || !method.given.keywords.empty()) return std::nullopt;
+  if (!function->closure->module.is_prelude) return std::nullopt;
+  const auto* type = method.given.positional.at(0).as<eval::Class>();
+  const Object* forward = type != nullptr ? type->find("forward") : nullptr;
+  const auto* descriptor = forward != nullptr ? forward->as<eval::Descriptor>() : nullptr;
+  if (descriptor == nullptr || descriptor->function.as<eval::Function>() == nullptr)
+    return std::nullopt;
+  return eval::make<host::HostFunction>(*descriptor->function.as<eval::Function>(), whole,
+                                        type->find("setup_context") != nullptr ? 0 : 1);
+}
+
 Object for_signature(const Object& object) {
+  if (const auto* method = object.as<eval::Partial>())
+    return as_host_function(*method, object).value_or(object);
   return object.as<eval::Function>() != nullptr ? eval::make<Definitions>(object) : object;
 }
 
@@ -133,14 +190,22 @@ std::shared_ptr<eval::Scope> signature_scope(const Modules& modules) {
 eval::Signature evaluate_signature(Evaluator& ev, const std::shared_ptr<eval::Scope>& scope,
                                    const Expr& expr) {
   Object object = evaluate_chain(ev, scope, expr);
-  if (const auto* plain = object.as<Definitions>()) object = plain->as_kernel();
+  if (const auto* plain = object.as<Definitions>()) object = plain->as_entry(ev);
   if (object.as<eval::KernelObject>() != nullptr)
     object = ev.at(expr.span, [&] { return ev.call(object, {}); });
   if (object.as<eval::Signature>() == nullptr) {
-    throw CompileError(ErrorKind::Signature, {expr.span},
-                       cat("a signature must give a kernel, not ", type_name(object)));
+    throw CompileError(
+        ErrorKind::Signature, {expr.span},
+        cat("a signature must give a kernel or a host function, not ", type_name(object)));
   }
   return *object.as<eval::Signature>();
+}
+
+const Stmt& as_assignment(const Stmt& stmt, std::string_view form) {
+  const bool plain = stmt.kind == Stmt::Kind::Assign && stmt.exprs.size() == 2 &&
+                     stmt.exprs[1].kind == Expr::Kind::Name;
+  if (!plain) throw CompileError(ErrorKind::Signature, {stmt.span}, cat("expected ", form));
+  return stmt;
 }
 
 eval::NamedObjects module_kernels(Evaluator& ev, eval::SourceModule& module) {

@@ -12,9 +12,13 @@ using Modules = std::vector<eval::SourceModule*>;
 std::shared_ptr<eval::Scope> signature_scope(const Modules& modules);
 
 /// Evaluates the right side of a signature. Beyond plain Python, `outer.inner(...)` reaches a
-/// function nested in another without calling that, and a plain function counts as a kernel.
+/// function nested in another without calling that, and a plain function counts as a host
+/// function if it launches, and else as a kernel.
 eval::Signature evaluate_signature(eval::Evaluator& ev, const std::shared_ptr<eval::Scope>& scope,
                                    const syntax::Expr& expr);
+
+/// Fails unless a statement is `name = value`. `form` says in the error what was expected.
+const syntax::Stmt& as_assignment(const syntax::Stmt& stmt, std::string_view form);
 
 /// The kernels that a module defines at its top level, by name. One that is marked as a kernel but
 /// cannot be evaluated is Unknown.

@@ -33,6 +33,7 @@ enum Trait : unsigned {
   Gpu = 1U << 7U,         ///< only the CUDA passes make it
   Cpu = 1U << 8U,         ///< only the CPU passes make it
   SourceOnly = 1U << 9U,  ///< gone once custom calls are inlined
+  HostOnly = 1U << 10U,   ///< only a host function has it
 };
 
 std::string to_string(OpKind kind);

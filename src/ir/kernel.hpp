@@ -3,6 +3,7 @@
 #include <variant>
 
 #include "ir/gpu.hpp"
+#include "ir/host.hpp"
 #include "ir/ir.hpp"
 
 namespace tilec::ir {
@@ -75,6 +76,8 @@ struct Kernel {
   Stage stage = Stage::Source;
   /// Why the front end cannot vouch for a gradient. Asking for one is then this error.
   std::optional<Diagnostic> gradient_error = {};
+  std::optional<Host> host = {};  ///< set for a host function
+  bool is_internal = false;       ///< only host functions launch it, so it has no entry point
   /// Takes one argument for each parameter.
   std::unique_ptr<Region> body = std::make_unique<Region>();
   /// Takes the same arguments, and holds an Assert for each condition that a launch checks first.

@@ -547,6 +547,97 @@ void async_copy(const Op& op) {
           "offsets that are i64 scalars");
 }
 
+// ---- Host functions
+
+void view(const Op& op) {
+  require(op.results.size() == 1 && op.result()->type.is_array(), "an array as its result");
+  form(op, 2 + 2 * op.result()->shape().size());
+  require(array_operand(op)->rank() == 1 && all_scalars_of(operands_from(op, 1), DType::I64),
+          "memory, and then i64 scalars");
+}
+
+void make_list(const Op& op) {
+  form(op, op.operands.size());
+  require(op.result()->type.is_list() &&
+              all_are(op.operands, Type::array(op.result()->dtype(), op.result()->rank())),
+          "arrays of the list's dtype and rank");
+}
+
+void address(const Op& op) {
+  form(op, 1);
+  array_operand(op);
+  require_result(op, Type::scalar(DType::I64));
+}
+
+void array_and_extents(const Op& op) {
+  form(op, op.operands.size(), op.is(Pure) ? 1 : 0);
+  const bool fits = op.is(Pure) || array_operand(op)->shape().size() + 1 == op.operands.size();
+  require(array_operand(op) != nullptr && fits && all_scalars_of(operands_from(op, 1), DType::I64),
+          "extents that are i64 scalars");
+  if (op.is(Pure)) require_result(op, Type::scalar(DType::Bool));
+}
+
+void device_fact(const Op& op) {
+  form(op, 0);
+  require_result(op, Type::scalar(DType::I64));
+  require(op.kind != OpKind::Capability || !op.attributes.axes.empty(), "capabilities as `axes`");
+}
+
+void read_back(const Op& op) {
+  form(op, 1);
+  require_result(op, Type::scalar(array_operand(op)->dtype()));
+}
+
+void one_array(const Op& op) {
+  form(op, 1, 0);
+  array_operand(op);
+}
+
+void two_arrays(const Op& op) {
+  form(op, 2, 0);
+  require(array_operand(op) != nullptr && op.operands[1]->type.is_array(), "two arrays");
+}
+
+void launch(const Op& op) {
+  form(op, op.operands.size(), 0);
+  const auto rank = static_cast<size_t>(op.attributes.axis);
+  require(rank >= 1 && rank <= std::min<size_t>(kMostGridAxes, op.operands.size()) &&
+              all_scalars_of(ValueSpan(op.operands).first(rank), DType::I64),
+          "a grid of `axis` i64 scalars");
+}
+
+void requirement(const Op& op) {
+  form(op, op.operands.size(), 0);
+  const auto is_printable = [](const Value* value) {
+    return is_scalar_of(value, DType::I64) || is_scalar_of(value, DType::F64);
+  };
+  require(is_scalar_of(first_operand(op), DType::Bool) &&
+              std::ranges::all_of(operands_from(op, 1), is_printable),
+          "a bool, and then i64 or f64 scalars");
+}
+
+void set_result(const Op& op) {
+  form(op, 2, 0);
+  require(array_operand(op)->rank() == 0 && is_scalar_of(op.operands[1], op.operands[0]->dtype()),
+          "an array of rank 0 and a scalar of its dtype");
+}
+
+void allocate(const Op& op) {
+  form(op, op.operands.size());
+  const auto rank = static_cast<size_t>(op.attributes.axis);
+  require_result(op, Type::array(op.result()->dtype(), 1));
+  require(rank <= op.operands.size() &&
+              all_scalars_of(ValueSpan(op.operands).first(rank), DType::I64) &&
+              all_are(operands_from(op, rank), op.result()->type),
+          "`axis` extents that are i64 scalars, and then memory");
+}
+
+void deferred(const Op& op) {
+  form(op, 0, 0, 1);
+  require(op.region().arguments.empty() && op.region().yields.empty(),
+          "a region that takes and yields nothing");
+}
+
 using Rule = void (*)(const Op&);
 
 constexpr std::array kRules = {

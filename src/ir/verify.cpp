@@ -24,6 +24,23 @@ bool reads_lanes(const Op& op) {
          op.kind == OpKind::ThreadId || op.kind == OpKind::LanesToTile;
 }
 
+bool suits_host(const Op& op) {
+  const bool has_tiles = std::ranges::any_of(
+      op.results, [](const auto& result) { return result->type.is_tile() && result->rank() > 0; });
+  switch (op.kind) {
+    case OpKind::Constant:
+    case OpKind::NoArray:
+    case OpKind::Extent:
+    case OpKind::Stride:
+    case OpKind::RawMemory:
+    case OpKind::Overlaps:
+    case OpKind::If:
+    case OpKind::For:
+    case OpKind::While: return !has_tiles;
+    default: return !has_tiles && (op.is(HostOnly) || op.is(Elementwise));
+  }
+}
+
 /// Throws its first fault as a CompileError.
 class Verifier {
  public:
@@ -112,6 +129,8 @@ class Verifier {
 
   const char* why_illegal(const Op& op) const {
     const Stage stage = kernel_.stage;
+    if (op.is(HostOnly) && !kernel_.host) return "only a host function has it";
+    if (kernel_.host && !suits_host(op)) return "a host function computes only scalars and views";
     if (op.is(SourceOnly) && stage != Stage::Source) return "custom calls have been inlined";
     if (op.is(Gpu) && stage != Stage::Cuda) return "only the CUDA passes make it";
     if ((op.is(Cpu) || (op.kind == OpKind::For && op.attributes.per_lane)) && stage != Stage::Cpu)

@@ -5,6 +5,7 @@
 #include "passes/autodiff/autodiff.hpp"
 #include "passes/boxes.hpp"
 #include "passes/checks.hpp"
+#include "passes/host/passes.hpp"
 #include "passes/passes.hpp"
 
 namespace tilec::passes {
@@ -17,8 +18,17 @@ void add_gradients(ir::Module& module, const Options& options) {
   for (auto kernel = module.begin(); kernel != module.end(); ++kernel) {
     if (!(options.backward || kernel->wants_backward) || kernel->forbids_backward) continue;
     kernel->forbids_backward = true;
-    kernel = module.insert(kernel + 1, autodiff::differentiate(*kernel, options.keep_output_grads));
+    kernel = module.insert(kernel + 1, autodiff::differentiate(*kernel, options.keep_output_grads &&
+                                                                            !kernel->is_internal));
   }
+}
+
+Pass::OnModule on_host_functions(void (*pass)(ir::Kernel&)) {
+  return [pass](ir::Module& module) {
+    for (ir::Kernel& kernel : module) {
+      if (kernel.host) pass(kernel);
+    }
+  };
 }
 
 }  // namespace
@@ -44,15 +54,18 @@ PassList shared_passes(const Options& options) {
       {"settle-lanes", settle_lanes},  // last: simplifying changes what varies
       {"check-lanes", [checked](ir::Kernel& kernel) { check_lanes_agree(kernel, checked); },
        Stage::Settled},
+      // After the kernels' own passes, which tell what each of them writes.
+      {"find-written", host::find_written},
+      {"place-results", on_host_functions(host::place_results)},
+      {"pack-temporaries", on_host_functions(host::pack_temporaries)},
+      {"split-plan", on_host_functions(host::split_plan)},  // last: it copies the others' work
   };
 }
 
-ir::Module prepare(ir::Kernel kernel, const Options& options, const Runner& runner) {
+ir::Module prepare(ir::Module module, const Options& options, const Runner& runner) {
   PassList passes = shared_passes(options);
-  if (kernel.stage != Stage::Source)
-    passes.erase(passes.begin(), std::ranges::find(passes, kernel.stage, &Pass::leaves) + 1);
-  ir::Module module;
-  module.push_back(std::move(kernel));
+  if (const Stage stage = module.front().stage; stage != Stage::Source)
+    passes.erase(passes.begin(), std::ranges::find(passes, stage, &Pass::leaves) + 1);
   runner.run(passes, module);
   return module;
 }

@@ -13,8 +13,8 @@ struct Options {
 /// The passes that serve every target, in order.
 PassList shared_passes(const Options& options);
 
-/// Takes a kernel from the front end, or from IR text at some stage of the shared passes, and gives
-/// the entry points that the targets compile.
-ir::Module prepare(ir::Kernel kernel, const Options& options, const Runner& runner = {});
+/// Takes a kernel from the front end, or from IR text at some stage of the shared passes, or a host
+/// function with the kernels that it launches. Gives what the targets compile.
+ir::Module prepare(ir::Module module, const Options& options, const Runner& runner = {});
 
 }  // namespace tilec::passes

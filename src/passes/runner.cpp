@@ -11,7 +11,7 @@ void Runner::run(const PassList& passes, ir::Module& module) const {
     const auto* on_kernel = std::get_if<Pass::OnKernel>(&pass.run);
     if (on_kernel == nullptr) std::get<Pass::OnModule>(pass.run)(module);
     for (ir::Kernel& kernel : module) {
-      if (on_kernel != nullptr) (*on_kernel)(kernel);
+      if (on_kernel != nullptr && !kernel.host) (*on_kernel)(kernel);
       finish(pass, kernel);
     }
   }

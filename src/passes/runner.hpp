@@ -7,7 +7,7 @@
 
 namespace tilec::passes {
 
-/// One named step, on each kernel alone or on a whole module.
+/// One named step, on a whole module, or on each of its kernels but the host functions.
 struct Pass {
   using OnKernel = std::function<void(ir::Kernel&)>;
   using OnModule = std::function<void(ir::Module&)>;

@@ -12,6 +12,7 @@ namespace {
 
 using Message = std::array<char, 512>;
 thread_local Message last_error;
+tilec_allocator allocator;
 thread_local const char* last_variant = "";
 
 std::array<char, 32> name_of(tilec_dtype dtype) {
@@ -60,6 +61,8 @@ void note_variant(const char* kernel, const char* variant) {
   last_variant = variant;
 }
 
+const tilec_allocator& current_allocator() { return allocator; }
+
 bool Checker::refuse(const char* name, const char* format, ...) {
   if (status_ != TILEC_OK) return false;
   Message problem;
@@ -104,7 +107,8 @@ bool Checker::accepts(const char* name, const tilec_tensor* tensor, tilec_dtype 
     return refuse(name, "has rank %d, but must have rank %d", tensor->ndim, rank);
   if (rank > 0 && tensor->shape == nullptr) return refuse(name, "has no shape");
   const int32_t device = tensor->device.device_type;
-  if (device != device_type_ && device != TILEC_CUDA_HOST && device != TILEC_CUDA_MANAGED) {
+  if (device_type_ != 0 && device != device_type_ && device != TILEC_CUDA_HOST &&
+      device != TILEC_CUDA_MANAGED) {
     return refuse(name, "is on a device of type %d, but must be %s", device,
                   device_type_ == TILEC_CPU ? "on the CPU" : "on a CUDA device");
   }
@@ -120,7 +124,8 @@ bool Checker::accepts(const char* name, const tilec_tensor* tensor, tilec_dtype 
                     stride, axis);
     }
   }
-  if (tensor->data == nullptr && !is_empty(*tensor)) return refuse(name, "has no data");
+  if (device_type_ != 0 && tensor->data == nullptr && !is_empty(*tensor))
+    return refuse(name, "has no data");
   const uintptr_t address = reinterpret_cast<uintptr_t>(tensor->data) + tensor->byte_offset;
   return (address & (dtype.bits / 8U - 1)) == 0 || refuse(name, "is not aligned to its elements");
 }
@@ -150,3 +155,7 @@ void Checker::stride(const char* name, const tilec_tensor* tensors, int64_t coun
 
 const char* tilec_last_error() { return tilec::last_error.data(); }
 const char* tilec_last_variant() { return tilec::last_variant; }
+
+void tilec_set_allocator(const tilec_allocator* allocator) {
+  tilec::allocator = allocator != nullptr ? *allocator : tilec_allocator{};
+}

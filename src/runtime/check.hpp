@@ -15,6 +15,9 @@ __attribute__((format(printf, 2, 3))) tilec_status fail(tilec_status status, con
 /// Keeps a variant's name for tilec_last_variant, and prints it under TILEC_LOG=1.
 void note_variant(const char* kernel, const char* variant);
 
+/// What tilec_set_allocator was last given; all null for the built-in one.
+const tilec_allocator& current_allocator();
+
 enum Allow : unsigned {
   kPlain = 0,
   kWide = 1,  ///< extents and strides beyond int32
@@ -24,6 +27,7 @@ enum Allow : unsigned {
 /// Keeps the first failure; after one, the results of its functions mean nothing.
 class Checker {
  public:
+  /// A `device_type` of zero accepts arrays on any device, whose data may be null.
   Checker(const char* kernel, int32_t device_type) : kernel_(kernel), device_type_(device_type) {}
 
   tilec_status status() const { return status_; }

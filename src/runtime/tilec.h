@@ -3,6 +3,7 @@
 #define TILEC_H
 
 #include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
 
 #ifdef __cplusplus
@@ -86,6 +87,16 @@ typedef struct {
    `most` and at least one, and returns when every call has. Null restores the built-in pool. */
 typedef void (*tilec_executor)(void* context, void (*work)(void* job), void* job, int64_t most);
 void tilec_set_executor(tilec_executor executor, void* context);
+
+/* Replaces the allocator of host functions' temporaries; null restores the built-in one. `allocate`
+   gives null if it fails. On CUDA, both calls must take effect in the order of `stream`. Set it
+   while no host function runs. */
+typedef struct {
+  void* (*allocate)(void* context, size_t bytes, int32_t device_type, void* stream);
+  void (*release)(void* context, void* memory, int32_t device_type, void* stream);
+  void* context;
+} tilec_allocator;
+void tilec_set_allocator(const tilec_allocator* allocator);
 
 #ifdef __cplusplus
 }

@@ -2,6 +2,7 @@
 #ifndef TILEC_HPP
 #define TILEC_HPP
 
+#include <array>
 #include <stdexcept>
 #include <string_view>
 #include <vector>
@@ -148,6 +149,12 @@ std::vector<tilec_tensor> list_argument(const std::vector<View<T, Rank>>& views,
   for (const View<T, Rank>& item : views)
     tensors.push_back(TensorArgument(item, device_type).tensor());
   return tensors;
+}
+
+/// For a struct that is made in the call that takes it.
+template <class Struct>
+const Struct* address_of(const Struct& temporary) {
+  return &temporary;
 }
 
 }  // namespace tilec

@@ -9,6 +9,7 @@
 
 #include "codegen/cpu/cpu.hpp"
 #include "codegen/cuda/cuda.hpp"
+#include "codegen/host/function.hpp"
 #include "codegen/host/host.hpp"
 #include "frontend/frontend.hpp"
 #include "mutate.hpp"
@@ -19,13 +20,17 @@ extern "C" size_t LLVMFuzzerMutate(uint8_t* data, size_t size, size_t most);
 namespace tilec {
 namespace {
 
-void emit(ir::Kernel kernel, const passes::Options& options) {
+void emit(ir::Module module, const passes::Options& options) {
   using codegen::Target;
   codegen::Library library{
       "fuzz", {"fuzz.py"}, {Target::Cpu, Target::Cuda}, {"80", "90a"}, options.checked};
-  library.kernels = passes::prepare(std::move(kernel), options);
+  library.kernels = passes::prepare(std::move(module), options);
   codegen::cpp_header(library);
   for (const ir::Kernel& entry : library.kernels) {
+    if (entry.host) {
+      codegen::compile_host_function(library, entry, Target::Cpu);
+      continue;
+    }
     codegen::cpu::compile(library, entry);
     codegen::cuda::compile(library, entry);
   }
@@ -36,7 +41,7 @@ void compile(const std::string& path, const passes::Options& options) {
   try {
     for (frontend::Entry& entry : frontend.compile()) {
       for (const Diagnostic& diagnostic : entry.diagnostics) render(diagnostic);
-      if (entry.kernel) emit(std::move(*entry.kernel), options);
+      if (!entry.module.empty()) emit(std::move(entry.module), options);
     }
   } catch (const CompileError& error) {
     render(error.diagnostic);

@@ -8,7 +8,7 @@ from harness import ROOT, run_tilec
 INPUTS = ROOT / "tests/golden/inputs"
 SOURCES = [INPUTS / name for name in ("scale.py", "product.py", "springs.py")]
 PASSES = run_tilec("--emit", "passes").stdout.split()
-SHARED = PASSES[: PASSES.index("check-lanes") + 1]
+SHARED = PASSES[: PASSES.index("split-plan") + 1]
 
 
 def printed(*arguments):

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <set>
 
 #include "passes/runner.hpp"
 
@@ -20,6 +21,8 @@ struct Library {
   std::vector<ir::Kernel> kernels = {};
   std::vector<std::string> bindings = {};  ///< "torch" and "tvm-ffi"
   passes::Runner runner = {};              ///< for the targets' passes
+  /// The names of the kernels that only host functions launch.
+  std::set<std::string> internal_kernels = {};
 };
 
 /// What a back end makes of one kernel.

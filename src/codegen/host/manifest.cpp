@@ -1,9 +1,9 @@
 #include <nlohmann/json.hpp>
 
+#include "codegen/host/bundles.hpp"
 #include "codegen/host/entry.hpp"
 #include "codegen/host/host.hpp"
 #include "codegen/host/records.hpp"
-#include "passes/aliases.hpp"
 
 namespace tilec::codegen {
 namespace {
@@ -45,32 +45,61 @@ Json describe(const ir::NamedConstant& constant) {
   return std::isfinite(number) ? Json(number) : Json(float_text(number));
 }
 
+/// The parameter at `index`, or the whole record that starts there.
+Json describe_argument(const ir::Kernel& kernel, const std::vector<bool>& written, size_t index) {
+  const ir::Parameter& first = kernel.parameters[index];
+  if (is_scalar_result(kernel, index))
+    return describe({first.name, ir::Type::scalar(first.type.dtype)}, true);
+  if (!first.record) return describe(first, written[index]);
+  Json json = {{"name", first.record_name},
+               {"kind", "record"},
+               {"type", first.record->name},
+               {"size", first.record->size}};
+  for (size_t i = index; i == index || (i < written.size() && continues_record(kernel, i)); ++i) {
+    json["parts"].push_back(describe(kernel.parameters[i], written[i]));
+    json["parts"].back()["offset"] = kernel.parameters[i].offset;
+  }
+  return json;
+}
+
+Json describe_bundle(const ir::Kernel& function, const std::vector<bool>& written,
+                     const ir::Bundle& bundle) {
+  Json json = bundle.parameter >= 0
+                  ? describe_argument(function, written, bundle.parameter)
+                  : Json{{"name", ""}, {"kind", "struct"}, {"sequence", bundle.is_sequence}};
+  json["name"] = bundle.name;
+  for (const ir::Bundle& part : bundle.parts)
+    json["fields"].push_back(describe_bundle(function, written, part));
+  return json;
+}
+
 Json describe(const Library& library, const ir::Kernel& kernel,
               const std::map<Target, KernelCode>& code) {
   const ir::LaunchForm& launch = kernel.launch;
   Json json = {{"name", kernel.name},
                {"kernel", kernel.python_name},
-               {"source", short_position(kernel.location.span)},
-               {"launch",
-                {{"grid", launch.grid == ir::GridKind::Blocks ? "blocks" : "threads"},
-                 {"least_rank", launch.least_rank},
-                 {"most_rank", launch.most_rank},
-                 {"block_dim", launch.block_dim}}},
-               {"parameters", Json::array()},
-               {"constants", Json::object()}};
-  const std::vector<bool> written = passes::written_parameters(kernel);
+               {"source", short_position(kernel.location.span)}};
+  if (kernel.host) {
+    json["host"] = {{"reads_back", kernel.host->reads_back}};
+    if (has_shapes_function(kernel))
+      json["host"]["results_symbol"] = EntryPoint(library, kernel, Target::Cpu).shapes_symbol();
+  } else {
+    json["launch"] = {{"grid", launch.grid == ir::GridKind::Blocks ? "blocks" : "threads"},
+                      {"least_rank", launch.least_rank},
+                      {"most_rank", launch.most_rank},
+                      {"block_dim", launch.block_dim}};
+  }
+  json["parameters"] = Json::array();
+  if (kernel.host) json["results"] = Json::array();
+  json["constants"] = Json::object();
+  const std::vector<bool> written = written_by(kernel);
   for (size_t i = 0; i < kernel.passed_count(); ++i) {
-    const ir::Parameter& parameter = kernel.parameters[i];
-    Json& all = json["parameters"];
-    if (parameter.record && !continues_record(kernel, i)) {
-      all.push_back({{"name", parameter.record_name},
-                     {"kind", "record"},
-                     {"type", parameter.record->name},
-                     {"size", parameter.record->size}});
-    }
-    Json described = describe(parameter, written[i]);
-    if (parameter.record) described["offset"] = parameter.offset;
-    (parameter.record ? all.back()["parts"] : all).push_back(described);
+    const ir::Bundle* bundle = bundle_of(kernel, i);
+    if (bundle != nullptr && (i == 0 || bundle != bundle_of(kernel, i - 1)))
+      json["parameters"].push_back(describe_bundle(kernel, written, *bundle));
+    if (bundle == nullptr && !continues_record(kernel, i))
+      json[i < argument_count(kernel) ? "parameters" : "results"].push_back(
+          describe_argument(kernel, written, i));
   }
   for (const ir::NamedConstant& constant : kernel.constants)
     json["constants"][constant.name] = describe(constant);

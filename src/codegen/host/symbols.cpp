@@ -21,6 +21,8 @@ std::string namespace_name(const Library& library) {
 
 void check_names(const Library& library) {
   std::map<std::string, std::string> owners;
+  for (const std::string& internal : library.internal_kernels)
+    owners[identifier(internal)] = internal;
   for (const ir::Kernel& kernel : library.kernels) {
     std::vector<std::string> names = {identifier(kernel.name)};
     for (const ir::NamedConstant& constant : kernel.constants) {
@@ -29,6 +31,10 @@ void check_names(const Library& library) {
     }
     for (const Target target : library.targets)
       names.push_back("::" + EntryPoint(library, kernel, target).symbol());
+    if (has_shapes_function(kernel)) {
+      for (const char* suffix : {"_results", "_shapes"})
+        names.push_back(identifier(kernel.name + suffix));
+    }
     for (const std::string& name : names) {
       const auto [owner, is_new] = owners.emplace(name, kernel.name);
       if (is_new) continue;

@@ -44,14 +44,22 @@ class Kernel : public eval::KernelObject {
   }
 
   std::string suggest_arguments(eval::Program& program) override {
-    const eval::Signature empty(std::static_pointer_cast<KernelObject>(shared_from_this()));
+    return complete(program,
+                    eval::Signature(std::static_pointer_cast<KernelObject>(shared_from_this())));
+  }
+
+ private:
+  /// The arguments of a signature, with what can be inferred for those that it leaves out.
+  std::string complete(eval::Program& program, const eval::Signature& signature) {
     Inference inference;
     try {
-      infer(program, empty, inference, true);
+      infer(program, signature, inference, true);
     } catch (const CompileError&) {  // what was learnt before the error is still the best guess
     }
     Evaluator ev(program);
     return join(function->definition->parameters, ", ", [&](const syntax::Parameter& parameter) {
+      if (const Object* given = find_named(signature.arguments, parameter.name))
+        return cat(parameter.name, '=', eval::repr(*given));
       if (read_annotation(ev, *function, parameter).constant) {
         const Object* value = constant_default(program, parameter);
         return cat(parameter.name, '=', value != nullptr ? eval::repr(*value) : "...");
@@ -61,7 +69,6 @@ class Kernel : public eval::KernelObject {
     });
   }
 
- private:
   const Object* constant_default(eval::Program& program, const syntax::Parameter& parameter) const {
     if (const Object* defined = program.overrides.find(parameter.name)) return defined;
     const Object& fallback =
@@ -127,7 +134,8 @@ class Kernel : public eval::KernelObject {
         parameter.kind == syntax::Parameter::Kind::KeywordRest) {
       ev.fail("a kernel cannot take `*` or `**` parameters", ErrorKind::Syntax);
     }
-    const Annotation annotation = read_annotation(ev, *function, parameter);
+    Annotation annotation = read_annotation(ev, *function, parameter);
+    if (signature.run_time_constants.contains(parameter.name)) annotation = {};
     const Object* given = find_named(signature.arguments, parameter.name);
     if (given != nullptr && given->is(eval::ellipsis())) given = nullptr;
     if (given == nullptr && annotation.constant) given = constant_default(ev.program(), parameter);
@@ -140,7 +148,7 @@ class Kernel : public eval::KernelObject {
                           {cat("give it with -D ", parameter.name,
                                "=VALUE, or complete this line and add it to the file:"),
                            cat("# tilec: ", built.python_name, " = ", built.python_name, '(',
-                               suggest_arguments(ev.program()), ')')}});
+                               complete(ev.program(), signature), ')')}});
     }
     return declare_parameter(ev, built, parameter.name, annotation, given);
   }

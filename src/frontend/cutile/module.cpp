@@ -1,4 +1,5 @@
 #include "frontend/cutile/cutile.hpp"
+#include "frontend/cutile/launches.hpp"
 #include "frontend/cutile/releases.hpp"
 #include "frontend/eval/classes.hpp"
 #include "frontend/eval/containers.hpp"
@@ -60,7 +61,8 @@ Object make_module(eval::Program& program) {
   });
   all["kernel"] = taking_hints(decorator(
       "kernel", [](Call& call) { return make_kernel(call.get<eval::Function>("function")); }));
-  for (const char* name : {"launch", "tune", "compilation", "compiler_timeout"}) {
+  all["launch"] = eval::make<Builtin>("launch", "stream, grid, kernel, kernel_args", launch);
+  for (const char* name : {"tune", "compilation", "compiler_timeout"}) {
     all[name] = eval::make<eval::Unknown>(
         Diagnostic{.message = cat("`ct.", name, "` is for host code")}, true);
   }

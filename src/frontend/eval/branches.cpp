@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "frontend/eval/evaluator.hpp"
+#include "frontend/eval/host_run.hpp"
 
 namespace tilec::eval {
 
@@ -18,6 +19,24 @@ void Evaluator::resume(Path path) {
 
 Object Evaluator::choose(const Object& condition, const std::function<Object()>& if_true,
                          const std::function<Object()>& if_false) {
+  if (host_run() == nullptr || condition.value() == nullptr)
+    return choose_plainly(condition, if_true, if_false);
+  Object chosen;
+  run_->branch(*this, condition.value(),
+               [&](const Object& taken) { chosen = choose_plainly(taken, if_true, if_false); });
+  return chosen;
+}
+
+void Evaluator::branch(const Object& condition, const std::function<void()>& if_true,
+                       const std::function<void()>& if_false) {
+  if (host_run() == nullptr || condition.value() == nullptr)
+    return branch_plainly(condition, if_true, if_false);
+  run_->branch(*this, condition.value(),
+               [&](const Object& taken) { branch_plainly(taken, if_true, if_false); });
+}
+
+Object Evaluator::choose_plainly(const Object& condition, const std::function<Object()>& if_true,
+                                 const std::function<Object()>& if_false) {
   if (condition.value() == nullptr) return condition.integer() == 0 ? if_false() : if_true();
   ir::Region& root = *region_;
   const ir::Op& op = builder().branch(condition.value());
@@ -33,8 +52,8 @@ Object Evaluator::choose(const Object& condition, const std::function<Object()>&
   return known("the result", joined.value);
 }
 
-void Evaluator::branch(const Object& condition, const std::function<void()>& if_true,
-                       const std::function<void()>& if_false) {
+void Evaluator::branch_plainly(const Object& condition, const std::function<void()>& if_true,
+                               const std::function<void()>& if_false) {
   if (condition.value() == nullptr) return condition.integer() == 0 ? if_false() : if_true();
   ir::Region& root = *region_;
   const ir::Op& op = builder().branch(condition.value());

@@ -124,7 +124,8 @@ class NativeModule : public Entity {
   Members contents;
   /// The part that is written in Python, consulted after `contents`; None if there is none.
   Object prelude;
-  bool is_partial = false;  ///< the real one has names that kernels can use, and this one lacks
+  bool is_partial = false;      ///< the real one has names that kernels can use, and this one lacks
+  bool may_be_missing = false;  ///< so a `try` around its import has no known outcome
 };
 
 }  // namespace tilec::eval

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "frontend/eval/evaluator.hpp"
+#include "frontend/eval/host_run.hpp"
 #include "frontend/eval/program.hpp"
 
 namespace tilec::eval {
@@ -81,6 +82,10 @@ std::set<Entity*> mutables_in(const Object& object) {
 void spoil(Evaluator& ev, Entity& entity, const Diagnostic& reason) {
   ev.program().changes.note(ev, entity, entity.spoiled);
   entity.spoiled = std::make_shared<Unknown>(reason, true);
+}
+
+void Changes::check_change(Evaluator& ev, Entity& owner) {
+  if (HostRun* run = ev.host_run()) run->before_change(ev, owner);
 }
 
 bool Changes::is_news(Evaluator& ev, const Entity& owner, const void* state) const {

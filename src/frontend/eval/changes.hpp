@@ -44,6 +44,7 @@ class Changes {
   /// Call before `state`, a part of `owner`, changes.
   template <class State>
   void note(Evaluator& ev, Entity& owner, State& state) {
+    check_change(ev, owner);
     if (!is_news(ev, owner, &state)) return;
     all_.push_back({running_, owner.shared_from_this(), &state,
                     [&state, other = state]() mutable { std::swap(state, other); }});
@@ -65,6 +66,7 @@ class Changes {
     bool revoked = false;
   };
 
+  static void check_change(Evaluator& ev, Entity& owner);
   bool is_news(Evaluator& ev, const Entity& owner, const void* state) const;
 
   Statement running_;

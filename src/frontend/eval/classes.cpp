@@ -371,6 +371,17 @@ Object Instance::item(Evaluator& ev, const Object& index) {
   return method ? ev.call(*method, {{index}}) : Entity::item(ev, index);
 }
 
+void Instance::set_item(Evaluator& ev, const Object& index, const Object& value) {
+  const auto method = attribute(ev, "__setitem__");
+  if (!method) Entity::set_item(ev, index, value);
+  ev.call(method.value_or(Object()), {{index, value}});
+}
+
+std::optional<Objects> Instance::items(Evaluator& ev) {
+  const auto method = ev.in_kernel() ? std::nullopt : attribute(ev, "__iter__");
+  return method ? std::optional(ev.items(ev.call(*method, {}))) : std::nullopt;
+}
+
 std::optional<Object> Instance::binary(Evaluator& ev, Operator op, const Object& other,
                                        bool reflected) {
   if (type->flavour == Class::Flavour::IntEnum) {

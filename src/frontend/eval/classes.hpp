@@ -69,6 +69,8 @@ class Instance : public Entity {
   std::optional<Object> attribute(Evaluator& ev, const std::string& name) override;
   Object call(Evaluator& ev, const Arguments& arguments) override;
   Object item(Evaluator& ev, const Object& index) override;
+  void set_item(Evaluator& ev, const Object& index, const Object& value) override;
+  std::optional<Objects> items(Evaluator& ev) override;
   std::optional<Object> binary(Evaluator& ev, Operator op, const Object& other,
                                bool reflected) override;
   bool is_mutable() const override { return !type->frozen && !type->is_enum(); }

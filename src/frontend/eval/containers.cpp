@@ -67,6 +67,20 @@ Object split(Call& call) {
   return make_list(pieces.empty() ? Objects{call["self"]} : pieces);
 }
 
+Object pop_entry(Call& call) {
+  Dict& dict = call.get<Dict>("self");
+  const Object* found = dict.look_up(call.ev, call["key"]);
+  if (found == nullptr && call.has("default") && !call.rest("default").empty())
+    return call.rest("default")[0];
+  Object value = dict.item(call.ev, call["key"]);
+  const ptrdiff_t place = found - dict.values.data();
+  for (Objects* column : {&dict.keys, &dict.values}) {
+    call.ev.program().changes.note(call.ev, dict, *column);
+    column->erase(column->begin() + place);
+  }
+  return value;
+}
+
 }  // namespace
 
 Objects::const_iterator find_equal(const Objects& objects, const Object& wanted) {
@@ -241,6 +255,14 @@ Object* Dict::find(const Object& key) {
   return found == keys.end() ? nullptr : &values[found - keys.begin()];
 }
 
+Object* Dict::look_up(Evaluator& ev, const Object& key) {
+  if (ev.host_run() == nullptr) return find(key);
+  for (size_t i = 0; i < keys.size(); ++i) {
+    if (key.is(keys[i]) || ev.truth(ev.binary(Operator::Eq, key, keys[i]))) return &values[i];
+  }
+  return nullptr;
+}
+
 NamedObjects Dict::named() const {
   NamedObjects entries;
   for (size_t i = 0; i < keys.size(); ++i) entries.emplace_back(str(keys[i]), values[i]);
@@ -265,11 +287,26 @@ std::optional<Object> Dict::attribute(Evaluator& ev, const std::string& name) {
        }},
       {"get", "self, key, default?, /",
        [](Call& call) {
-         const Object* found = call.get<Dict>("self").find(call["key"]);
+         const Object* found = call.get<Dict>("self").look_up(call.ev, call["key"]);
          return found != nullptr ? *found : call["default"];
        }},
   });
   static const Members kChanging = members({
+      {"pop", "self, key, /, *default", pop_entry},
+      {"setdefault", "self, key, default?, /",
+       [](Call& call) {
+         Dict& dict = call.get<Dict>("self");
+         if (dict.look_up(call.ev, call["key"]) == nullptr)
+           dict.set_item(call.ev, call["key"], call["default"]);
+         return dict.item(call.ev, call["key"]);
+       }},
+      {"move_to_end", "self, key, /",
+       [](Call& call) {
+         call.get<Dict>("self").set_item(call.ev, call["key"], pop_entry(call));
+         return Object();
+       }},
+      {"copy", "self",
+       [](Call& call) { return call.get<Dict>("self").with_parts(call.get<Dict>("self").values); }},
       {"update", "self, other?, /, **named",
        [](Call& call) {
          if (call.has("other")) call.get<Dict>("self").update(call.ev, call.get<Dict>("other"));
@@ -282,21 +319,28 @@ std::optional<Object> Dict::attribute(Evaluator& ev, const std::string& name) {
 }
 
 Object Dict::item(Evaluator& ev, const Object& key) {
-  const Object* found = find(key);
+  const Object* found = look_up(ev, key);
   if (found == nullptr) ev.fail(cat("the dictionary has no key ", eval::repr(key)));
   return *found;
 }
 
 void Dict::set_item(Evaluator& ev, const Object& key, const Object& value) {
-  if (!is_constant(key)) ev.fail("a dictionary's key must be a constant");
+  if (!is_constant(key) && ev.host_run() == nullptr)
+    ev.fail("a dictionary's key must be a constant");
+  Object* found = look_up(ev, key);
   ev.program().changes.note(ev, *this, keys);
   ev.program().changes.note(ev, *this, values);
-  if (Object* found = find(key)) {
+  if (found != nullptr) {
     *found = value;
   } else {
     keys.push_back(key);
     values.push_back(value);
   }
+}
+
+std::optional<Object> Slice::attribute(Evaluator& /*ev*/, const std::string& name) {
+  if (name == "start" || name == "stop") return name == "start" ? start : stop;
+  return name == "step" ? std::optional(step) : std::nullopt;
 }
 
 std::vector<int64_t> Slice::positions(Evaluator& ev, int64_t length) const {
@@ -315,6 +359,11 @@ std::vector<int64_t> Slice::positions(Evaluator& ev, int64_t length) const {
     chosen.push_back(static_cast<int64_t>(at));
   }
   return chosen;
+}
+
+Object Range::item(Evaluator& ev, const Object& index) {
+  return ev.in_kernel() ? Entity::item(ev, index)
+                        : ev.item(make_tuple(ev.items(shared_from_this())), index);
 }
 
 std::optional<Objects> Range::items(Evaluator& ev) {

@@ -71,6 +71,8 @@ class Dict : public Entity {
   Object with_parts(Objects parts) override;
 
   Object* find(const Object& key);
+  /// The same, where host code may have run-time numbers in its keys.
+  Object* look_up(Evaluator& ev, const Object& key);
   /// The entries, as the keywords of a call.
   NamedObjects named() const;
   void update(Evaluator& ev, const Dict& other);
@@ -85,6 +87,7 @@ class Slice : public Entity {
   Slice(Object first, Object last, Object stride)
       : start(std::move(first)), stop(std::move(last)), step(std::move(stride)) {}
   std::string type_name() const override { return "slice"; }
+  std::optional<Object> attribute(Evaluator& ev, const std::string& name) override;
   bool is_whole() const { return start.is_none() && stop.is_none() && step.is_none(); }
   /// The positions that it selects among `length`.
   std::vector<int64_t> positions(Evaluator& ev, int64_t length) const;
@@ -98,6 +101,7 @@ class Range : public Entity {
   Range(Object first, Object last, Object stride)
       : start(std::move(first)), stop(std::move(last)), step(std::move(stride)) {}
   std::string type_name() const override { return "range"; }
+  Object item(Evaluator& ev, const Object& index) override;
   std::optional<Objects> items(Evaluator& ev) override;
   Objects parts() const override { return {start, stop, step}; }
   bool same_form(const Entity& other) const override {

@@ -23,7 +23,9 @@ bool pauses(const Stmt& stmt) {
 
 /// Enters the manager of a `with`, and binds its target.
 std::shared_ptr<Context> open(Evaluator& ev, const Stmt& with) {
-  const Object manager = ev.evaluate(with.exprs[0]);
+  Object manager = ev.evaluate(with.exprs[0]);
+  if (ev.host_run() != nullptr && manager.as<Context>() == nullptr)
+    manager = make<Context>(manager);
   auto* context = manager.as<Context>();
   if (context == nullptr) {
     ev.fail(cat("`with` takes a call of a `contextlib.contextmanager`, not ", type_name(manager)));
@@ -51,6 +53,7 @@ Object Context::run_to_yield(Evaluator& ev, const syntax::Block& block) {
 }
 
 Object Context::enter(Evaluator& ev) {
+  if (!generator_) return ev.call(ev.attribute(manager_, "__enter__"), {});
   if (!pauses_.empty()) ev.fail("a context manager can be entered only once");
   Object value;
   ev.run_function(*generator_, scope_, [&] {
@@ -68,6 +71,10 @@ Object Context::enter(Evaluator& ev) {
 }
 
 void Context::exit(Evaluator& ev) {
+  if (!generator_) {
+    ev.call(ev.attribute(manager_, "__exit__"), {Objects(3)});
+    return;
+  }
   scope_->variables = at_yield_;
   ev.run_function(*generator_, scope_, [&] {
     for (const Pause& pause : pauses_) {

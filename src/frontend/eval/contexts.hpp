@@ -11,6 +11,8 @@ class Context : public Entity {
  public:
   Context(std::shared_ptr<const Function> generator, std::shared_ptr<Locals> scope)
       : generator_(std::move(generator)), scope_(std::move(scope)) {}
+  /// For an object with `__enter__` and `__exit__`, which host code may have.
+  explicit Context(Object manager) : manager_(std::move(manager)) {}
   std::string type_name() const override { return "context manager"; }
 
   Object enter(Evaluator& ev);
@@ -27,6 +29,7 @@ class Context : public Entity {
 
   Object run_to_yield(Evaluator& ev, const syntax::Block& block);
 
+  Object manager_;
   std::shared_ptr<const Function> generator_;
   std::shared_ptr<Locals> scope_;
   std::vector<Pause> pauses_;  ///< the innermost first

@@ -63,6 +63,11 @@ class Dialect {
   /// How `for` goes through an object: at run time, or unrolled over its items.
   virtual std::variant<Bounds, Objects> iteration(Evaluator& ev, const syntax::Stmt& loop,
                                                   const Object& iterable) = 0;
+  /// What a variable holds where `alias` names one of the values that a loop carries.
+  virtual Object carried(const syntax::Stmt& /*stmt*/, ir::Op& /*loop*/, size_t /*slot*/,
+                         ir::Value* alias) {
+    return alias;
+  }
   /// Whether a variable that only some paths assign stays usable after them.
   virtual bool keeps_partly_assigned() const { return false; }
   /// Adds the variables that a statement may change other than by binding them: through their

@@ -150,6 +150,10 @@ class Effects {
 
 }  // namespace
 
+Object resolve_callee(Evaluator& ev, const std::shared_ptr<Scope>& scope, const Expr& callee) {
+  return Effects(ev).resolve(scope, callee);
+}
+
 Names changed_by_calls(Evaluator& ev, const std::shared_ptr<Scope>& scope, const Stmt& stmt) {
   Names changed;
   Effects(ev).add_calls(scope, {}, stmt, changed);

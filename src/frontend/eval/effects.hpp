@@ -11,6 +11,10 @@
 
 namespace tilec::eval {
 
+/// What a name, or a chain of attributes, stands for in `scope`. None if that cannot be had.
+Object resolve_callee(Evaluator& ev, const std::shared_ptr<Scope>& scope,
+                      const syntax::Expr& callee);
+
 /// The names in `scope` whose objects the calls in a statement may change: arguments, the objects
 /// of methods, and functions that change what they capture.
 syntax::Names changed_by_calls(Evaluator& ev, const std::shared_ptr<Scope>& scope,

@@ -1,5 +1,6 @@
 #include "frontend/eval/evaluator.hpp"
 
+#include "frontend/eval/host_run.hpp"
 #include "frontend/eval/program.hpp"
 #include "support/limits.hpp"
 
@@ -10,6 +11,11 @@ Evaluator::Evaluator(Program& program) : program_(program) {}
 Evaluator::Evaluator(Program& program, Dialect& dialect, ir::Region& body)
     : program_(program), dialect_(&dialect), region_(&body) {
   outermost_.mode = Mode::Kernel;
+}
+
+Evaluator::Evaluator(Program& program, HostRun& run, ir::Region& body)
+    : program_(program), dialect_(&run), run_(&run), region_(&body) {
+  outermost_.mode = Mode::Launching;
 }
 
 Dialect& Evaluator::dialect() const {
@@ -23,7 +29,9 @@ void Evaluator::fail(std::string message, ErrorKind kind) const {
   throw CompileError(kind, here(), std::move(message));
 }
 
-int64_t Evaluator::constant_int(const Object& object, std::string_view what) const {
+int64_t Evaluator::constant_int(const Object& object, std::string_view what) {
+  if (host_run() != nullptr && object.value() != nullptr)
+    return constant_int(run_->constant(*this, object.value()), what);
   const auto number = object.integer();
   if (!number) {
     fail(cat(what, " must be an integer constant, not ",
@@ -46,6 +54,14 @@ Object Evaluator::in_mode(Mode mode, const std::function<Object()>& action) {
 Object Evaluator::in_region(ir::Region& region, const std::function<Object()>& action) {
   const Swap swap(region_, &region);
   return action();
+}
+
+void Evaluator::in_scope(const std::shared_ptr<Locals>& scope,
+                         const std::function<void()>& action) {
+  Frame frame = frame_for(scope, frame_->mode);
+  const Swap swap(frame_, &frame);
+  const Swap region(region_, region_);
+  action();
 }
 
 Evaluator::Frame Evaluator::frame_for(const std::shared_ptr<Locals>& scope, Mode mode) const {

@@ -7,8 +7,10 @@
 #include "frontend/eval/form.hpp"
 #include "frontend/eval/format.hpp"
 #include "frontend/eval/function.hpp"
+#include "frontend/eval/host_run.hpp"
 #include "frontend/eval/library.hpp"
 #include "frontend/eval/numbers.hpp"
+#include "frontend/eval/program.hpp"
 #include "frontend/eval/sets.hpp"
 
 namespace tilec::eval {
@@ -21,7 +23,7 @@ Object Evaluator::evaluate(const Expr& expr) {
   const Swap place(frame_->location.span, span_for(expr.span));
   count_step();
   try {
-    return evaluate_kind(expr);
+    return host_run() != nullptr ? run_->evaluate(*this, expr) : evaluate_plainly(expr);
   } catch (const std::bad_alloc&) {
     throw out_of_memory(here());
   }
@@ -33,7 +35,7 @@ Object Evaluator::evaluate_in(const std::shared_ptr<Scope>& scope, const Expr& e
   return evaluate(expr);
 }
 
-Object Evaluator::evaluate_kind(const Expr& expr) {
+Object Evaluator::evaluate_plainly(const Expr& expr) {
   switch (expr.kind) {
     case Kind::Absent:
     case Kind::None: return {};
@@ -80,6 +82,11 @@ Object Evaluator::evaluate_kind(const Expr& expr) {
     case Kind::DictComprehension: return evaluate_comprehension(expr);
     case Kind::Unsupported: fail(cat(expr.text, " is not supported"), ErrorKind::Syntax);
     case Kind::Yield:
+      if (auto* yielded = frame_->yielded.as<Sequence>()) {
+        const Object value = evaluate(expr[0]);
+        yielded->changing(*this).push_back(value);
+        return {};
+      }
       fail("a context manager has one `yield`, as a statement outside any loop or `if`");
     case Kind::Formatted:
     case Kind::Starred:
@@ -125,7 +132,7 @@ Object Evaluator::evaluate_fstring(const Expr& expr) {
       pieces.push_back({make_string(part.text)});
       continue;
     }
-    const Object value = evaluate(part[0]);
+    const Object value = known("a part of this text", evaluate(part[0]));
     if (value.as<Instance>() != nullptr &&
         value.as<Instance>()->type->find("__format__") != nullptr)
       fail("`__format__` is not supported");
@@ -215,14 +222,35 @@ Object Evaluator::evaluate_call(const Expr& expr) {
 }
 
 Object Evaluator::call(const Object& callee, const Arguments& arguments) {
+  return host_run() != nullptr ? run_->call(*this, callee, arguments)
+                               : call_plainly(callee, arguments);
+}
+
+Object Evaluator::call_plainly(const Object& callee, const Arguments& arguments) {
   if (callee.entity() == nullptr) fail(cat("cannot call ", type_name(callee)));
   return callee.entity()->call(*this, arguments);
+}
+
+/// A modelled module may have a host side. Code that launches kernels sees that first, other host
+/// code sees what only that has, and kernels do not see it.
+std::optional<Object> Evaluator::module_attribute(NativeModule& module, const std::string& name) {
+  const auto on_host_side = [&]() -> std::optional<Object> {
+    const bool looks = !in_kernel() && !name.starts_with('_');
+    const auto side = looks ? program_.native_module(host_side_of(module.name)) : std::nullopt;
+    return side ? side->entity()->attribute(*this, name) : std::nullopt;
+  };
+  if (auto found = host_run() != nullptr ? on_host_side() : std::nullopt) return found;
+  const std::optional<Object> found = module.attribute(*this, name);
+  const auto other = !found || found->as<Unknown>() != nullptr ? on_host_side() : std::nullopt;
+  return other ? other : found;
 }
 
 Object Evaluator::attribute(const Object& object, const std::string& name) {
   Entity* entity = object.entity();
   std::optional<Object> found;
-  if (entity != nullptr) {
+  if (auto* module = object.as<NativeModule>()) {
+    found = module_attribute(*module, name);
+  } else if (entity != nullptr) {
     found = entity->attribute(*this, name);
   } else if (object.is_int() && name == "bit_length") {
     found = make<Builtin>(name, "",

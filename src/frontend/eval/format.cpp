@@ -50,7 +50,8 @@ class Text {
         add_repr(element);
       }
       add(sequence->is_list ? "]" : (sequence->elements.size() == 1 ? ",)" : ")"));
-    } else if (ev_.in_kernel() && object.value() != nullptr && object.value()->type.is_tile()) {
+    } else if ((ev_.in_kernel() || ev_.host_run() != nullptr) && object.value() != nullptr &&
+               object.value()->type.is_tile()) {
       pieces_.push_back({object});
     } else if (const ir::Scalar* typed = object.typed()) {
       add(typed->dtype() == ir::DType::Bool ? repr(typed->is(1)) : to_string(*typed));

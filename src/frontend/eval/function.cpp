@@ -25,6 +25,15 @@ class CallLocals : public Locals {
   bool ended = false;
 };
 
+bool yields(const syntax::Definition& definition) {
+  bool found = false;
+  for (const syntax::Stmt& stmt : definition.body) {
+    syntax::walk_expressions(
+        stmt, [&](const syntax::Expr& expr) { found |= expr.kind == syntax::Expr::Kind::Yield; });
+  }
+  return found;
+}
+
 syntax::Names nonlocal_names(const syntax::Definition& definition) {
   syntax::Names names;
   syntax::walk_nested(definition.body, [&](const syntax::Stmt& stmt) {
@@ -111,6 +120,7 @@ Object Function::call(Evaluator& ev, const Arguments& arguments) {
 Object Function::call_with(Evaluator& ev, const Objects& values) const {
   if (!locals_) {
     locals_ = std::make_shared<syntax::Names>(local_names(*definition));
+    yields_ = yields(*definition);
     nonlocals_ = std::make_shared<syntax::Names>(nonlocal_names(*definition));
   }
   const auto scope = std::make_shared<CallLocals>(closure);
@@ -126,6 +136,7 @@ Object Function::call_with(Evaluator& ev, const Objects& values) const {
   if (made_in_kernel_ && !ev.in_kernel())
     ev.fail("a function that is defined in a kernel cannot run at compile time",
             ErrorKind::StaticEval);
+  if (yields_ && role == Role::Plain && !ev.in_kernel()) return ev.run_generator(*this, scope);
   const auto run = [&] { return ev.run_function(*this, scope); };
   Object result = role == Role::Static && ev.in_kernel() ? ev.in_mode(Mode::Static, run) : run();
   scope->ended = ev.in_kernel();

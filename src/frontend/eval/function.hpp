@@ -50,6 +50,7 @@ class Function : public Entity {
   Variables attributes_;
   mutable std::shared_ptr<const syntax::Names> locals_;
   mutable std::shared_ptr<const syntax::Names> nonlocals_;
+  mutable bool yields_ = false;
 };
 
 }  // namespace tilec::eval

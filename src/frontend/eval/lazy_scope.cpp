@@ -240,6 +240,49 @@ std::optional<Object> LazyScope::find(Evaluator& ev, const std::string& name) {
   return found == given.end() ? std::nullopt : std::optional(found->second);
 }
 
+bool LazyScope::is_cache(Evaluator& ev, const std::string& name) {
+  const auto bound = binding(ev, name, horizon_);
+  const auto* dict = bound ? bound->value.as<Dict>() : nullptr;
+  if (dict == nullptr || !dict->keys.empty() || mention_counts_[name] != 1 ||
+      rebound_by_functions_.contains(name))
+    return false;
+  return std::ranges::all_of(readers_[name], [&](const syntax::Definition* reader) {
+    bool fills = false;
+    bool asks = false;
+    syntax::walk_nested(reader->body,
+                        [&](const Stmt& stmt) { fills |= changed_names(stmt).contains(name); });
+    syntax::walk_nested_expressions(reader->body, [&](const Expr& expr) {
+      const bool is_method = expr.kind == Expr::Kind::Attribute && expr[0].text == name;
+      asks |= (expr.kind == Expr::Kind::Compare && expr[1].text == name) ||
+              (is_method && (expr.text == "setdefault" || expr.text == "clear"));
+      // A `get` with a default may be counting, which a call would have to remember.
+      asks |= expr.kind == Expr::Kind::Call && expr[0].kind == Expr::Kind::Attribute &&
+              expr[0].text == "get" && expr[0][0].text == name &&
+              (expr.children.size() == 2 || expr[2].kind == Expr::Kind::None);
+    });
+    return fills && asks;
+  });
+}
+
+const Expr* LazyScope::only_value(const std::string& name) const {
+  const auto is_fixed = [&](const std::string& each) {
+    return binders_of(each, body_.size()).size() <= 1 && !rebound_by_functions_.contains(each) &&
+           !changed_by_functions_.contains(each) && rebinders_.empty();
+  };
+  const std::vector<size_t> binders = binders_of(name, body_.size());
+  if (binders.empty() || !is_fixed(name)) return nullptr;
+  const Stmt& stmt = body_[binders[0]];
+  const auto is_changed = [&](const Use& use) {
+    return use.name == name && use.reach != Use::Reach::Perhaps;
+  };
+  bool holds = (stmt.kind == Stmt::Kind::Assign || stmt.kind == Stmt::Kind::Annotate) &&
+               stmt.exprs[1].kind == Expr::Kind::Name && std::ranges::none_of(uses_, is_changed);
+  syntax::walk_expressions(stmt, [&](const Expr& expr) {
+    holds = holds && (expr.kind != Expr::Kind::Name || is_fixed(expr.text));
+  });
+  return holds ? stmt.exprs.data() : nullptr;
+}
+
 /// What the name of a use stands for, or None. A name that is merely passed on may take much host
 /// code to get its value, so it counts only if that is at hand or needs no call.
 Object LazyScope::value_used(Evaluator& ev, const Use& use) {

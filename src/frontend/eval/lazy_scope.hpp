@@ -20,6 +20,13 @@ class LazyScope : public Scope {
   /// Runs the statements that are wanted for their effects rather than their names.
   void run_where(Evaluator& ev, bool (*is_wanted)(const syntax::Stmt&));
 
+  bool binds(const std::string& name) const { return binders_.contains(name); }
+  /// Whether a name starts as an empty dictionary, which every function that reads it also fills:
+  /// it only saves computing something again.
+  bool is_cache(Evaluator& ev, const std::string& name);
+  /// What the one assignment of a name gives it, if that would be the same at any later time.
+  const syntax::Expr* only_value(const std::string& name) const;
+
   Variables given;  ///< names that exist before the first statement
 
  private:

@@ -348,6 +348,7 @@ void add_standard_library(Program& program) {
   add("contextlib", contextlib);
   add("types", types);
   add("builtins", python_builtins);
+  add("collections", [] { return Members{{"OrderedDict", python_builtins().at("dict")}}; });
   add("numpy", [] {
     Members table = array_library({{"single", "float32"}});
     const Members scalar = math();

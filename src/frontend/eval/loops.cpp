@@ -197,7 +197,8 @@ class LoopBuilder {
   Object in_trip(const Object& final, const ir::Region& region) const {
     const size_t first = region.arguments.size() - loop().carried_count();
     return map_data(final, [&](const Object& data) {
-      return Object(region.argument(first + data.value()->index()));
+      const size_t slot = data.value()->index();
+      return ev_.dialect().carried(stmt_, *op_, slot, region.argument(first + slot));
     });
   }
 
@@ -288,7 +289,9 @@ class LoopBuilder {
       last = Junction(ev_, loop().body(), staying).join().variables;
     for (const std::string& name : assigned_) {
       if (carried_.contains(name)) {
-        after[name] = carried_[name];
+        after[name] = map_data(carried_[name], [&](const Object& data) {
+          return ev_.dialect().carried(stmt_, *op_, data.value()->index(), data.value());
+        });
       } else if (last.contains(name)) {
         if (last[name].as<Leftover>() != nullptr) continue;  // no trip that goes on assigns it
         const bool outlasts_trip = carried_leftovers_.contains(name) ||
@@ -378,6 +381,10 @@ void Evaluator::execute_for(const Stmt& stmt) {
     const Swap place(frame_->location.span, span_for(stmt.exprs[0].span));
     return in_kernel() ? dialect_->iteration(*this, stmt, iterable) : items(iterable);
   }();
+  run_for(stmt, plan);
+}
+
+void Evaluator::run_for(const Stmt& stmt, const std::variant<Bounds, Objects>& plan) {
   if (const auto* bounds = std::get_if<Bounds>(&plan))
     return LoopBuilder(*this, stmt).build_for(*bounds);
   for (const Object& element : std::get<Objects>(plan)) {
@@ -387,8 +394,10 @@ void Evaluator::execute_for(const Stmt& stmt) {
   execute(stmt.blocks[1]);
 }
 
+void Evaluator::run_while(const Stmt& stmt) { LoopBuilder(*this, stmt).build_while(); }
+
 void Evaluator::execute_while(const Stmt& stmt) {
-  if (in_kernel()) return LoopBuilder(*this, stmt).build_while();
+  if (in_kernel()) return run_while(stmt);
   while (truth(evaluate(stmt.exprs[0]))) {
     if (!run_trip(stmt.blocks[0])) return;
   }

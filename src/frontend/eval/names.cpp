@@ -3,6 +3,7 @@
 #include "frontend/eval/classes.hpp"
 #include "frontend/eval/containers.hpp"
 #include "frontend/eval/evaluator.hpp"
+#include "frontend/eval/host_run.hpp"
 #include "frontend/eval/leftover.hpp"
 #include "frontend/eval/library.hpp"
 #include "frontend/eval/program.hpp"
@@ -15,7 +16,8 @@ std::optional<Object> Evaluator::find_in(Scope& scope, const std::string& name) 
   if (scope.overridable) {
     if (const Object* given = program_.overrides.find(name)) return *given;
   }
-  return scope.find(*this, name);
+  const bool is_global = host_run() != nullptr && !scope.parent && !scope.module.is_prelude;
+  return is_global ? run_->global(*this, scope, name) : scope.find(*this, name);
 }
 
 Object Evaluator::known(const std::string& name, Object value) const {
@@ -33,7 +35,7 @@ Object Evaluator::known(const std::string& name, Object value) const {
     error.notes.push_back(cause.file == nullptr ? reason.message
                                                 : cat(short_position(cause), ": ", reason.message));
   }
-  if (frame_->mode != Mode::Host)
+  if (frame_->mode != Mode::Host && name.find(' ') == std::string::npos)
     error.notes.push_back(cat("if it is a constant, give it with -D ", name, "=VALUE"));
   throw CompileError(std::move(error));
 }
@@ -66,6 +68,7 @@ Object Evaluator::lookup(const std::string& name) {
   }
   if (const auto found = python_builtins().find(name); found != python_builtins().end())
     return found->second;
+  if (auto found = host_run() != nullptr ? run_->builtin(name) : std::nullopt) return *found;
   std::vector<std::string> visible;
   for (const Scope* scope = frame_->scope.get(); scope != nullptr; scope = scope->parent.get()) {
     std::ranges::copy(scope->names(), std::back_inserter(visible));

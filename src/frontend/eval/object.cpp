@@ -7,6 +7,15 @@
 
 namespace tilec::eval {
 
+namespace {
+
+uint64_t entity_count = 0;
+
+}  // namespace
+
+uint64_t Entity::count() { return entity_count; }
+uint64_t Entity::next_age() { return entity_count++; }
+
 Object::Object(ir::Value* value) : data_(value) {
   const auto constant = value->constant();
   if (constant && value->type.is_scalar()) data_ = *constant;

@@ -107,9 +107,16 @@ class Entity : public std::enable_shared_from_this<Entity> {
   virtual bool same_form(const Entity& other) const { return equals(other); }
   virtual Object with_parts(Objects parts);
 
+  /// How many entities have been made so far.
+  static uint64_t count();
+
+  uint64_t age = next_age();  ///< the count when it was made
   /// For a mutable one; see changes.hpp.
   const Scope* maker = nullptr;     ///< the first scope in which a name was found to lead to it
   std::shared_ptr<Entity> spoiled;  ///< an Unknown, once a change to it could not be evaluated
+
+ private:
+  static uint64_t next_age();
 };
 
 template <class T, class... Parts>

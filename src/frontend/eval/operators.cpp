@@ -1,5 +1,6 @@
 #include "frontend/eval/containers.hpp"
 #include "frontend/eval/evaluator.hpp"
+#include "frontend/eval/host_run.hpp"
 #include "frontend/eval/numbers.hpp"
 #include "frontend/eval/sets.hpp"
 
@@ -18,10 +19,14 @@ bool identical(const Object& a, const Object& b) {
 }  // namespace
 
 Object Evaluator::unary(Operator op, const Object& operand) {
-  return in_kernel() ? dialect_->unary(*this, op, operand) : python_unary(*this, op, operand);
+  return in_kernel() || host_run() != nullptr ? dialect_->unary(*this, op, operand)
+                                              : python_unary(*this, op, operand);
 }
 
 Object Evaluator::binary(Operator op, const Object& left, const Object& right) {
+  if (host_run() != nullptr) {
+    for (const Object& operand : {left, right}) known("an operand", operand);
+  }
   if (op == Operator::Is || op == Operator::IsNot)
     return identical(left, right) == (op == Operator::Is);
   if (op == Operator::In) return contains(right, left);
@@ -32,14 +37,16 @@ Object Evaluator::binary(Operator op, const Object& left, const Object& right) {
   if (right.entity() != nullptr) {
     if (auto result = right.entity()->binary(*this, op, left, true)) return *result;
   }
-  return in_kernel() ? dialect_->binary(*this, op, left, right)
-                     : python_binary(*this, op, left, right);
+  return in_kernel() || host_run() != nullptr ? dialect_->binary(*this, op, left, right)
+                                              : python_binary(*this, op, left, right);
 }
 
 Object Evaluator::contains(const Object& container, const Object& element) {
   if (container.as<String>() != nullptr && element.as<String>() != nullptr) {
     return str(container).find(str(element)) != std::string::npos;
   }
+  if (auto* dict = container.as<Dict>(); dict != nullptr && host_run() != nullptr)
+    return dict->look_up(*this, element) != nullptr;
   Object found = false;
   for (const Object& candidate : items_in_any_order(*this, container)) {
     found = choose(
@@ -50,11 +57,16 @@ Object Evaluator::contains(const Object& container, const Object& element) {
 }
 
 Object Evaluator::condition(const Object& object) {
+  if (host_run() != nullptr) return run_->condition(*this, object);
   const Object result = in_kernel() ? dialect_->condition(*this, object) : object;
   return in_kernel() && result.value() != nullptr ? result : python_truth(*this, result);
 }
 
-bool Evaluator::truth(const Object& object) { return python_truth(*this, condition(object)); }
+bool Evaluator::truth(const Object& object) {
+  const Object holds = condition(object);
+  const bool asks = host_run() != nullptr && holds.value() != nullptr;
+  return python_truth(*this, asks ? run_->constant(*this, holds.value()) : holds);
+}
 
 /// In a kernel `and` and `or` give a bool; on the host they give an operand.
 Object Evaluator::evaluate_logic(const Expr& expr) {

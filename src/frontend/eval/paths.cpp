@@ -104,6 +104,10 @@ Object Junction::join_objects(const std::string& name, const Candidates& candida
   if (std::ranges::all_of(present, is_first) && is_visible(first, root_)) return first;
   if (first.is_data()) return join_data(name, candidates, first);
 
+  // Host code could go on to change the copy, or what it was copied from.
+  if (ev_.host_run() != nullptr && first.entity() != nullptr && first.entity()->is_mutable())
+    return disagreement(name, first, present.back());
+
   std::vector<Candidates> columns(first.is_none() ? 0 : first.entity()->parts().size(),
                                   Candidates(candidates.size()));
   for (size_t i = 0; i < candidates.size(); ++i) {

@@ -17,7 +17,8 @@ namespace fs = std::filesystem;
 
 fs::path folder_of(const fs::path& path) { return (path / "..").lexically_normal(); }
 
-/// A file's own folder, then the one that holds its outermost package.
+/// A file's own folder, then the one that holds its outermost package. A folder above that may be a
+/// package too, since those need no `__init__.py`; `find_top_level` tries it by its name.
 std::vector<std::string> import_roots(const std::string& path) {
   const fs::path own = folder_of(path);
   fs::path root = own;
@@ -154,7 +155,13 @@ std::optional<Object> Program::find_top_level(const SourceModule& importer,
       if (!bare_folder) bare_folder = found;
     }
   }
-  return bare_folder;
+  if (bare_folder) return bare_folder;
+  const fs::path importer_path = fs::absolute(importer.file.path()).lexically_normal();
+  for (fs::path folder = importer_path.parent_path(); folder.has_relative_path();
+       folder = folder.parent_path()) {
+    if (folder.filename() == name) return find_in_folder(folder.parent_path(), name);
+  }
+  return std::nullopt;
 }
 
 Object Program::import_module(Evaluator& ev, const SourceModule& importer, int dots,
@@ -173,8 +180,10 @@ Object Program::import_module(Evaluator& ev, const SourceModule& importer, int d
     } else if (const auto* package = module->as<SourceModule>()) {
       module = package->package_folder.empty() ? std::nullopt
                                                : find_in_folder(package->package_folder, part);
+    } else if (auto native = native_module(dotted.substr(0, end))) {
+      module = native;
     } else {
-      module = native_module(dotted.substr(0, end));
+      module = ev.attribute(*module, part);  // as `torch.nn` is, on the host side of `torch`
     }
     if (!module) break;
     begin = end + 1;
@@ -193,8 +202,8 @@ Object Program::import_name(Evaluator& ev, const SourceModule& importer,
                                                        : ev.attribute(module, imported.name);
 }
 
-void Program::warn(Diagnostic warning) {
-  warning.severity = Severity::Warning;
+void Program::remember(Diagnostic warning, Severity severity) {
+  warning.severity = severity;
   const auto repeats = [&](const Diagnostic& earlier) {
     const Span& place = earlier.location.span;
     return place.file == warning.location.span.file && place.begin == warning.location.span.begin &&

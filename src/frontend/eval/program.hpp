@@ -51,6 +51,9 @@ class Overrides {
   int generation_ = 0;
 };
 
+/// The name of the module that holds what only host code sees of a modelled one.
+inline std::string host_side_of(const std::string& module) { return "host side of " + module; }
+
 /// Every module that one run of the compiler reads.
 class Program {
  public:
@@ -82,7 +85,8 @@ class Program {
   std::vector<std::string> files() const;
 
   /// Adds a warning to the entry point being built, once for each place and message.
-  void warn(Diagnostic warning);
+  void warn(Diagnostic warning) { remember(std::move(warning), Severity::Warning); }
+  void note(Diagnostic note) { remember(std::move(note), Severity::Note); }
 
   frontend::DialectVersions versions;
   std::vector<Diagnostic> warnings;  ///< since the last entry point was finished
@@ -91,6 +95,7 @@ class Program {
   std::vector<std::weak_ptr<Scope>> closures;  ///< of every function and class that was made
 
  private:
+  void remember(Diagnostic warning, Severity severity);
   Object import_module(Evaluator& ev, const SourceModule& importer, int dots,
                        const std::string& dotted);
   std::optional<Object> find_top_level(const SourceModule& importer, const std::string& name);

@@ -6,6 +6,7 @@
 #include "frontend/eval/format.hpp"
 #include "frontend/eval/library.hpp"
 #include "frontend/eval/numbers.hpp"
+#include "frontend/eval/program.hpp"
 #include "frontend/eval/sets.hpp"
 
 namespace tilec::eval {
@@ -89,14 +90,18 @@ bool is_instance(Evaluator& ev, const Object& object, const Object& type) {
         choices->elements, [&](const Object& choice) { return is_instance(ev, object, choice); });
   }
   if (const auto* user_type = type.as<Class>()) {
-    if (const Object* test = user_type->find("__instancecheck__"))
-      return ev.truth(ev.call(*test, {{object}}));
+    if (user_type->find("__instancecheck__") != nullptr)
+      return ev.truth(ev.call(ev.attribute(type, "__instancecheck__"), {{object}}));
     if (user_type->find("_is_tuple_") != nullptr)
       ev.fail("`isinstance` cannot test for a NamedTuple");
     return object.as<Instance>() != nullptr &&
            object.as<Instance>()->type->derives_from(*user_type);
   }
   const auto* builtin = type.as<Builtin>();
+  const auto test = builtin == nullptr && type.entity() != nullptr
+                        ? type.entity()->attribute(ev, "__instancecheck__")
+                        : std::nullopt;
+  if (test) return ev.truth(ev.call(*test, {{object}}));
   if (builtin == nullptr) ev.fail(cat("`isinstance` cannot test for ", repr(type)));
   return builtin->name == type_name(object) || (builtin->name == "int" && object.is_bool());
 }
@@ -108,7 +113,10 @@ bool may_have(const Object& object, const std::string& name) {
                                          "remove", "replace", "setdefault", "sort",   "start",
                                          "step",   "stop",    "strip",      "update"};
   if (const auto* module = object.as<NativeModule>()) return module->is_partial;
-  if (object.as<Instance>() != nullptr || object.as<Class>() != nullptr) return false;
+  const auto* instance = object.as<Instance>();
+  if (const Class* type = instance != nullptr ? instance->type.get() : object.as<Class>())
+    return type->scope && type->scope->module.file.path().starts_with("frontend/host/") &&
+           type->find("_is_complete_") == nullptr;
   const bool is_tuple = object.as<Sequence>() != nullptr && !object.as<Sequence>()->is_list;
   const bool is_container = object.as<Sequence>() != nullptr || object.as<String>() != nullptr ||
                             object.as<Dict>() != nullptr || object.as<Range>() != nullptr;

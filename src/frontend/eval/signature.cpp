@@ -8,6 +8,20 @@
 #include "frontend/eval/program.hpp"
 
 namespace tilec::eval {
+namespace {
+
+std::string axes_text(const ir::Shape& extents, const ir::Shape& strides) {
+  std::vector<std::string> axes;
+  for (size_t axis = 0; axis < extents.size(); ++axis) {
+    const std::string extent = extents[axis] == ir::kDynamic ? "" : cat(extents[axis]);
+    const bool strided = strides[axis] != ir::kDynamic;
+    axes.push_back(strided ? cat(':', extent, ':', strides[axis])
+                           : (extent.empty() ? ":" : extent));
+  }
+  return cat('[', axes.empty() ? "()" : join(axes), ']');
+}
+
+}  // namespace
 
 bool DTypeObject::equals(const Entity& other) const {
   const auto* object = dynamic_cast<const DTypeObject*>(&other);
@@ -17,6 +31,8 @@ bool DTypeObject::equals(const Entity& other) const {
 std::optional<Object> DTypeObject::attribute(Evaluator& /*ev*/, const std::string& name) {
   if (name == "name" || name == "__name__") return make_string(repr());
   if (name == "bitwidth") return ir::bit_width(dtype);
+  if (name == "is_floating_point") return ir::is_float(dtype);
+  if (name == "type") return shared_from_this();
   if (name == "itemsize") return ir::byte_size(dtype);
   return std::nullopt;
 }
@@ -25,7 +41,8 @@ Object DTypeObject::call(Evaluator& ev, const Arguments& arguments) {
   if (arguments.positional.size() > 1 || !arguments.keywords.empty())
     ev.fail(cat('`', dtype, "` takes one value"));
   const Object value = arguments.positional.empty() ? Object(0) : arguments.positional[0];
-  if (ev.in_kernel()) return ev.dialect().convert(ev, dtype, value);
+  if (ev.in_kernel() || (ev.host_run() != nullptr && !is_constant(value)))
+    return ev.dialect().convert(ev, dtype, value);
   if (value.as<Instance>() != nullptr)
     return call(ev, {{ev.call(python_builtins().at("int"), {{value}})}});
   if (const auto whole = value.integer()) return ir::Scalar::of_int(dtype, *whole);
@@ -63,18 +80,15 @@ ArraySpec::ArraySpec(Evaluator& ev, Object element_type, const Object& axes)
   }
 }
 
+std::string ArraySpec::repr() const {
+  return cat(element.as<DTypeObject>() != nullptr ? "" : "wp.", eval::repr(element),
+             axes_text(extents, strides));
+}
+
 std::string signature_text(const ir::Parameter& parameter) {
   std::string text = to_string(parameter.type.dtype);
   if (parameter.type.is_tile()) return text;
-  std::vector<std::string> axes;
-  for (size_t axis = 0; axis < parameter.extents.size(); ++axis) {
-    const std::string extent =
-        parameter.extents[axis] == ir::kDynamic ? "" : cat(parameter.extents[axis]);
-    const bool strided = parameter.strides[axis] != ir::kDynamic;
-    axes.push_back(strided ? cat(':', extent, ':', parameter.strides[axis])
-                           : (extent.empty() ? ":" : extent));
-  }
-  text += cat('[', axes.empty() ? "()" : join(axes), ']');
+  text += axes_text(parameter.extents, parameter.strides);
   return parameter.type.is_list() ? cat("list[", text, ']') : text;
 }
 
@@ -104,6 +118,10 @@ Object KernelObject::call(Evaluator& ev, const Arguments& arguments) {
     } else {
       signature->captured[name] = value;
     }
+  }
+  for (const auto& preset : presets) {
+    if (find_named(signature->arguments, preset.first) == nullptr)
+      signature->arguments.push_back(preset);
   }
   return signature;
 }
@@ -140,19 +158,39 @@ void Signature::add_requirements(Program& program, Dialect& dialect, ir::Kernel&
         map_data(values[i], in_requirements);
   Evaluator ev(program, dialect, *built.requirements);
   for (const std::string& text : requirements) {
-    const syntax::Block& parsed = program.load_text("<require>", cat('(', text, ')')).tree.body;
-    if (parsed.size() != 1 || parsed[0].kind != syntax::Stmt::Kind::Expression) {
-      throw CompileError(ErrorKind::Signature, location, "a requirement is one expression");
-    }
-    // A call gives the expression a frame of its own, which `and` and `or` need.
-    auto test = std::make_shared<syntax::Definition>(syntax::Definition{"require", parsed[0].span});
-    test->body.push_back({syntax::Stmt::Kind::Return, parsed[0].span, parsed[0].exprs});
-    ev.at(parsed[0].span, [&] {
-      const Object holds = ev.condition(Function(ev, test, scope).call_with(ev, {}));
+    ev.at(location.span, [&] {
+      const Object holds = evaluate_requirement(ev, scope, text);
       ev.builder().create(ir::OpKind::Assert, {dialect.to_value(ev, holds)}, {}, {.text = text});
       return Object();
     });
   }
+}
+
+Object Signature::evaluate_requirement(Evaluator& ev, const std::shared_ptr<Scope>& scope,
+                                       const std::string& text) const {
+  try {
+    const syntax::Block& parsed =
+        ev.program().load_text("<require>", cat('(', text, ')')).tree.body;
+    if (parsed.size() != 1 || parsed[0].kind != syntax::Stmt::Kind::Expression)
+      ev.fail("a requirement is one expression", ErrorKind::Signature);
+    // A call gives the expression a frame of its own, which `and` and `or` need.
+    auto test = std::make_shared<syntax::Definition>(syntax::Definition{"require", parsed[0].span});
+    test->body.push_back({syntax::Stmt::Kind::Return, parsed[0].span, parsed[0].exprs});
+    return ev.condition(Function(ev, test, scope).call_with(ev, {}));
+  } catch (CompileError& error) {
+    error.diagnostic.location = location;
+    error.diagnostic.notes.push_back(cat("in the requirement `", text, '`'));
+    throw;
+  }
+}
+
+std::optional<std::vector<std::string>> Signature::names_in_option(
+    const std::string& option) const {
+  const Object* given = find_named(options, option);
+  if (given == nullptr) return std::nullopt;
+  std::vector<std::string> names;
+  for (const Object& name : tuple_or_single(*given)) names.push_back(str(name));
+  return names;
 }
 
 void Signature::check_options(const std::vector<std::string>& known) const {

@@ -30,6 +30,7 @@ class ArraySpec : public Entity {
   /// `element` is a dtype, or another type that a dialect's arrays can hold.
   ArraySpec(Evaluator& ev, Object element_type, const Object& axes);
   std::string type_name() const override { return "array type"; }
+  std::string repr() const override;
 
   const Object element;
   ir::Shape extents;  ///< kDynamic where not promised
@@ -57,8 +58,11 @@ class KernelObject : public Entity {
                              std::vector<Diagnostic>& notes) = 0;
   /// The arguments of a signature that would build it, with `...` for what cannot be inferred.
   virtual std::string suggest_arguments(Program& program) = 0;
+  /// Whether its types depend on the `block_dim` of its launches.
+  virtual bool takes_block_dim() const { return false; }
 
   const std::shared_ptr<Function> function;
+  NamedObjects presets;  ///< the arguments of every signature for it, as `wp.overload` fixes them
 };
 
 /// `kernel(x=float32[:], TILE=64).require("...").options(...)`.
@@ -72,6 +76,11 @@ class Signature : public Entity {
   /// parameters, made of the arguments of its body.
   void add_requirements(Program& program, Dialect& dialect, ir::Kernel& built,
                         const Objects& arguments) const;
+  /// The value of one condition, with the parameters in `scope`.
+  Object evaluate_requirement(Evaluator& ev, const std::shared_ptr<Scope>& scope,
+                              const std::string& text) const;
+  /// The strings of an option that is one or several, if it is given.
+  std::optional<std::vector<std::string>> names_in_option(const std::string& option) const;
   /// Fails for an option that is not among `known`.
   void check_options(const std::vector<std::string>& known) const;
 
@@ -81,6 +90,7 @@ class Signature : public Entity {
   Variables captured;      ///< for globals and captured names
   NamedObjects options;
   std::vector<std::string> requirements;
+  syntax::Names run_time_constants;  ///< the Constants that it gives a type, to make them scalars
 };
 
 }  // namespace tilec::eval

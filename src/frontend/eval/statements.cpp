@@ -8,6 +8,7 @@
 #include "frontend/eval/effects.hpp"
 #include "frontend/eval/evaluator.hpp"
 #include "frontend/eval/function.hpp"
+#include "frontend/eval/host_run.hpp"
 #include "frontend/eval/program.hpp"
 #include "frontend/eval/signature.hpp"
 
@@ -21,6 +22,8 @@ using Kind = Stmt::Kind;
 /// Whether what follows the statement may depend on how it went, other than through its names.
 bool may_jump(const Stmt& stmt) {
   bool jumps = false;
+  syntax::walk_expressions(stmt,
+                           [&](const Expr& expr) { jumps |= expr.kind == Expr::Kind::Yield; });
   syntax::walk(stmt, [&](const Stmt& inner) {
     const bool in_own_loop = stmt.kind == Kind::For || stmt.kind == Kind::While;
     jumps = jumps || inner.kind == Kind::Return || inner.kind == Kind::Global ||
@@ -41,6 +44,7 @@ Span headline(const Stmt& stmt) {
 Object Evaluator::run_function(const Function& function, const std::shared_ptr<Locals>& scope,
                                const std::function<void()>& part) {
   Frame frame = frame_for(scope, frame_->mode);
+  frame.callee = &function;
   if (!frame.hidden) {
     frame.function = function.definition->name;
     frame.location = {function.definition->span};
@@ -58,6 +62,16 @@ Object Evaluator::run_function(const Function& function, const std::shared_ptr<L
   Path joined = Junction(*this, start, frame.exits).join();
   variables() = std::move(joined.variables);  // for the closures that outlive the call
   return known("the result", joined.value);
+}
+
+Object Evaluator::run_generator(const Function& function, const std::shared_ptr<Locals>& scope) {
+  const Object yielded = make_list({});
+  const Swap nesting(generators_, generators_ + 1);
+  run_function(function, scope, [&] {
+    frame_->yielded = yielded;
+    execute(function.definition->body);
+  });
+  return make<Iterator>(yielded.as<Sequence>()->elements);
 }
 
 std::optional<Diagnostic> Evaluator::run_on_host(const std::shared_ptr<Locals>& scope,
@@ -121,13 +135,17 @@ void Evaluator::execute_tolerantly(const Stmt& stmt) {
 void Evaluator::execute(const syntax::Block& block) {
   for (const Stmt& stmt : block) {
     if (!frame_->running) return;
-    frame_->mode == Mode::Host ? execute_tolerantly(stmt) : execute(stmt);
+    frame_->mode == Mode::Host && !frame_->hidden ? execute_tolerantly(stmt) : execute(stmt);
   }
 }
 
 void Evaluator::execute(const Stmt& stmt) {
   const Swap place(frame_->location.span, span_for(headline(stmt)));
   count_step();
+  host_run() != nullptr ? run_->execute(*this, stmt) : execute_plainly(stmt);
+}
+
+void Evaluator::execute_plainly(const Stmt& stmt) {
   switch (stmt.kind) {
     case Kind::Pass: return;
     case Kind::Expression:
@@ -169,9 +187,18 @@ void Evaluator::execute(const Stmt& stmt) {
         evaluate(stmt.exprs[0]);  // a dialect's own form of `raise` words the error
       fail(cat("reached `", headline(stmt).text(), '`'), ErrorKind::StaticAssert);
     case Kind::With: return execute_with(stmt);
+    case Kind::Delete:
+      if (host_run() == nullptr || stmt.exprs[0].kind != Expr::Kind::Name) break;
+      variables().erase(stmt.exprs[0].text);
+      return;
     case Kind::Global:
-    case Kind::Nonlocal:
-    case Kind::Delete: break;
+      if (host_run() != nullptr && frame_->scope->declared &&
+          std::ranges::none_of(stmt.exprs, [&](const Expr& name) {
+            return frame_->scope->declared->contains(name.text);
+          }))
+        return;  // it only reads them
+      break;
+    case Kind::Nonlocal: break;
   }
   const std::string_view text = stmt.span.text();
   fail(cat('`', text.substr(0, text.find_first_of(" (")), "` is not supported here"),
@@ -187,7 +214,13 @@ void Evaluator::execute_try(const Stmt& stmt) {
     for (const Stmt& inner : stmt.blocks[part]) {
       if (!frame_->running) return;
       execute(inner);
-      for (const syntax::ImportedName& imported : inner.imports) lookup(imported.bound_name());
+      for (const syntax::ImportedName& imported : inner.imports) {
+        lookup(imported.bound_name());
+        const auto module = program_.native_module(imported.module);
+        const auto* native = module ? module->as<NativeModule>() : nullptr;
+        if (native != nullptr && native->may_be_missing && host_run() == nullptr)
+          fail(cat("cannot tell whether `", imported.module, "` is installed"));
+      }
     }
   }
 }

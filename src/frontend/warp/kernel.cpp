@@ -7,6 +7,7 @@
 #include "frontend/warp/rewrites.hpp"
 #include "frontend/warp/warp.hpp"
 #include "ir/control.hpp"
+#include "ir/print.hpp"
 
 namespace tilec::warp {
 namespace {
@@ -92,23 +93,27 @@ class Kernel : public eval::KernelObject {
     const LaunchOptions options = launch_options(program, signature);
     Launch launch{options.tiled.value_or(false), options.block_dim.value_or(Launch().block_dim),
                   options.grid_rank};
-    ir::Kernel built = evaluate(program, signature, launch, notes);
-    const Needs needs = needs_of(*built.body);
-    if (options.tiled || !needs.tiles) return built;
-    if (needs.lanes) {
-      throw CompileError({Severity::Error,
-                          ErrorKind::Signature,
-                          built.location,
-                          cat('`', built.python_name,
-                              "` has both tile operations and per-thread effects, so its signature "
-                              "must say how it is launched"),
-                          {"add `.options(tiled=True, block_dim=...)` for `wp.launch_tiled`, with "
-                           "`grid_rank=...` if the last id is the lane",
-                           "add `.options(tiled=False, block_dim=...)` for `wp.launch`"}});
+    ir::Kernel built = compile_as(program, signature, options.tiled.has_value(), launch, notes);
+    if (options.doubt && depends_on_block_dim(program, signature, built, launch)) {
+      throw CompileError(
+          {Severity::Error,
+           ErrorKind::Signature,
+           *options.doubt,
+           cat("the result of `", built.python_name,
+               "` depends on `block_dim`, and its launches do not give one known value"),
+           {"complete this line and add it to the file:",
+            cat("# tilec: ", built.python_name, " = ", built.python_name, '(',
+                suggest_arguments(program), ").options(block_dim=...)")}});
     }
-    launch.tiled = true;
-    notes.clear();
-    return evaluate(program, signature, launch, notes);
+    return built;
+  }
+
+  bool takes_block_dim() const override { return true; }
+
+  Object with_types(eval::NamedObjects types) const {
+    const auto copy = std::make_shared<Kernel>(*this);
+    copy->presets = std::move(types);
+    return copy;
   }
 
   std::string suggest_arguments(eval::Program& program) override {
@@ -127,6 +132,44 @@ class Kernel : public eval::KernelObject {
   }
 
  private:
+  bool depends_on_block_dim(eval::Program& program, const eval::Signature& signature,
+                            const ir::Kernel& built, Launch launch) {
+    const Needs needs = needs_of(*built.body);
+    launch.tiled = built.launch.grid == ir::GridKind::Blocks;
+    if (needs.lanes ? needs.tiles || launch.tiled : needs.tiles && !launch.tiled) return true;
+    launch.block_dim /= 2;
+    std::vector<Diagnostic> notes;
+    try {
+      ir::Kernel other = evaluate(program, signature, launch, notes);
+      other.launch = built.launch;
+      return to_string(other) != to_string(built);
+    } catch (const CompileError&) {
+      return true;
+    }
+  }
+
+  /// Unless `is_told`, a kernel that only works on tiles is taken to be tiled.
+  ir::Kernel compile_as(eval::Program& program, const eval::Signature& signature, bool is_told,
+                        Launch launch, std::vector<Diagnostic>& notes) {
+    ir::Kernel built = evaluate(program, signature, launch, notes);
+    const Needs needs = needs_of(*built.body);
+    if (is_told || !needs.tiles) return built;
+    if (needs.lanes) {
+      throw CompileError({Severity::Error,
+                          ErrorKind::Signature,
+                          built.location,
+                          cat('`', built.python_name,
+                              "` has both tile operations and per-thread effects, so its signature "
+                              "must say how it is launched"),
+                          {"add `.options(tiled=True, block_dim=...)` for `wp.launch_tiled`, with "
+                           "`grid_rank=...` if the last id is the lane",
+                           "add `.options(tiled=False, block_dim=...)` for `wp.launch`"}});
+    }
+    launch.tiled = true;
+    notes.clear();
+    return evaluate(program, signature, launch, notes);
+  }
+
   ir::Kernel evaluate(eval::Program& program, const eval::Signature& signature,
                       const Launch& launch, std::vector<Diagnostic>& notes) {
     const syntax::Definition& definition = *function->definition;
@@ -170,6 +213,32 @@ class Kernel : public eval::KernelObject {
 };
 
 }  // namespace
+
+Object overload(Call& call) {
+  Evaluator& ev = call.ev;
+  const auto* stub = call["kernel"].as<eval::Function>();
+  const syntax::Expr name{syntax::Expr::Kind::Name, ev.here().span,
+                          stub != nullptr ? stub->definition->name : ""};
+  const Object generic =
+      stub != nullptr ? ev.evaluate_in(stub->closure, name, eval::Mode::Host) : call["kernel"];
+  const auto* kernel = generic.as<Kernel>();
+  if (kernel == nullptr || (stub != nullptr && ev.host_run() == nullptr)) return generic;
+  const auto& parameters = kernel->function->definition->parameters;
+  eval::NamedObjects types;
+  if (stub != nullptr) {
+    for (const syntax::Parameter& parameter : stub->definition->parameters)
+      types.emplace_back(parameter.name, stub->annotation(ev, parameter.annotation));
+  } else if (const auto* named = call["arg_types"].as<eval::Dict>()) {
+    types = named->named();
+  } else {
+    const Objects listed = ev.items(call["arg_types"]);
+    if (listed.size() != parameters.size())
+      ev.fail(cat("the kernel has ", parameters.size(), " parameters, not ", listed.size()));
+    for (const Object& type : listed) types.emplace_back(parameters[types.size()].name, type);
+  }
+  for (auto& [name, type] : types) type = type_object(type_argument(ev, type));
+  return kernel->with_types(types);
+}
 
 Object make_kernel(eval::Function& function, std::optional<bool> has_backward) {
   return make<Kernel>(function, has_backward);

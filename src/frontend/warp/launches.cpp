@@ -18,6 +18,24 @@ const Expr* argument(const Expr& call, size_t position, std::string_view keyword
   return nullptr;
 }
 
+/// Whether an expression has a name that a function around it binds, other than the one that
+/// `scope` belongs to. The scope would find another value by that name, or none.
+bool has_local(const eval::Scope& scope, const Expr& expr) {
+  bool found = false;
+  syntax::walk_nested(scope.module.tree.body, [&](const syntax::Stmt& stmt) {
+    if (stmt.kind != syntax::Stmt::Kind::Function || expr.span.begin < stmt.span.begin ||
+        expr.span.end > stmt.span.end)
+      return;
+    const syntax::Names locals = eval::local_names(*stmt.definition);
+    syntax::walk(expr, [&](const Expr& name) {
+      found |= name.kind == Expr::Kind::Name && locals.contains(name.text) &&
+               std::ranges::count(scope.parent ? scope.names() : std::vector<std::string>(),
+                                  name.text) == 0;
+    });
+  });
+  return found;
+}
+
 /// What one `wp.launch` or `wp.launch_tiled` shows, as far as it can be told without running it.
 LaunchOptions options_of(Evaluator& ev, const std::shared_ptr<eval::Scope>& scope,
                          const Expr& call) {
@@ -30,6 +48,10 @@ LaunchOptions options_of(Evaluator& ev, const std::shared_ptr<eval::Scope>& scop
   } catch (const CompileError&) {
     options.block_dim.reset();
   }
+  const auto is_spread = [](const Expr& given) { return given.kind == Expr::Kind::DoubleStarred; };
+  if (size == nullptr ? std::ranges::any_of(call.children, is_spread) : has_local(*scope, *size))
+    options.block_dim.reset();
+  options.doubt = {call.span};
   const Expr* dim = argument(call, 2, "dim");
   if (dim == nullptr || dim->kind == Expr::Kind::Name || dim->kind == Expr::Kind::Attribute)
     return options;
@@ -61,7 +83,7 @@ LaunchOptions launch_options(eval::Program& program, const eval::Signature& sign
   Evaluator ev(program);
   const auto given = [&](const char* name, int most) -> std::optional<int> {
     const Object* value = find_named(signature.options, name);
-    if (value == nullptr) return std::nullopt;
+    if (value == nullptr || value->as<eval::Unknown>() != nullptr) return std::nullopt;
     const ir::Int number = value->integer().value_or(-1);
     if (number < (most > 1 ? 1 : 0) || number > most) {
       throw CompileError(
@@ -86,10 +108,14 @@ LaunchOptions launch_options(eval::Program& program, const eval::Signature& sign
   fill(&LaunchOptions::tiled);
   std::erase_if(launches,
                 [&](const LaunchOptions& launch) { return launch.tiled != options.tiled; });
-  fill(&LaunchOptions::block_dim);
+  const Object* surveyed = find_named(signature.options, "block_dim");
+  if (surveyed == nullptr) fill(&LaunchOptions::block_dim);
   fill(&LaunchOptions::grid_rank);
   if (options.block_dim && (*options.block_dim < 1 || *options.block_dim > kMostLanes))
     options.block_dim.reset();
+  if (!options.block_dim && !launches.empty()) options.doubt = launches[0].doubt;
+  if (!options.block_dim && surveyed != nullptr && !options.doubt)
+    options.doubt = signature.location;
   return options;
 }
 

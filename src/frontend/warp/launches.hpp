@@ -10,6 +10,7 @@ struct LaunchOptions {
   std::optional<bool> tiled = {};
   std::optional<int> block_dim = {};
   std::optional<int> grid_rank = {};
+  std::optional<Location> doubt = {};  ///< a launch, if they do not give one known `block_dim`
 };
 
 LaunchOptions launch_options(eval::Program& program, const eval::Signature& signature);

@@ -5,6 +5,7 @@
 #include "frontend/eval/library.hpp"
 #include "frontend/warp/dialect.hpp"
 #include "frontend/warp/functions.hpp"
+#include "frontend/warp/host.hpp"
 #include "frontend/warp/parameters.hpp"
 #include "frontend/warp/registrations.hpp"
 #include "frontend/warp/tiles.hpp"
@@ -87,12 +88,6 @@ Object kernel(Call& call) {
     return make_kernel(inner.get<eval::Function>("func"), has_backward);
   });
   return call.has("func") ? call.ev.call(decorate, {{call["func"]}}) : decorate;
-}
-
-/// `wp.overload` only tells Warp what to compile early; a signature does that here.
-Object overload(Call& call) {
-  const auto* function = call["kernel"].as<eval::Function>();
-  return function != nullptr ? call.ev.lookup(function->definition->name) : call["kernel"];
 }
 
 Object make_struct(Call& call) {
@@ -214,6 +209,7 @@ Object make_module(eval::Program& program) {
 
 void add_modules(eval::Program& program) {
   program.add_native_module("warp", make_module);
+  add_host_module(program);
   for (const char* inner :
        {"warp.types", "warp._src", "warp._src.types", "warp.math", "warp.constants"})
     program.add_native_module(

@@ -5,6 +5,7 @@
 #include "frontend/eval/signature.hpp"
 #include "frontend/warp/arrays.hpp"
 #include "frontend/warp/dialect.hpp"
+#include "frontend/warp/host.hpp"
 #include "frontend/warp/tiles.hpp"
 #include "support/arithmetic.hpp"
 #include "support/limits.hpp"
@@ -176,7 +177,8 @@ bool TypeObject::equals(const Entity& other) const {
   return object != nullptr && object->type == type;
 }
 
-std::optional<Object> TypeObject::attribute(Evaluator& /*ev*/, const std::string& name) {
+std::optional<Object> TypeObject::attribute(Evaluator& ev, const std::string& name) {
+  if (name == "__instancecheck__" && ev.host_run() != nullptr) return instance_test(type);
   if (name == "__name__" || name == "key") return eval::make_string(repr());
   if (type.parts.empty() || type.is(Kind::Struct)) return std::nullopt;
   if (name == "dtype" || name == "_wp_scalar_type_") return type_object(type.element());
@@ -188,6 +190,8 @@ std::optional<Object> TypeObject::attribute(Evaluator& /*ev*/, const std::string
 }
 
 Object TypeObject::call(Evaluator& ev, const Arguments& arguments) {
+  if (auto made = ev.host_run() != nullptr ? construct_on_host(ev, type, arguments) : std::nullopt)
+    return *made;
   const auto keyword = [&](std::string_view name) {
     const Object* found = find_named(arguments.keywords, name);
     return found != nullptr ? *found : Object();

@@ -1,0 +1,94 @@
+#include "library_builder.hpp"
+
+#include <algorithm>
+#include <cstdio>
+
+#include "codegen/cpu/cpu.hpp"
+#include "codegen/cuda/cuda.hpp"
+#include "codegen/host/bundles.hpp"
+#include "codegen/host/function.hpp"
+#include "inspect.hpp"
+#include "ir/print.hpp"
+
+namespace tilec::cli {
+namespace {
+
+using codegen::Target;
+
+codegen::KernelCode compile(const codegen::Library& library, const ir::Kernel& kernel,
+                            Target target) {
+  if (kernel.host) return codegen::compile_host_function(library, kernel, target);
+  return (target == Target::Cpu ? codegen::cpu::compile : codegen::cuda::compile)(library, kernel);
+}
+
+}  // namespace
+
+void LibraryBuilder::add(ir::Module module, std::vector<Diagnostic>& remarks) {
+  const auto compiled = [&](const ir::Kernel& kernel, Target target) {
+    codegen::KernelCode made = compile(library_, kernel, target);
+    std::ranges::copy(made.remarks, std::back_inserter(remarks));
+    return made;
+  };
+  codegen::LibraryCode code;
+  Internal internal;
+  for (ir::Kernel& kernel : module) {
+    if (kernel.host) codegen::name_bundles(library_, kernel);
+    if (options_.emit_ir && !library_.internal_kernels.contains(kernel.name))
+      std::fputs(to_string(kernel).c_str(), stdout);
+    if (kernel.is_internal) continue;
+    auto& by_target = code.emplace_back();
+    for (const Target target : targets_to_run(options_)) {
+      by_target[target] = compiled(kernel, target);
+      for (const std::string& name :
+           kernel.host ? codegen::launched_kernels(kernel, target) : std::set<std::string>()) {
+        if (!internal_.contains({target, name}) && !internal.contains({target, name}))
+          internal[{target, name}] =
+              compiled(*std::ranges::find(module, name, &ir::Kernel::name), target).text;
+      }
+    }
+  }
+  internal_.merge(internal);
+  std::ranges::move(code, std::back_inserter(code_));
+  for (ir::Kernel& kernel : module) {
+    if (kernel.is_internal) {
+      library_.internal_kernels.insert(kernel.name);
+    } else {
+      library_.kernels.push_back(std::move(kernel));
+    }
+  }
+}
+
+std::vector<std::string> LibraryBuilder::texts(Target target) const {
+  std::vector<std::string> all;
+  if (std::ranges::any_of(library_.kernels,
+                          [](const ir::Kernel& kernel) { return kernel.host.has_value(); }))
+    all.push_back(codegen::host_function_includes(target));
+  for (const auto& [key, text] : internal_) {
+    if (key.first == target) all.push_back(text);
+  }
+  for (const auto& by_target : code_) all.push_back(by_target.at(target).text);
+  return all;
+}
+
+host::Settings host_settings(const Options& options) {
+  host::Settings settings{{}, options.passes.backward, options.passes.keep_output_grads};
+  for (const std::string& architecture : options.architectures)
+    settings.capabilities.push_back(std::stoi(architecture));
+  settings.capabilities.erase(std::ranges::unique(settings.capabilities).begin(),
+                              settings.capabilities.end());
+  settings.fits = [&options](const ir::Kernel& kernel) {
+    const codegen::Library library{"trial", {}, options.targets, options.architectures};
+    ir::Module module;
+    module.push_back(kernel.clone());
+    try {
+      module = passes::prepare(std::move(module), {});
+      for (const Target target : options.targets) compile(library, module[0], target);
+      return true;
+    } catch (const CompileError&) {
+      return false;
+    }
+  };
+  return settings;
+}
+
+}  // namespace tilec::cli

@@ -1,0 +1,33 @@
+#pragma once
+
+#include "codegen/host/host.hpp"
+#include "options.hpp"
+
+namespace tilec::cli {
+
+/// Hands prepared kernels and host functions to the targets, and collects their code.
+class LibraryBuilder {
+ public:
+  LibraryBuilder(const Options& options, codegen::Library& library)
+      : options_(options), library_(library) {}
+
+  /// Adds all of a module to the library, or throws and adds nothing.
+  void add(ir::Module module, std::vector<Diagnostic>& remarks);
+
+  const codegen::LibraryCode& code() const { return code_; }
+  /// The parts of a target's source file, in order.
+  std::vector<std::string> texts(codegen::Target target) const;
+
+ private:
+  using Internal = std::map<std::pair<codegen::Target, std::string>, std::string>;
+
+  const Options& options_;
+  codegen::Library& library_;
+  codegen::LibraryCode code_;
+  Internal internal_;  ///< the code of the kernels that only host functions launch
+};
+
+/// What the front end must know to compile host functions under these options.
+host::Settings host_settings(const Options& options);
+
+}  // namespace tilec::cli

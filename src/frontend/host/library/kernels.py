@@ -1,0 +1,184 @@
+"""The kernels of the array operations. `TILE` has an extent for each axis of the arrays."""
+
+from typing import Any
+
+import cuda.tile as ct
+
+Tile = Any
+Index = tuple[Any, ...]
+
+
+def _tile_index(array: ct.Array, tile: tuple[int, ...]) -> Index:
+    """The tile of this block, in a grid of one axis that runs through the array row by row."""
+    rest, index = ct.bid(0), ()
+    for axis in ct.static_iter(range(len(tile) - 1, 0, -1)):
+        tiles = ct.cdiv(array.shape[axis], tile[axis])
+        rest, index = rest // tiles, (rest % tiles, *index)
+    return (rest, *index)
+
+
+def _with(items: Index, axis: int, item: Any) -> Index:
+    return (*items[:axis], item, *items[axis + 1 :])
+
+
+def _positions(index: Any, tile: tuple[int, ...], axis: int) -> Tile:
+    places = index * tile[axis] + ct.arange(tile[axis], dtype=ct.int32)
+    return ct.reshape(places, _with((1,) * len(tile), axis, tile[axis]))
+
+
+def _loaded(operand: Any, index: Index, tile: tuple[int, ...], dtype: Any) -> Tile:
+    if isinstance(operand, ct.Array):
+        return ct.astype(ct.load(operand, index, tile, padding_mode=ct.PaddingMode.ZERO), dtype)
+    return ct.astype(operand, dtype)
+
+
+@ct.kernel
+def elementwise(
+    out: ct.Array, operands: Any, function: ct.Constant, dtype: ct.Constant, TILE: ct.Constant
+) -> None:
+    index = _tile_index(out, TILE)
+    result = function(*(_loaded(operand, index, TILE, dtype) for operand in operands))
+    ct.store(out, index, ct.broadcast_to(ct.astype(result, out.dtype), TILE))
+
+
+@ct.kernel
+def arange(out: ct.Array, start: Any, step: Any, TILE: ct.Constant) -> None:
+    places = ct.astype(_positions(ct.bid(0), TILE, 0), start.dtype)
+    ct.store(out, ct.bid(0), ct.astype(start + places * step, out.dtype))
+
+
+@ct.kernel
+def reduce(
+    out: ct.Array,
+    x: ct.Array,
+    function: ct.Constant,
+    identity: ct.Constant,
+    dtype: ct.Constant,
+    AXIS: ct.Constant,
+    TILE: ct.Constant,
+) -> None:
+    """The tiles of `x` along the axis are dealt out among the elements that `out` has along it."""
+    index = _tile_index(out, _with(TILE, AXIS, 1))
+    total = ct.full(TILE, identity, dtype)
+    for step in range(index[AXIS], ct.cdiv(x.shape[AXIS], TILE[AXIS]), out.shape[AXIS]):
+        tile = _loaded(x, _with(index, AXIS, step), TILE, dtype)
+        inside = _positions(step, TILE, AXIS) < x.shape[AXIS]
+        total = function(total, ct.where(inside, tile, ct.full(TILE, identity, dtype)), None)
+    ct.store(out, index, ct.astype(function(total, None, AXIS), out.dtype))
+
+
+@ct.kernel
+def cumsum(
+    out: ct.Array, x: ct.Array, dtype: ct.Constant, AXIS: ct.Constant, TILE: ct.Constant
+) -> None:
+    rest, index = ct.bid(0), ()
+    for axis in ct.static_iter(range(len(TILE) - 1, -1, -1)):
+        tiles = 1 if axis == AXIS else ct.cdiv(x.shape[axis], TILE[axis])
+        rest, index = rest // tiles, (rest % tiles, *index)
+    before = ct.zeros(_with(TILE, AXIS, 1), dtype)
+    for step in range(ct.cdiv(x.shape[AXIS], TILE[AXIS])):
+        tile = _loaded(x, _with(index, AXIS, step), TILE, dtype)
+        sums = ct.cumsum(tile, AXIS) + before
+        ct.store(out, _with(index, AXIS, step), ct.astype(sums, out.dtype))
+        before = before + ct.sum(tile, AXIS, keepdims=True)
+
+
+@ct.kernel
+def take_rows(out: ct.Array, table: ct.Array, rows: ct.Array, TILE: ct.Constant) -> None:
+    index = _tile_index(out, TILE)
+    wanted = ct.astype(ct.load(rows, index[0], TILE[0], padding_mode=ct.PaddingMode.ZERO), ct.int32)
+    places = ct.where(wanted < 0, wanted + table.shape[0], wanted)
+    ct.store(out, index, ct.gather(table, (places[:, None], _positions(index[1], TILE, 1))))
+
+
+@ct.kernel
+def count_values(counts: ct.Array, x: ct.Array, TILE: ct.Constant) -> None:
+    values = ct.gather(x, _positions(ct.bid(0), TILE, 0), padding_value=-1)
+    ct.atomic_add(counts, ct.astype(values, ct.int32), ct.ones(TILE, counts.dtype))
+
+
+def _precedes(a: Tile, b: Tile) -> Tile:
+    return (a < b) | ((b != b) & (a == a))  # NaN comes last
+
+
+@ct.kernel
+def merge_runs(
+    keys: ct.Array,
+    values: ct.Array,
+    new_keys: ct.Array,
+    new_values: ct.Array,
+    width: int,
+    TILE: ct.Constant,
+) -> None:
+    """Merges each two sorted runs of `width`: an element moves past those of the other run that
+    precede it, which a binary search counts. Equal keys keep their order."""
+    length, at = keys.shape[0], _positions(ct.bid(0), TILE, 0)
+    key = ct.gather(keys, at)
+    is_second = at // width % 2 == 1
+    own = at - at % width
+    other = ct.where(is_second, own - width, own + ct.minimum(width, length - own))
+    low, high = other, other + ct.minimum(width, length - other)
+    span = width
+    while span > 0:
+        middle = low + (high - low) // 2
+        probe = ct.gather(keys, middle)
+        before = ct.where(is_second, ~_precedes(key, probe), _precedes(probe, key)) & (low < high)
+        low, high = ct.where(before, middle + 1, low), ct.where(before, high, middle)
+        span = span // 2
+    place = ct.where(at < length, at + (low - other) - ct.where(is_second, width, 0), -1)
+    ct.scatter(new_keys, place, key)
+    ct.scatter(new_values, place, ct.gather(values, at))
+
+
+@ct.kernel
+def matmul(out: ct.Array, a: ct.Array, b: ct.Array, dtype: ct.Constant, TILE: ct.Constant) -> None:
+    batch, row, column = _tile_index(out, TILE)
+    depth, zero = 32, ct.PaddingMode.ZERO
+    total = ct.zeros(TILE[1:], dtype)
+    for step in range(ct.cdiv(a.shape[2], depth)):
+        left = ct.load(a, (batch, row, step), (1, TILE[1], depth), padding_mode=zero)
+        right = ct.load(b, (batch, step, column), (1, depth, TILE[2]), padding_mode=zero)
+        total = ct.mma(left.reshape((TILE[1], depth)), right.reshape((depth, TILE[2])), total)
+    ct.store(out, (batch, row, column), ct.astype(total, out.dtype).reshape(TILE))
+
+
+# ---- What `reduce` applies: to two tiles, or along an axis of one.
+
+
+def sums(a: Tile, b: Tile | None, axis: int | None) -> Tile:
+    return a + b if axis is None else ct.sum(a, axis, keepdims=True)
+
+
+def _nan_options(a: Tile) -> dict[str, bool]:
+    return {"propagate_nan": True} if a.dtype.is_floating_point else {}
+
+
+def maxima(a: Tile, b: Tile | None, axis: int | None) -> Tile:
+    return maximum(a, b) if axis is None else ct.max(a, axis, keepdims=True, **_nan_options(a))
+
+
+def minima(a: Tile, b: Tile | None, axis: int | None) -> Tile:
+    return minimum(a, b) if axis is None else ct.min(a, axis, keepdims=True, **_nan_options(a))
+
+
+# ---- What `elementwise` applies, beside the functions of `operator` and of cuTile.
+
+
+def copy(a: Tile) -> Tile:
+    return a
+
+
+def maximum(a: Tile, b: Tile) -> Tile:
+    return ct.maximum(a, b, **_nan_options(a))
+
+
+def minimum(a: Tile, b: Tile) -> Tile:
+    return ct.minimum(a, b, **_nan_options(a))
+
+
+def where(condition: Tile, a: Tile, b: Tile) -> Tile:
+    return ct.where(condition != 0, a, b)
+
+
+def sigmoid(a: Tile) -> Tile:
+    return 1 / (1 + ct.exp(-a))

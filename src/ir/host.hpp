@@ -1,0 +1,36 @@
+#pragma once
+
+#include <string>
+#include <utility>
+#include <vector>
+
+namespace tilec::ir {
+
+/// A dataclass, a dictionary, a list or a tuple among a host function's arguments, or a part of
+/// one. C and C++ get a struct. The function has a parameter for each array and scalar in it.
+struct Bundle {
+  std::string name;
+  std::string type = {};
+  int parameter = -1;  ///< of a part that has none of its own; the first, if it is a Record
+  bool is_sequence = false;
+  std::vector<Bundle> parts = {};
+
+  bool operator==(const Bundle&) const = default;
+};
+
+/// What a host function has beyond a kernel. Its body launches kernels, and its `requirements` plan
+/// a call: they make the checks, and tell the sizes of the temporaries and the shapes of the
+/// results.
+struct Host {
+  std::vector<Bundle> bundles = {};
+  std::vector<int> results = {};         ///< the last parameters, by index
+  std::vector<int> scalar_results = {};  ///< those that point to one number on the host
+  std::vector<int> written = {};         ///< the parameters whose memory it may change
+  /// For each buffer of the temporaries, the first and the last operation that needs it.
+  std::vector<std::pair<int, int>> lifetimes = {};
+  bool reads_back = false;  ///< it waits for the device, so a graph cannot capture it
+
+  bool operator==(const Host&) const = default;
+};
+
+}  // namespace tilec::ir

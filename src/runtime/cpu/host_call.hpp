@@ -1,0 +1,39 @@
+// The CPU, as a host function sees it.
+#ifndef TILEC_CPU_HOST_CALL_HPP
+#define TILEC_CPU_HOST_CALL_HPP
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "../host_call.hpp"
+#include "pool.hpp"
+
+namespace tilec::cpu {
+
+struct Device {
+  static constexpr int32_t kType = TILEC_CPU;
+
+  static int64_t processors() { return thread_limit(); }
+  static void* allocate(size_t bytes) { return malloc(bytes); }
+  static void release(void* memory) { free(memory); }
+
+  static tilec_status clear(void* memory, size_t bytes) {
+    memset(memory, 0, bytes);
+    return TILEC_OK;
+  }
+
+  static tilec_status copy(void* to, const void* from, size_t bytes) {
+    memcpy(to, from, bytes);
+    return TILEC_OK;
+  }
+
+  static tilec_status read(void* to, const void* from, size_t bytes) {
+    return copy(to, from, bytes);
+  }
+
+  void* stream = nullptr;
+};
+
+}  // namespace tilec::cpu
+
+#endif
