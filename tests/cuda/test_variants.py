@@ -26,20 +26,23 @@ def test_remarks_name_each_variant_and_its_conditions(tmp_path):
 
 
 def test_a_remark_says_what_would_restore_wgmma(tmp_path):
-    _, remarks = generate(tmp_path, "*[float32[:, :]] * 3, 128, 128, 32, False, False, True")
+    _, remarks = generate(tmp_path, "*[float32[:, :]] * 3, 128, 128, 32, True, False, True")
     assert "mma.sync instead of wgmma" in remarks[1]["message"]
     assert "contiguous along the axis that is summed" in remarks[1]["notes"][0]
 
 
-def test_too_much_shared_memory_is_an_error_at_the_largest_factor(tmp_path):
-    status, (error,) = generate(tmp_path, "*[float32[:, :]] * 3, 64, 128, 512, False, False")
+def test_factors_too_large_for_shared_memory_are_split(tmp_path):
+    status, remarks = generate(tmp_path, "*[float32[:, :]] * 3, 64, 128, 512, False, False")
+    assert status == 0
+    assert all("products split along their depth" in note for note in remarks[0]["notes"])
+
+
+def test_a_factor_too_large_to_split_is_an_error_at_its_line(tmp_path):
+    status, (error,) = generate(tmp_path, "*[float32[:, :]] * 3, 1, 8192, 8, False, False")
     assert status == 1
-    assert "needs 393216 bytes of shared memory" in error["message"]
+    assert "bytes of shared memory, and a block has only 65536 on sm_75" in error["message"]
     assert "ct.load(" in (KERNELS / "products.py").read_text().splitlines()[error["line"] - 1]
-    assert [note.split("of shape ")[1] for note in error["notes"]] == [
-        "(64, 512) takes 131072 bytes",
-        "(512, 128) takes 262144 bytes",
-    ]
+    assert error["notes"][-1].endswith("of shape (8, 8192) takes 262144 bytes")
 
 
 @pytest.mark.parametrize(
@@ -70,8 +73,16 @@ def test_pipeline_stages_fit_the_architecture(tmp_path, architecture, stages):
     assert f"{stages} stages of cp.async" in remarks[0]["notes"][0]
 
 
-def test_an_architecture_that_lacks_the_shared_memory_is_named(tmp_path):
-    status, remarks = generate(tmp_path, f"{HALVES}, 128, 256, 128, False, False")
+def test_an_architecture_that_lacks_the_shared_memory_gets_a_compact_variant(tmp_path):
+    status, (summary,) = generate(tmp_path, f"{HALVES}, 128, 256, 128, False, False")
+    *_, general, compact = summary["notes"]
+    assert status == 0
+    assert general.endswith("too large for sm_75")
+    assert compact.startswith("compact:") and "too large" not in compact
+
+
+def test_an_architecture_that_no_variant_fits_is_named(tmp_path):
+    status, remarks = generate(tmp_path, "*[float32[:, :]] * 3, 1, 4096, 8, False, False")
     (warning,) = [remark for remark in remarks if remark["severity"] == "warning"]
     assert status == 0
     assert warning["message"].endswith("a block has only 65536 on sm_75")

@@ -12,7 +12,7 @@ def is_routine(item):
     """Emulators are slow on long programs, and only products have a variant for sm_80."""
     backend = item.callspec.params.get("backend") if hasattr(item, "callspec") else None
     if backend == "twin80":
-        return item.path.stem == "test_products"
+        return item.path.stem in ("test_products", "test_pipelines")
     if backend == "aarch64":
         return item.path.stem in ("test_layers", "test_warp_threads")
     return backend != "twin" or item.path.stem != "test_gradients_random"

@@ -23,9 +23,17 @@ FORMS = [
     ("float32", (32, 128, 16), True, False),
     ("float64", (16, 16, 16), False, False),
     ("float8_e4m3fn", (128, 256, 32), False, True),
+    ("float16", (1, 64, 64), False, False),
+    ("bfloat16", (4, 32, 64), True, True),
+    ("float16", (64, 8, 32), False, False),
+    ("float16", (32, 1, 16), True, True),
+    ("tfloat32", (2, 4, 16), False, False),
+    ("int8", (8, 2, 32), False, True),
+    ("float8_e4m3fn", (8, 32, 64), False, True),
+    ("tfloat32", (32, 128, 16), False, False),
 ]
 # The variant that each form takes on aligned rows, where that is not "hopper".
-BEST = {4: "general"} | dict.fromkeys([2, 3, 10, 11, 12, 13, 14], "pipelined")
+BEST = {4: "general"} | dict.fromkeys([3, 10, 12, 13, 14, 19, 20, 21], "pipelined")
 
 
 def assert_variant(entry, backend, best="hopper"):
@@ -70,7 +78,7 @@ def test_matmul(forms, backend, rng, index, layout):
     np.testing.assert_array_equal(c, a.astype(np.float64) @ b.astype(np.float64))
     assert_no_stray_writes(c)
     best = BEST.get(index, "hopper")
-    if layout == "unaligned" or ("float8" in name and "80" in backend):
+    if layout == "unaligned":
         best = "general"
     assert_variant(getattr(forms, f"form{index}"), backend, best)
 

@@ -4,6 +4,7 @@
 #include <deque>
 #include <functional>
 #include <map>
+#include <utility>
 #include <vector>
 
 #include "machine.hpp"
@@ -87,6 +88,15 @@ void arrive(const void* barrier, int expected_bytes) {
   phases.bytes += expected_bytes;
   if (--phases.missing < 0) trap("too many arrivals at a barrier");
   phases.advance();
+}
+
+void await_copies(const void* barrier, bool arrives) {
+  Phases& phases = phases_of(barrier);
+  if (!arrives) ++phases.missing;
+  phases.copies.emplace_back([barrier, copies = std::exchange(queue_of(Unit::Copies).open, {})] {
+    for (const auto& copy : copies) copy();
+    arrive(barrier, 0);
+  });
 }
 
 void wait_for_phase(const void* barrier, unsigned parity) {

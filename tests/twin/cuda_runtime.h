@@ -66,6 +66,7 @@ enum {
   cudaEnableDefault,
   cudaLaunchAttributeClusterDimension,
   cudaDevAttrMaxSharedMemoryPerBlockOptin,
+  cudaDevAttrMultiProcessorCount,
   cudaFuncAttributeMaxDynamicSharedMemorySize,
   cudaMemcpyDeviceToHost
 };
@@ -91,8 +92,13 @@ struct cudaLaunchConfig_t {
 
 inline const char* cudaGetErrorString(cudaError_t) { return "the kernel failed"; }
 inline cudaError_t cudaGetDevice(int* device) { return *device = 0, cudaSuccess; }
-inline cudaError_t cudaDeviceGetAttribute(int* bytes, int, int) {
-  return *bytes = twin::kSharedBytes, cudaSuccess;
+inline cudaError_t cudaDeviceGetAttribute(int* value, int attribute, int) {
+  *value = attribute == cudaDevAttrMultiProcessorCount ? twin::kProcessors : twin::kSharedBytes;
+  return cudaSuccess;
+}
+template <class Kernel>
+cudaError_t cudaOccupancyMaxActiveBlocksPerMultiprocessor(int* blocks, Kernel, int, size_t) {
+  return *blocks = 1, cudaSuccess;
 }
 inline cudaError_t cudaGetDriverEntryPointByVersion(const char*, void** entry, int, int) {
   return *entry = reinterpret_cast<void*>(cuTensorMapEncodeTiled), cudaSuccess;

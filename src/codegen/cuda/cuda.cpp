@@ -32,6 +32,9 @@ std::string describe(const Variant& variant) {
                                     {OpKind::AsyncLoad, "cp.async"},
                                     {OpKind::AsyncGather, "gathers by cp.async"}}));
   }
+  if (needs.parts > 1) note += cat(", ", needs.parts, " blocks for each of the grid's");
+  if (variant.is_split) note += ", products split along their depth";
+  if (needs.resident) note += "; needs a grid that the device holds at once";
   if (!needs.aligned.empty()) {
     note +=
         "; needs contiguous, aligned rows in " + join(needs.aligned, ", ", [&](const auto& entry) {

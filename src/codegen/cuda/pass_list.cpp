@@ -4,7 +4,8 @@
 
 namespace tilec::codegen::cuda {
 
-passes::PassList pass_list(const ir::GpuVariant& variant, const std::shared_ptr<Remarks>& remarks) {
+passes::PassList pass_list(const ir::GpuVariant& variant, int64_t most_factor_bytes,
+                           const std::shared_ptr<Remarks>& remarks) {
   const auto remarking = [&](void (*pass)(ir::Kernel&, Remarks&)) {
     return [remarks, pass](ir::Kernel& kernel) { pass(kernel, *remarks); };
   };
@@ -12,6 +13,10 @@ passes::PassList pass_list(const ir::GpuVariant& variant, const std::shared_ptr<
       {"start-variant", [variant](ir::Kernel& kernel) { kernel.gpu = variant; }, ir::Stage::Cuda},
       {"index-ordered-boxes", index_ordered_boxes},
       {"accumulate-boxes", accumulate_boxes},
+      {"split-blocks", split_blocks},
+      {"split-products", [=](ir::Kernel& kernel) { split_products(kernel, most_factor_bytes); }},
+      {"shorten-casts", shorten_casts},
+      {"orient-gathers", orient_gathers},
       {"choose-threads", choose_threads},
       {"widen-sub-arrays", widen_sub_arrays},
       {"relax-exponentials", relax_exponentials},  // while tiles still show where they come from
@@ -32,7 +37,8 @@ passes::PassList pass_list(const ir::GpuVariant& variant, const std::shared_ptr<
 }
 
 passes::PassList pass_list() {
-  return pass_list({.tier = ir::Tier::Hopper, .architecture = 90}, std::make_shared<Remarks>());
+  return pass_list({.tier = ir::Tier::Hopper, .architecture = 90}, kSplitFactorBytes[0],
+                   std::make_shared<Remarks>());
 }
 
 }  // namespace tilec::codegen::cuda

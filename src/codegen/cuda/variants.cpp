@@ -2,7 +2,9 @@
 
 #include <algorithm>
 
+#include "codegen/cuda/analysis/copies.hpp"
 #include "codegen/cuda/analysis/products.hpp"
+#include "codegen/cuda/analysis/structure.hpp"
 #include "codegen/cuda/architectures.hpp"
 #include "codegen/cuda/pass_list.hpp"
 
@@ -23,15 +25,17 @@ std::vector<std::string> able_to_run(Tier tier, std::vector<std::string> archite
 }
 
 Variant make_variant(const Library& library, const ir::Kernel& source, Tier tier,
-                     const std::vector<std::string>& architectures) {
+                     const std::vector<std::string>& architectures,
+                     int64_t most_factor_bytes = INT64_MAX) {
   const std::string& smallest = *std::ranges::min_element(
       architectures, {}, [](const auto& name) { return architecture(name).least_shared_bytes; });
   ir::Kernel kernel = source.clone();
   const ir::GpuVariant start{tier, architecture(smallest).number, library.checked};
   const auto remarks = std::make_shared<Remarks>();
-  library.runner.run(pass_list(start, remarks), kernel);
+  library.runner.run(pass_list(start, most_factor_bytes, remarks), kernel);
   Needs needs(kernel);
   Variant variant{std::move(kernel), std::move(needs), *remarks};
+  variant.is_split = most_factor_bytes != INT64_MAX;
   for (const std::string& name : architectures) {
     if (variant.needs.shared_bytes > architecture(name).shared_bytes)
       variant.too_large_for.push_back(name);
@@ -39,10 +43,28 @@ Variant make_variant(const Library& library, const ir::Kernel& source, Tier tier
   return variant;
 }
 
+/// Splits the products if the variant fits none of the architectures, until it fits them all.
+Variant make_fitting(const Library& library, const ir::Kernel& source, Tier tier,
+                     const std::vector<std::string>& architectures) {
+  Variant variant = make_variant(library, source, tier, architectures);
+  if (variant.too_large_for != architectures) return variant;
+  for (const int64_t bytes : kSplitFactorBytes) {
+    variant = make_variant(library, source, tier, architectures, bytes);
+    if (variant.too_large_for.empty()) break;
+  }
+  return variant;
+}
+
+/// Whether a producer would have to exchange a tile, for which it has no barrier.
+bool exchanges(const ir::Op* producer) {
+  return producer != nullptr && !ir::find_ops(producer->region(), OpKind::ConvertLayout).empty();
+}
+
 /// A kernel that spills to global memory would gain little for three times the code.
 bool is_worth_pipelining(const Variant& variant) {
   const ir::Region& body = *variant.kernel.body;
-  if (ir::find_ops(body, OpKind::Pipeline).empty() || variant.needs.workspace_bytes > 0)
+  if (ir::find_ops(body, OpKind::Pipeline).empty() || variant.needs.workspace_bytes > 0 ||
+      exchanges(find_producer(body)))
     return false;
   const ir::GpuVariant& gpu = *variant.kernel.gpu;
   return gpu.tier != Tier::Hopper ||
@@ -76,19 +98,19 @@ Diagnostic too_large(const Variant& variant, Severity severity) {
 }  // namespace
 
 std::string Variant::name() const {
+  if (is_compact) return "compact";
   const bool needs_nothing = kernel.gpu->tier == Tier::Aligned && needs.aligned.empty();
   return to_string(needs_nothing ? Tier::General : kernel.gpu->tier);
 }
 
 std::vector<Variant> make_variants(const Library& library, const ir::Kernel& kernel) {
   const std::vector<std::string>& architectures = library.architectures;
-  const bool multiplies = !find_products(*kernel.body).empty();
   std::vector<Variant> variants;
   Remarks missed;
   const auto try_pipelines = [&](Tier tier) {
     const std::vector<std::string> able = able_to_run(tier, architectures);
-    if (!multiplies || able.empty()) return;
-    Variant variant = make_variant(library, kernel, tier, able);
+    if (able.empty()) return;
+    Variant variant = make_fitting(library, kernel, tier, able);
     if (variant.too_large_for != able && is_worth_pipelining(variant)) {
       variants.push_back(std::move(variant));
     } else if (variants.empty()) {
@@ -97,12 +119,17 @@ std::vector<Variant> make_variants(const Library& library, const ir::Kernel& ker
   };
   const auto last_tier = [&] { return variants.back().kernel.gpu->tier; };
   // A failed check ends its threads early, which a producer would wait for.
-  if (!library.checked) try_pipelines(Tier::Hopper);
-  try_pipelines(Tier::Pipelined);
-  if (variants.empty() || last_tier() == Tier::Hopper)
-    variants.push_back(make_variant(library, kernel, Tier::Aligned, architectures));
+  if (!library.checked && !find_products(*kernel.body).empty()) try_pipelines(Tier::Hopper);
+  if (may_have_copies(kernel)) try_pipelines(Tier::Pipelined);
+  if (variants.empty() || last_tier() == Tier::Hopper || variants.back().needs.resident)
+    variants.push_back(make_fitting(library, kernel, Tier::Aligned, architectures));
   if (last_tier() == Tier::Pipelined || !variants.back().needs.aligned.empty())
-    variants.push_back(make_variant(library, kernel, Tier::General, architectures));
+    variants.push_back(make_fitting(library, kernel, Tier::General, architectures));
+  if (const std::vector<std::string> small = variants.back().too_large_for; !small.empty()) {
+    Variant compact = make_fitting(library, kernel, Tier::General, small);
+    compact.is_compact = true;
+    if (compact.too_large_for != small) variants.push_back(std::move(compact));
+  }
   const Variant& last = variants.back();
   if (last.too_large_for == architectures) throw CompileError(too_large(last, Severity::Error));
   if (!last.too_large_for.empty()) missed.push_back(too_large(last, Severity::Warning));

@@ -11,6 +11,9 @@ struct Variant {
   Needs needs;
   std::vector<Diagnostic> remarks;
   std::vector<std::string> too_large_for = {};  ///< the architectures that lack its shared memory
+  bool is_split = false;                        ///< its largest products go by parts
+  bool is_compact =
+      false;  ///< it is only for the architectures that the one before is too large for
 
   /// Such as "hopper". One that needs nothing of a launch is "general".
   std::string name() const;

@@ -22,6 +22,8 @@ class EntryPoint {
   const std::string& name(size_t parameter) const {
     return (records_[parameter].empty() ? names_ : records_)[parameter];
   }
+  /// Its name among the checked arguments, where each part of a record has its own.
+  const std::string& member(size_t parameter) const { return names_[parameter]; }
 
   /// `<kernel>_arguments`: the grid, and each parameter as the kernel sees it.
   std::string arguments_type() const { return identifier(kernel_.name + "_arguments"); }

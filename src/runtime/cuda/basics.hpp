@@ -73,16 +73,32 @@ TILEC_DEVICE void write(void* memory, const T* registers) {
   }
 }
 
+template <class T>
+constexpr bool kIsNativeFloat8 = (std::is_same_v<T, float8_e4m3fn> ||
+                                  std::is_same_v<T, float8_e5m2>)&&TILEC_ARCH
+                                 >= 890;
+
 /// tilec::cast, by the hardware's instruction where there is one.
 template <class To, class From>
 TILEC_DEVICE To convert(From x) {
-  constexpr bool kNative = std::is_same_v<To, half> ||
+  constexpr bool kNative = std::is_same_v<To, half> || kIsNativeFloat8<To> ||
                            (std::is_same_v<To, bfloat16> && TILEC_ARCH >= 800) ||
                            (std::is_same_v<To, tfloat32> && TILEC_ARCH >= 900);
   if constexpr (std::is_same_v<From, To>) {
     return x;
   } else if constexpr (std::is_same_v<From, half>) {
     return convert<To>(ptx::widen(x));
+  } else if constexpr (std::is_same_v<From, float8_e5m2>) {
+    return convert<To>(half{static_cast<uint16_t>(x.bits << 8)});
+  } else if constexpr (kIsNativeFloat8<From>) {
+    return convert<To>(ptx::to_half(x));
+  } else if constexpr (std::is_integral_v<From> && sizeof x <= 2 &&
+                       (kNative || std::is_same_v<To, float>)) {
+    // Added to the bits of 1.5 * 2^23, at the rate of an addition.
+    return convert<To>(bitcast<float>(0x4B400000 + x) - 12582912.0F);
+  } else if constexpr (std::is_integral_v<From> && sizeof x == 4 && kNative) {
+    const bool is_exact = static_cast<uint64_t>(int64_t{x} + (1 << 24)) <= 1 << 25;
+    return is_exact ? convert<To>(static_cast<float>(x)) : tilec::cast<To>(x);
   } else if constexpr (std::is_class_v<From>) {
     return convert<To>(to_float(x));
   } else if constexpr (std::is_same_v<From, float> && kNative) {
@@ -97,9 +113,12 @@ TILEC_DEVICE To convert(From x) {
   }
 }
 
+using ptx::add_flushed;
 using ptx::divide_flushed;
 using ptx::exp2_flushed;
+using ptx::mul_flushed;
 using ptx::shared_memory;
+using ptx::sub_flushed;
 
 }  // namespace tilec::gpu
 

@@ -1,5 +1,5 @@
-// Warp specialisation on Hopper: a producer fills the stages of pipelines by TMA, and consumer
-// warpgroups multiply what has arrived by wgmma.
+// Warp specialisation on Hopper: a producer fills the stages of pipelines by TMA or cp.async,
+// and consumer warpgroups multiply what has arrived by wgmma.
 #ifndef TILEC_CUDA_HOPPER_HPP
 #define TILEC_CUDA_HOPPER_HPP
 
@@ -11,24 +11,27 @@ using ptx::fence_async_proxy;
 using ptx::grow_registers;
 using ptx::shrink_registers;
 
-/// A ring of stages from the producer to `Warps` consumers. Each side has its own copy of this
-/// object, and counts the stages for itself.
-template <class Tile, int Count, int Warps>
+/// A ring of stages from `Fillers` threads of the producer to `Warps` consumers. Each thread has
+/// its own copy of this object, and counts the stages for itself.
+template <class Tile, int Count, int Warps, int Fillers = 1>
 class Pipeline {
  public:
+  using Stage = Tile;
+  static constexpr int kFillers = Fillers;
+
   /// `barriers` has two mbarriers for each stage. With `clustered`, the two blocks of a cluster
   /// want the same tiles, and each multicasts half of them. `start_pipelines` must follow.
   TILEC_DEVICE Pipeline(char* data, char* barriers, bool clustered = false)
       : data_(data), barriers_(reinterpret_cast<uint64_t*>(barriers)), clustered_(clustered) {
     if (thread_index() != 0) return;
     TILEC_FOR(slot, Count) {
-      ptx::barrier_init(full(slot), 1);
+      ptx::barrier_init(full(slot), Fillers);
       ptx::barrier_init(empty(slot), clustered ? 2 * Warps : Warps);
     }
     fence_async_proxy();
   }
 
-  /// Waits for a free stage, and starts to fill it as Multistage::async_load does.
+  /// Waits for a free stage, and starts to fill it as async_load does.
   template <int RowAxis, int Rank>
   TILEC_DEVICE void tma_load(const CUtensorMap& map, const int64_t (&offsets)[Rank]) {
     constexpr int kBoxRows = kLeast<Tile::kHeight, 256>;
@@ -52,6 +55,23 @@ class Pipeline {
           ptx::tma_load<Rank, true>(to, full(next_), map, at);
         }
       }
+    }
+    ++next_;
+  }
+
+  /// Waits for a free stage, for cp.async to fill.
+  TILEC_DEVICE Tile acquire() {
+    wait_until_free();
+    return {slot(next_)};
+  }
+
+  /// Publishes that stage once this thread's copies arrive, with what it has `stored` itself.
+  TILEC_DEVICE void commit(bool stored) {
+    if (stored) {
+      ptx::barrier_await_copies(full(next_));
+      ptx::barrier_arrive(full(next_));
+    } else {
+      ptx::barrier_arrive_after_copies(full(next_));
     }
     ++next_;
   }
@@ -81,7 +101,7 @@ class Pipeline {
   static constexpr int64_t kFar = 1 << 30;  ///< no tensor map reaches this far
 
   TILEC_DEVICE void wait_until_free() { ptx::barrier_wait(empty(next_), (next_ / Count + 1) % 2); }
-  TILEC_DEVICE char* slot(uint32_t use) const { return data_ + use % Count * Tile::kBytes; }
+  TILEC_DEVICE char* slot(uint32_t use) const { return data_ + use % Count * Tile::kStageBytes; }
   TILEC_DEVICE uint64_t* full(uint32_t use) const { return barriers_ + use % Count * 2; }
   TILEC_DEVICE uint64_t* empty(uint32_t use) const { return full(use) + 1; }
 
@@ -94,6 +114,12 @@ class Pipeline {
 
 TILEC_DEVICE void start_pipelines(bool clustered = false) {
   clustered ? ptx::sync_cluster() : __syncthreads();
+}
+
+/// Keeps a thread of the producer until its cp.async are done.
+TILEC_DEVICE void finish_copies() {
+  ptx::commit_copies();
+  ptx::wait_for_copies<0>();
 }
 
 /// Waits until no more than `Pending` of this warp's products are running.
@@ -148,7 +174,8 @@ struct WarpgroupMma {
     using T = TensorElement<typename B::Element>;
     constexpr int kDepth = 32 / sizeof(T);
     constexpr int kSlices = K / kDepth;
-    constexpr int kWidth = kLeast<Columns, 256>;
+    // A lone warpgroup may share its processor, and ptxas then refuses an instruction this large.
+    constexpr int kWidth = kLeast < Columns, WarpsM * WarpsN == 4 ? 128 : 256 > ;
     const auto warp = static_cast<unsigned>(warp_index());
     uint32_t words[kBands * kSlices][4];
     if constexpr (std::is_array_v<A>) {

@@ -11,6 +11,9 @@
 
 namespace tilec::gpu {
 
+/// What a variant learns of further devices, it asks again at each launch.
+constexpr int kMostDevices = 64;
+
 /// One `__global__` function, with what it needs.
 template <class... Parameters>
 struct Variant {
@@ -29,6 +32,8 @@ struct Variant {
   int64_t workspace_bytes;
   std::atomic<uint64_t> fits{0};  ///< a bit for each device that is known to run it
   std::atomic<uint64_t> unfit{0};
+  std::atomic<int> resident_blocks[kMostDevices] =
+      {};  ///< that each device holds at once, if known
 };
 
 /// Whether vectors of `count` elements can move the rows of an array.
@@ -140,6 +145,16 @@ class Launch {
     (upload_to(next, lists), ...);
   }
 
+  /// Runs `parts` blocks for each of the grid's, numbered along its last axis.
+  Launch& split_blocks(int parts) {
+    context_.extent[3] = Extent::of(parts);
+    blocks_ *= parts;
+    if (blocks_ > INT32_MAX && is_live())
+      status_ = fail(TILEC_BAD_GRID, "%s: in %d parts each, the grid has more than 2^31 - 1 blocks",
+                     name_, parts);
+    return *this;
+  }
+
   /// Runs the blocks as clusters of two that multicast, if the rows of an operand straddle lines of
   /// the cache. That doubles the cache's work; otherwise clusters lose more than they gain.
   template <class... Arrays>
@@ -156,7 +171,7 @@ class Launch {
   /// Whether the current device has the variant's code, and its shared memory.
   template <class... Parameters>
   bool can_run(Variant<Parameters...>& variant) {
-    const uint64_t bit = device_ < 64 ? uint64_t{1} << device_ : 0;
+    const uint64_t bit = device_ < kMostDevices ? uint64_t{1} << device_ : 0;
     if (!is_live() || (variant.unfit & bit) != 0) return false;
     if ((variant.fits & bit) != 0) return true;
     cudaFuncAttributes attributes{};
@@ -173,6 +188,22 @@ class Launch {
       return false;
     (fits ? variant.fits : variant.unfit) |= bit;
     return fits;
+  }
+
+  /// The same, and whether it has room for all the blocks together.
+  template <class... Parameters>
+  bool can_run_at_once(Variant<Parameters...>& variant) {
+    if (!can_run(variant)) return false;
+    int room = device_ < kMostDevices ? variant.resident_blocks[device_].load() : 0;
+    int processors = 0;
+    if (room == 0 &&
+        succeeds(cudaOccupancyMaxActiveBlocksPerMultiprocessor(
+            &room, variant.kernel, variant.threads, variant.shared_bytes)) &&
+        succeeds(cudaDeviceGetAttribute(&processors, cudaDevAttrMultiProcessorCount, device_))) {
+      room *= processors;
+      if (device_ < kMostDevices) variant.resident_blocks[device_] = room;
+    }
+    return blocks_ <= room;
   }
 
   template <class... Parameters>

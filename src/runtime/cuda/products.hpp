@@ -65,24 +65,40 @@ struct ScalarMma {
 template <class T>
 using TensorElement = std::conditional_t<std::is_same_v<T, float>, tfloat32, T>;
 
-/// The lane's part of 16 rows and 16 columns of a 16-bit A that is held as accumulators are.
-template <int K, class T>
+/// The element of a factor: an Operand, or an array of registers.
+template <class Factor, class = void>
+struct FactorElement {
+  using Type = TensorElement<typename Factor::Element>;
+};
+template <class Factor>
+struct FactorElement<Factor, std::enable_if_t<std::is_array_v<Factor>>> {
+  using Type = std::remove_cv_t<std::remove_extent_t<Factor>>;
+};
+
+/// The lane's part of 16 rows and 32 bytes of columns of an A in registers, with
+/// `Rows` of each 16 in a lane.
+template <int K, int Rows = 2, class T>
 TILEC_DEVICE void pack_fragment(uint32_t (&words)[4], const T* a, int band, int k) {
+  constexpr int kPacked = 4 / sizeof(T);
   TILEC_FOR(i, 4) {
-    words[i] = Vector<T, 2>::pack(a + (band * 2 + i % 2) * (K / 4) + k / 4 + i / 2 * 2);
+    words[i] =
+        Vector<T, kPacked>::pack(a + (band * Rows + i % Rows) * (K / 4) + k / 4 + i / 2 * kPacked);
   }
 }
 
-/// By mma.sync. Warps interleave bands of 16 rows, and split the columns.
+/// By mma.sync. Warps interleave bands of 16 rows, and split the columns. With fewer rows than 16,
+/// or columns than 8, the instruction is given those that there are several times over.
 template <int M, int N, int K, int WarpsM, int WarpsN, int Batch = 1>
 struct WarpMma {
-  static constexpr int kBands = M / 16 / WarpsM;
+  static constexpr int kBands = (M + 15) / 16 / WarpsM;
   static constexpr int kColumns = N / WarpsN;
+  static constexpr int kRows = M < 16 ? 1 : 2;  ///< of a band, that a lane has
+  static constexpr int kRun = kColumns < 8 ? kLeast<kColumns, 2> : kColumns / 4;  ///< and of a row
 
-  /// `a` is an Operand, or an array of registers.
+  /// `a` and `b` are each an Operand, or an array of registers.
   template <class Acc, class A, class B>
-  static TILEC_DEVICE void add(Acc* acc, const A& a, B b) {
-    using T = TensorElement<typename B::Element>;
+  static TILEC_DEVICE void add(Acc* acc, const A& a, const B& b) {
+    using T = typename FactorElement<B>::Type;
     constexpr int kDepth = 32 / sizeof(T);
     const int warp = thread_index() / 32;
     TILEC_FOR(batch, Batch) {
@@ -90,18 +106,24 @@ struct WarpMma {
         uint32_t x[kBands][4];
         TILEC_FOR(i, kBands) {
           if constexpr (std::is_array_v<A>) {
-            pack_fragment<K>(x[i], a, i, slice * kDepth);
+            pack_fragment<K, kRows>(x[i], a, i, slice * kDepth);
           } else {
-            fetch<M, false>(x[i], a, batch, warp % WarpsM * 16, i * 16 * WarpsM, slice * kDepth);
+            fetch<M, kLeast<M, 16>, false>(x[i], a, batch, warp % WarpsM * 16, i * 16 * WarpsM,
+                                           slice * kDepth);
           }
         }
-        TILEC_FOR(j, kColumns / 16) {
+        TILEC_FOR(j, (kColumns + 15) / 16) {
           uint32_t y[4];
-          fetch<N, true>(y, b, batch, warp / WarpsM % WarpsN * kColumns, j * 16, slice * kDepth);
+          if constexpr (std::is_array_v<B>) {
+            pack_columns(y, b, j, slice);
+          } else {
+            fetch<N, kLeast<kColumns, 16>, true>(y, b, batch, warp / WarpsM % WarpsN * kColumns,
+                                                 j * 16, slice * kDepth);
+          }
           TILEC_FOR(i, kBands) {
-            Acc* upper = acc + (batch * kBands + i) * (kColumns / 2) + j * 4;
-            multiply<T>(upper, upper + kColumns / 4, x[i], y[0], y[1]);
-            multiply<T>(upper + 2, upper + 2 + kColumns / 4, x[i], y[2], y[3]);
+            Acc* upper = acc + (batch * kBands + i) * kRows * kRun + j * 4;
+            accumulate<T>(upper, x[i], y[0], y[1]);
+            if constexpr (kColumns > 8) accumulate<T>(upper + 2, x[i], y[2], y[3]);
           }
         }
       }
@@ -109,24 +131,48 @@ struct WarpMma {
   }
 
  private:
+  /// 16 columns and 16 rows of a 16-bit B, of which a lane has pairs of rows in every eighth
+  /// column.
+  template <class T>
+  static TILEC_DEVICE void pack_columns(uint32_t (&words)[4], const T* b, int j, int slice) {
+    constexpr int kStrips = (kColumns + 7) / 8;
+    TILEC_FOR(i, 4) {
+      const T* first = b + (slice * 2 + i % 2) * 2 * kStrips + (j * 2 + i / 2) % kStrips;
+      const T pair[] = {first[0], first[kStrips]};
+      words[i] = Vector<T, 2>::pack(pair);
+    }
+  }
+
+  /// Drops the results of the rows and the columns that were only repeated.
+  template <class T, class Acc>
+  static TILEC_DEVICE void accumulate(Acc* upper, const uint32_t (&a)[4], uint32_t b0,
+                                      uint32_t b1) {
+    constexpr int kPair = kLeast<kRun, 2>;
+    Acc all[2][2] = {};
+    TILEC_FOR(i, kRows * kPair) all[i / kPair][i % kPair] = upper[i / kPair * kRun + i % kPair];
+    multiply<T>(all[0], all[1], a, b0, b1);
+    TILEC_FOR(i, kRows * kPair) upper[i / kPair * kRun + i % kPair] = all[i / kPair][i % kPair];
+  }
+
   /// 16 outer places by 32 bytes of depth, a quarter in each word: of that, a lane has 4 bytes of
   /// depth at the outer place lane / 4. The words go along the depth first for B, and last for A.
-  template <int Outer, bool IsB, class From>
+  /// Only `Span` of the 16 differ.
+  template <int Outer, int Span, bool IsB, class From>
   static TILEC_DEVICE void fetch(uint32_t (&words)[4], From from, int batch, int warp_outer,
                                  int outer, int k) {
     using T = typename From::Element;
     constexpr int kPacked = 4 / sizeof(T);
     const int lane = lane_index();
     const auto at = [&](int own_outer, int own_depth, int more_outer, int more_depth) {
-      return from.template in_batch<Outer, K>(batch,
-                                              From::offset(warp_outer + own_outer, own_depth),
-                                              outer + more_outer, k + more_depth);
+      return from.template in_batch<Outer, K>(
+          batch, From::offset(warp_outer + own_outer % Span, own_depth), outer + more_outer % Span,
+          k + more_depth);
     };
     const auto outer_of = [](int word) { return (IsB ? word / 2 : word % 2) * 8; };
     const auto depth_of = [](int word) { return (IsB ? word % 2 : word / 2) * 4 * kPacked; };
     if constexpr (From::kKMajor) {
       ptx::load_matrices<false>(words, at(outer_of(lane / 8) + lane % 8, depth_of(lane / 8), 0, 0));
-    } else if constexpr (sizeof(T) == 2) {
+    } else if constexpr (sizeof(T) == 2 && Span >= 8) {
       ptx::load_matrices<true>(words, at(outer_of(lane / 8), depth_of(lane / 8) + lane % 8, 0, 0));
     } else {
       TILEC_FOR(i, 4) {

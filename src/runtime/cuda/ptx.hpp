@@ -92,10 +92,16 @@ TILEC_DEVICE float exp2_flushed(float x) {
   return x;
 }
 
-TILEC_DEVICE float divide_flushed(float a, float b) {
-  asm("div.approx.ftz.f32 %0, %0, %1;" : "+f"(a) : "f"(b));
-  return a;
-}
+#define TILEC_FLUSHED(name, instruction)                        \
+  TILEC_DEVICE float name##_flushed(float a, float b) {         \
+    asm(instruction ".ftz.f32 %0, %0, %1;" : "+f"(a) : "f"(b)); \
+    return a;                                                   \
+  }
+TILEC_FLUSHED(add, "add")
+TILEC_FLUSHED(sub, "sub")
+TILEC_FLUSHED(mul, "mul")
+TILEC_FLUSHED(divide, "div.approx")
+#undef TILEC_FLUSHED
 
 TILEC_DEVICE float widen(half x) {
   float wide;
@@ -111,6 +117,24 @@ TILEC_DEVICE void narrow(float x, bfloat16& to) {
   asm("cvt.rn.bf16.f32 %0, %1;" : "=h"(to.bits) : "f"(x));
 }
 #endif
+#if TILEC_ARCH >= 890
+TILEC_DEVICE void narrow(float x, float8_e4m3fn& to) {
+  uint16_t pair;
+  asm("cvt.rn.satfinite.e4m3x2.f32 %0, %1, %1;" : "=h"(pair) : "f"(x));
+  to.bits = static_cast<uint8_t>(pair);
+}
+TILEC_DEVICE void narrow(float x, float8_e5m2& to) {
+  uint16_t pair;
+  asm("cvt.rn.satfinite.e5m2x2.f32 %0, %1, %1;" : "=h"(pair) : "f"(x));
+  to.bits = static_cast<uint8_t>(pair);
+}
+#endif
+/// From sm_89.
+TILEC_DEVICE half to_half(float8_e4m3fn x) {
+  uint32_t pair;
+  asm("cvt.rn.f16x2.e4m3x2 %0, %1;" : "=r"(pair) : "h"(uint16_t{x.bits}));
+  return {static_cast<uint16_t>(pair)};
+}
 #if TILEC_ARCH >= 900
 TILEC_DEVICE void narrow(float x, tfloat32& to) {
   asm("cvt.rn.tf32.f32 %0, %1;" : "=r"(to.bits) : "f"(x));
@@ -180,6 +204,15 @@ TILEC_DEVICE void barrier_arrive_expecting(uint64_t* barrier, int bytes) {
   asm volatile("mbarrier.arrive.expect_tx.shared::cta.b64 _, [%0], %1;" ::"r"(address(barrier)),
                "r"(bytes)
                : "memory");
+}
+/// Arrives when the thread's cp.async so far are done.
+TILEC_DEVICE void barrier_arrive_after_copies(uint64_t* barrier) {
+  asm volatile("cp.async.mbarrier.arrive.noinc.shared::cta.b64 [%0];" ::"r"(address(barrier))
+               : "memory");
+}
+/// Makes the phase wait for them too, without counting as an arrival.
+TILEC_DEVICE void barrier_await_copies(uint64_t* barrier) {
+  asm volatile("cp.async.mbarrier.arrive.shared::cta.b64 [%0];" ::"r"(address(barrier)) : "memory");
 }
 /// Returns once the phase of this parity has ended. On a fresh barrier, parity 1 has.
 TILEC_DEVICE void barrier_wait(uint64_t* barrier, uint32_t parity) {
@@ -286,7 +319,8 @@ TILEC_DEVICE void pin(uint32_t& x) { asm volatile("" : "+r"(x)::"memory"); }
   TILEC_WGMMA(float8_e5m2, n, k, "k32.f32.e5m2.e5m2", "%" #a ", %" #b ", keep, 1, 1", TILEC_A)
 #define TILEC_FROM_REGISTERS(n, k, b, bm, a0, a1, a2, a3)                                      \
   TILEC_WGMMA(half, n, k, "k16.f32.f16.f16", "{%" #a0 ",%" #a1 ",%" #a2 ",%" #a3 "}, %" #b ", keep, 1, 1, %" #bm, TILEC_A) \
-  TILEC_WGMMA(bfloat16, n, k, "k16.f32.bf16.bf16", "{%" #a0 ",%" #a1 ",%" #a2 ",%" #a3 "}, %" #b ", keep, 1, 1, %" #bm, TILEC_A)
+  TILEC_WGMMA(bfloat16, n, k, "k16.f32.bf16.bf16", "{%" #a0 ",%" #a1 ",%" #a2 ",%" #a3 "}, %" #b ", keep, 1, 1, %" #bm, TILEC_A) \
+  TILEC_WGMMA(tfloat32, n, k, "k8.f32.tf32.tf32", "{%" #a0 ",%" #a1 ",%" #a2 ",%" #a3 "}, %" #b ", keep, 1, 1", TILEC_A)
 
 /// Starts a 64xN product over 32 bytes of depth. `a` and `b` describe matrices in shared memory.
 template <class T, int N, bool AMnMajor, bool BMnMajor>

@@ -18,6 +18,8 @@ struct SharedTile {
   static constexpr int kRowBytes = kLeast<Width * kSize, 128>;
   static constexpr int kPanelWidth = kRowBytes / kSize;
   static constexpr int kBytes = Height * Width * kSize;
+  /// As a stage, a low tile still starts where the swizzle of eight rows does.
+  static constexpr int kStageBytes = kBytes < 8 * kRowBytes ? 8 * kRowBytes : kBytes;
 
   char* data;
 

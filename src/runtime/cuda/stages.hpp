@@ -1,4 +1,4 @@
-// Copies of operands into shared memory: at once, or from sm_80 some trips of a loop ahead.
+// Copies of tiles into shared memory: at once, or from sm_80 ahead of their use by cp.async.
 #ifndef TILEC_CUDA_STAGES_HPP
 #define TILEC_CUDA_STAGES_HPP
 
@@ -19,23 +19,30 @@ TILEC_DEVICE Place<Rank> place_in(unsigned element) {
   return place;
 }
 
-template <int Length, int Threads, int RowAxis, class Tile, class T, int Rank>
+/// A box of one row has no axis of its own for its rows.
+template <int RowAxis, int Rank>
+TILEC_DEVICE int row_of(Place<Rank> place) {
+  return RowAxis == Rank - 1 ? 0 : place.along[RowAxis];
+}
+
+template <int Length, int MostInFlight, int Threads, int RowAxis, class Tile, class T, int Rank>
 TILEC_DEVICE void copy_vectors(Tile tile, const Window<T, Rank, Rows::Any>& box, T padding) {
   constexpr int kVectors = Tile::kHeight * Tile::kWidth / Length;
   constexpr int kEach = (kVectors + Threads - 1) / Threads;
-  constexpr int kInFlight = kLeast < kEach, Length == 1 ? 16 : 4 > ;
-  if (kVectors < Threads && thread_index() >= kVectors) return;
+  constexpr int kInFlight = kLeast<kEach, MostInFlight>;
+  const int thread = thread_index() % Threads;
+  if (kVectors < Threads && thread >= kVectors) return;
   TILEC_PRAGMA(unroll 1) for (int first = 0; first < kEach; first += kInFlight) {
     T held[kInFlight][Length];
     const auto place_of = [&](int i) {
-      return place_in<Tile, RowAxis, Rank>(((first + i) * Threads + thread_index()) * Length);
+      return place_in<Tile, RowAxis, Rank>(((first + i) * Threads + thread) * Length);
     };
     TILEC_FOR(i, kInFlight)
     Vector<T, Length>::unpack(held[i], box.template vector_at<Length>(place_of(i), padding));
     TILEC_FOR(i, kInFlight) {
       typename Tile::Element run[Length];
       TILEC_FOR(j, Length) run[j] = convert<typename Tile::Element>(held[i][j]);
-      tile.template store<Length>(place_of(i).along[RowAxis], place_of(i).along[Rank - 1], run);
+      tile.template store<Length>(row_of<RowAxis>(place_of(i)), place_of(i).along[Rank - 1], run);
     }
   }
 }
@@ -45,9 +52,9 @@ template <int Threads, int RowAxis, class Tile, class T, int Rank>
 TILEC_DEVICE void copy_box(Tile tile, const Window<T, Rank, Rows::Any>& box, T padding) {
   constexpr int kLength = kLeast<Tile::kWidth, kLeast<16 / sizeof(T), 16 / Tile::kSize>>;
   if (box.template has_vectors<kLength>()) {
-    copy_vectors<kLength, Threads, RowAxis>(tile, box, padding);
+    copy_vectors<kLength, kLength == 1 ? 16 : 4, Threads, RowAxis>(tile, box, padding);
   } else {
-    copy_vectors<1, Threads, RowAxis>(tile, box, padding);
+    copy_vectors<1, 16, Threads, RowAxis>(tile, box, padding);
   }
 }
 
@@ -55,55 +62,162 @@ TILEC_DEVICE void copy_box(Tile tile, const Window<T, Rank, Rows::Any>& box, T p
 template <class Tile, int Count, int Threads>
 class Multistage {
  public:
+  using Stage = Tile;
+  static constexpr int kFillers = Threads;
+
   explicit TILEC_DEVICE Multistage(char* data) : data_(data) {}
 
-  /// Starts to copy the box whose rows go along `RowAxis` and whose columns along the last axis.
-  /// One that turns out to have no vectors is copied at once.
-  template <int RowAxis, Rows Known = Rows::Aligned, class T, int Rank>
-  TILEC_DEVICE void async_load(const Array<T, Rank>& array, const int64_t (&offsets)[Rank]) {
-    int extents[Rank];
-    TILEC_FOR(axis, Rank) extents[axis] = 1;
-    extents[RowAxis] = Tile::kHeight;
-    extents[Rank - 1] = Tile::kWidth;
-    const Tile tile = advance(filled_);
-    if constexpr (Known == Rows::Any) {
-      const auto any = window<Rows::Any>(array, offsets, extents);
-      if (!any.template has_vectors<16 / sizeof(T)>())
-        return copy_vectors<1, Threads, RowAxis>(tile, any, T{});
-    }
-    const auto box = window<Rows::Aligned>(array, offsets, extents);
-    box.whole ? copy<RowAxis, true>(tile, box) : copy<RowAxis, false>(tile, box);
-  }
+  /// The next stage to fill. The barrier of each trip has freed it, and will publish it.
+  TILEC_DEVICE Tile acquire() { return advance(filled_); }
+  TILEC_DEVICE void commit(bool /*stored*/) {}
 
   /// The oldest stage. Its copy must have been waited for.
   TILEC_DEVICE Tile take() { return advance(taken_); }
 
  private:
   TILEC_DEVICE Tile advance(int& slot) {
-    const Tile tile{data_ + slot * Tile::kBytes};
+    const Tile tile{data_ + slot * Tile::kStageBytes};
     slot = slot == Count - 1 ? 0 : slot + 1;
     return tile;
-  }
-
-  template <int RowAxis, bool Whole, class T, int Rank>
-  static TILEC_DEVICE void copy(Tile tile, const Window<T, Rank, Rows::Aligned>& box) {
-    constexpr int kChunk = 16 / sizeof(T);
-    constexpr int kChunks = Tile::kBytes / 16;
-    if (kChunks < Threads && thread_index() >= kChunks) return;
-    const auto place_of = [](int chunk) { return place_in<Tile, RowAxis, Rank>(chunk * kChunk); };
-    const Place<Rank> own = place_of(thread_index());
-    const auto mine = box.from(own);
-    const unsigned to = Tile::offset(own.along[RowAxis], own.along[Rank - 1]);
-    TILEC_FOR(pass, (kChunks + Threads - 1) / Threads) {
-      const Place<Rank> place = place_of(pass * Threads);
-      ptx::copy_async(tile.at(to, place.along[RowAxis], place.along[Rank - 1]), mine.address(place),
-                      Whole || mine.holds(place));
-    }
   }
 
   char* data_;
   int filled_ = 0;
   int taken_ = 0;
+};
+
+template <class T>
+TILEC_DEVICE bool is_zero_bits(T value) {
+  if constexpr (sizeof value == 8) {
+    return bitcast<uint64_t>(value) == 0;
+  } else {
+    return Vector<T, 1>::pack(&value) == 0;
+  }
+}
+
+template <int Threads, int RowAxis, bool Whole, class Tile, class T, int Rank>
+TILEC_DEVICE void start_vectors(Tile tile, const Window<T, Rank, Rows::Aligned>& box, T padding) {
+  constexpr int kChunk = 16 / sizeof(T);
+  constexpr int kChunks = Tile::kBytes / 16;
+  const int thread = thread_index() % Threads;
+  if (kChunks < Threads && thread >= kChunks) return;
+  const auto place_of = [](int chunk) { return place_in<Tile, RowAxis, Rank>(chunk * kChunk); };
+  const Place<Rank> own = place_of(thread);
+  const auto mine = box.from(own);
+  const unsigned first = Tile::offset(row_of<RowAxis>(own), own.along[Rank - 1]);
+  TILEC_FOR(pass, (kChunks + Threads - 1) / Threads) {
+    const Place<Rank> place = place_of(pass * Threads);
+    char* to = tile.at(first, row_of<RowAxis>(place), place.along[Rank - 1]);
+    if (Whole || is_zero_bits(padding) || mine.holds(place)) {
+      ptx::copy_async(to, mine.address(place), Whole || mine.holds(place));
+    } else {
+      T padded[kChunk];
+      TILEC_FOR(i, kChunk) padded[i] = padding;
+      write<kChunk>(to, padded);
+    }
+  }
+}
+
+/// Starts to fill a stage with the box whose rows go along `RowAxis` and whose columns along the
+/// last axis. One that turns out to have no vectors is copied at once.
+template <int RowAxis, Rows Known = Rows::Aligned, class Stages, class T, int Rank>
+TILEC_DEVICE void async_load(Stages& pipeline, const Array<T, Rank>& array,
+                             const int64_t (&offsets)[Rank], T padding = {}) {
+  using Tile = typename Stages::Stage;
+  constexpr int kThreads = Stages::kFillers;
+  int extents[Rank];
+  TILEC_FOR(axis, Rank) extents[axis] = 1;
+  extents[RowAxis] = Tile::kHeight;
+  extents[Rank - 1] = Tile::kWidth;
+  const Tile tile = pipeline.acquire();
+  if constexpr (Known == Rows::Any) {
+    const auto any = window<Rows::Any>(array, offsets, extents);
+    if (!any.template has_vectors<16 / sizeof(T)>()) {
+      copy_vectors<1, 4, kThreads, RowAxis>(tile, any, padding);  // a producer has few registers
+      return pipeline.commit(true);
+    }
+  }
+  const auto box = window<Rows::Aligned>(array, offsets, extents);
+  box.whole ? start_vectors<kThreads, RowAxis, true>(tile, box, padding)
+            : start_vectors<kThreads, RowAxis, false>(tile, box, padding);
+  pipeline.commit(!is_zero_bits(padding));
+}
+
+/// Fills a stage with runs of 16 bytes, each from its own place in an array. For a run, `mask` has
+/// its elements, `last` is its index along the last axis, and the other indices hold for all of it.
+template <class Stages, class T, int Rank>
+class AsyncGather {
+ public:
+  TILEC_DEVICE AsyncGather(Stages& pipeline, const Array<T, Rank>& array, T padding)
+      : pipeline_(pipeline), tile_(pipeline.acquire()), array_(array), padding_(padding) {
+    auto multiples = reinterpret_cast<uintptr_t>(array.data) / sizeof(T);
+    TILEC_FOR(axis, Rank - 1) multiples |= array.stride[axis];
+    has_vectors_ = array.stride[Rank - 1] == 1 && multiples % kLength == 0;
+    width_ = static_cast<int>(tilec::min<int64_t>(array.shape[Rank - 1], INT32_MAX));
+  }
+
+  /// Starts to copy a run that is a whole vector, or all zeros. It has no branch, so that a thread
+  /// works on all its runs together.
+  template <class Index, class... Others>
+  TILEC_DEVICE void start(int row, int column, const bool* mask, Index last, Others... others) {
+    const Kind kind = kind_of(mask, last, others...);
+    [[maybe_unused]] int axis = 0;
+    const T* from = array_.data + static_cast<int>(last);
+    ((from += static_cast<int64_t>(others) * array_.stride[axis++]), ...);
+    if (kind.whole || kind.zeros)
+      ptx::copy_async(tile_.data + tile_.offset(row, column), from, kind.whole);
+    has_rest_ |= !kind.whole && !kind.zeros;
+  }
+
+  /// Whether `start` left any run out.
+  TILEC_DEVICE bool has_rest() const { return has_rest_; }
+
+  /// Copies such a run at once. Here `last` has the index of each element.
+  template <class Index, class... Others>
+  TILEC_DEVICE void finish(int row, int column, const bool* mask, const Index* last,
+                           Others... others) {
+    if (const Kind kind = kind_of(mask, last[0], others...); kind.whole || kind.zeros) return;
+    T run[kLength];
+    TILEC_FOR(i, kLength)
+    run[i] =
+        mask[i] && inside(array_, others..., last[i]) ? at(array_, others..., last[i]) : padding_;
+    tile_.template store<kLength>(row, column, run);
+  }
+
+  TILEC_DEVICE void commit() { pipeline_.commit(has_rest_); }
+
+ private:
+  static constexpr int kLength = 16 / sizeof(T);
+
+  struct Kind {
+    bool whole;
+    bool zeros;
+  };
+
+  template <class Index, class... Others>
+  TILEC_DEVICE Kind kind_of(const bool* mask, Index last, Others... others) const {
+    [[maybe_unused]] int axis = 0;
+    bool all = true;
+    ((all &= static_cast<uint64_t>(others) < static_cast<uint64_t>(array_.shape[axis++])), ...);
+    bool any = false;
+    TILEC_FOR(i, kLength) any |= all & mask[i];
+    TILEC_FOR(i, kLength) all &= mask[i];
+    // Within these bounds, no index of the run wraps around.
+    const int first = static_cast<int>(last);
+    const bool is_plain = static_cast<int64_t>(last) == first && first < INT32_MAX - kLength;
+    const bool within = is_plain & (first >= 0) & (first <= width_ - kLength);
+    const bool beyond = is_plain & ((first <= -kLength) | (first >= width_));
+    return {static_cast<bool>(all & within & has_vectors_ & (first % kLength == 0)),
+            is_zero_bits(padding_) && (!any | beyond)};
+  }
+
+  Stages& pipeline_;
+  typename Stages::Stage tile_;
+  Array<T, Rank> array_;
+  T padding_;
+  int width_;
+  bool has_vectors_;
+  bool has_rest_ = false;
 };
 
 }  // namespace tilec::gpu

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "codegen/cuda/analysis/products.hpp"
 #include "codegen/cuda/analysis/shared_memory.hpp"
 #include "codegen/cuda/analysis/structure.hpp"
 #include "codegen/cuda/architectures.hpp"
@@ -15,6 +16,7 @@ using ir::OpKind;
 Needs::Needs(const ir::Kernel& variant) : threads(variant.gpu->threads) {
   const bool specialised = find_producer(*variant.body) != nullptr;
   if (specialised) threads += kWarpgroup;
+  resident = variant.gpu->tier >= ir::Tier::Pipelined && find_products(*variant.body).empty();
   ir::walk(*variant.body, [&](const Op& op) {
     const ir::Attributes& form = op.attributes;
     if (form.in_workspace) {
@@ -26,6 +28,7 @@ Needs::Needs(const ir::Kernel& variant) : threads(variant.gpu->threads) {
     if (op.kind == OpKind::Pipeline && specialised)
       shared_bytes =
           std::max(shared_bytes, form.barrier_offset + int64_t{kStageBarrierBytes} * form.count);
+    if (op.kind == OpKind::SplitBlocks) parts = form.count;
     if (op.kind == OpKind::AssumeApart)
       apart.emplace(op.operands[0]->index(), op.operands[1]->index());
     const auto same_pipeline = [&](const Op* other) {
@@ -42,14 +45,23 @@ Needs::Needs(const ir::Kernel& variant) : threads(variant.gpu->threads) {
   });
 }
 
+bool uses_cp_async(const ir::Kernel& variant, const ir::Value* pipeline) {
+  bool found = false;
+  ir::walk(*variant.body, [&](const Op& op) {
+    found = found || ((op.kind == OpKind::AsyncLoad || op.kind == OpKind::AsyncGather) &&
+                      (pipeline == nullptr || op.operands[0] == pipeline));
+  });
+  return found;
+}
+
 std::optional<RegisterShares> register_shares(const ir::Kernel& variant) {
   constexpr int kMost = 256;
-  constexpr int kKept = 40;
+  const int kept = uses_cp_async(variant) ? 64 : 40;  // for the addresses
   const ir::GpuVariant& gpu = *variant.gpu;
   const int registers = architecture(cat(gpu.architecture)).registers;
   const int each = registers / gpu.blocks_per_processor / (gpu.threads + kWarpgroup) / 8 * 8;
   if (each >= kMost) return std::nullopt;
-  return RegisterShares{kKept, (each + (each - kKept) * kWarpgroup / gpu.threads) / 8 * 8};
+  return RegisterShares{kept, (each + (each - kept) * kWarpgroup / gpu.threads) / 8 * 8};
 }
 
 int most_stages(const ir::Kernel& variant) {

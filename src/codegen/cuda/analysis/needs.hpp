@@ -14,6 +14,9 @@ struct Needs {
   int threads = 0;  ///< a Producer's included
   int64_t shared_bytes = 0;
   int64_t workspace_bytes = 0;
+  int parts = 1;  ///< the blocks that run for each of the grid's
+  /// Its pipelines only pay while few blocks share a processor, so the whole grid must fit at once.
+  bool resident = false;
   std::map<int, int> aligned;  ///< the length of vector that each parameter's rows must allow
   std::set<std::pair<int, int>> apart;     ///< the parameters that must not overlap
   std::vector<const ir::Op*> tensor_maps;  ///< one TmaLoad of each pipeline that has any
@@ -21,6 +24,9 @@ struct Needs {
 
 /// The stages of a variant's longest pipeline, or 0.
 int most_stages(const ir::Kernel& variant);
+
+/// Whether cp.async fills a pipeline, or with none given any.
+bool uses_cp_async(const ir::Kernel& variant, const ir::Value* pipeline = nullptr);
 
 /// The registers of each thread, once a Producer has given most of its own to the consumers.
 struct RegisterShares {

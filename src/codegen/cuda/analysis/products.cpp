@@ -2,7 +2,10 @@
 
 #include <algorithm>
 
+#include "codegen/cuda/analysis/runs.hpp"
+#include "codegen/cuda/analysis/structure.hpp"
 #include "ir/control.hpp"
+#include "passes/affine.hpp"
 
 namespace tilec::codegen::cuda {
 
@@ -10,6 +13,17 @@ using ir::DType;
 using ir::Op;
 using ir::OpKind;
 using ir::Value;
+
+namespace {
+
+/// Makes the next `count` threads differ from this bit of the index on. If there are fewer `places`
+/// there, the threads repeat them.
+void add_threads(Layout& layout, int first, int64_t count, int64_t places = INT64_MAX) {
+  for (int i = 0; i < bits_for(count); ++i)
+    layout.threads.push_back(int64_t{2} << i <= places ? first + i : kNoBit);
+}
+
+}  // namespace
 
 bool is_product(const Op& op) {
   return op.kind == OpKind::MatMul || op.kind == OpKind::ScalarMma || op.kind == OpKind::WarpMma ||
@@ -35,23 +49,53 @@ Mma Mma::of(const Op& product) {
   return mma;
 }
 
-Layout Mma::layout(int64_t width, int threads) const {
+Layout Mma::layout(int64_t width, int neighbours, int threads) const {
   const int row = bits_for(width);
   Layout layout{bit_count({batch, m, width})};
-  const auto add = [&](int first, int64_t count) {
-    for (int i = 0; i < bits_for(count); ++i) layout.threads.push_back(first + i);
-  };
   if (unit == OpKind::ScalarMma) {
-    add(bits_for(run), split_n);
-    add(row, split_m);
+    add_threads(layout, bits_for(run), split_n);
+    add_threads(layout, row, split_m);
   } else {
-    add(1, 4);  // a lane has two neighbours in each of the rows lane / 4 and lane / 4 + 8
-    add(row, 8);
-    add(row + bits_for(kBand), split_m);
-    add(row - bits_for(split_n), split_n);
+    // A lane has the rows lane / 4 and lane / 4 + 8.
+    add_threads(layout, bits_for(neighbours), 4, width / neighbours);
+    add_threads(layout, row, 8, m);
+    add_threads(layout, row + bits_for(kBand), split_m);
+    add_threads(layout, row - bits_for(split_n), split_n);
   }
   layout.threads.resize(bits_for(threads), kNoBit);
   return layout;
+}
+
+Layout Mma::b_layout(int threads) const {
+  const int row = bits_for(n);
+  Layout layout{bit_count({k, n})};
+  add_threads(layout, row + 1, 4);
+  add_threads(layout, 0, kStrip, n);
+  add_threads(layout, 0, split_m, 1);
+  add_threads(layout, row - bits_for(split_n), split_n);
+  layout.threads.resize(bits_for(threads), kNoBit);
+  return layout;
+}
+
+Source Source::of(Value* factor) {
+  Source source{factor};
+  if (factor->rank() > 2 || passes::squeezed(factor->shape()).size() < 2) return source;
+  for (const Op* op = factor->op; op != nullptr && !op->operands.empty(); op = source.tile->op) {
+    const bool reshapes =
+        op->kind == OpKind::Reshape &&
+        passes::squeezed(op->operands[0]->shape()) == passes::squeezed(source.tile->shape());
+    if (!reshapes && op->kind != OpKind::Permute && !rounds_to_tfloat32(*op)) break;
+    if (op->kind == OpKind::Permute && source_bits(*op).front() != 0)
+      source.transposed = !source.transposed;
+    source.tile = op->operands[0];
+  }
+  return source;
+}
+
+bool Source::is_loaded() const {
+  const Value* loaded = tile;
+  while (const Op* view = loaded->made_by(OpKind::Reshape)) loaded = view->operands[0];
+  return loaded->op != nullptr && is_plain_read(*loaded->op) && has_runs(*loaded->op);
 }
 
 Value* carried_accumulator(const Op& product) {
@@ -65,17 +109,14 @@ Value* carried_accumulator(const Op& product) {
 bool is_float8(DType dtype) { return dtype == DType::F8E4M3 || dtype == DType::F8E5M2; }
 
 bool fits_tensor_cores(const Op& product) {
-  constexpr int kSide = 16;
   constexpr int kDepthBytes = 32;
   const Value* a = product.operands[0];
   const DType dtype = a->dtype();
   const bool real =
       dtype == DType::F16 || dtype == DType::BF16 || dtype == DType::TF32 || is_float8(dtype);
   const bool bytes = dtype == DType::I8 || dtype == DType::U8;
-  const ir::Shape& shape = product.result()->shape();
   return (real || bytes) && product.operands[1]->dtype() == dtype &&
          product.result()->dtype() == (real ? DType::F32 : DType::I32) &&
-         padded(shape.end()[-2]) >= kSide && padded(shape.back()) >= kSide &&
          padded(a->shape().back()) * ir::byte_size(dtype) >= kDepthBytes;
 }
 

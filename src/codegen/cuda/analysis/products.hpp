@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <unordered_set>
 
 #include "codegen/cuda/analysis/layout.hpp"
@@ -9,6 +10,7 @@
 namespace tilec::codegen::cuda {
 
 constexpr int kBand = 16;  ///< the rows of a warp's instruction
+constexpr int kStrip = 8;  ///< and its columns
 
 /// Whether an operation is a MatMul, or what a unit has made of one.
 bool is_product(const ir::Op& op);
@@ -23,8 +25,26 @@ struct Mma {
   int run = 1;  ///< of a thread's neighbouring columns, for the scalar unit
 
   static Mma of(const ir::Op& product);
-  /// The layout of its accumulator, or of a matrix as high as that and `width` wide.
-  Layout layout(int64_t width, int threads) const;
+  /// The layout of its accumulator, and of factors that it takes from registers.
+  Layout accumulator_layout(int threads) const { return layout(n, 2, threads); }
+  Layout a_layout(ir::DType dtype, int threads) const {
+    return layout(k, 4 / std::min(4, ir::byte_size(dtype)), threads);
+  }
+  Layout b_layout(int threads) const;  ///< of 16-bit elements
+
+ private:
+  /// For a matrix as high as the accumulator. Tensor cores give a lane `neighbours` in a row.
+  Layout layout(int64_t width, int neighbours, int threads) const;
+};
+
+/// A factor, as a matrix that exists already.
+struct Source {
+  ir::Value* tile;
+  bool transposed = false;
+
+  static Source of(ir::Value* factor);
+  /// Whether it comes from memory as it is, and so is best multiplied from shared memory.
+  bool is_loaded() const;
 };
 
 /// The loop's variable that a product replaces, if its result is yielded.

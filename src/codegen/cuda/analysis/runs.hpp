@@ -8,4 +8,7 @@ namespace tilec::codegen::cuda {
 /// axis.
 bool has_runs(const ir::Op& op);
 
+/// Whether the elements of a Gather or a Scatter are neighbours along this axis of its tile.
+bool has_runs_along(const ir::Op& op, int axis);
+
 }  // namespace tilec::codegen::cuda

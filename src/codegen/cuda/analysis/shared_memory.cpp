@@ -3,23 +3,20 @@
 #include <algorithm>
 #include <bit>
 
-#include "codegen/cuda/architectures.hpp"
-
 namespace tilec::codegen::cuda {
-namespace {
 
 using ir::Op;
 using ir::OpKind;
 using ir::Value;
 
-/// The most that threads pass through shared memory at one time.
-constexpr int64_t kScratchBytes = 16 * kKibi;
-
-}  // namespace
-
 SharedTile SharedTile::of(const Value* tile) {
   const int64_t width = padded(tile->shape().back());
   return {tile->dtype(), padded_count(tile->shape()) / width, width};
+}
+
+int64_t SharedTile::stage_bytes() const {
+  constexpr int64_t kPanelBytes = 128;
+  return std::max(bytes(), 8 * std::min(kPanelBytes, bytes() / height));
 }
 
 bool is_staging(const Op& op) {

@@ -6,6 +6,8 @@
 
 namespace tilec::codegen::cuda {
 
+/// The most that threads pass through shared memory at one time.
+constexpr int64_t kScratchBytes = int64_t{16} * 1024;
 /// The two mbarriers of a pipeline stage.
 constexpr int kStageBarrierBytes = 16;
 
@@ -18,6 +20,8 @@ struct SharedTile {
   /// That of a tile, or of a pipeline's stages.
   static SharedTile of(const ir::Value* tile);
   int64_t bytes() const { return height * width * ir::byte_size(dtype); }
+  /// As a stage, a low tile still starts where the swizzle of eight rows does.
+  int64_t stage_bytes() const;
   bool operator==(const SharedTile&) const = default;
 };
 

@@ -15,11 +15,27 @@ inline bool is_parameter(const ir::Value* value) {
   return value->op == nullptr && value->region->parent == nullptr;
 }
 
+inline bool is_view(const ir::Op& op) {
+  return op.kind == ir::OpKind::Broadcast || op.kind == ir::OpKind::Reshape ||
+         op.kind == ir::OpKind::Permute;
+}
+
+/// Whether an operation is a Load or a Gather that has no memory order.
+inline bool is_plain_read(const ir::Op& op) {
+  return (op.kind == ir::OpKind::Load || op.kind == ir::OpKind::Gather) &&
+         op.attributes.order == ir::MemoryOrder::Weak;
+}
+
+/// The axis of `to` that is this axis of `from`, if a Reshape between them leaves it whole.
+std::optional<int> matching_axis(const ir::Shape& from, int axis, const ir::Shape& to);
+
 /// The operations that use each value, once for each use; for a yield, the region's own.
 using Users = std::unordered_map<const ir::Value*, std::vector<ir::Op*>>;
 Users find_users(const ir::Region& root);
 /// The operation of `region` that is `op` or holds it, if any.
 ir::Op* ancestor_in(const ir::Region& region, ir::Op* op);
+/// Whether an operation lies in a region of another.
+bool is_inside(const ir::Op& op, const ir::Op& outer);
 /// The nearest loop around an operation, if any.
 ir::Op* enclosing_loop(const ir::Op& op);
 /// The kernel's Producer, if it is warp-specialised.

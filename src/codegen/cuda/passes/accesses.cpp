@@ -1,3 +1,4 @@
+#include "codegen/cuda/analysis/runs.hpp"
 #include "codegen/cuda/analysis/structure.hpp"
 #include "codegen/cuda/passes/gpu_passes.hpp"
 #include "ir/access.hpp"
@@ -46,6 +47,22 @@ void accumulate_boxes(ir::Kernel& kernel) {
       op->erase();
     }
   }
+}
+
+void orient_gathers(ir::Kernel& kernel) {
+  ir::ValueMap replaced;
+  for (Op* op : ir::find_ops(*kernel.body, OpKind::Gather)) {
+    const Value* tile = op->result();
+    if (tile->rank() != 2 || tile->shape()[1] == 1 || !has_runs_along(*op, 0)) continue;
+    Builder build = Builder::before(*op);
+    ir::Values operands = op->operands;
+    for (size_t i = 1; i < operands.size(); ++i) operands[i] = build.transpose(operands[i]);
+    Value* turned = build.create(op->kind, operands, {operands[1]->type}, op->attributes).result();
+    replaced[tile] = build.transpose(turned);
+    turned->name = tile->name;
+  }
+  ir::replace_uses(*kernel.body, replaced);
+  passes::remove_dead_code(kernel);
 }
 
 void widen_sub_arrays(ir::Kernel& kernel) {

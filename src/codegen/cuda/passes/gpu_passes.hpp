@@ -15,6 +15,19 @@ void index_ordered_boxes(ir::Kernel& kernel);
 /// that accumulates.
 void accumulate_boxes(ir::Kernel& kernel);
 
+/// Shares a block's work among several, if its accumulators are more than two warpgroups hold and
+/// its rows or its columns are independent of one another.
+void split_blocks(ir::Kernel& kernel);
+
+/// Turns each MatMul that has a larger factor than this into a loop over parts of its depth.
+void split_products(ir::Kernel& kernel, int64_t most_factor_bytes);
+
+/// Widens 8-bit integers straight to float32, where a 16-bit float on the way holds them exactly.
+void shorten_casts(ir::Kernel& kernel);
+
+/// Transposes each Gather of a matrix whose columns are neighbours in memory, so that its rows are.
+void orient_gathers(ir::Kernel& kernel);
+
 /// Chooses the size of a block from the registers that its tiles need.
 void choose_threads(ir::Kernel& kernel);
 
@@ -38,7 +51,7 @@ void mask_padding(ir::Kernel& kernel);
 /// Keeps the threads that are no lane from acting as one.
 void guard_lanes(ir::Kernel& kernel);
 
-/// Chooses a unit for each MatMul, and moves its factors to shared memory.
+/// Chooses a unit for each MatMul, and moves to shared memory the factors that it reads there.
 /// Afterwards: no MatMul is left.
 void place_products(ir::Kernel& kernel, Remarks& remarks);
 

@@ -1,10 +1,10 @@
 #include <algorithm>
 
+#include "analysis/divergence.hpp"
 #include "codegen/cuda/analysis/layout.hpp"
 #include "codegen/cuda/passes/gpu_passes.hpp"
 #include "ir/access.hpp"
 #include "ir/control.hpp"
-#include "passes/lanes.hpp"
 #include "passes/passes.hpp"
 
 namespace tilec::codegen::cuda {
@@ -102,7 +102,7 @@ class LaneGuard {
   }
 
  private:
-  passes::Variation variation_;
+  analysis::Divergence variation_;
   Value* active_;
 };
 

@@ -9,11 +9,13 @@
 #include "codegen/cuda/passes/gpu_passes.hpp"
 #include "ir/access.hpp"
 #include "ir/control.hpp"
+#include "passes/passes.hpp"
 
 // Tiles that must share a layout form a class. Layouts spread from class to class across views,
 // first from matrix products and then from the largest tiles, each reaching only classes that have
 // none yet. A tile that is made from indices and scalars alone is in no class: it is computed
-// afresh in each layout that wants it.
+// afresh in each layout that wants it. So is a Producer's tile of loaded indices, since that
+// warpgroup has no barrier to exchange it by.
 
 namespace tilec::codegen::cuda {
 namespace {
@@ -22,10 +24,6 @@ using ir::Builder;
 using ir::Op;
 using ir::OpKind;
 using ir::Value;
-
-bool is_view(const Op& op) {
-  return op.kind == OpKind::Broadcast || op.kind == OpKind::Reshape || op.kind == OpKind::Permute;
-}
 
 /// How many of the lowest bits of a box's index are neighbours in memory, up to `bytes`.
 int row_bits(const ir::Type& box, int bytes) {
@@ -53,6 +51,9 @@ Layout with_vectors(Layout layout, const ir::Type& box) {
   return layout;
 }
 
+/// A broadcast tile is cheaper to convert before it is broadcast.
+bool is_spread(const Value* value) { return value->made_by(OpKind::Broadcast) != nullptr; }
+
 Layout set_layout(Value* value, Layout layout) {
   if (in_registers(value)) value->type.layout = layout.threads;
   return layout;
@@ -62,7 +63,7 @@ class LayoutAssigner {
  public:
   explicit LayoutAssigner(ir::Kernel& kernel)
       : kernel_(kernel),
-        threads_(kernel.gpu->threads),
+        producer_(find_producer(*kernel.body)),
         multiplies_(!find_products(*kernel.body).empty()) {}
 
   void run() {
@@ -91,6 +92,9 @@ class LayoutAssigner {
     std::tuple<bool, int, int> weight;  ///< whether fixed, the bits, and the size of an access
   };
 
+  bool in_producer(const Op& op) const { return producer_ != nullptr && is_inside(op, *producer_); }
+  void enter(const Op& op) { threads_ = in_producer(op) ? kWarpgroup : kernel_.gpu->threads; }
+
   bool is_placed(const Value* value) const { return in_registers(value) && !free_.contains(value); }
 
   const Value* root(const Value* value) {
@@ -110,7 +114,21 @@ class LayoutAssigner {
   Layout plain_layout(const ir::Type& tile, bool by_runs) const {
     const int run =
         by_runs && kernel_.gpu->tier != ir::Tier::General ? row_bits(tile, kVectorBytes) : 0;
-    return coalesced_layout(bit_count(tile.shape), run, threads_);
+    // A few rows that each fill the block stay in one thread, as do their sums and their weights.
+    constexpr int kMostRowBits = 4;
+    const int bits = bit_count(tile.shape);
+    const int row = bits_for(tile.shape.back());
+    const bool by_columns = row >= run + bits_for(threads_) && bits - row <= kMostRowBits;
+    return {bits, coalesced_layout(by_columns ? row : bits, run, threads_).threads};
+  }
+
+  /// Each thread has whole vectors, even if that leaves some threads none of their own.
+  Layout gather_layout(const Op& op) const {
+    Layout layout{bit_count(op.operands[0]->shape())};
+    const int run = row_bits(op.operands[0]->type, kVectorBytes);
+    for (int bit = run; bit < run + bits_for(threads_); ++bit)
+      layout.threads.push_back(bit < layout.bits ? bit : kNoBit);
+    return layout;
   }
 
   void seed(Value* value, Layout layout, bool fixed, int access_bytes = 0) {
@@ -121,13 +139,15 @@ class LayoutAssigner {
 
   bool is_free(const Op& op) const {
     const bool cheap = op.kind == OpKind::Constant || op.kind == OpKind::Iota || is_view(op) ||
-                       (op.is(ir::Elementwise) && !op.is(ir::Costly));
+                       (op.is(ir::Elementwise) && !op.is(ir::Costly)) ||
+                       ((op.is(ir::Elementwise) || is_plain_read(op)) && in_producer(op));
     return cheap && in_registers(op.result()) &&
            std::ranges::none_of(op.operands,
                                 [&](const Value* operand) { return is_placed(operand); });
   }
 
   void connect(Op& op) {
+    enter(op);
     if (is_free(op)) {
       free_.insert(op.result());
       return free_ops_.push_back(&op);
@@ -146,11 +166,19 @@ class LayoutAssigner {
       seed(all[op.results.empty() ? 1 : all.size() - 1], plain_layout(box, true), false,
            ir::byte_size(box.dtype));
     }
+    if (op.kind == OpKind::FromShared)
+      seed(op.result(), plain_layout(op.result()->type, true), false,
+           ir::byte_size(op.result()->dtype()));
+    if (op.kind == OpKind::AsyncGather) {
+      unite(all);
+      for (Value* operand : op.operands) seed(operand, gather_layout(op), true);
+    }
     if (is_product(op)) {
       const Mma product = Mma::of(op);
       unite({op.result(), op.operands[2]});
-      seed(op.result(), product.layout(product.n, threads_), true);
-      seed(op.operands[0], product.layout(product.k, threads_), true);
+      seed(op.result(), product.accumulator_layout(threads_), true);
+      seed(op.operands[0], product.a_layout(op.operands[0]->dtype(), threads_), true);
+      seed(op.operands[1], product.b_layout(threads_), true);
     }
     if (op.is(ir::Control)) {
       controls_.push_back(&op);
@@ -197,17 +225,19 @@ class LayoutAssigner {
   Value* in_layout(Builder& build, Value* value, const Layout& layout) {
     if (!in_registers(value) || (is_placed(value) && layout_of(kernel_, value) == layout))
       return value;
-    const auto key = std::tuple(value, layout, free_.contains(value) ? &build.region() : nullptr);
+    const bool at_use = free_.contains(value) && !in_producer(*value->op);
+    const auto key = std::tuple(value, layout, at_use ? &build.region() : nullptr);
     if (copies_.contains(key)) return copies_.at(key);
     Value* copy = nullptr;
-    if (is_placed(value)) {
+    if (is_placed(value) && !is_spread(value)) {
       copy = after_definition(value).create(OpKind::ConvertLayout, {value}, {value->type}).result();
     } else {
-      const Op& op = *value->op;
+      Op& op = *value->op;
       ir::Values operands = op.operands;
       for (Value*& operand : operands)
         operand = in_layout(build, operand, is_view(op) ? source_layout(op, layout) : layout);
-      Op& again = build.create(op.kind, operands, {value->type}, op.attributes);
+      Op& again = (at_use ? build : Builder::before(op))
+                      .create(op.kind, operands, {value->type}, op.attributes);
       again.location = op.location;
       copy = again.result();
     }
@@ -243,11 +273,22 @@ class LayoutAssigner {
     return worth_it ? traded : plain_layout(box, true);
   }
 
+  /// An epilogue that scatters rows does so in whole vectors, if only its values need to move for
+  /// it.
+  Layout scatter_layout(const Op& op) const {
+    const bool only_values =
+        std::all_of(op.operands.begin() + 2, op.operands.end(),
+                    [&](const Value* use) { return !is_placed(use) || is_spread(use); });
+    return multiplies_ && only_values && has_runs(op) ? store_layout(op) : operand_layout(op);
+  }
+
   /// Fixes the layouts of the results that an operation decides, and gives that of its operands.
   Layout decide(const Op& op) {
     const Layout lanes = coalesced_layout(bits_for(threads_), 0, threads_);
     switch (op.kind) {
       case OpKind::Store: return store_layout(op);
+      case OpKind::Scatter: return scatter_layout(op);
+      case OpKind::AsyncGather: return gather_layout(op);
       case OpKind::Extract: return lanes;
       case OpKind::LanesToTile: return set_layout(op.result(), lanes);
       case OpKind::Load:
@@ -273,6 +314,7 @@ class LayoutAssigner {
       Op& op = **next++;
       if (!op.results.empty() && free_.contains(op.result())) continue;
       if (op.kind == OpKind::Load && op.result()->type.is_shared()) continue;
+      enter(op);
       Builder build = Builder::before(op);
       if (op.is(ir::Control)) {
         settle_control(build, op);
@@ -280,8 +322,10 @@ class LayoutAssigner {
       }
       if (is_product(op)) {
         const Mma product = Mma::of(op);
-        const Layout layout = set_layout(op.result(), product.layout(product.n, threads_));
-        op.operands[0] = in_layout(build, op.operands[0], product.layout(product.k, threads_));
+        const Layout layout = set_layout(op.result(), product.accumulator_layout(threads_));
+        op.operands[0] =
+            in_layout(build, op.operands[0], product.a_layout(op.operands[0]->dtype(), threads_));
+        op.operands[1] = in_layout(build, op.operands[1], product.b_layout(threads_));
         op.operands[2] = in_layout(build, op.operands[2], layout);
         continue;
       }
@@ -304,7 +348,8 @@ class LayoutAssigner {
   }
 
   ir::Kernel& kernel_;
-  int threads_;
+  const Op* producer_;
+  int threads_ = 0;  ///< that run the operation in hand
   bool multiplies_;
   std::unordered_set<const Value*> free_;
   std::vector<Op*> free_ops_;
@@ -319,6 +364,9 @@ class LayoutAssigner {
 
 }  // namespace
 
-void assign_layouts(ir::Kernel& kernel) { LayoutAssigner(kernel).run(); }
+void assign_layouts(ir::Kernel& kernel) {
+  LayoutAssigner(kernel).run();
+  passes::remove_dead_code(kernel);
+}
 
 }  // namespace tilec::codegen::cuda

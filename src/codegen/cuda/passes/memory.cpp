@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "analysis/memory.hpp"
 #include "codegen/cuda/analysis/needs.hpp"
 #include "codegen/cuda/analysis/products.hpp"
 #include "codegen/cuda/analysis/shared_memory.hpp"
@@ -8,7 +9,6 @@
 #include "codegen/cuda/passes/gpu_passes.hpp"
 #include "ir/access.hpp"
 #include "ir/control.hpp"
-#include "passes/aliases.hpp"
 #include "support/arithmetic.hpp"
 
 namespace tilec::codegen::cuda {
@@ -108,7 +108,7 @@ class Allocator {
       if (op.is(ir::Gpu) && operand->type.is_shared()) use(owner_of(operand), op);
     }
     if (!ir::Access::matches(op)) return;
-    for (const Value* root : passes::memory_roots(ir::Access(op).array())) {
+    for (const Value* root : analysis::memory_roots(ir::Access(op).array())) {
       if (root->op != nullptr) use(*root->op, op);
     }
   }
@@ -166,6 +166,7 @@ class StageAllocator {
       : kernel_(kernel),
         start_(start),
         pipelines_(ir::find_ops(*kernel.body, OpKind::Pipeline)),
+        products_(find_products(*kernel.body)),
         producer_(find_producer(*kernel.body)),
         architecture_(architecture(cat(kernel.gpu->architecture))) {
     std::ranges::copy_if(pipelines_, std::back_inserter(deep_),
@@ -178,23 +179,36 @@ class StageAllocator {
     const int64_t whole = architecture_.shared_bytes;
     const int64_t half = (whole - kKibi) / 2;  // the driver keeps that much for each block
     if (kernel_.gpu->tier != ir::Tier::Hopper) {
-      fit(architecture_.least_shared_bytes, 4, 2);
+      fit(architecture_.least_shared_bytes, products_.empty() ? stages_for(32 * kKibi, 2) : 4, 2);
     } else if (kernel_.gpu->threads == kWarpgroup &&
-               fit(half, 4, has_chained_products(kernel_) ? 2 : 3)) {
+               fit(half, stages_for(64 * kKibi, 4), has_chained_products(kernel_) ? 2 : 3)) {
       kernel_.gpu->blocks_per_processor = 2;
     } else {
-      fit(whole, 6, 2);
+      fit(whole, stages_for(128 * kKibi, 6), 2);
     }
   }
 
  private:
+  /// A loop that memory bounds needs some bytes in flight, however many stages that takes.
+  int stages_for(int64_t in_flight, int usual) const {
+    constexpr int kMost = 12;
+    constexpr int kFewRows = 32;
+    const bool streams = std::ranges::all_of(products_, [](const Op* op) {
+      return std::min(Mma::of(*op).m, Mma::of(*op).n) <= kFewRows;
+    });
+    int64_t bytes = 1;
+    for (const Op* op : deep_) bytes += SharedTile::of(op->result()).bytes();
+    return streams ? static_cast<int>(std::clamp<int64_t>(in_flight / bytes + 2, usual, kMost))
+                   : usual;
+  }
+
   int64_t lay_out(int stages) {
     for (Op* op : deep_) op->attributes.count = stages;
     int64_t end = start_;
     for (Op* op : pipelines_) {
       ir::Attributes& place = op->attributes;
       place.offset = round_up(end, kKibi);
-      place.bytes = SharedTile::of(op->result()).bytes() * place.count;
+      place.bytes = SharedTile::of(op->result()).stage_bytes() * place.count;
       end = place.offset + place.bytes;
     }
     for (Op* op : producer_ != nullptr ? pipelines_ : std::vector<Op*>()) {
@@ -215,6 +229,7 @@ class StageAllocator {
   int64_t start_;
   std::vector<Op*> pipelines_;
   std::vector<Op*> deep_;
+  std::vector<Op*> products_;
   Op* producer_;
   const Architecture& architecture_;
 };

@@ -20,55 +20,41 @@ using ir::Value;
 
 constexpr int kGroupWarps = 4;  ///< in a warpgroup
 
-/// An operand, as a matrix that exists already.
-struct Source {
-  Value* tile;
-  bool transposed = false;
-
-  bool is_loaded() const { return tile->made_by(OpKind::Load) != nullptr; }
-};
-
-Source find_source(Value* operand) {
-  Source source{operand};
-  if (operand->rank() > 2 || passes::squeezed(operand->shape()).size() < 2) return source;
-  for (const Op* op = operand->op; op != nullptr && !op->operands.empty(); op = source.tile->op) {
-    const bool reshapes =
-        op->kind == OpKind::Reshape &&
-        passes::squeezed(op->operands[0]->shape()) == passes::squeezed(source.tile->shape());
-    if (!reshapes && op->kind != OpKind::Permute && !rounds_to_tfloat32(*op)) break;
-    if (op->kind == OpKind::Permute && source_bits(*op).front() != 0)
-      source.transposed = !source.transposed;
-    source.tile = op->operands[0];
-  }
-  return source;
-}
-
 class ProductPlacer {
  public:
   ProductPlacer(ir::Kernel& kernel, Remarks& remarks)
       : kernel_(kernel),
         remarks_(remarks),
         warps_(kernel.gpu->threads / kWarpSize),
-        chained_(has_chained_products(kernel)) {}
+        chained_(has_chained_products(kernel)),
+        after_products_(after_products(kernel, [](const Op&) { return true; })) {}
 
   void place(Op& op) {
+    if (is_better_transposed(op)) transpose(op);
     Mma product = Mma::of(op);
-    const std::array sources = {find_source(op.operands[0]), find_source(op.operands[1])};
+    const std::array sources = {Source::of(op.operands[0]), Source::of(op.operands[1])};
+    const bool fresh_b = is_fresh_b(op, sources[1]);
     if (!fits_tensor_cores(op)) {
       split_among_threads(product, op, sources[1].transposed);
-    } else if (!split_among_warpgroups(product, op, sources)) {
-      split_among_warps(product);
+    } else if (!split_among_warpgroups(product, op)) {
+      split_among_warps(product, fresh_b);
     }
     op.kind = product.unit;
     op.attributes.extents = {product.split_m, product.split_n};
     if (product.unit == OpKind::ScalarMma) op.attributes.count = product.run;
 
+    const std::array in_registers = {
+        stays_in_registers(product, op, sources[0]),
+        fresh_b && product.unit == OpKind::WarpMma && product.split_m == 1};
+    // 8-bit floats are exact as float16, which mma.sync needs, and wgmma for an A in registers.
+    const bool widens =
+        product.unit == OpKind::WarpMma || (in_registers[0] && !sources[1].transposed);
     for (size_t i = 0; i < sources.size(); ++i) {
       DType dtype = op.operands[i]->dtype();
-      if (product.unit == OpKind::WarpMma && is_float8(dtype)) dtype = DType::F16;
+      if (widens && is_float8(dtype)) dtype = DType::F16;
       const bool narrow = ir::byte_size(dtype) == 2;
-      if (i == 0 && narrow && stays_in_registers(product, op, sources[0])) {
-        op.operands[0] = Builder::before(op).cast(op.operands[0], dtype);
+      if ((narrow && in_registers[i]) || (i == 0 && turns_in_registers(product, op))) {
+        op.operands[i] = Builder::before(op).cast(op.operands[i], dtype);
         continue;
       }
       // wgmma transposes only 16-bit operands.
@@ -79,6 +65,37 @@ class ProductPlacer {
   }
 
  private:
+  /// wgmma reads tfloat32 from shared memory only along the depth, but takes A from registers too.
+  static bool lies_across(const Op& op, size_t factor) {
+    const Source source = Source::of(op.operands[factor]);
+    return op.operands[factor]->dtype() == DType::TF32 && source.is_loaded() &&
+           source.transposed == (factor == 0);
+  }
+
+  static bool turns_in_registers(const Mma& product, const Op& op) {
+    return product.unit == OpKind::WarpgroupMma && lies_across(op, 0);
+  }
+
+  bool is_better_transposed(const Op& op) const {
+    const Mma product = Mma::of(op);
+    return kernel_.gpu->tier == ir::Tier::Hopper && op.result()->rank() == 2 && !chained_ &&
+           fits_tensor_cores(op) && lies_across(op, 1) && !lies_across(op, 0) &&
+           warps_ >= kGroupWarps && product.n >= int64_t{kBand} * warps_ && product.m >= kBand;
+  }
+
+  /// A B is the transpose of B' A'.
+  static void transpose(Op& op) {
+    Builder build = Builder::before(op);
+    op.operands = {build.transpose(op.operands[1]), build.transpose(op.operands[0]),
+                   build.transpose(op.operands[2])};
+    Op& back =
+        Builder::after(op).create(OpKind::Permute, {}, {op.operands[2]->type}, {.axes = {1, 0}});
+    std::swap(op.results, back.results);
+    op.result()->op = &op;
+    back.result()->op = &back;
+    back.operands = {op.result()};
+  }
+
   void split_among_threads(Mma& product, const Op& op, bool b_is_k_major) const {
     product.unit = OpKind::ScalarMma;
     const int64_t share = product.m * product.n / kernel_.gpu->threads;
@@ -95,32 +112,45 @@ class ProductPlacer {
     }
   }
 
-  void split_among_warps(Mma& product) const {
+  /// Whether B is made element by element, as weights are unpacked and scaled, and so can be made
+  /// in the layout that mma.sync wants.
+  bool is_fresh_b(const Op& op, const Source& b) const {
+    const DType dtype = op.operands[1]->dtype();
+    return (is_float8(dtype) || (ir::byte_size(dtype) == 2 && !b.is_loaded())) &&
+           op.result()->rank() == 2 && b.tile->home() == op.parent &&
+           !after_products_.contains(b.tile);
+  }
+
+  /// Warps that share columns would each make a fresh B.
+  void split_among_warps(Mma& product, bool fresh_b) const {
+    constexpr int kMostRowsOfAWarp = 128;
     product.unit = OpKind::WarpMma;
     while (product.split_m * product.split_n < warps_) {
       const int64_t rows = product.m / product.split_m;
       const int64_t columns = product.n / product.split_n;
-      if (rows == kBand && columns == kBand) break;
-      (rows > kBand && (chained_ || rows >= columns) ? product.split_m : product.split_n) *= 2;
+      if (rows <= kBand && columns <= kStrip) break;
+      const bool by_columns = fresh_b && rows <= kMostRowsOfAWarp && columns > kStrip;
+      (rows > kBand && (chained_ || (rows >= columns && !by_columns)) ? product.split_m
+                                                                      : product.split_n) *= 2;
     }
   }
 
-  bool split_among_warpgroups(Mma& product, const Op& op, const std::array<Source, 2>& sources) {
+  bool split_among_warpgroups(Mma& product, const Op& op) {
     constexpr int kPanelBytes = 128;
     const DType dtype = op.operands[0]->dtype();
     if (kernel_.gpu->tier != ir::Tier::Hopper || !ir::is_float(dtype) || op.result()->rank() > 2)
       return false;
     const int64_t split_m = std::min<int64_t>(warps_, product.m / kBand);
+    if (std::min(product.m, product.n) < kBand) return false;  // memory bounds it on any unit
     if (split_m < kGroupWarps ||
         (split_m < warps_ && product.n / (warps_ / split_m) * ir::byte_size(dtype) < kPanelBytes)) {
       remark(remarks_, op, "this product is too small for wgmma, and uses mma.sync",
              {"wgmma needs 64 rows of the result for each 128 threads"});
       return false;
     }
-    if (dtype == DType::TF32 && ((sources[0].is_loaded() && sources[0].transposed) ||
-                                 (sources[1].is_loaded() && !sources[1].transposed))) {
+    if (lies_across(op, 1) || (lies_across(op, 0) && split_m < warps_)) {
       remark(remarks_, op, "this product of tfloat32 uses mma.sync instead of wgmma",
-             {"for wgmma, both factors must be contiguous along the axis that is summed"});
+             {"for wgmma, one factor must be contiguous along the axis that is summed"});
       return false;
     }
     product.unit = OpKind::WarpgroupMma;
@@ -161,6 +191,7 @@ class ProductPlacer {
   Remarks& remarks_;
   int warps_;
   bool chained_;
+  std::unordered_set<const Value*> after_products_;
   std::map<std::tuple<Value*, ir::Shape, DType, bool>, Value*> staged_;
 };
 

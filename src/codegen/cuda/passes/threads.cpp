@@ -1,9 +1,11 @@
 #include <algorithm>
 #include <map>
 
+#include "analysis/divergence.hpp"
 #include "codegen/cuda/analysis/products.hpp"
+#include "codegen/cuda/analysis/slices.hpp"
+#include "codegen/cuda/analysis/structure.hpp"
 #include "codegen/cuda/passes/gpu_passes.hpp"
-#include "passes/lanes.hpp"
 
 namespace tilec::codegen::cuda {
 namespace {
@@ -20,10 +22,22 @@ int64_t threads_for_tiles(int64_t elements, int element_bytes) {
   return std::max(usual, elements / 32);
 }
 
+/// A product of few rows has few accumulators, and still a large factor to move, or to make.
+int64_t threads_for_factors(const Op& op) {
+  const Mma product = Mma::of(op);
+  const int64_t warps =
+      std::max<int64_t>(product.m / kBand, 1) * std::max<int64_t>(product.n / kStrip, 1);
+  const int64_t moving =
+      std::min<int64_t>(std::max(product.m, product.n) * product.k / 16, kWarpgroup);
+  const int64_t making = Source::of(op.operands[1]).is_loaded() ? 0 : product.n * product.k / 64;
+  return std::min({std::max(moving, making), warps * kWarpSize, int64_t{2} * kWarpgroup});
+}
+
 int64_t threads_for_products(const ir::Kernel& kernel, const std::vector<Op*>& products) {
   std::map<const ir::Region*, int64_t> accumulators;
   int64_t most = 0;
   int64_t rows = 0;
+  int64_t least = 0;
   bool tensor = false;
   for (const Op* op : products) {
     const ir::Value* result = op->result();
@@ -32,11 +46,19 @@ int64_t threads_for_products(const ir::Kernel& kernel, const std::vector<Op*>& p
     most = std::max(most, accumulators[op->parent] += size * ir::byte_size(result->dtype()) / 4);
     rows = std::max(rows, padded(result->shape().end()[-2]));
     tensor = tensor || fits_tensor_cores(*op);
+    least = std::max(least, threads_for_factors(*op));
+    // A persistent block has no second one beside it, to work through its epilogues.
+    const Op* loop = enclosing_loop(*op);
+    loop = loop != nullptr ? enclosing_loop(*loop) : nullptr;
+    if (kernel.gpu->tier == ir::Tier::Hopper && loop != nullptr && is_persistent(kernel, *loop) &&
+        size >= int64_t{128} * 128)
+      least = int64_t{2} * kWarpgroup;
   }
   // A thread holds up to 128 accumulators of tensor cores, or 64 that it works on itself.
   if (!tensor) return std::clamp<int64_t>(most / 64, std::min<int64_t>(most / 16, 128), 512);
   if (has_chained_products(kernel)) return std::clamp<int64_t>(rows * 2, 128, 256);
-  return std::clamp<int64_t>(padded(most) / 128, std::min<int64_t>(most / 16, 128), 512);
+  return std::clamp<int64_t>(padded(most) / 128, std::max(least, std::min<int64_t>(most / 16, 128)),
+                             512);
 }
 
 }  // namespace
@@ -60,7 +82,7 @@ void choose_threads(ir::Kernel& kernel) {
     uses_lanes = uses_lanes || op.attributes.per_lane || op.kind == OpKind::LaneId ||
                  op.kind == OpKind::ThreadId || op.kind == OpKind::LanesToTile;
     together = together || (op.kind == OpKind::Alloc && !op.attributes.per_lane) ||
-               (!op.is(ir::Control) && passes::is_collective(op));
+               (!op.is(ir::Control) && analysis::is_collective(op));
   });
   kernel.gpu->lanes_are_independent = !together;
   const std::vector<Op*> products = ir::find_ops(*kernel.body, OpKind::MatMul);

@@ -1,11 +1,11 @@
 #include <algorithm>
 
+#include "analysis/integers.hpp"
 #include "codegen/cuda/analysis/products.hpp"
 #include "codegen/cuda/analysis/runs.hpp"
 #include "codegen/cuda/analysis/structure.hpp"
 #include "codegen/cuda/passes/gpu_passes.hpp"
 #include "ir/access.hpp"
-#include "passes/affine.hpp"
 
 namespace tilec::codegen::cuda {
 
@@ -24,7 +24,8 @@ void choose_vectors(ir::Kernel& kernel) {
     if (run == 0) return;
     ir::Attributes& vectors = op.attributes;
     vectors.count = 1 << run;
-    if (!access.is_box() || passes::known_multiple(access.indices().back()) < vectors.count) return;
+    if (!access.is_box() || analysis::known_multiple(access.indices().back()) < vectors.count)
+      return;
     if (const ir::Op* alloc = array->made_by(ir::OpKind::Alloc)) {
       vectors.aligned = alloc->attributes.extents.back() % vectors.count == 0;
     } else if (is_parameter(array) && !multiplies) {

@@ -120,8 +120,27 @@ class ViewBuffers {
     return build.apply(OpKind::Select, {here, part, tile});
   }
 
+  /// Two equal halves differ in one more bit of the index, and so are a choice between broadcasts.
+  static Value* interleave(Builder& build, const Op& op) {
+    const int axis = op.attributes.axis;
+    ir::Shape one = op.operands[0]->shape();
+    one.insert(one.begin() + axis, 1);
+    ir::Shape both = one;
+    both[axis] = 2;
+    const auto spread = [&](Value* half) {
+      return build.broadcast(build.reshape(half, one), both);
+    };
+    Value* is_first = build.apply(OpKind::Eq, {build.coordinate(both, axis), build.integer(0)});
+    return build.reshape(
+        build.apply(OpKind::Select, {is_first, spread(op.operands[0]), spread(op.operands[1])}),
+        op.result()->shape());
+  }
+
   static Value* concat(Builder& build, const Op& op) {
     const Value* whole = op.result();
+    const ir::Shape& half = op.operands[0]->shape();
+    if (half == op.operands[1]->shape() && padded_count(half) == ir::element_count(half))
+      return interleave(build, op);
     Value* buffer = store_in_buffer(build, op.operands[0], whole->shape());
     ir::Values offsets = build.origin(whole);
     offsets[op.attributes.axis] =

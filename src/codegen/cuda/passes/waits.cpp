@@ -87,24 +87,39 @@ class WaitScheduler {
     full_wait_ = ended_[&op] = &after.create(OpKind::PinMma, {op.result()});
   }
 
+  /// The views of a shared tile, and what reads it or them.
+  void find_readers(const Value* tile, std::vector<Op*>& views, std::vector<Op*>& readers) {
+    for (Op* user : users_[tile]) {
+      (is_view(*user) ? views : readers).push_back(user);
+      if (is_view(*user)) find_readers(user->result(), views, readers);
+    }
+  }
+
   /// Takes a stage just before its first use, and releases it once its last has ended.
   void release(Op& take) {
     ir::Region& region = *take.parent;
+    std::vector<Op*> views = {&take};
     std::vector<Op*> readers;
-    for (Op* user : users_[take.result()]) {
-      for (Op* product : user->kind == OpKind::Permute ? users_[user->result()] : std::vector{user})
-        readers.push_back(ancestor_in(region, product));
-    }
+    find_readers(take.result(), views, readers);
+    const bool by_tma =
+        std::ranges::count(users_[take.operands[0]], OpKind::TmaLoad, &Op::kind) > 0;
+    const bool to_wgmma = std::ranges::count(readers, OpKind::WarpgroupMma, &Op::kind) > 0;
+    const bool to_registers = std::ranges::count(readers, OpKind::FromShared, &Op::kind) > 0;
+    for (Op*& reader : readers) reader = ancestor_in(region, reader);
     std::ranges::sort(readers, [](const Op* a, const Op* b) { return precedes(*a, *b); });
-    take.move_before(region, readers.front()->position);
-    for (Op* user : users_[take.result()]) {
-      if (user->kind == OpKind::Permute) user->move_before(region, readers.front()->position);
+    for (Op* view : views) view->move_before(region, readers.front()->position);
+    // TMA and wgmma work through the async proxy; cp.async and plain reads do not.
+    if (!by_tma && to_wgmma) {
+      if (fences_.contains(readers.front())) fences_.at(readers.front())->erase();
+      fences_[readers.front()] = &Builder::before(*readers.front()).create(OpKind::ProxyFence, {});
     }
 
     Op* last = readers.back();
     Op* ended = ended_.contains(last) ? ended_.at(last) : last;
     const bool lags = drained_.contains(last) && precedes(take, *ended);
-    Builder::after(*ended).create(OpKind::ReleaseStage, take.operands, {}, {.count = lags ? 1 : 0});
+    Builder build = Builder::after(*ended);
+    if (by_tma && to_registers) build.create(OpKind::ProxyFence, {});
+    build.create(OpKind::ReleaseStage, take.operands, {}, {.count = lags ? 1 : 0});
     if (drained_.contains(last))
       Builder::after(*drained_.at(last)).create(OpKind::ReleaseStage, take.operands);
   }
@@ -113,6 +128,7 @@ class WaitScheduler {
   bool specialised_;
   Users users_;
   Op* full_wait_ = nullptr;
+  std::unordered_map<const Op*, Op*> fences_;  ///< the ProxyFence in front of a product
   /// The step after which a product has ended; or, if it outlasts its trip, that of the trip
   /// before.
   std::unordered_map<const Op*, Op*> ended_;

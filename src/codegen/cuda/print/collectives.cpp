@@ -11,6 +11,16 @@ using ir::Op;
 using ir::OpKind;
 using ir::Value;
 
+namespace {
+
+/// How many of the lowest bits of a tile's index are a vector, in registers and in shared memory.
+int row_run(const Value* tile, const Layout& layout) {
+  return layout.run(bits_for(
+      std::min<int64_t>(SharedTile::of(tile).width, kVectorBytes / ir::byte_size(tile->dtype()))));
+}
+
+}  // namespace
+
 void Printer::print_conversion(const Op& op) {
   mention(op);
   const Value* source = op.operands[0];
@@ -164,23 +174,44 @@ void Printer::print_staging(const Op& op) {
   }
 }
 
-void Printer::stage_registers(const Op& op) {
-  const Value* source = op.operands[0];
-  const SharedTile tile = SharedTile::of(op.result());
-  const Layout layout = layout_of(source);
-  const int run =
-      layout.run(bits_for(std::min<int64_t>(tile.width, kVectorBytes / ir::byte_size(tile.dtype))));
-  const std::string array = array_of(source);
-  const std::string& name = text(op.result());
-  const Bits rows = axis_bits({tile.height, tile.width}, 0);
-  const Bits columns = axis_bits({tile.height, tile.width}, 1);
-  const std::string first = leader(layout);
-  for_each_register(layout, 1 << run, [&](const Cursor& cursor) {
+void Printer::for_each_run(const Value* tile, int run,
+                           const std::function<void(const Cursor&, const std::string&)>& body) {
+  const SharedTile matrix = SharedTile::of(tile);
+  const Bits rows = axis_bits({matrix.height, matrix.width}, 0);
+  const Bits columns = axis_bits({matrix.height, matrix.width}, 1);
+  for_each_register(layout_of(tile), 1 << run, [&](const Cursor& cursor) {
     Cursor start = cursor;
     std::fill_n(start.begin(), std::min<size_t>(start.size(), run), kNoBit);
-    out.line(first.empty() ? "" : cat("if (", first, ") "), name, ".store<", 1 << run, ">(",
-             coordinate(source, rows, start), ", ", coordinate(source, columns, start), ", ",
-             cursor.empty() ? array : array + " + r", ");");
+    body(cursor, cat(coordinate(tile, rows, start), ", ", coordinate(tile, columns, start)));
+  });
+}
+
+void Printer::stage_registers(const Op& op) {
+  const Value* source = op.operands[0];
+  const int run = row_run(source, layout_of(source));
+  const std::string array = array_of(source);
+  const std::string first = leader(layout_of(source));
+  for_each_run(source, run, [&](const Cursor& cursor, const std::string& place) {
+    out.line(first.empty() ? "" : cat("if (", first, ") "), text(op.result()), ".store<", 1 << run,
+             ">(", place, ", ", cursor.empty() ? array : array + " + r", ");");
+  });
+}
+
+void Printer::print_from_shared(const Op& op) {
+  const Value* tile = op.result();
+  const SharedTile matrix = SharedTile::of(tile);
+  const Bits rows = axis_bits({matrix.height, matrix.width}, 0);
+  const Bits columns = axis_bits({matrix.height, matrix.width}, 1);
+  const int run = row_run(tile, layout_of(tile));
+  mention(op);
+  bind(tile, declare(tile, nullptr));
+  const std::string own = names.fresh("own");
+  out.line("const unsigned ", own, " = ", text(op.operands[0]), ".offset(",
+           coordinate(tile, rows, {}), ", ", coordinate(tile, columns, {}), ");");
+  for_each_register(layout_of(tile), 1 << run, [&](const Cursor& cursor) {
+    out.line("gpu::read<", 1 << run, ">(", text(tile), cursor.empty() ? "" : " + r", ", ",
+             text(op.operands[0]), ".at(", own, ", ", subscript(rows, cursor), ", ",
+             subscript(columns, cursor), "));");
   });
 }
 

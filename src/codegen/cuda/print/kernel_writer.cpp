@@ -32,7 +32,7 @@ class KernelWriter {
     return identifier(cat(kernel_.name, '_', variants_.size() > 1 ? variant.name() : "kernel"));
   }
 
-  std::string argument(int parameter) const { return "arguments." + entry_.name(parameter); }
+  std::string argument(int parameter) const { return "arguments." + entry_.member(parameter); }
 
   void write_variant(const Variant& variant) {
     const ir::GpuVariant& gpu = *variant.kernel.gpu;
@@ -73,7 +73,7 @@ class KernelWriter {
     out_.line("[[maybe_unused]] const int thread = gpu::thread_index();");
     if (gpu.lanes_are_independent && launch.grid == ir::GridKind::Threads)
       out_.line("if (thread >= context.active_lanes(", launch.block_dim, ")) return;");
-    if (!ir::find_ops(*kernel_.body, OpKind::BlockId).empty())
+    if (!ir::find_ops(*variant.kernel.body, OpKind::BlockId).empty())
       out_.line("gpu::BlockIds block(context);");
     if (variant.needs.shared_bytes > 0) out_.line("char* const shared = gpu::shared_memory();");
     if (const int stages = most_stages(variant.kernel); stages > 1)
@@ -115,7 +115,7 @@ class KernelWriter {
       tests.push_back(cat("gpu::has_aligned_rows(", argument(parameter), ", ", count, ')'));
     for (const auto& [a, b] : needs.apart)
       tests.push_back(cat("!tilec::overlaps(", argument(a), ", ", argument(b), ')'));
-    tests.push_back(cat("launch.can_run(", name, ')'));
+    tests.push_back(cat(needs.resident ? "launch.can_run_at_once(" : "launch.can_run(", name, ')'));
     std::string maps;
     std::vector<std::string> arrays;
     bool multicasts = false;
@@ -132,8 +132,9 @@ class KernelWriter {
       multicasts = multicasts || pipeline->op->attributes.multicast;
     }
     const std::string run =
-        cat("return launch", multicasts ? cat(".multicast_for(", join(arrays), ')') : "", ".run(",
-            name, ", arguments", maps, ");");
+        cat("return launch", needs.parts > 1 ? cat(".split_blocks(", needs.parts, ')') : "",
+            multicasts ? cat(".multicast_for(", join(arrays), ')') : "", ".run(", name,
+            ", arguments", maps, ");");
     if (&variant == &variants_.back()) return out_.line(run);
     out_.lines(cat("if (", join(tests, " &&\n    "), ")\n  ", run, '\n'));
   }

@@ -7,6 +7,7 @@ namespace tilec::codegen::cuda {
 
 using ir::Op;
 using ir::OpKind;
+using ir::Value;
 
 void Printer::print_pipeline(const Op& op) {
   const ir::Attributes& form = op.attributes;
@@ -16,8 +17,9 @@ void Printer::print_pipeline(const Op& op) {
     return out.line("gpu::Multistage<", type, ", ", gpu_.threads, "> ", text(op.result()),
                     "(shared + ", form.offset, ");");
   }
-  out.line("gpu::Pipeline<", type, ", ", gpu_.threads / kWarpSize, "> ", text(op.result()),
-           "(shared + ", form.offset, ", shared + ", form.barrier_offset,
+  out.line("gpu::Pipeline<", type, ", ", gpu_.threads / kWarpSize,
+           uses_cp_async(kernel_, op.result()) ? cat(", ", kWarpgroup) : "", "> ",
+           text(op.result()), "(shared + ", form.offset, ", shared + ", form.barrier_offset,
            form.multicast ? ", context.clustered);" : ");");
 }
 
@@ -29,11 +31,17 @@ void Printer::print_producer(const Op& op) {
   out.line("// Warp specialisation: the last warpgroup is the producer, and the others consume.");
   out.open("if (gpu::warp_index() >= ", gpu_.threads / kWarpSize, ')');
   if (registers) out.line("gpu::shrink_registers<", registers->producer, ">();");
-  out.line("if (thread != ", gpu_.threads, ") return;");
+  const bool all_copy = uses_cp_async(kernel_);
+  if (all_copy) {
+    out.line("[[maybe_unused]] const int thread = gpu::thread_index() % ", kWarpgroup, ';');
+  } else {
+    out.line("if (thread != ", gpu_.threads, ") return;");
+  }
   const Names outside = names;
   print(op.region());
   names = outside;
   for (const Op* pipeline : multicast) out.line(text(pipeline->result()), ".producer_tail();");
+  if (all_copy) out.line("gpu::finish_copies();");
   out.line("return;");
   out.close();
   if (registers) out.line("gpu::grow_registers<", registers->consumer, ">();");
@@ -44,12 +52,43 @@ void Printer::print_copy(const Op& op) {
   const std::string offsets = join(texts({op.operands.begin() + 3, op.operands.end()}));
   mention(op);
   if (op.kind == OpKind::TmaLoad) {
-    return out.line(pipeline, ".tma_load<", op.attributes.axis, ">(", pipeline, "_map, {", offsets,
-                    "});");
+    return out.line(uses_cp_async(kernel_) ? "if (thread == 0) " : "", pipeline, ".tma_load<",
+                    op.attributes.axis, ">(", pipeline, "_map, {", offsets, "});");
   }
-  out.line(pipeline, ".async_load<", op.attributes.axis,
-           op.attributes.aligned ? "" : ", gpu::Rows::Any", ">(", text(op.operands[1]), ", {",
-           offsets, "});");
+  const Value* padding = op.operands[2];
+  const bool zeros = padding->constant() == ir::Scalar::of_int(padding->dtype(), 0);
+  out.line("gpu::async_load<", op.attributes.axis, op.attributes.aligned ? "" : ", gpu::Rows::Any",
+           ">(", pipeline, ", ", text(op.operands[1]), ", {", offsets, '}',
+           zeros ? "" : ", " + text(padding), ");");
+}
+
+void Printer::print_async_gather(const Op& op) {
+  const Value* array = op.operands[1];
+  const Value* mask = op.operands[3];
+  const int count = kVectorBytes / ir::byte_size(array->dtype());
+  mention(op);
+  const std::string masks = array_of(mask);
+  const std::string columns = array_of(op.operands.back());
+  const std::string gather = names.fresh("gather");
+  const std::string first = leader(layout_of(mask));
+  out.line("gpu::AsyncGather ", gather, '(', text(op.operands[0]), ", ", text(array), ", ",
+           text(op.operands[2]), ");");
+  const auto print_runs = [&](bool finishes) {
+    for_each_run(mask, bits_for(count), [&](const Cursor& cursor, const std::string& place) {
+      const std::string run = cursor.empty() ? "" : " + r";
+      std::vector<std::string> arguments = {
+          place, masks + run, columns + (finishes ? run : (cursor.empty() ? "[0]" : "[r]"))};
+      for (size_t i = 4; i + 1 < op.operands.size(); ++i)
+        arguments.push_back(element(op.operands[i], cursor));
+      out.line(first.empty() ? "" : cat("if (", first, ") "), gather,
+               finishes ? ".finish(" : ".start(", join(arguments), ");");
+    });
+  };
+  print_runs(false);
+  out.open("if (", gather, ".has_rest())");
+  print_runs(true);
+  out.close();
+  out.line(gather, ".commit();");
 }
 
 void Printer::print_gpu(const Op& op) {
@@ -60,7 +99,10 @@ void Printer::print_gpu(const Op& op) {
     case OpKind::GroupBlocks:
       return out.line("block.group<", join(form.axes), ", ", form.count, ">(context);");
     case OpKind::ReverseBlocks: return out.line("block.reverse<", form.axis, ">(context);");
+    case OpKind::SplitBlocks:
     case OpKind::AssumeApart: return;
+    case OpKind::FromShared: return print_from_shared(op);
+    case OpKind::AsyncGather: return print_async_gather(op);
     case OpKind::ConvertLayout: return print_conversion(op);
     case OpKind::ToShared: return print_staging(op);
     case OpKind::Barrier: return out.line(kBarrier);

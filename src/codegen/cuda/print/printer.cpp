@@ -30,8 +30,9 @@ std::vector<unsigned> weights(const Bits& bits, const Bits& of) {
 /// elementwise_text, with the hardware's own instruction where that does what was asked.
 std::string arithmetic_text(const Op& op, const std::vector<std::string>& operands) {
   const DType dtype = op.result()->dtype();
+  const bool widens_byte = dtype == DType::F32 && ir::bit_width(op.operands[0]->dtype()) == 8;
   if (op.kind == OpKind::Cast && op.attributes == ir::Attributes{} &&
-      (ir::is_narrow_float(dtype) || ir::is_narrow_float(op.operands[0]->dtype())))
+      (widens_byte || ir::is_narrow_float(dtype) || ir::is_narrow_float(op.operands[0]->dtype())))
     return cat("gpu::convert<", type_text(dtype), ">(", operands[0], ')');
   const bool flushes = dtype == DType::F32 && op.attributes.flush_to_zero;
   const bool approximates =
@@ -39,6 +40,9 @@ std::string arithmetic_text(const Op& op, const std::vector<std::string>& operan
   if (op.kind == OpKind::Exp2 && flushes) return cat("gpu::exp2_flushed(", operands[0], ')');
   if (op.kind == OpKind::Exp && flushes && approximates)
     return cat("gpu::exp2_flushed(", operand_text(operands[0]), " * 1.442695f)");
+  if ((op.kind == OpKind::Add || op.kind == OpKind::Sub || op.kind == OpKind::Mul) && flushes &&
+      op.attributes.rounding == ir::Rounding::Nearest)
+    return cat("gpu::", op.kind, "_flushed(", join(operands), ')');
   if (op.kind == OpKind::Div && flushes && approximates)
     return cat("gpu::divide_flushed(", join(operands), ')');
   return elementwise_text(op, operands);

@@ -67,6 +67,10 @@ class Printer : public BodyPrinter {
   std::string collective_call(const ir::Op& op) const;
   void print_staging(const ir::Op& op);
   void stage_registers(const ir::Op& op);
+  /// Calls `body` with the row and the column at which each run of a thread's elements starts.
+  void for_each_run(const ir::Value* tile, int run,
+                    const std::function<void(const Cursor&, const std::string&)>& body);
+  void print_from_shared(const ir::Op& op);
   void print_product(const ir::Op& op);
 
   // pipelines.cpp
@@ -74,6 +78,7 @@ class Printer : public BodyPrinter {
   void print_pipeline(const ir::Op& op);
   void print_producer(const ir::Op& op);
   void print_copy(const ir::Op& op);
+  void print_async_gather(const ir::Op& op);
 
   static constexpr std::string_view kBarrier = "Block::sync();";
 

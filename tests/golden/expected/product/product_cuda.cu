@@ -121,10 +121,10 @@ f16_pipelined(const gpu::Context context, const f16_arguments arguments) {
       // product.py:12  a = ct.load(A, (row, k), (TM, TK), padding_mode=ZERO)
       const int64_t t_2 = tilec::mul(tilec::cast<int64_t>(row), int64_t{128});
       const int64_t t_3 = tilec::mul(tilec::cast<int64_t>(i), int64_t{64});
-      A_tiles.async_load<0>(A, {t_2, t_3});
+      gpu::async_load<0>(A_tiles, A, {t_2, t_3});
       // product.py:13  b = ct.load(B, (k, column), (TK, TN), padding_mode=ZERO)
       const int64_t t_4 = tilec::mul(tilec::cast<int64_t>(column), int64_t{128});
-      B_tiles.async_load<0>(B, {t_3, t_4});
+      gpu::async_load<0>(B_tiles, B, {t_3, t_4});
     }
     gpu::commit_copies();
   }
@@ -140,10 +140,10 @@ f16_pipelined(const gpu::Context context, const f16_arguments arguments) {
       // product.py:12  a = ct.load(A, (row, k), (TM, TK), padding_mode=ZERO)
       const int64_t t_6 = tilec::mul(tilec::cast<int64_t>(row), int64_t{128});
       const int64_t t_7 = tilec::mul(tilec::cast<int64_t>(tilec::cast<int32_t>(t_5)), int64_t{64});
-      A_tiles.async_load<0>(A, {t_6, t_7});
+      gpu::async_load<0>(A_tiles, A, {t_6, t_7});
       // product.py:13  b = ct.load(B, (k, column), (TK, TN), padding_mode=ZERO)
       const int64_t t_8 = tilec::mul(tilec::cast<int64_t>(column), int64_t{128});
-      B_tiles.async_load<0>(B, {t_7, t_8});
+      gpu::async_load<0>(B_tiles, B, {t_7, t_8});
     }
     gpu::commit_copies();
     const auto a = A_tiles.take();

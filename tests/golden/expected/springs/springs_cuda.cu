@@ -19,9 +19,9 @@ __global__ void __launch_bounds__(256)
 pull_kernel(const gpu::Context context, const pull_arguments arguments) {
   [[maybe_unused]] const int thread = gpu::thread_index();
   if (thread >= context.active_lanes(256)) return;
-  const auto spring_stiffness = arguments.spring;
-  const auto spring_anchor_x = arguments.spring;
-  const auto spring_anchor_y = arguments.spring;
+  const auto spring_stiffness = arguments.spring_stiffness;
+  const auto spring_anchor_x = arguments.spring_anchor_x;
+  const auto spring_anchor_y = arguments.spring_anchor_y;
   const auto x = arguments.x;
   const auto energy = arguments.energy;
   // springs.py:13  i = wp.tid()
@@ -81,9 +81,9 @@ __global__ void __launch_bounds__(256)
 pull_backward_kernel(const gpu::Context context, const pull_backward_arguments arguments) {
   [[maybe_unused]] const int thread = gpu::thread_index();
   if (thread >= context.active_lanes(256)) return;
-  const auto spring_stiffness = arguments.spring;
-  const auto spring_anchor_x = arguments.spring;
-  const auto spring_anchor_y = arguments.spring;
+  const auto spring_stiffness = arguments.spring_stiffness;
+  const auto spring_anchor_x = arguments.spring_anchor_x;
+  const auto spring_anchor_y = arguments.spring_anchor_y;
   const auto x = arguments.x;
   const auto grad_x = arguments.grad_x;
   const auto grad_energy = arguments.grad_energy;

@@ -1,0 +1,80 @@
+#include <algorithm>
+
+#include "analysis/memory.hpp"
+#include "codegen/cuda/analysis/layout.hpp"
+#include "codegen/cuda/passes/gpu_passes.hpp"
+#include "codegen/cuda/passes/parts.hpp"
+#include "ir/control.hpp"
+#include "passes/passes.hpp"
+
+namespace tilec::codegen::cuda {
+namespace {
+
+using ir::Builder;
+using ir::Op;
+using ir::OpKind;
+using ir::Value;
+
+/// The deepest part of a product whose factors fit, and that divides its depth.
+int64_t part_depth(const Op& product, int64_t most_bytes) {
+  constexpr int kLeastDepthBytes = 32;  // of the tensor cores
+  const Value* a = product.operands[0];
+  const int size = ir::byte_size(a->dtype());
+  int64_t depth = a->shape().back();
+  int64_t bytes =
+      std::max(padded_count(a->shape()), padded_count(product.operands[1]->shape())) * size;
+  while (bytes > most_bytes && depth % 2 == 0 && depth * size > kLeastDepthBytes) {
+    depth /= 2;
+    bytes /= 2;
+  }
+  return depth;
+}
+
+}  // namespace
+
+void split_products(ir::Kernel& kernel, int64_t most_factor_bytes) {
+  const std::vector<bool> written = analysis::written_parameters(kernel);
+  ir::ValueMap replaced;
+  for (Op* product : ir::find_ops(*kernel.body, OpKind::MatMul)) {
+    const int64_t whole = product->operands[0]->shape().back();
+    const int64_t depth = part_depth(*product, most_factor_bytes);
+    if (depth == whole) continue;
+    Parts parts(depth, [&](const Op& load) {
+      const auto is_constant = [&](const Value* root) {
+        return root->op == nullptr && !written[root->index()];
+      };
+      if (load.parent == product->parent &&
+          std::none_of(load.position, product->position,
+                       [](const auto& op) { return ir::has_effects(*op); }))
+        return true;
+      return !kernel.arrays_may_alias &&
+             std::ranges::all_of(analysis::memory_roots(load.operands[0]), is_constant);
+    });
+    Builder build = Builder::before(*product);
+    Op& op = build.counted_loop(build.integer(0), build.integer(whole), build.integer(depth));
+    const ir::Loop loop(op);
+    loop.index()->name = "depth";
+    loop.add_carried(product->operands[2]);
+    Builder inside = build.inside(loop.body());
+    const auto part_of = [&](Value* factor, int axis) {
+      if (parts.can_make(factor, axis)) return parts.make(factor, axis, loop.index(), &inside);
+      ir::Values offsets(factor->rank(), inside.integer(0));
+      ir::Shape shape = factor->shape();
+      offsets[axis] = loop.index();
+      shape[axis] = depth;
+      return inside.extract(factor, offsets, shape);
+    };
+    const int rank = product->result()->rank();
+    Value* a = part_of(product->operands[0], rank - 1);
+    Value* b = part_of(product->operands[1], rank - 2);
+    loop.next(0) =
+        inside.create(OpKind::MatMul, {a, b, loop.carried(0)}, {op.result()->type}).result();
+    op.result()->name = product->result()->name;
+    replaced[product->result()] = op.result();
+  }
+  if (replaced.empty()) return;
+  ir::replace_uses(*kernel.body, replaced);
+  passes::remove_dead_code(kernel);
+}
+
+}  // namespace tilec::codegen::cuda
