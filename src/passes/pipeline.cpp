@@ -14,12 +14,27 @@ namespace {
 using ir::Stage;
 
 /// Puts each backward entry after its kernel. Neither is differentiated again.
+/// A kernel that overwrites what its gradient needs still has one inside a host function, which
+/// can put the old values back first. A Custom's replay may read what its forward wrote, though.
+ir::Kernel differentiate_launched(const ir::Kernel& kernel, ir::Module& module) {
+  try {
+    return autodiff::differentiate(kernel, false);
+  } catch (const CompileError&) {
+    if (!ir::find_ops(*kernel.body, ir::OpKind::Custom).empty()) throw;
+  }
+  ir::Kernel backward = autodiff::differentiate(kernel, false, autodiff::MemoryState::BeforeLaunch);
+  for (ir::Kernel& function : module) host::restore_before_gradient(function, kernel.name);
+  return backward;
+}
+
 void add_gradients(ir::Module& module, const Options& options) {
   for (auto kernel = module.begin(); kernel != module.end(); ++kernel) {
     if (!(options.backward || kernel->wants_backward) || kernel->forbids_backward) continue;
     kernel->forbids_backward = true;
-    kernel = module.insert(kernel + 1, autodiff::differentiate(*kernel, options.keep_output_grads &&
-                                                                            !kernel->is_internal));
+    ir::Kernel backward = kernel->is_internal
+                              ? differentiate_launched(*kernel, module)
+                              : autodiff::differentiate(*kernel, options.keep_output_grads);
+    kernel = module.insert(kernel + 1, std::move(backward));
   }
 }
 

@@ -78,7 +78,7 @@ std::vector<bool> written_in_forward(const ir::Kernel& kernel) {
 
 }  // namespace
 
-ir::Kernel differentiate(const ir::Kernel& kernel, bool keep_output_grads) {
+ir::Kernel differentiate(const ir::Kernel& kernel, bool keep_output_grads, MemoryState state) {
   if (kernel.gradient_error) throw CompileError(*kernel.gradient_error);
   check_names(kernel, "wrt", kernel.wrt.value_or(Names()));
   check_names(kernel, "keep_grads", kernel.keep_grads);
@@ -105,7 +105,7 @@ ir::Kernel differentiate(const ir::Kernel& kernel, bool keep_output_grads) {
   ir::Kernel backward = forward.clone();
   backward.name += "_backward";
   backward.body->ops.clear();
-  Sweep sweep(forward, activity, dependences, gradients, kept.marks);
+  Sweep sweep(forward, activity, dependences, gradients, kept.marks, state);
   sweep.write(*backward.body);
   ir::verify(backward, "the reverse sweep");
   inline_custom(backward);

@@ -4,11 +4,15 @@
 
 namespace tilec::passes::autodiff {
 
+/// What the arrays hold when a backward entry runs. Only a host function can go back in time.
+enum class MemoryState : uint8_t { AfterLaunch, BeforeLaunch };
+
 /// The backward entry of a kernel, by reverse mode. It is an ordinary kernel, which takes the
 /// forward parameters and then a gradient, possibly null, for each one that has one. Throws, at the
 /// line concerned, where the right gradient cannot be had.
 /// Needs: Customs not yet inlined, lanes not yet settled.
-ir::Kernel differentiate(const ir::Kernel& kernel, bool keep_output_grads);
+ir::Kernel differentiate(const ir::Kernel& kernel, bool keep_output_grads,
+                         MemoryState state = MemoryState::AfterLaunch);
 
 /// Replaces each Custom that has `reverse`. Such a call yields its inputs and then its outputs; its
 /// first results are the slopes of the outputs' sum along each input, and the others mean nothing.

@@ -33,6 +33,11 @@ Value* zeros_like(ir::Builder& build, const Place& place) {
 }  // namespace
 
 std::string Sweep::overwritten_reason(const Op& op) const {
+  if (state_ == MemoryState::BeforeLaunch) {
+    const bool is_lost = op.is(ir::Writes) || dependences_.follows_write(op);
+    return is_lost ? "the gradient needs values that this launch wrote\nwrite them to another array"
+                   : "";
+  }
   const Op* write = dependences_.overwriter(op);
   if (write == nullptr) return "";
   return cat("the gradient needs the values of `", analysis::memory_roots(op.operands[0])[0]->name,

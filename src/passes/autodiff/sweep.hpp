@@ -1,5 +1,6 @@
 #pragma once
 
+#include "passes/autodiff/autodiff.hpp"
 #include "passes/autodiff/buffers.hpp"
 #include "passes/autodiff/kept.hpp"
 #include "passes/autodiff/normalize.hpp"
@@ -21,12 +22,13 @@ class Sweep {
  public:
   Sweep(const ir::Kernel& forward, const Activity& activity,
         const analysis::Dependences& dependences, const GradientArrays& gradients,
-        ir::ValueMap marks)
+        ir::ValueMap marks, MemoryState state = MemoryState::AfterLaunch)
       : forward_(forward),
         activity_(activity),
         dependences_(dependences),
         gradients_(gradients),
-        marks_(std::move(marks)) {}
+        marks_(std::move(marks)),
+        state_(state) {}
 
   /// Fills `body`, which has the arguments of the forward kernel's.
   void write(ir::Region& body);
@@ -104,6 +106,7 @@ class Sweep {
   const analysis::Dependences& dependences_;
   const GradientArrays& gradients_;
   ir::ValueMap marks_;  ///< of the arrays whose gradients stores leave
+  MemoryState state_;
   Value* lie_apart_ = nullptr;
   ir::ValueMap primal_;  ///< each forward value's latest replay
   ir::ValueMap adjoints_;

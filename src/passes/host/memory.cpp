@@ -2,9 +2,9 @@
 #include <map>
 #include <set>
 
+#include "analysis/memory.hpp"
 #include "ir/builder.hpp"
 #include "ir/control.hpp"
-#include "passes/aliases.hpp"
 #include "passes/host/passes.hpp"
 #include "passes/passes.hpp"
 
@@ -25,6 +25,38 @@ void for_each_access(const ir::Kernel& function, const std::function<void(Op&, V
       if (!operand->type.is_tile()) visit(op, operand);
     }
   });
+}
+
+/// The parameter that a View describes again from its memory, extents and strides, or null.
+Value* viewed_whole(const ir::Kernel& function, const Op& view) {
+  const Op* raw = view.operands[0]->made_by(OpKind::RawMemory);
+  const auto offset = view.operands[1]->constant();
+  if (raw == nullptr || raw->operands[0]->op != nullptr || !offset || !offset->is(0))
+    return nullptr;
+  Value* array = raw->operands[0];
+  if (array->home() != function.body.get() || array->type != view.result()->type) return nullptr;
+  const ir::Parameter& parameter = function.parameters[array->index()];
+  const auto is_own = [&](const Value* given, OpKind kind, const ir::Shape& fixed, int axis) {
+    if (const Op* asked = given->made_by(kind))
+      return asked->operands[0] == array && asked->attributes.axis == axis;
+    const auto number = given->constant();
+    return number && axis < std::ssize(fixed) && fixed[axis] != ir::kDynamic &&
+           number->as_int() == fixed[axis];
+  };
+  for (int axis = 0; axis < array->rank(); ++axis) {
+    if (!is_own(view.operands[2 + axis], OpKind::Extent, parameter.extents, axis) ||
+        !is_own(view.operands[2 + array->rank() + axis], OpKind::Stride, parameter.strides, axis))
+      return nullptr;
+  }
+  return array;
+}
+
+void pass_parameters_on(ir::Kernel& function) {
+  ir::ValueMap parameters;
+  for (const Op* view : ir::find_ops(*function.body, OpKind::View)) {
+    if (Value* whole = viewed_whole(function, *view)) parameters[view->result()] = whole;
+  }
+  ir::replace_uses(*function.body, parameters);
 }
 
 using Written = std::map<std::string, std::vector<bool>>;
@@ -164,17 +196,35 @@ ir::Values memories_of(Value* array) {
   return memories;
 }
 
+void restore_before_gradient(ir::Kernel& function, const std::string& kernel) {
+  for (const Op* launch : ir::find_ops(*function.body, OpKind::Launch)) {
+    Op* defer = launch->parent->parent;
+    if (launch->attributes.text != kernel + "_backward") continue;
+    ir::Region& region = *defer->parent;
+    auto last = std::ranges::find(region.ops, defer, &std::unique_ptr<Op>::get);
+    std::vector<Op*> moved;  // its launch, and the Saves in front of that
+    for (auto op = std::make_reverse_iterator(last); op != region.ops.rend(); ++op) {
+      if ((*op)->kind == (moved.empty() ? OpKind::Launch : OpKind::Save))
+        moved.push_back(op->get());
+      else if (!moved.empty() && !(*op)->is(ir::Pure))
+        break;
+    }
+    for (Op* op : moved) op->move_before(region, std::next(last));
+  }
+}
+
 void find_written(ir::Module& module) {
   if (std::ranges::none_of(module, [](const ir::Kernel& each) { return each.host.has_value(); }))
     return;
   Written written;
   for (const ir::Kernel& kernel : module) {
-    if (!kernel.host) written[kernel.name] = written_parameters(kernel);
+    if (!kernel.host) written[kernel.name] = analysis::written_parameters(kernel);
   }
   for (ir::Kernel& function : module) {
     if (!function.host) continue;
     check_launches(function, module);
     simplify(function);
+    pass_parameters_on(function);
     remove_needless_saves(function, written);
     remove_needless_clears(function);
     remove_dead_code(function);

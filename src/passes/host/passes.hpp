@@ -6,6 +6,10 @@
 
 namespace tilec::passes::host {
 
+/// Defers each gradient of `kernel` ahead of its launch's Saves, so that it runs after what they
+/// saved is back. Needs: the function as it was traced.
+void restore_before_gradient(ir::Kernel& function, const std::string& kernel);
+
 /// Notes which parameters each host function may write, and removes the Saves of memory that a
 /// kernel does not write or that holds nothing yet, and the gradients that nothing reads.
 void find_written(ir::Module& module);
