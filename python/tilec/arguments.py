@@ -1,12 +1,13 @@
 """Turns Python's values into the C interface's arguments, refusing any that would be misread."""
 
+import contextlib
 import ctypes
 import operator
 import struct
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from tilec.tensors import Tensor, as_tensor
+from tilec.tensors import CUDA, Tensor, as_tensor
 
 _PACKING = {"bool_": "?", "float16": "e", "float32": "f", "float64": "d"}
 _PACKING |= {f"int{8 << n}": code for n, code in enumerate("bhiq")}
@@ -151,3 +152,21 @@ def argument(parameter: Parameter, value: Any, tensors: list[Tensor]) -> list[ob
         return [None]
     tensors.append(_array(parameter, value))
     return [ctypes.byref(tensors[-1])]
+
+
+@contextlib.contextmanager
+def blaming(entry: str, parameter: Parameter) -> Iterator[None]:
+    """Names the parameter in an error about its argument."""
+    try:
+        yield
+    except (TypeError, ValueError, OverflowError, BufferError) as error:
+        raise type(error)(f"{entry}: `{parameter['name']}`: {error}") from None
+
+
+def choose_target(entry: dict[str, Any], asked: str | None, tensors: Sequence[Tensor]) -> str:
+    """The target that was asked for, or else the one where the arrays are."""
+    on_device = any(tensor.device_type == CUDA for tensor in tensors)
+    target = asked or ("cuda" if on_device or "cpu" not in entry else "cpu")
+    if target not in ("cpu", "cuda") or target not in entry:
+        raise ValueError(f"{entry['name']} was not built for the target {target}")
+    return target

@@ -12,15 +12,11 @@ from tilec import arguments as convert
 from tilec import launcher
 from tilec.build import build_shared_library
 from tilec.build_cuda import build_cuda_library
-from tilec.tensors import CUDA, Tensor
+from tilec.errors import LaunchError, raise_unless_ok
+from tilec.host_calls import HostEntry
+from tilec.tensors import Tensor
 
-
-class LaunchError(RuntimeError):
-    """An entry point gave a status other than TILEC_OK."""
-
-    def __init__(self, status: int, message: str) -> None:
-        super().__init__(message)
-        self.status = status
+__all__ = ["Entry", "LaunchError", "Library", "load", "open_library", "read_manifest"]
 
 
 class Entry:
@@ -46,8 +42,7 @@ class Entry:
         if status is None:
             status = self._launch(grid, arguments, stream, target)
         if status:
-            handle = self._handle_of(min(self.description.keys() & {"cpu", "cuda"}))
-            raise LaunchError(status, handle.tilec_last_error().decode(errors="replace"))
+            raise_unless_ok(self._handle_of(min(self.description.keys() & {"cpu", "cuda"})), status)
 
     def _launch(self, grid: Any, arguments: Sequence[Any], stream: Any, target: str | None) -> int:
         """Takes every kind of argument, and says what is wrong with one."""
@@ -58,17 +53,11 @@ class Entry:
         tensors: list[Tensor] = []
         packed: list[object] = [convert.grid(grid)]
         for parameter, argument in zip(parameters, arguments, strict=True):
-            try:
+            with convert.blaming(name, parameter):
                 packed += convert.argument(parameter, argument, tensors)
-            except (TypeError, ValueError, OverflowError, BufferError) as error:
-                raise type(error)(f"{name}: `{parameter['name']}`: {error}") from None
-        if target is None:
-            on_device = any(tensor.device_type == CUDA for tensor in tensors)
-            target = "cuda" if on_device or "cpu" not in self.description else "cpu"
+        target = convert.choose_target(self.description, target, tensors)
         if target == "cuda":
             packed.insert(0, ctypes.c_void_p(convert.stream_handle(stream)))
-        if target not in ("cpu", "cuda") or target not in self.description:
-            raise ValueError(f"{name} was not built for the target {target}")
         function = getattr(self._handle_of(target), self.description[target]["symbol"])
         if self._plan:
             self._plan.learn(target, function, arguments)
@@ -90,16 +79,18 @@ class Library:
             return handle
 
         handle_of(min(manifest["targets"]))
-        described = manifest["entries"]
-        plans = launcher.plans(described) if native else [None] * len(described)
+        kernels = [entry for entry in manifest["entries"] if "host" not in entry]
+        plans = iter(launcher.plans(kernels) if native and kernels else [None] * len(kernels))
         self.manifest, self._handle_of = manifest, handle_of
-        self.entries = {
-            entry["name"]: Entry(handle_of, entry, plan)
-            for entry, plan in zip(described, plans, strict=True)
+        self.entries: dict[str, Any] = {
+            entry["name"]: HostEntry(handle_of, entry)
+            if "host" in entry
+            else Entry(handle_of, entry, next(plans))
+            for entry in manifest["entries"]
         }
 
-    def __getattr__(self, name: str) -> Entry:
-        entries: dict[str, Entry] = vars(self).get("entries", {})
+    def __getattr__(self, name: str) -> Any:
+        entries: dict[str, Any] = vars(self).get("entries", {})
         if name not in entries:
             raise AttributeError(f"no entry point {name!r}; there are: {', '.join(entries)}")
         vars(self)[name] = entries[name]  # the next call then costs no search

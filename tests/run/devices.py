@@ -95,9 +95,42 @@ class MovedEntry:
         self.variant = self.library.last_variant()
 
 
+class MovedHostEntry:
+    def __init__(self, library, entry, memory):
+        self.entry, self.memory, self.description = entry, memory, entry.description
+
+    def __call__(self, *arguments, out=None):
+        memory = self.memory()
+
+        def moved(value):
+            if isinstance(value, list | tuple):
+                return [moved(item) for item in value]
+            if isinstance(value, dict):
+                return {name: moved(item) for name, item in value.items()}
+            if not isinstance(value, np.ndarray):
+                return value
+            tensor = as_tensor(value)
+            tensor.data, tensor.device_type = memory.address(value), CUDA
+            tensor.array = value
+            return tensor
+
+        if out is None:
+            dtypes = [r["dtype"] for r in self.description["results"] if r["kind"] == "array"]
+            out = list(map(np.empty, self.entry.result_shapes(*arguments), dtypes))
+        results = self.entry(*moved(arguments), out=moved(out))
+        memory.finish()
+        if isinstance(results, tuple):
+            return tuple(getattr(result, "array", result) for result in results)
+        return getattr(results, "array", results)
+
+
 def moved(library, memory):
-    entries = library.entries.items()
-    library.entries = {name: MovedEntry(library, entry, memory) for name, entry in entries}
+    library.entries = {
+        name: (MovedHostEntry if "host" in entry.description else MovedEntry)(
+            library, entry, memory
+        )
+        for name, entry in library.entries.items()
+    }
     return library
 
 

@@ -123,6 +123,37 @@ inline cudaError_t cudaMemcpyAsync(void* to, const void* from, size_t bytes, int
 }
 inline cudaError_t cudaStreamSynchronize(cudaStream_t) { return cudaSuccess; }
 
+// What host functions use besides.
+enum {
+  cudaDevAttrComputeCapabilityMajor = 100,
+  cudaDevAttrComputeCapabilityMinor,
+  cudaMemcpyDefault,
+  cudaMemAllocationTypePinned,
+  cudaMemLocationTypeDevice,
+  cudaMemPoolAttrReleaseThreshold
+};
+enum cudaStreamCaptureMode { cudaStreamCaptureModeRelaxed };
+using cudaDeviceAttr = int;
+using cudaMemPool_t = void*;
+struct cudaMemPoolProps {
+  int allocType;
+  struct {
+    int type, id;
+  } location;
+};
+inline cudaError_t cudaGetLastError() { return cudaSuccess; }
+inline void cudaThreadExchangeStreamCaptureMode(cudaStreamCaptureMode*) {}
+inline cudaError_t cudaMemPoolCreate(cudaMemPool_t* pool, const cudaMemPoolProps*) {
+  return *pool = pool, cudaSuccess;
+}
+inline void cudaMemPoolSetAttribute(cudaMemPool_t, int, void*) {}
+inline void cudaMemPoolDestroy(cudaMemPool_t) {}
+inline cudaError_t cudaMallocFromPoolAsync(void** memory, size_t bytes, cudaMemPool_t,
+                                           cudaStream_t) {
+  bytes = (bytes / 256 + 1) * 256;
+  return *memory = memset(aligned_alloc(256, bytes), 0xFF, bytes), cudaSuccess;
+}
+
 template <class... Parameters>
 cudaError_t cudaLaunchKernelEx(const cudaLaunchConfig_t* config, void (*kernel)(Parameters...),
                                const Parameters&... parameters) {

@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <span>
 
+#include "analysis/memory.hpp"
 #include "codegen/common/spelling.hpp"
 #include "codegen/host/bundles.hpp"
 #include "codegen/host/records.hpp"
-#include "passes/aliases.hpp"
 
 namespace tilec::codegen {
 namespace {
@@ -50,7 +50,7 @@ std::string entry_symbol(const Library& library, const std::string& kernel, Targ
 }
 
 std::vector<bool> written_by(const ir::Kernel& entry) {
-  if (!entry.host) return passes::written_parameters(entry);
+  if (!entry.host) return analysis::written_parameters(entry);
   std::vector<bool> written(entry.parameters.size());
   for (const int parameter : entry.host->written) written[parameter] = true;
   return written;

@@ -51,6 +51,7 @@ class HostPrinter : public BodyPrinter {
     return value->made_by(OpKind::MakeList) != nullptr ? text(value) + ".list()" : text(value);
   }
 
+  /// The initialiser of a View.
   std::string view(const Op& op) const {
     const ir::Type& type = op.result()->type;
     std::string data = operand_text(text(op.operands[0])) + ".data";
@@ -59,13 +60,21 @@ class HostPrinter : public BodyPrinter {
     if (const auto offset = op.operands[1]->constant(); !offset || !offset->is(0))
       data += " + " + operand_text(listed(op, 1, 1));
     const auto rank = static_cast<size_t>(type.rank());
-    return cat(type_text(type), '{', data, ", ", braced(op, 2, rank), ", ",
-               braced(op, 2 + rank, rank), '}');
+    return cat('{', data, ", ", braced(op, 2, rank), ", ", braced(op, 2 + rank, rank), '}');
+  }
+
+  std::optional<std::string> comparison(const Op& op, std::string_view sign) {
+    if (op.operands[0]->dtype() != ir::DType::I64) return BodyPrinter::expression(op);
+    return cat(operand_text(listed(op, 0, 1)), sign, operand_text(listed(op, 1, 1)));
   }
 
   std::optional<std::string> expression(const Op& op) override {
     switch (op.kind) {
-      case OpKind::View: return view(op);
+      case OpKind::View: return type_text(op.result()->type) + view(op);
+      case OpKind::Eq: return comparison(op, " == ");
+      case OpKind::Ne: return comparison(op, " != ");
+      case OpKind::Lt: return comparison(op, " < ");
+      case OpKind::Le: return comparison(op, " <= ");
       case OpKind::Address:
         return cat("reinterpret_cast<int64_t>(", operand_text(text(op.operands[0])), ".data)");
       case OpKind::CanHold:
@@ -119,10 +128,11 @@ class HostPrinter : public BodyPrinter {
   }
 
   void print(Op& op) override {
-    if (!op.is(ir::HostOnly) || (op.is(ir::Pure) && op.kind != OpKind::MakeList))
-      return BodyPrinter::print(op);
+    const bool is_declared = op.kind == OpKind::MakeList || op.kind == OpKind::View;
+    if (!op.is(ir::HostOnly) || (op.is(ir::Pure) && !is_declared)) return BodyPrinter::print(op);
     mention(op);
     switch (op.kind) {
+      case OpKind::View: return define(op.result(), view(op));
       case OpKind::Allocate:
       case OpKind::Reserve: return print_allocate(op);
       case OpKind::Launch: return print_launch(op);
