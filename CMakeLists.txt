@@ -30,6 +30,12 @@ add_library(tilec_options INTERFACE)
 target_compile_features(tilec_options INTERFACE cxx_std_20)
 target_compile_options(tilec_options INTERFACE -Wall -Wextra -Wno-missing-field-initializers
                        $<$<BOOL:${TILEC_WERROR}>:-Werror>)
+if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)
+  # When it optimises, g++ 12 gives these falsely, inside its own library: for a literal added to a
+  # temporary string, and for an aggregate with an empty member that holds a shared_ptr.
+  target_compile_options(tilec_options INTERFACE -Wno-stringop-overflow -Wno-restrict
+                         -Wno-maybe-uninitialized)
+endif()
 target_include_directories(tilec_options INTERFACE src)
 target_compile_definitions(tilec_options INTERFACE TILEC_VERSION="${PROJECT_VERSION}")
 

@@ -19,7 +19,7 @@ from tilec import cache
 # Kernels round after each operation, and never read errno.
 KERNEL_FLAGS = ("-std=c++17", "-O2", "-ffp-contract=off", "-fno-math-errno", "-pipe")
 _X86_LEVELS = {
-    "avx512": ("avx512f", "avx512vl", "avx512bw", "avx512dq", "fma", "f16c"),
+    "avx512": ("avx512f", "avx512vl", "avx512bw", "avx512dq", "avx2", "fma", "f16c"),
     "avx2": ("avx2", "fma", "f16c"),
     "baseline": (),
 }
@@ -83,7 +83,7 @@ def precompiled(command: list[str], folder: Path, header: str) -> list[str]:
 
 
 def runtime_sources(folder: Path) -> list[Path]:
-    patterns = ("*.h", "*.[ch]pp", "cpu/*.[ch]pp")
+    patterns = ("*.h", "*.[ch]pp", "cpu/*.h", "cpu/*.[ch]pp")
     return sorted(path for pattern in patterns for path in folder.glob(f"tilec_runtime/{pattern}"))
 
 

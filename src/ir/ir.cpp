@@ -44,8 +44,6 @@ bool has_trait(OpKind kind, Trait trait) {
 }
 
 bool takes_attribute(OpKind kind, Attribute attribute) {
-  if (attribute == Attribute::fused) return has_trait(kind, Pure);
-  if (attribute > Attribute::fused && attribute <= Attribute::shares) return true;
   const uint64_t implied =
       has_trait(kind, Elementwise) ? bits({Attribute::rounding, Attribute::flush_to_zero}) : 0;
   return ((kOps[static_cast<size_t>(kind)].attributes | implied) & bits({attribute})) != 0;

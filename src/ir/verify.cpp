@@ -115,6 +115,11 @@ class Verifier {
   bool may_have(const Op& op, Attribute attribute) const {
     const bool places = attribute == Attribute::bytes || attribute == Attribute::offset ||
                         attribute == Attribute::in_workspace;
+    if (attribute >= Attribute::fused && attribute <= Attribute::steps) {
+      const bool of_any =
+          attribute == Attribute::fused ? op.is(Pure) : attribute <= Attribute::shares;
+      return kernel_.stage == Stage::Cpu && (of_any || takes_attribute(op.kind, attribute));
+    }
     return takes_attribute(op.kind, attribute) || (places && kernel_.stage == Stage::Cuda);
   }
 

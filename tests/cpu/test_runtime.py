@@ -8,6 +8,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
+import tilec.build
 
 HERE = Path(__file__).parent
 SOURCES = HERE.parents[1] / "src"
@@ -56,6 +57,14 @@ def test_vectors(tmp_path, toolchain, program):
             pytest.skip(f"this processor lacks {toolchain}")
     level, parts = PROGRAMS[program]
     build_and_run(tmp_path, [*compiler, level], emulator, program, parts)
+
+
+def test_the_python_package_compiles_with_the_flags_of_the_table():
+    table = (SOURCES / "runtime/cpu/instruction_sets.h").read_text()
+    flags = {"baseline": set()}
+    for name, base, own in re.findall(r'^TILEC_ISA\((\w+), (\w+), "(-.*?)"', table, re.M):
+        flags[name] = flags[base] | {flag.removeprefix("-m") for flag in own.split()}
+    assert flags == {name: set(level) for name, level in tilec.build._X86_LEVELS.items()}
 
 
 def test_threads(tmp_path):

@@ -13,6 +13,7 @@ HEAD = """kernel k(%f: f32, %h: f16, %i: i32, %l: i64, %b: bool, %a: array<2, f3
 CUDA = "stage=Cuda, gpu=[]"
 COMBINER = "{ (%p: f32, %q: f32) yield %p }"
 SHARED = "%u = to_shared %t : shared<4x8xf32>\n"
+SQUARE = "%c = broadcast %f : 8x8xf32\n"
 PIPELINE = "%p = pipeline : pipeline<4x8xf32>\n"
 
 SYNTAX = [
@@ -180,6 +181,12 @@ STAGES = [
     ("", "for %i, %i, %i [per_lane] { (%j: i32) }", "only the CPU passes make it"),
     ("", "%r = lane_id : i32", "the kernel has no lanes"),
     ("stage=Cpu", "%r = uniform %f : f32", "lanes have become loops"),
+    ("stage=Settled", "%r = copy %t : 4x8xf32", "only the CPU passes make it"),
+    ("stage=Settled", "%r = neg %t [fused] : 4x8xf32", "does not take the attribute `fused`"),
+    ("stage=Cpu", "store %a, %t, %l, %l [fused]", "does not take the attribute `fused`"),
+    ("stage=Cpu", "%r = neg %t [borrows] : 4x8xf32", "does not take the attribute `borrows`"),
+    ("stage=Cpu", SQUARE + "%r = fused_mma %t, %c, %t, %c, %t : 4x8xf32", "pairs of factors"),
+    ("stage=Cpu", SQUARE + "%r = fused_mma %t, %c, %t [axis=2] : 4x8xf32", "an `axis` of b's"),
 ]
 FILES = [
     ("", "expected `kernel`, but the file ends"),
