@@ -62,7 +62,8 @@ struct DotPairs : Takes<int16_t> {
 #ifdef __AVX__
     asm("vpmaddwd %2, %1, %0" : "=v"(pairs) : "v"(a.raw), "v"(b.raw));
 #else
-    asm("pmaddwd %2, %0" : "=x"(pairs) : "0"(a.raw), "x"(b.raw));
+    pairs = bitcast<int32_t>(a).raw;
+    asm("pmaddwd %1, %0" : "+x"(pairs) : "x"(b.raw));
 #endif
     return tilec::add(sums, Ints<N>{pairs});
   }
