@@ -1,13 +1,12 @@
 """Turns Python's values into the C interface's arguments, refusing any that would be misread."""
 
-import contextlib
 import ctypes
 import operator
 import struct
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from tilec.tensors import CUDA, Tensor, as_tensor
+from tilec.tensors import Tensor, as_tensor
 
 _PACKING = {"bool_": "?", "float16": "e", "float32": "f", "float64": "d"}
 _PACKING |= {f"int{8 << n}": code for n, code in enumerate("bhiq")}
@@ -48,6 +47,11 @@ def scalar_type(dtype: str) -> Any:
     if "float" in dtype:
         return ctypes.c_double if dtype == "float64" else ctypes.c_float
     return getattr(ctypes, "c_" + dtype.rstrip("_"))
+
+
+def takes_stream(entry: dict[str, Any], target: str) -> bool:
+    """The function that tells a host function's shapes serves both targets, and has no stream."""
+    return target == "cuda" and not entry.get("tells_shapes")
 
 
 def grid(value: Any) -> Grid:
@@ -132,7 +136,7 @@ def _record(parameter: Parameter, value: Any) -> bytes:
 
 
 def _array(parameter: Parameter, value: Any) -> Tensor:
-    tensor = as_tensor(value, structs="element" in parameter)
+    tensor = as_tensor(value, parts="element" in parameter)
     if parameter["written"] and tensor.read_only:
         raise ValueError("the kernel writes to it, but it is read-only")
     return tensor
@@ -152,21 +156,3 @@ def argument(parameter: Parameter, value: Any, tensors: list[Tensor]) -> list[ob
         return [None]
     tensors.append(_array(parameter, value))
     return [ctypes.byref(tensors[-1])]
-
-
-@contextlib.contextmanager
-def blaming(entry: str, parameter: Parameter) -> Iterator[None]:
-    """Names the parameter in an error about its argument."""
-    try:
-        yield
-    except (TypeError, ValueError, OverflowError, BufferError) as error:
-        raise type(error)(f"{entry}: `{parameter['name']}`: {error}") from None
-
-
-def choose_target(entry: dict[str, Any], asked: str | None, tensors: Sequence[Tensor]) -> str:
-    """The target that was asked for, or else the one where the arrays are."""
-    on_device = any(tensor.device_type == CUDA for tensor in tensors)
-    target = asked or ("cuda" if on_device or "cpu" not in entry else "cpu")
-    if target not in ("cpu", "cuda") or target not in entry:
-        raise ValueError(f"{entry['name']} was not built for the target {target}")
-    return target

@@ -14,7 +14,7 @@ _MAJOR, _MINOR = 75, 76  # the driver's attributes for a device's compute capabi
 
 
 @functools.cache
-def _architectures() -> list[str]:
+def architectures() -> list[str]:
     driver = ctypes.CDLL("libcuda.so.1")
     count, major, minor = ctypes.c_int(), ctypes.c_int(), ctypes.c_int()
     if driver.cuInit(0) != 0 or driver.cuDeviceGetCount(ctypes.byref(count)) != 0:
@@ -36,7 +36,7 @@ def build_cuda_library(folder: Path, manifest: dict[str, Any]) -> Path:
             f"cannot find the CUDA compiler {program!r}; install one, or set CUDACXX"
         )
     flags = shlex.split(os.environ.get("TILEC_NVCCFLAGS", "")) or [
-        f"-gencode=arch=compute_{name},code=sm_{name}" for name in _architectures()
+        f"-gencode=arch=compute_{name},code=sm_{name}" for name in architectures()
     ]
     name = manifest["name"]
     headers = sorted(folder.glob("tilec_runtime/cuda/*.hpp"))

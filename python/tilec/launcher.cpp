@@ -55,7 +55,7 @@ constexpr int kCompactWithFormat = 0x3C;  // PyBUF_C_CONTIGUOUS | PyBUF_FORMAT
 constexpr int kNumpyWriteable = 0x400;    // NPY_ARRAY_WRITEABLE
 constexpr int32_t kCpu = 1;               // DLPack's devices
 constexpr int32_t kCuda = 2;
-constexpr int64_t kMostSlots = 128;
+constexpr int64_t kMostSlots = 512;
 constexpr int64_t kMostRank = 8;
 
 enum class Kind : int32_t { Array, List, Record, Integer, Bool, Float32, Float64 };  // NOLINT
@@ -213,7 +213,7 @@ class Arguments {
     bool read = false;
     switch (static_cast<Reader>(PyLong_AsLongLong(PyTuple_GetItem(reader, 0)))) {
       case Reader::Numpy: read = read_numpy(parameter, array, tensor); break;
-      case Reader::Dlpack: read = read_torch(reader, array, tensor); break;
+      case Reader::Dlpack: read = read_torch(parameter, reader, array, tensor); break;
       case Reader::Interface: read = read_interface(parameter, reader, array, tensor); break;
     }
     on_device = on_device || tensor.device_type == kCuda;
@@ -248,11 +248,13 @@ class Arguments {
     return finish(parameter, array.dtype, tensor);
   }
 
-  static bool read_torch(PyObject* reader, PyObject* array, Tensor& tensor) {
+  static bool read_torch(const Parameter& parameter, PyObject* reader, PyObject* array,
+                         Tensor& tensor) {
     const auto* exchange = static_cast<Exchange*>(PyLong_AsVoidPtr(PyTuple_GetItem(reader, 1)));
     return exchange->version[0] == 1 && exchange->describe != nullptr &&
            Owned(PyObject_CallMethodObjArgs(array, python.is_neg, nullptr)).get() == python.no &&
-           exchange->describe(array, &tensor) == 0;
+           exchange->describe(array, &tensor) == 0 &&
+           (tensor.code | tensor.bits << 8) == parameter.dtype;
   }
 
   static bool read_interface(const Parameter& parameter, PyObject* reader, PyObject* array,

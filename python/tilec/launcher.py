@@ -7,13 +7,14 @@ and `Entry` does the work, and words any error.
 
 import ctypes
 import functools
+import itertools
 import sys
 import tempfile
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
-from tilec import arguments, build, tensors
+from tilec import arguments, build, structs, tensors
 
 # The enumerators of launcher.cpp.
 _KINDS = ["array", "list", "record", "integer", "bool_", "float32", "float64"]
@@ -77,13 +78,27 @@ def _slots(parameter: dict[str, Any]) -> list[tuple[str, str]]:
 
 def _thunk(index: int, entry: dict[str, Any], target: str) -> str:
     """C++ that spreads an array of slots over the parameters of an entry point."""
-    slots = [slot for parameter in entry["parameters"] for slot in _slots(parameter)]
-    passed = [("void*", "(void*)stream")] * (target == "cuda") + [("Grid", "*grid")]
-    passed += [(kind, f"slots[{i}].{member}") for i, (kind, member) in enumerate(slots)]
-    kinds, values = (", ".join(column) for column in zip(*passed, strict=True))
+    passed = [("void*", "(void*)stream")] * arguments.takes_stream(entry, target)
+    passed += [("Grid", "*grid")] * ("launch" in entry)
+    numbers, lines = itertools.count(), []
+    for parameter in entry["parameters"]:
+        leaves = structs.leaves(parameter)
+        slots = [(c, f"slots[{next(numbers)}].{m}") for leaf in leaves for c, m in _slots(leaf)]
+        if parameter["kind"] != "struct":
+            passed += slots
+            continue
+        name, (size, _, offsets) = f"struct_{len(passed)}", structs.layout(parameter)
+        lines.append(f"alignas(8) char {name}[{size}];")
+        for leaf, offset, (kind, value) in zip(leaves, offsets, slots, strict=True):
+            if leaf["kind"] == "record":
+                lines.append(f"__builtin_memcpy({name} + {offset}, {value}, {leaf['size']});")
+            else:
+                lines.append(f"*({kind}*)({name} + {offset}) = {value};")
+        passed.append(("void*", name))
+    kinds, values = (", ".join(pair[side] for pair in passed) for side in (0, 1))
     return (
         f'extern "C" int {target}_{index}(int (*entry)({kinds}), int64_t stream, const Grid* grid,'
-        f" const Slot* slots) {{ return entry({values}); }}\n"
+        f" const Slot* slots) {{ {' '.join(lines)} return entry({values}); }}\n"
     )
 
 
@@ -128,8 +143,9 @@ class Plan:
     """What the launcher knows of one entry point."""
 
     def __init__(self, entry: dict[str, Any], thunks: list[Any]) -> None:
-        self._kinds = [parameter["kind"] for parameter in entry["parameters"]]
-        described = [_describe(parameter) for parameter in entry["parameters"]]
+        leaves = [leaf for parameter in entry["parameters"] for leaf in structs.leaves(parameter)]
+        self._kinds = [leaf["kind"] for leaf in leaves]
+        described = [_describe(leaf) for leaf in leaves]
         self._plan = _Plan(default_target="cpu" not in entry, count=len(described))
         self._plan.parameters = (_Parameter * len(described))(*described)
         self._plan.thunks[:] = [ctypes.cast(thunk, ctypes.c_void_p) for thunk in thunks]

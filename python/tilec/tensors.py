@@ -112,18 +112,20 @@ def _element_name(array: Any, typestr: str) -> str:
     return own if own.startswith(("bfloat", "float8")) or hasattr(dtype, "isnative") else name
 
 
-def _from_interface(array: Any, interface: dict[str, Any], device: int, structs: bool) -> Tensor:
+def _from_interface(array: Any, interface: dict[str, Any], device: int, parts: bool) -> Tensor:
     if interface.get("mask") is not None or not isinstance(interface.get("data"), tuple):
         raise TypeError("it has a mask, or does not give its address")
     typestr, shape = interface["typestr"], list(interface["shape"])
     name = _element_name(array, typestr)
-    is_struct = structs and name not in DTYPES and typestr[1] == "V"
-    if name not in DTYPES and not is_struct:
+    has_parts = parts and name not in DTYPES and typestr[1] in "Vc"
+    if name not in DTYPES and not has_parts:
         raise TypeError(f"kernels take no arrays of {name}")
     size = int(typestr[2:])
     strides = list(interface.get("strides") or (size * n for n in compact_strides(shape)))
-    if is_struct:
-        name, shape, strides, size = "uint8", [*shape, size], [*strides, 1], 1
+    if has_parts:
+        name, count = ("uint8", size) if typestr[1] == "V" else (f"float{4 * size}", 2)
+        size //= count
+        shape, strides = [*shape, count], [*strides, size]
     if all(shape) and any(s % size and n > 1 for s, n in zip(strides, shape, strict=True)):
         raise ValueError(f"its strides {strides} are not whole {size}-byte elements; copy it")
     place = array.__dlpack_device__() if hasattr(array, "__dlpack_device__") else (device, 0)
@@ -135,11 +137,13 @@ def _from_interface(array: Any, interface: dict[str, Any], device: int, structs:
     return tensor
 
 
-def _from_dlpack(array: Any) -> Tensor:
+def _from_dlpack(array: Any, parts: bool) -> Tensor:
     if hasattr(array, "is_neg"):  # PyTorch
         if array.is_neg():
             raise ValueError("its memory holds its negation; call resolve_neg() on it")
         array = array.detach()
+        if parts and array.is_complex():
+            array = sys.modules["torch"].view_as_real(array)
     try:
         capsule = array.__dlpack__(max_version=(1, 0))
     except TypeError:  # its maker is older than DLPack 1.0
@@ -164,10 +168,10 @@ def interface_name(array: Any) -> str | None:
     return next((name for name in names if hasattr(array, name)), None)
 
 
-def as_tensor(array: Any, structs: bool = False) -> Tensor:
+def as_tensor(array: Any, parts: bool = False) -> Tensor:
     """The descriptor of an array. It keeps what it points to alive.
 
-    Under `structs`, an array of structs is described as their bytes, with one more axis.
+    Under `parts`, one more axis holds the bytes of a struct, or the parts of a complex number.
     """
     if isinstance(array, Tensor):
         return array
@@ -175,5 +179,5 @@ def as_tensor(array: Any, structs: bool = False) -> Tensor:
         raise TypeError(f"expected an array, not {type(array).__name__}")
     name = interface_name(array)
     if name is None:
-        return _from_dlpack(array)
-    return _from_interface(array, getattr(array, name), INTERFACES[name], structs)
+        return _from_dlpack(array, parts)
+    return _from_interface(array, getattr(array, name), INTERFACES[name], parts)

@@ -23,7 +23,8 @@ def build_entry(source: str | os.PathLike[str], signature: str, *options: str) -
             builds.generate(source, signature, Path(folder), *options)
         except builds.CompileError as refusal:
             raise ValueError(refusal.text) from None
-        return next(iter(load(Path(folder)).entries.values()))
+        entry: Entry = next(iter(load(Path(folder)).entries.values()))
+        return entry
 
 
 def tune(

@@ -18,6 +18,14 @@ def gate(x, w):
     return out
 
 
+def gated(x, w):
+    return torch.ops.bound.gated(x, w, 0.5)
+
+
+def both(x, w):
+    return (gate(x, w) + gated(x, w)) / 2
+
+
 def plain_gate(x, w):
     return x * w.tanh() * 0.5
 
@@ -96,15 +104,39 @@ def test_an_output_that_is_also_an_input_has_no_gradient(ops, randn):
         ops.gate([1], x, x.detach(), x, 1.0)
 
 
+def test_a_host_function(ops, randn):
+    inputs = randn(40, requires_grad=True), randn(40, requires_grad=True)
+    assert_close(with_gradients(gated, *inputs), with_gradients(plain_gate, *inputs))
+    with pytest.raises(RuntimeError, match=r"ops\.py:\d+: the lengths differ"):
+        gated(randn(3), randn(4))
+
+
+def test_a_host_function_with_lists_state_and_several_results(ops, randn):
+    def pairs(a, b, start):
+        state = start * 1
+        out, number = ops.pairs([a, b], 0.5, state)
+        return out * number + state.sum()
+
+    def plain(a, b, start):
+        out = plain_gate(a, start)
+        return out[:4].reshape(2, 2) * 5 + (b * out.tanh()).sum()
+
+    inputs = [randn(5, requires_grad=True) for _ in range(3)]
+    assert_close(with_gradients(pairs, *inputs), with_gradients(plain, *inputs))
+    with pytest.raises(RuntimeError, match="`xs` must have 2 arrays"):
+        ops.pairs([randn(5)], 0.5, randn(5))
+
+
 def test_opcheck(ops, randn):
     x, w = randn(40, requires_grad=True), randn(40, requires_grad=True)
     torch.library.opcheck(ops.gate.default, ([3], x, w, randn(40), 0.5))
-    torch.library.opcheck(ops.fill.default, ([2, 2], randn(2, 2, dtype=torch.bfloat16), 1, True))
+    torch.library.opcheck(ops.gated.default, (x, w, 0.5))
+    torch.library.opcheck(ops.pairs.default, ([randn(7), randn(7)], 0.5, randn(7)))
 
 
 def test_compile_with_dynamic_sizes(ops, randn, device):
     backend = "inductor" if device == "cuda" else "aot_eager"
-    compiled = torch.compile(gate, fullgraph=True, dynamic=True, backend=backend)
+    compiled = torch.compile(both, fullgraph=True, dynamic=True, backend=backend)
     for size, stance in (40, "default"), (70, "fail_on_recompile"):
         inputs = randn(size, requires_grad=True), randn(size, requires_grad=True)
         with torch.compiler.set_stance(stance):
@@ -114,7 +146,7 @@ def test_compile_with_dynamic_sizes(ops, randn, device):
 def test_export(ops, randn):
     class Model(torch.nn.Module):
         def forward(self, x, w):
-            return gate(x, w)
+            return both(x, w)
 
     size = {0: torch.export.Dim("size")}
     program = torch.export.export(Model(), (randn(40), randn(40)), dynamic_shapes=(size, size))
@@ -127,7 +159,7 @@ def test_a_cuda_graph(ops, randn, device):
         pytest.skip("needs a GPU")
     x, w, graph = randn(40), randn(40), torch.cuda.CUDAGraph()
     with torch.cuda.graph(graph):
-        out = gate(x, w)
+        out = both(x, w)
     x.copy_(randn(40))
     graph.replay()
     assert_close(out, plain_gate(x, w))

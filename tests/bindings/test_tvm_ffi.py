@@ -52,6 +52,16 @@ def test_torch(module, device):
     out = torch.zeros(2, 2, dtype=torch.bfloat16, device=device)
     module.fill((2, 2), out, 1, True)
     assert out.tolist() == [[-1, -2], [-11, -12]]
+    x = torch.arange(3.0, device=device)
+    torch.testing.assert_close(module.gated(x, x, 2.0), 2 * x * x.tanh())
+
+
+def test_results_are_made_or_given(module):
+    x, large = np.arange(5, dtype="f4"), np.full(5, 99, "f4")
+    out, number = module.pairs([x, x], 2.0, large.copy())
+    assert (np.from_dlpack(out).tolist(), number) == ([[0, 2], [4, 6]], 5)
+    given = np.zeros(5, "f4")
+    assert module.gated(x, large, 3.0, given) is None and given.tolist() == [0, 3, 6, 9, 12]
 
 
 def test_a_bad_argument_is_named(module):

@@ -77,3 +77,33 @@ def test_names_stay_with_their_signatures(record, tmp_path):
     (tmp_path / "kernels.py").write_text("\n\n" + KERNELS)
     record(second, ("float32", 8), first)
     assert meanings(tmp_path) == {"shift": first, "shift_2": ("float32", 8), "wide": second}
+
+
+def test_host_functions_are_recorded_as_freely_as_they_build(python, tmp_path):
+    program = """
+        import os
+
+        BIAS = len(os.sep)
+
+        @ct.kernel
+        def scale(x, out, factor, WIDTH: ct.Constant[int]):
+            at = (ct.bid(0), 0)
+            ct.store(out, at, ct.load(x, at, (1, WIDTH)) * factor + BIAS)
+
+        def scaled(x, factor, times=1):
+            x, out = x[:, :], np.empty_like(x)
+            ct.launch(0, (len(x),), scale, (x, out, factor * times, x.shape[1]))
+            return out
+
+        if __name__ == "__main__":
+            for rows in (2, 3):
+                print(scaled(np.ones((rows, 4), np.float32), 2.0).sum())
+    """
+    printed = python(program, "--record", "used.sig", "--function", "scaled", "program.py")
+    assert printed.split() == ["24.0", "36.0"]
+    options = ["--signatures", "used.sig", "-o", "out", "--target", "cpu"]
+    done = run_tilec("program.py", *options, cwd=tmp_path)
+    assert done.returncode == 0, done.stderr
+    library = tilec.load(tmp_path / "out")
+    assert list(library.entries) == ["scaled"]
+    assert library.scaled(np.ones((5, 4), np.float32), 3.0).tolist() == [[4] * 4] * 5

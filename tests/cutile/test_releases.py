@@ -86,7 +86,8 @@ def test_a_program_under_the_newest_package(python, newest_cutile):
                 ct.atomic_add(job.out, 13, 1)
 
         out = np.zeros(14, np.int64)
-        ct.launch(0, (1,), run, (Job(out, Point(2, 3), "job"), np.int32([1, 6, 9]), Mode.UP, ct.int8))
+        job = Job(out, Point(2, 3), "job")
+        ct.launch(0, (1,), run, (job, np.int32([1, 6, 9]), Mode.UP, ct.int8))
         assert out.tolist() == [11, -1, 1, 0, 0, 1, 8, 1, 1, 1, -126, 255, 0, 2], out
 
         @ct.kernel
@@ -102,7 +103,8 @@ def test_a_program_under_the_newest_package(python, newest_cutile):
             ct.launch(0, (1,), check, (x, 3))
         with pytest.raises(ct.TileTypeError):
             ct.launch(0, (1,), check, (x, 5))
-        ct.tune.exhaustive_search([2, 4], 0, lambda n: (1,), check, lambda n: (x, n), flush_l2=False)
+        search = ct.tune.exhaustive_search
+        search([2, 4], 0, lambda n: (1,), check, lambda n: (x, n), flush_l2=False)
         assert x.tolist() == [0.25] * 4
     """
     assert "job<2>3" in python(program, packages=[newest_cutile])

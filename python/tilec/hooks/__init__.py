@@ -54,6 +54,7 @@ def install() -> None:
     """Takes effect for the packages that are imported from now on."""
     if not any(isinstance(finder, _Finder) for finder in sys.meta_path):
         sys.meta_path.insert(0, _Finder())
+        importlib.import_module(f"{__name__}.host_functions").watch()
 
 
 def pass_to_child_processes() -> None:

@@ -10,15 +10,19 @@ import shutil
 import subprocess
 import sys
 import tempfile
+from collections.abc import Sequence
 from pathlib import Path
 from types import FunctionType
 
+from tilec import build_cuda
+from tilec.build import build_shared_library
 from tilec.hooks import signature_file
-from tilec.library import Library, open_library
+from tilec.library import Library, read_manifest
 
 # The settings are in the environment so that child processes share them.
 _TARGET = "TILEC_TARGET"
 _RECORD = "TILEC_RECORD"
+FUNCTIONS = "TILEC_RECORD_FUNCTIONS"
 _NAME = "launched"
 
 
@@ -64,13 +68,16 @@ def target() -> str:
     return os.getenv(_TARGET) or ("cuda" if _has_gpu() else "cpu")
 
 
-def configure(chosen_target: str | None, record: Path | None) -> None:
+def configure(
+    chosen_target: str | None, record: Path | None, functions: Sequence[str] = ()
+) -> None:
     os.environ["TILEC"] = os.path.abspath(compiler())
     if chosen_target is not None:
         os.environ[_TARGET] = chosen_target
     if record is not None:
         atexit.register(signature_file.finish, record.resolve(), signature_file.begin(record))
         os.environ[_RECORD] = str(record.resolve())
+        os.environ[FUNCTIONS] = " ".join(functions)
 
 
 @functools.cache
@@ -82,6 +89,13 @@ def _release(module: str) -> str:
 def _release_options() -> list[str]:
     imported = {"--cutile": "cuda.tile", "--warp": "warp"}.items()
     return [f"{option}={_release(name)}" for option, name in imported if name in sys.modules]
+
+
+def _architecture_options() -> list[str]:
+    """This machine's GPUs, so that kernels are planned for them and for no others."""
+    if target() != "cuda" or not _has_gpu() or "TILEC_NVCCFLAGS" in os.environ:
+        return []
+    return ["--arch", ",".join(build_cuda.architectures())]
 
 
 def _failure(done: subprocess.CompletedProcess[str]) -> CompileError:
@@ -109,13 +123,18 @@ def _run(source: str | os.PathLike[str], line: str, *options: str) -> str:
 
 def generate(source: str | os.PathLike[str], line: str, folder: Path, *options: str) -> None:
     """Writes the source of a library with one signature line."""
-    _run(source, line, "-o", str(folder), *options)
+    own = [] if "--arch" in options else _architecture_options()
+    _run(source, line, "-o", str(folder), *own, *options)
 
 
-def _record(function: FunctionType, signature: str, options: tuple[str, ...]) -> None:
+def intermediate_code(function: FunctionType, signature: str, *options: str) -> str:
+    return _run(function.__code__.co_filename, f"kernel = {signature}", "--emit=ir", *options)
+
+
+def record(function: FunctionType, signature: str, *options: str) -> None:
     def meaning(text: str) -> str | None:
         try:
-            return _run(function.__code__.co_filename, f"kernel = {text}", "--emit=ir", *options)
+            return intermediate_code(function, text, *options)
         except CompileError:
             return None
 
@@ -127,7 +146,9 @@ def build(function: FunctionType, signature: str, *options: str) -> Library:
     """The library for a signature, without its `name =`. Its entry point is `kernel`."""
     with tempfile.TemporaryDirectory() as folder:
         generate(function.__code__.co_filename, f"kernel = {signature}", Path(folder), *options)
-        library = open_library(Path(folder), _NAME)
-    if _RECORD in os.environ:
-        _record(function, signature, options)
+        manifest = read_manifest(Path(folder), _NAME)
+        builders = {"cpu": build_shared_library, "cuda": build_cuda.build_cuda_library}
+        library = Library(lambda target: builders[target](Path(folder), manifest), manifest)
+    if _RECORD in os.environ and not os.getenv(FUNCTIONS):
+        record(function, signature, *options)
     return library

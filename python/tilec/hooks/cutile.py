@@ -31,8 +31,10 @@ _ASSERTION_FAILED = 3  # TILEC_CHECK_FAILED
 CPU_CAPABILITY = (10, 0)
 
 
-def _special(speller: Speller, value: Any) -> str | None:
+def special(speller: Speller, value: Any) -> str | None:
     cutile = sys.modules["cuda.tile"]
+    if isinstance(value, cutile.kernel):
+        return f"{CUTILE}.kernel({speller.function(value._pyfunc)})"
     if isinstance(value, cutile.DType):
         return f"{CUTILE}.{value.name}"
     name = getattr(value, "__name__", None) if isinstance(value, type | FunctionType) else None
@@ -80,19 +82,20 @@ def cutile_errors() -> Iterator[None]:
         raise raised from None
 
 
+def speller(function: FunctionType) -> Speller:
+    return Speller(function, special)
+
+
 def signature(function: FunctionType, arguments: str) -> str:
-    return f"{CUTILE}.kernel({Speller(function, _special).function(function)})({arguments})"
-
-
-def constant_speller(function: FunctionType) -> Callable[[Any], str]:
-    return Speller(function, _special).value
+    return f"{CUTILE}.kernel({speller(function).function(function)})({arguments})"
 
 
 def compile_tile(function: FunctionType, arguments: str, *unused: Any, **named: Any) -> Entry:
     """Builds one specialisation, given the arguments of its signature."""
     if not isinstance(arguments, str):
         raise NotImplementedError("under tilec, export kernels with the tilec command")
-    return builds.build(function, signature(function, arguments)).entries["kernel"]
+    entry: Entry = builds.build(function, signature(function, arguments)).entries["kernel"]
+    return entry
 
 
 def _prepare(stream: Any, grid: Any, kernel: Any, arguments: Any) -> Callable[[], None]:
@@ -105,7 +108,7 @@ def _prepare(stream: Any, grid: Any, kernel: Any, arguments: Any) -> Callable[[]
         raise TypeError("a launch needs a stream, not None")
     function = kernel._annotated_function
     with cutile_errors():
-        reader = ArgumentReader(constant_speller(function.pyfunc))
+        reader = ArgumentReader(speller(function.pyfunc).value)
         text = reader.read_all(function, arguments)
         entries = vars(kernel).setdefault("_tilec_entries", {})
         if text not in entries:

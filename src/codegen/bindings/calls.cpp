@@ -5,9 +5,9 @@
 #include "codegen/bindings/bindings.hpp"
 #include "codegen/common/names.hpp"
 #include "codegen/common/spelling.hpp"
+#include "codegen/host/bundles.hpp"
 #include "codegen/host/entry.hpp"
 #include "codegen/host/records.hpp"
-#include "passes/aliases.hpp"
 
 namespace tilec::codegen::bindings {
 namespace {
@@ -41,32 +41,100 @@ std::string reader_of(const Argument& argument) {
   if (argument.form == Form::Scalar)
     return cat("scalar<", scalar_parameter_type(argument.parameter->type.dtype), '>');
   if (argument.form == Form::List) return "list";
+  if (argument.form == Form::Items) return "items";
   return argument.parameter->nullable ? "optional_array" : "array";
 }
 
-/// Prints the statements that read the arguments, and gives those of the C function.
-std::vector<std::string> print_reading(Writer& out, const Library& library,
-                                       const ir::Kernel& kernel, Names& locals) {
-  std::vector<std::string> passed;
+/// The bundle that holds a parameter, if it is a list of arrays of one type and nothing else.
+const ir::Bundle* list_around(const ir::Kernel& kernel, size_t index) {
+  const ir::Bundle* bundle = bundle_of(kernel, index);
+  const auto is_alike = [&](const ir::Bundle& part) {
+    return part.parameter >= 0 && !kernel.parameters[part.parameter].record &&
+           kernel.parameters[part.parameter].type == kernel.parameters[index].type &&
+           part.name == cat("item", &part - bundle->parts.data());
+  };
+  const bool is_list = bundle != nullptr && bundle->is_sequence &&
+                       kernel.parameters[index].type.is_array() &&
+                       std::ranges::all_of(bundle->parts, is_alike);
+  return is_list ? bundle : nullptr;
+}
+
+/// Prints the statements that read the arguments. Gives what stands for each parameter, of which
+/// the parts of a record share one.
+std::map<size_t, std::string> print_reading(Writer& out, const Library& library,
+                                            const ir::Kernel& kernel, Names& locals) {
+  std::map<size_t, std::string> values;
   std::string record;
   for (const Argument& argument : arguments_of(kernel)) {
     const ir::Parameter& parameter = *argument.parameter;
+    const size_t index = &parameter - kernel.parameters.data();
     if (parameter.record) {
-      if (!continues_record(kernel, &parameter - kernel.parameters.data())) {
-        record = locals.fresh(parameter.record_name);
+      if (!continues_record(kernel, index)) {
+        record = values[index] = locals.fresh(parameter.record_name);
         out.line(record_type(library, *parameter.record), ' ', record, " = {};");
-        passed.push_back('&' + record);
       }
       print_part(out, argument, record, locals);
       continue;
     }
     const std::string local = locals.fresh(argument.name);
+    const bool has_items = argument.form == Form::Items;
     out.line("const auto ", local, " = call.", reader_of(argument), '(', quoted(argument.name),
-             ");");
-    passed.push_back(argument.form == Form::List ? cat(local, ".data(), ", local, ".size()")
-                                                 : local);
+             has_items ? cat(", ", argument.count) : "", ");");
+    values[index] = argument.form == Form::List ? cat(local, ".data(), ", local, ".size()") : local;
+    for (size_t i = 0; has_items && i < argument.count; ++i)
+      values[index + i] = cat(local, ".data() + ", i);
+  }
+  return values;
+}
+
+/// Prints the structs of a host function's bundles, and gives the arguments of the C function.
+std::vector<std::string> print_bundles(Writer& out, const Library& library,
+                                       const ir::Kernel& kernel,
+                                       const std::map<size_t, std::string>& values, Names& locals) {
+  std::vector<std::string> passed;
+  const ir::Bundle* last = nullptr;
+  for (const auto& [index, value] : values) {
+    const ir::Bundle* bundle = bundle_of(kernel, index);
+    if (bundle == nullptr) {
+      passed.push_back(kernel.parameters[index].record ? '&' + value : value);
+    } else if (bundle != last) {
+      const std::string local = locals.fresh(bundle->name);
+      const auto member = [&](size_t part, const std::string&) { return values.at(part); };
+      out.line("const ", bundle_type(library, *bundle), ' ', local, " = ",
+               bundle_initialiser(kernel, *bundle, member), ';');
+      passed.push_back('&' + local);
+    }
+    last = bundle;
   }
   return passed;
+}
+
+/// Prints the statements that make a host function's results, and adds those to `passed`. Gives
+/// their variables.
+std::vector<std::string> print_results(Writer& out, const Library& library,
+                                       const ir::Kernel& kernel, std::vector<std::string>& passed,
+                                       Names& locals) {
+  std::vector<std::string> all;
+  std::vector<std::string> arrays;
+  std::vector<std::string> asked = passed;
+  for (const ir::Parameter& result : results_of(kernel)) {
+    const std::string& local = all.emplace_back(locals.fresh(result.name));
+    const std::string type = type_text(result.type.dtype);
+    if (is_scalar_result(kernel, &result - kernel.parameters.data())) {
+      out.line(type, ' ', local, " = {};");
+      passed.push_back('&' + local);
+      continue;
+    }
+    out.line("auto ", local, " = call.result<", type, ", ", result.type.rank(), ">(",
+             quoted(result.name), ");");
+    passed.push_back(arrays.emplace_back(local));
+    asked.push_back(local + ".shape");
+  }
+  if (!arrays.empty()) {
+    out.line("call.make([&] { return ", EntryPoint(library, kernel, Target::Cpu).shapes_symbol(),
+             '(', join(asked), "); }, ", join(arrays), ");");
+  }
+  return all;
 }
 
 }  // namespace
@@ -77,19 +145,32 @@ std::string plain_name(const std::string& name) {
 }
 
 std::vector<Argument> arguments_of(const ir::Kernel& kernel) {
-  const std::vector<bool> written = passes::written_parameters(kernel);
+  const std::vector<bool> written = written_by(kernel);
   std::vector<Argument> arguments;
-  for (size_t i = 0; i < kernel.passed_count(); ++i) {
+  for (size_t i = 0; i < argument_count(kernel); i += arguments.back().count) {
     const ir::Parameter& parameter = kernel.parameters[i];
-    const bool packed = is_component(kernel, parameter);
-    if (packed && continues_record(kernel, i)) continue;
-    std::string name = plain_name(packed ? parameter.record_name : parameter.name);
-    while (name == "grid" || std::ranges::count(arguments, name, &Argument::name) != 0) name += '_';
     const ir::Type& type = parameter.type;
-    const Form own = type.is_tile() ? Form::Scalar : (type.is_list() ? Form::List : Form::Array);
-    arguments.push_back({packed ? Form::Components : own, name, &parameter, written[i]});
+    Argument argument{type.is_tile() ? Form::Scalar : (type.is_list() ? Form::List : Form::Array),
+                      parameter.name, &parameter};
+    if (const ir::Bundle* list = list_around(kernel, i)) {
+      argument = {Form::Items, list->name, &parameter, list->parts.size()};
+    } else if (is_component(kernel, parameter)) {
+      argument = {Form::Components, parameter.record_name, &parameter,
+                  static_cast<size_t>(ir::element_count(parameter.record->extents))};
+    }
+    std::string& name = argument.name = plain_name(argument.name);
+    while ((name == "grid" && !kernel.host) ||
+           std::ranges::count(arguments, name, &Argument::name) != 0)
+      name += '_';
+    for (size_t part = i; part < i + argument.count; ++part)
+      argument.written = argument.written || written[part];
+    arguments.push_back(argument);
   }
   return arguments;
+}
+
+std::span<const ir::Parameter> results_of(const ir::Kernel& kernel) {
+  return std::span(kernel.parameters).first(kernel.passed_count()).subspan(argument_count(kernel));
 }
 
 std::string call_name(const ir::Kernel& kernel) { return identifier("call_" + kernel.name); }
@@ -97,15 +178,19 @@ std::string call_name(const ir::Kernel& kernel) { return identifier("call_" + ke
 void print_call(Writer& out, const Library& library, const ir::Kernel& kernel) {
   Names locals;
   for (const char* own : {"call", "stack", "Call", "Boxed"}) locals.fresh(own);
-  out.line("const auto ", locals.fresh("grid"), " = call.grid();");
-  std::vector<std::string> passed = print_reading(out, library, kernel, locals);
-  passed.insert(passed.begin(), "grid");
+  if (!kernel.host) out.line("const auto ", locals.fresh("grid"), " = call.grid();");
+  std::vector<std::string> passed =
+      print_bundles(out, library, kernel, print_reading(out, library, kernel, locals), locals);
+  if (!kernel.host) passed.insert(passed.begin(), "grid");
+  const std::vector<std::string> results = print_results(out, library, kernel, passed, locals);
   const auto entry = [&](Target target) -> std::string {
     if (std::ranges::count(library.targets, target) == 0) return "nullptr";
-    const std::string symbol = EntryPoint(library, kernel, target).symbol();
+    const std::string symbol = entry_symbol(library, kernel.name, target);
     return target == Target::Cpu ? symbol : cat("TILEC_IF_CUDA(", symbol, ')');
   };
-  out.line("call.launch(", entry(Target::Cpu), ", ", entry(Target::Cuda), ", ", join(passed), ");");
+  passed.insert(passed.begin(), {entry(Target::Cpu), entry(Target::Cuda)});
+  out.line("call.launch(", join(passed), ");");
+  if (!results.empty()) out.line("call.give(", join(results), ");");
 }
 
 void print_heading(Writer& out, const Library& library, std::string_view what,

@@ -40,6 +40,12 @@ struct List {
   std::vector<tilec_tensor> tensors;
 };
 
+/// An array that a host function gives, whose extents it first writes to `shape`.
+template <class Owner, class T, int Rank>
+struct Result : Array<Owner> {
+  int64_t shape[Rank + 1] = {};
+};
+
 #ifdef TILEC_HAS_CUDA
 /// Makes a device the current one for a while.
 class DeviceGuard {
@@ -62,7 +68,7 @@ class DeviceGuard {
 #endif
 
 /// `Framework` derives from this, and has the functions `array`, `list`, `number`, `numbers`,
-/// `stream` and `raise`.
+/// `result`, `allocate`, `give`, `stream` and `raise`.
 template <class Framework>
 class BasicCall {
  public:
@@ -80,6 +86,25 @@ class BasicCall {
   template <class T>
   T scalar(const char* name) {
     return narrowed<T>(name, self().template number<Wide<T>>(name));
+  }
+
+  /// Reads a list whose length the signature fixes.
+  auto items(const char* name, size_t count) {
+    auto list = self().list(name);
+    if (list.tensors.size() != count)
+      refuse(name, "must have " + std::to_string(count) + " arrays");
+    list.tensors.resize(count);
+    return list;
+  }
+
+  /// Makes the results that the caller did not pass, in the shapes that `tell` gives them.
+  template <class Tell, class... Results>
+  void make(const Tell& tell, Results&... results) {
+    check(TILEC_OK);
+    if ((... && results.is_given)) return;
+    check(tell());
+    if (device.device_type == 0) device.device_type = TILEC_CPU;
+    (self().allocate(results), ...);
   }
 
   /// Reads the components of a vector or a matrix.

@@ -80,6 +80,8 @@ struct Abi {
   const Function<Handle, int32_t*> dtype{"aoti_torch_get_dtype"};
   const Function<Handle, int32_t*> device_type{"aoti_torch_get_device_type"};
   const Function<Handle, int32_t*> device_index{"aoti_torch_get_device_index"};
+  const Function<int64_t, const int64_t*, const int64_t*, int32_t, int32_t, int32_t, Handle*> empty{
+      "aoti_torch_empty_strided"};
   const Function<Handle> delete_tensor{"aoti_torch_delete_tensor_object"};
   const Function<Handle, size_t*> list_size{"torch_list_size"};
   const Function<Handle, size_t, Boxed*> list_item{"torch_list_get_item"};
@@ -108,7 +110,7 @@ using Tensor = std::unique_ptr<void, TensorDeleter>;
 
 class Call : public BasicCall<Call> {
  public:
-  Call(const char* entry, Boxed* stack) : BasicCall(entry), next_(stack) {}
+  Call(const char* entry, Boxed* stack) : BasicCall(entry), stack_(stack), next_(stack) {}
 
   Array<Tensor> array(const char* name) { return described(name, *next_++); }
 
@@ -137,6 +139,24 @@ class Call : public BasicCall<Call> {
     each_item([&](Boxed item) { take(unboxed<T>(item)); });
   }
 
+  template <class T, int Rank>
+  static Result<Tensor, T, Rank> result(const char* /*name*/) {
+    return {};
+  }
+
+  template <class T, int Rank>
+  void allocate(Result<Tensor, T, Rank>& result) {
+    static_cast<Array<Tensor>&>(result) =
+        described("", empty(kDType<T>, result.shape, Rank, device));
+  }
+
+  /// Leaves the results on the stack. A number becomes a tensor on the CPU, which graphs can hold.
+  template <class... Results>
+  void give(Results&... results) {
+    Boxed* next = stack_;
+    ((*next++ = boxed(results)), ...);
+  }
+
   void* stream() const {
     static const Function<int32_t, void**> kCurrent("aoti_torch_get_current_cuda_stream",
                                                     "libtorch_cuda.so");
@@ -148,6 +168,35 @@ class Call : public BasicCall<Call> {
   [[noreturn]] static void raise(const std::string& message) { throw std::runtime_error(message); }
 
  private:
+  Boxed empty(tilec_dtype dtype, const int64_t* shape, int rank, tilec_device where) const {
+    std::vector<int64_t> strides(rank + 1, 1);
+    for (int axis = rank - 1; axis > 0; --axis)
+      strides[axis - 1] = strides[axis] * (shape[axis] > 0 ? shape[axis] : 1);
+    const bool on_cpu = where.device_type == TILEC_CPU;
+    for (const auto& [code, known] : abi_.dtypes) {
+      if (known.code != dtype.code || known.bits != dtype.bits) continue;
+      Handle made = nullptr;
+      if (abi_.empty.result(rank, shape, strides.data(), code, on_cpu ? abi_.cpu : abi_.cuda,
+                            on_cpu ? -1 : where.device_id, &made) == 0)
+        return reinterpret_cast<Boxed>(made);
+    }
+    raise("PyTorch cannot allocate a result: it is out of memory, or lacks the dtype");
+  }
+
+  template <class T>
+  Boxed boxed(T& result) const {
+    if constexpr (std::is_class_v<T>) {
+      return reinterpret_cast<Boxed>(result.owner.release());
+    } else {
+      const int64_t no_shape = 0;
+      const Boxed made = empty(kDType<T>, &no_shape, 0, {TILEC_CPU, 0});
+      void* data = nullptr;
+      abi_.data(unboxed<Handle>(made), &data);
+      *static_cast<T*>(data) = result;
+      return made;
+    }
+  }
+
   template <class Take>
   void each_item(const Take& take) {
     Handle list = unboxed<Handle>(*next_++);
@@ -192,6 +241,7 @@ class Call : public BasicCall<Call> {
   }
 
   const Abi& abi_ = abi();
+  Boxed* stack_;
   Boxed* next_;
 };
 

@@ -17,9 +17,20 @@ namespace ffi = tvm::ffi;
 /// The caller keeps its arguments alive.
 struct Borrowed {};
 
+/// For results, where the caller's library has lent no allocator.
+struct HostMemory {
+  static void AllocData(DLTensor* tensor) {
+    tensor->data = operator new(ffi::GetDataSize(*tensor), kAlignment);
+  }
+  static void FreeData(DLTensor* tensor) { operator delete(tensor->data, kAlignment); }
+
+  static constexpr std::align_val_t kAlignment{64};
+};
+
 class Call : public BasicCall<Call> {
  public:
-  Call(const char* entry, ffi::PackedArgs arguments) : BasicCall(entry), arguments_(arguments) {}
+  Call(const char* entry, ffi::PackedArgs arguments, ffi::Any& returned)
+      : BasicCall(entry), arguments_(arguments), returned_(returned) {}
 
   Array<Borrowed> array(const char* name) { return described(name, next()); }
 
@@ -53,6 +64,38 @@ class Call : public BasicCall<Call> {
     }
   }
 
+  /// The caller may pass arrays for the results, after the arguments.
+  template <class T, int Rank>
+  Result<ffi::Any, T, Rank> result(const char* name) {
+    if (position_ == arguments_.size()) return {};
+    return {{{}, array(name).tensor, true}};
+  }
+
+  template <class T, int Rank>
+  void allocate(Result<ffi::Any, T, Rank>& result) {
+    const ffi::ShapeView shape(result.shape, Rank);
+    const DLDataType dtype = {kDType<T>.code, kDType<T>.bits, 1};
+    const DLDevice where = {static_cast<DLDeviceType>(device.device_type), device.device_id};
+    const bool has_allocator = TVMFFIEnvGetDLPackManagedTensorAllocator() != nullptr;
+    if (!has_allocator && where.device_type != kDLCPU)
+      raise("these arrays' library lends no allocator; pass arrays for the results");
+    result.owner = has_allocator
+                       ? ffi::Tensor::FromEnvAlloc(TVMFFIEnvTensorAlloc, shape, dtype, where)
+                       : ffi::Tensor::FromNDAlloc(HostMemory(), shape, dtype, where);
+    result.tensor = described("", result.owner).tensor;
+    result.is_given = true;
+  }
+
+  /// One result alone, or an array of them. One that the caller passed is None.
+  template <class... Results>
+  void give(const Results&... results) {
+    if constexpr (sizeof...(results) == 1) {
+      returned_ = (boxed(results), ...);
+    } else {
+      returned_ = ffi::Array<ffi::Any>{boxed(results)...};
+    }
+  }
+
   void* stream() const { return TVMFFIEnvGetStream(kDLCUDA, device.device_id); }
 
   [[noreturn]] void raise(const std::string& message) const {
@@ -62,6 +105,15 @@ class Call : public BasicCall<Call> {
  private:
   template <class T>
   static constexpr const char* kWanted = std::is_same_v<T, double> ? "a number" : "an integer";
+
+  template <class T>
+  static ffi::Any boxed(const T& result) {
+    if constexpr (std::is_class_v<T>) {
+      return result.owner;
+    } else {
+      return static_cast<Wide<T>>(result);
+    }
+  }
 
   ffi::AnyView next() { return arguments_[position_++]; }
 
@@ -85,6 +137,7 @@ class Call : public BasicCall<Call> {
   }
 
   ffi::PackedArgs arguments_;
+  ffi::Any& returned_;
   int position_ = 0;
   bool has_wrong_type_ = false;
 };
@@ -93,13 +146,15 @@ struct Function {
   const char* name;
   const char* parameters;  ///< their names, for an error
   int count;
+  int array_results;
   void (*body)(Call&);
 
-  int operator()(const TVMFFIAny* arguments, int32_t given, TVMFFIAny* /*result*/) const {
+  int operator()(const TVMFFIAny* arguments, int32_t given, TVMFFIAny* result) const {
     TVM_FFI_SAFE_CALL_BEGIN();
-    if (given != count)
+    if (given != count && given != count + array_results)
       throw ffi::Error("TypeError", std::string(name) + " takes (" + parameters + ')', "");
-    Call call(name, {reinterpret_cast<const ffi::AnyView*>(arguments), given});
+    Call call(name, {reinterpret_cast<const ffi::AnyView*>(arguments), given},
+              *reinterpret_cast<ffi::Any*>(result));
     body(call);
     TVM_FFI_SAFE_CALL_END();
   }

@@ -1,4 +1,5 @@
 import cuda.tile as ct
+import torch
 import warp as wp
 
 TILE = 16
@@ -38,3 +39,19 @@ def move(scene: Scene, wind: wp.vec3, drag: wp.array(dtype=float), x: wp.array(d
     x[i] += (scene.speeds[i] + wind) * scene.dt
     if drag:
         x[i] -= wind * drag[i]
+
+
+# tilec: gated = gated(x=float32[:], w=float32[:], k=float32).options(backward=True)
+def gated(x, w, k):
+    assert len(x) == len(w), "the lengths differ"
+    out = torch.empty_like(x)
+    ct.launch(torch.cuda.current_stream(), (ct.cdiv(len(x), TILE),), gate, (x, w, out, k))
+    return out
+
+
+# tilec: pairs = pairs([float32[:]] * 2, dict(k=float32, sum=float32[:])).options(backward=True)
+def pairs(xs, state):
+    whole = len(xs[0]) // 2 * 2
+    out = gated(xs[0], state["sum"], state["k"])
+    state["sum"].copy_(gated(xs[1], out, 1.0))
+    return out[:whole].reshape(-1, 2), whole + 1

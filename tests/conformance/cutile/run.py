@@ -1,6 +1,7 @@
 """Scores tilec on the tests of a checkout of NVIDIA/cutile-python, which run unmodified."""
 
 import argparse
+import importlib.metadata
 import json
 import os
 import subprocess
@@ -74,7 +75,9 @@ def read_results(results):
 def read_expected_failures(target):
     lines = (HERE / "expected_failures.txt").read_text().splitlines()
     entries = [line.split() for line in lines if line and not line.startswith("#")]
-    return {name for name, word, *_ in entries if word == f"{target}:" or not word.endswith(":")}
+    release = ".".join(importlib.metadata.version("cuda-tile").split(".")[:2])
+    holding = (f"{target}:", f"{release}:")
+    return {name for name, word, *_ in entries if word in holding or not word.endswith(":")}
 
 
 def report(functions, expected):

@@ -62,14 +62,14 @@ def constraint_type(constraint, spell):
 
 
 def from_kernel_args(kernel, arguments, *rest):
-    reader = cutile_arguments.ArgumentReader(cutile.constant_speller(kernel._pyfunc))
+    reader = cutile_arguments.ArgumentReader(cutile.speller(kernel._pyfunc).value)
     return reader.read_all(kernel._annotated_function, arguments)
 
 
 def export_kernel(kernel, signatures, output_file, **options):
     """Tests of constant folding and inference only ask whether a kernel compiles."""
     function = kernel._pyfunc
-    spell = functools.partial(constraint_type, spell=cutile.constant_speller(function))
+    spell = functools.partial(constraint_type, spell=cutile.speller(function).value)
     for signature in signatures:
         with cutile.cutile_errors(), tempfile.TemporaryDirectory() as folder:
             if not isinstance(signature, str):

@@ -1,0 +1,141 @@
+"""Writes the signatures of the host functions that `--function` names, from the calls of a run."""
+
+import atexit
+import dataclasses
+import functools
+import gc
+import inspect
+import os
+import sys
+import threading
+from collections.abc import Callable, Iterator
+from types import FrameType, FunctionType
+from typing import Any, NamedTuple
+
+from tilec.hooks import builds, cutile, warp_spelling
+from tilec.hooks.cutile_arguments import array_type
+from tilec.hooks.spelling import Speller, Unspellable
+from tilec.tensors import as_tensor, dtype_name, is_array
+
+
+class Freedom(NamedTuple):
+    """What a signature leaves to run time."""
+
+    numbers: tuple[type, ...]
+    free_axes: slice
+
+
+# The first of these that builds is recorded.
+_FREEDOMS = [
+    Freedom(numbers, axes)
+    for axes in (slice(None), slice(-1), slice(1), slice(0))
+    for numbers in ((int, float), (float,), ())
+]
+
+
+def _type_text(value: Any, freedom: Freedom, spell: Callable[[Any], str]) -> str:
+    def text(inner: Any) -> str:
+        return _type_text(inner, freedom, spell)
+
+    if type(value) in freedom.numbers:
+        return "float32" if type(value) is float else f"int{32 if abs(value) < 2**31 else 64}"
+    warp = sys.modules.get("warp")
+    if warp is not None and (isinstance(value, warp.array) or hasattr(value, "_wp_scalar_type_")):
+        return warp_spelling.type_text(value if is_array(value) else type(value))
+    if hasattr(value, "_cls") and hasattr(value, "__ctype__"):  # a Warp struct
+        return warp_spelling.type_text(value._cls)
+    if is_array(value):
+        tensor = as_tensor(value)
+        extents = dict(enumerate(tensor.shape[: tensor.ndim]))
+        for axis in range(tensor.ndim)[freedom.free_axes]:
+            del extents[axis]
+        return array_type(dtype_name(tensor).replace("bool", "bool_"), tensor.ndim, extents, {})
+    if type(value) in (list, tuple):
+        items = "".join(f"{text(item)}, " for item in value)
+        return f"[{items}]" if type(value) is list else f"({items})"
+    if type(value) is dict:
+        return f"{{{', '.join(f'{key!r}: {text(item)}' for key, item in value.items())}}}"
+    if dataclasses.is_dataclass(value) and not isinstance(value, type):
+        fields = [f"{f.name}={text(getattr(value, f.name))}" for f in dataclasses.fields(value)]
+        return f"tilec.instance({', '.join([spell(type(value)), *fields])})"
+    return spell(value)
+
+
+def _special(function: FunctionType, speller: Speller, value: Any) -> str | None:
+    """A host function may use either dialect. A Warp kernel is left for the compiler to find."""
+    package = type(value).__module__.partition(".")[0]
+    if package != "warp":
+        return cutile.special(speller, value) if "cuda.tile" in sys.modules else None
+    if isinstance(value, sys.modules["warp"].Kernel):
+        raise Unspellable("it is a kernel")
+    return warp_spelling.WarpSpeller(function).speller.value(value)
+
+
+def _signatures(function: FunctionType, given: dict[str, Any]) -> Iterator[str]:
+    speller = Speller(function, functools.partial(_special, function))
+    callee = speller.function(function)
+    for freedom in _FREEDOMS:
+        arguments = [f"{k}={_type_text(v, freedom, speller.value)}" for k, v in given.items()]
+        yield f"{callee}({', '.join(arguments)})"
+
+
+class _Recorder:
+    def __init__(self, names: list[str]) -> None:
+        self._names = names
+        self._called: set[str] = set()
+        self._builds: dict[tuple[FunctionType, str], bool] = {}
+        self._functions: dict[object, FunctionType] = {}  # by their code
+
+    def trace(self, frame: FrameType, event: str, argument: object) -> None:
+        code = frame.f_code
+        if event != "call" or code.co_name not in self._names:
+            return
+        if code not in self._functions:
+            users = gc.get_referrers(code)
+            self._functions[code] = next(user for user in users if isinstance(user, FunctionType))
+        self._called.add(code.co_name)
+        self._note(self._functions[code], frame.f_locals)
+
+    def _note(self, function: FunctionType, variables: dict[str, Any]) -> None:
+        given: dict[str, Any] = {}
+        for name, parameter in inspect.signature(function, follow_wrapped=False).parameters.items():
+            if parameter.kind == parameter.VAR_KEYWORD:
+                given |= variables[name]
+            elif variables[name] is not parameter.default:
+                given[name] = variables[name]
+        problem = None
+        try:
+            for signature in _signatures(function, given):
+                known = self._builds.get((function, signature))
+                if known is None:
+                    problem = self._try(function, signature)
+                    known = self._builds[function, signature] = problem is None
+                if known:
+                    return
+        except (Unspellable, TypeError, ValueError) as error:
+            problem = f"an argument cannot be written in a signature: {error}"
+        if problem:
+            print(f"tilec: cannot record a call of {function.__name__}: {problem}", file=sys.stderr)
+
+    @staticmethod
+    def _try(function: FunctionType, signature: str) -> str | None:
+        """Records a signature, or gives the reason why it does not build."""
+        try:
+            builds.intermediate_code(function, signature)
+        except builds.CompileError as error:
+            return error.text
+        builds.record(function, signature)
+        return None
+
+    def report(self) -> None:
+        for name in self._names:
+            if name not in self._called:
+                print(f"tilec: this process never called {name}", file=sys.stderr)
+
+
+def watch() -> None:
+    if names := os.getenv(builds.FUNCTIONS, "").split():
+        recorder = _Recorder([name.rpartition(".")[2] for name in names])
+        atexit.register(recorder.report)
+        threading.setprofile(recorder.trace)
+        sys.setprofile(recorder.trace)

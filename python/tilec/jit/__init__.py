@@ -1,0 +1,125 @@
+"""Builds a library's CUDA one variant at a time, as launches ask for them.
+
+nvcc spends two seconds on CUDA's own headers, and then builds every variant. Here the C++ compiler
+builds the host's half of the generated file, and NVRTC a kernel when that half first asks for it.
+"""
+
+import ctypes
+import functools
+import os
+import re
+import shutil
+import traceback
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any
+
+from tilec import build, build_cuda, cache
+from tilec.jit import halves, nvrtc
+
+_HERE = Path(__file__).parent
+_LEAST_CUDA = 12080  # whose runtime takes a kernel's handle in place of its host function
+_Resolver = ctypes.CFUNCTYPE(ctypes.c_void_p, ctypes.c_char_p)
+_resolvers: list[object] = []  # libraries are never closed, so these must stay too
+
+
+@functools.cache
+def toolkit() -> Path | None:
+    """The folder of the CUDA toolkit that nvcc belongs to, if that has all that is needed here."""
+    nvcc = shutil.which(os.environ.get("CUDACXX") or "nvcc")
+    root = Path(nvcc or "/").resolve().parent.parent
+    header = root / "include/cuda_runtime_api.h"
+    if not header.exists() or not (root / "lib64/libnvrtc.so").exists():
+        return None
+    version = re.search(r"#define CUDART_VERSION +(\d+)", header.read_text(errors="replace"))
+    return root if version and int(version[1]) >= _LEAST_CUDA else None
+
+
+def _copy_for_host(runtime: Path, copy: Path) -> None:
+    shutil.copytree(runtime, copy / "tilec_runtime")
+    for header in copy.glob("tilec_runtime/cuda/*.hpp"):
+        header.write_text(halves.for_host(header.read_text()))
+    shutil.copy(_HERE / "host.hpp", copy / "tilec_runtime")
+
+
+def build_host(root: Path, folder: Path, name: str) -> Path:
+    """The entry points, which get their kernels from the function given to `tilec_set_resolver`."""
+    runtime = folder / "tilec_runtime"
+    headers = [*sorted(runtime.rglob("*.h*")), _HERE / "host.hpp", _HERE / "halves.py"]
+    copy = cache.folder() / f"host-{cache.digest('', headers)}"
+    cache.made_once(copy, functools.partial(_copy_for_host, runtime))
+    command = [*build.compiler_command(), "-O0", "-w", f"-I{root}/include"]
+    command += build.precompiled(command, copy, "host.hpp")
+    source = (folder / f"{name}_cuda.cu").read_text()
+    table = "".join(f"TILEC_KERNEL({kernel})," for kernel in halves.kernel_names(source))
+    unit = folder / f"{name}_cuda_host.cpp"
+    # A library holds its kernels' handles, so other kernels must not share it.
+    unit.write_text(
+        f"// {cache.digest(source, [])}\n{halves.for_host(source)}\nTILEC_KERNELS({table})\n"
+    )
+    links = [str(build.build_runtime(folder)), f"-L{root}/lib64", f"-Wl,-rpath,{root}/lib64"]
+    return build.cached_library(name, command, [unit, folder / f"{name}.h"], [*links, "-lcudart"])
+
+
+def build_kernel(root: Path, runtime: Path, source: str, kernel: str, architecture: str) -> Path:
+    """The cubin of one `__global__` function. `runtime` is from `device_copy`."""
+    text = halves.for_device(source, kernel)
+    digest = cache.digest((text, str(runtime), architecture, nvrtc.version(root)), [])
+    options = ["-std=c++17", f"-arch=sm_{architecture}", "-default-device", "-w"]
+    options += [f"-I{runtime}", f"-I{runtime}/system"]
+    return cache.made_once(
+        cache.folder() / f"cubin-{digest}",
+        lambda path: path.write_bytes(nvrtc.compile_kernel(root, text, options)),
+    )
+
+
+def _copy_for_device(runtime: Path, copy: Path) -> None:
+    shutil.copytree(runtime, copy / "tilec_runtime")
+    launch = copy / "tilec_runtime/cuda/launch.hpp"
+    launch.write_text('#include "../marks.hpp"\n#include "grid.hpp"\n')
+    (copy / "system").mkdir()
+    for header in runtime.rglob("*.h*"):
+        for name in re.findall(r"#include <([\w.]+)>", header.read_text()):
+            shutil.copy(_HERE / "device.hpp", copy / "system" / name)
+
+
+def device_copy(folder: Path) -> Path:
+    """The runtime without the host's side of a launch, and with what NVRTC lacks of the system."""
+    runtime = folder / "tilec_runtime"
+    digest = cache.digest("", [*sorted(runtime.rglob("*.h*")), _HERE / "device.hpp"])
+    copy = cache.folder() / f"device-{digest}"
+    return cache.made_once(copy, functools.partial(_copy_for_device, runtime))
+
+
+def device_source(folder: Path, name: str) -> str:
+    """The generated file, with its own header in place, since the folder may not last."""
+    header = (folder / f"{name}.h").read_text().replace("#pragma once", "")
+    return (folder / f"{name}_cuda.cu").read_text().replace(f'#include "{name}.h"', header)
+
+
+def build_library(folder: Path, manifest: dict[str, Any]) -> Path:
+    """As `build_cuda_library`, which does the work where NVRTC cannot."""
+    name, root, architectures = manifest["name"], toolkit(), build_cuda.architectures()
+    # A list reaches the device through a kernel of the runtime's own.
+    has_list = any(p["kind"] == "list" for e in manifest["entries"] for p in e["parameters"])
+    if root is None or has_list or len(architectures) > 1 or "TILEC_NVCCFLAGS" in os.environ:
+        return build_cuda.build_cuda_library(folder, manifest)
+    runtime, source = device_copy(folder), device_source(folder, name)
+
+    def cubin(kernel: str) -> Path:
+        return build_kernel(root, runtime, source, kernel, architectures[0])
+
+    def resolve(kernel: bytes) -> int | None:
+        try:
+            return nvrtc.load_kernel(cubin(kernel.decode()).read_bytes())
+        except build.BuildError:  # it cannot pass through C++, where the launch now fails
+            traceback.print_exc()
+            return None
+
+    with ThreadPoolExecutor(1) as pool:  # most launches take the first variant
+        if len(manifest["entries"]) == 1:
+            pool.submit(cubin, halves.kernel_names(source)[0])
+        library = build_host(root, folder, name)
+    _resolvers.append(_Resolver(resolve))
+    ctypes.CDLL(str(library)).tilec_set_resolver(_resolvers[-1])
+    return library

@@ -1,0 +1,5 @@
+cmake_minimum_required(VERSION 3.22)
+project(gated CXX)
+find_package(tilec REQUIRED)
+add_tile_kernels(gated SOURCES gated.py BIND torch BACKWARD)
+install(TARGETS gated_torch DESTINATION .)
