@@ -111,12 +111,18 @@ void BlockPrinter::print_load(const Op& op) {
   out.line("const auto ", text(tile), " = ", box, ".load(", pointer(tile->dtype(), buffer_of(tile)),
            ", ", padding, ", ", borrow, ");");
   borrowed[tile] = box_layout(text(tile), tile->shape(), !attributes.any_strides);
-  std::vector<std::string> ahead;
-  for (size_t axis = 0; axis < attributes.ahead.size(); ++axis) {
-    if (attributes.ahead[axis] != 0)
-      ahead.push_back(cat(attributes.ahead[axis], " * ", text(tile), ".stride[", axis, ']'));
+  std::vector<int> axes;  // along which the next tile lies, and then the next block's
+  for (int i = 0; i < std::ssize(attributes.ahead); ++i) {
+    if (attributes.ahead[i] != 0) axes.push_back(i % tile->rank());
   }
-  borrowed[tile].ahead = join(ahead, " + ");
+  if (axes.size() == 1) {
+    borrowed[tile].ahead =
+        cat(attributes.ahead[axes[0]], " * ", text(tile), ".stride[", axes[0], ']');
+  } else if (axes.size() == 2) {
+    borrowed[tile].ahead = names.fresh("ahead");
+    out.line("[[maybe_unused]] const int64_t ", borrowed[tile].ahead, " = ", box, ".next_tile(",
+             join(axes), ");");
+  }
 }
 
 void BlockPrinter::print_store(const Op& op) {

@@ -108,14 +108,22 @@ class Chooser {
     return inner != nullptr ? same_view(*op, inner) : nullptr;
   }
 
+  /// The small factor must be row-major. A loop copies so little sooner than a Load would.
+  Value* compact(Value* tile) {
+    const bool is_fresh =
+        tile->made_by(OpKind::Load) != nullptr && tile->home() == &build_.region();
+    return is_fresh ? build_.value(OpKind::Copy, {tile}, tile->type) : tile;
+  }
+
   Value* streamed(Value* a, Value* b, Value* c) {
-    if (are_bytes(a, b)) return build_.value(OpKind::StreamedMma, {a, b, c}, c->type);
+    if (are_bytes(a, b)) return build_.value(OpKind::StreamedMma, {compact(a), b, c}, c->type);
     a = widened(a);
     b = widened(b);
     if (Value* stored = unconverted(b))
-      return build_.value(OpKind::StreamedMma, {a, stored, c}, c->type);
+      return build_.value(OpKind::StreamedMma, {compact(a), stored, c}, c->type);
     ir::Values operands;
-    for (const Factors& part : parts({a, b})) operands.insert(operands.end(), {part.a, part.b});
+    for (const Factors& part : parts({a, b}))
+      operands.insert(operands.end(), {compact(part.a), part.b});
     const int last = c->rank() - 1;
     const int axis = std::max(contiguous_axis(operands[1]).value_or(last), last - 1);
     operands.insert(operands.begin() + 2, c);

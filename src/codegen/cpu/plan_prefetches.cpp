@@ -45,6 +45,33 @@ ir::Shape guess_next_load(const Op& load) {
   return {};
 }
 
+bool follows_block(const Value* value, int depth = 6) {
+  if (value->op == nullptr || depth == 0) return false;
+  return value->op->kind == OpKind::BlockId ||
+         std::ranges::any_of(value->op->operands, [&](const Value* operand) {
+           return follows_block(operand, depth - 1);
+         });
+}
+
+/// A product of few rows has little to do but wait for memory, so its loop's last trip asks for the
+/// first tile of the next block.
+void add_next_block(Op& load) {
+  ir::Shape& ahead = load.attributes.ahead;
+  const ir::Values offsets = ir::Access(load).indices();
+  if (std::ranges::min(ahead) < 0) return;
+  for (size_t axis = offsets.size(); axis-- > 0;) {
+    const int64_t extent = load.result()->shape()[axis];
+    if (ahead[axis] != 0 || extent == 1 || !follows_block(offsets[axis])) continue;
+    ahead.resize(2 * offsets.size(), 0);
+    ahead[offsets.size() + axis] = extent;
+    return;
+  }
+}
+
+bool streams(const Op* reader) {
+  return reader->kind == OpKind::StreamedMma || reader->kind == OpKind::FusedMma;
+}
+
 /// Memory would stand idle while several loops go over one borrowed tile, so they fetch the next:
 /// those that compute something costly if there are any, and otherwise all.
 void share_among(std::vector<const Op*> loops, const TileUses& uses) {
@@ -78,7 +105,9 @@ void plan_prefetches(ir::Kernel& kernel) {
     const auto multiplies = [](const Op* reader) { return is_product(*reader); };
     if (loops_fetch || std::ranges::any_of(tile.readers, multiplies))
       op.attributes.ahead = guess_next_load(op);
-    if (loops_fetch && !op.attributes.ahead.empty()) share_among(tile.readers, uses);
+    if (op.attributes.ahead.empty()) return;
+    if (loops_fetch) share_among(tile.readers, uses);
+    if (std::ranges::all_of(tile.readers, streams)) add_next_block(op);
   });
 }
 

@@ -44,6 +44,14 @@ struct Box {
     return tile;
   }
 
+  /// How far on the next tile along `axis` lies or, after the last, the first of the next line of
+  /// tiles along `outer`.
+  int64_t next_tile(int axis, int outer) const {
+    if (offsets[axis] < array.shape[axis] - extents[axis])
+      return extents[axis] * array.stride[axis];
+    return extents[outer] * array.stride[outer] - offsets[axis] * array.stride[axis];
+  }
+
   /// Where to write the tile's elements before `commit`.
   Array<T, Rank> target(T* buffer) const { return place(buffer, Borrow::Rows); }
 
