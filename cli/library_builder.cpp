@@ -9,6 +9,7 @@
 #include "codegen/host/function.hpp"
 #include "inspect.hpp"
 #include "ir/print.hpp"
+#include "passes/autodiff/autodiff.hpp"
 
 namespace tilec::cli {
 namespace {
@@ -35,6 +36,8 @@ void LibraryBuilder::add(ir::Module module, std::vector<Diagnostic>& remarks) {
     if (kernel.host) codegen::name_bundles(library_, kernel);
     if (options_.emit_ir && !library_.internal_kernels.contains(kernel.name))
       std::fputs(to_string(kernel).c_str(), stdout);
+    if (options_.remarks && !kernel.host)
+      std::ranges::copy(passes::autodiff::remarks_on(kernel), std::back_inserter(remarks));
     if (kernel.is_internal) continue;
     auto& by_target = code.emplace_back();
     for (const Target target : targets_to_run(options_)) {

@@ -16,8 +16,11 @@ bool is_collective(const ir::Op& op);
 class Divergence {
  public:
   explicit Divergence(const ir::Kernel& kernel);
-  /// Within one region, in which nothing from outside varies.
-  explicit Divergence(const ir::Region& region) { solve(region); }
+  /// Within one region, in which nothing from outside varies but `varying`.
+  explicit Divergence(const ir::Region& region, const ir::Values& varying = {})
+      : varying_(varying.begin(), varying.end()) {
+    solve(region);
+  }
 
   bool varies(const ir::Value* value) const { return varying_.contains(value); }
   /// Whether lanes may take different arms of an If, or make different numbers of trips.

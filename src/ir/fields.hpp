@@ -34,15 +34,17 @@ TILEC_FIELDS(GpuVariant, tier, architecture, checked, threads, blocks_per_proces
              lanes_are_independent)
 TILEC_FIELDS(Bundle, name, type, parameter, is_sequence, parts)
 TILEC_FIELDS(Host, bundles, results, scalar_results, written, lifetimes, reads_back)
+TILEC_FIELDS(Function, name, vectors, body)
 TILEC_FIELDS(Kernel, name, python_name, location, parameters, constants, launch, arrays_may_alias,
              wants_backward, forbids_backward, wrt, keep_grads, gpu, stage, gradient_error, host,
-             is_internal, body, requirements)
+             is_internal, body, requirements, functions)
 
 /// Whether members of this type have a syntax of their own, or none.
 template <class T>
 constexpr bool kIsStructural =
     std::is_same_v<T, Location> || std::is_same_v<T, std::optional<Diagnostic>> ||
-    std::is_same_v<T, std::vector<Parameter>> || std::is_same_v<T, std::unique_ptr<Region>>;
+    std::is_same_v<T, std::vector<Function>> || std::is_same_v<T, std::vector<Parameter>> ||
+    std::is_same_v<T, std::unique_ptr<Region>>;
 
 /// Calls `visit(name, member, usual)` for each member of `self`, with the same one of `usual`.
 template <class Self, class Visit>

@@ -33,6 +33,10 @@ Kernel Kernel::clone() const {
   ValueMap map;
   copy_region(*body, *copy.body, map);
   copy_region(*requirements, *copy.requirements, map);
+  for (const Function& function : functions) {
+    copy.functions.push_back({function.name, function.vectors});
+    copy_region(*function.body, *copy.functions.back().body, map);
+  }
   return copy;
 }
 

@@ -58,6 +58,14 @@ struct LaunchForm {
   int block_dim = 0;  ///< the lanes of a block; 0 for a kernel that has no lanes
 };
 
+/// A helper on scalars and arrays, which a Call names. It reads nothing but its arguments.
+struct Function {
+  std::string name = {};
+  /// On the CPU, the arguments that are vectors of lanes. With any, all its results are.
+  std::vector<int> vectors = {};
+  std::unique_ptr<Region> body = std::make_unique<Region>();
+};
+
 /// One entry point: a Python kernel under one signature. ir/fields.hpp lists its members again.
 struct Kernel {
   std::string name;
@@ -83,6 +91,7 @@ struct Kernel {
   /// Takes the same arguments, and holds an Assert for each condition that a launch checks first.
   /// It may yield one bool, which the body reads as LaunchFact.
   std::unique_ptr<Region> requirements = std::make_unique<Region>();
+  std::vector<Function> functions = {};  ///< each before those that call it
 
   /// Adds a parameter, and gives its value in the body.
   Value* add_parameter(Parameter parameter);

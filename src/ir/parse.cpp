@@ -4,6 +4,7 @@
 #include <array>
 #include <limits>
 #include <ranges>
+#include <utility>
 
 #include "ir/builder.hpp"
 #include "ir/fields.hpp"
@@ -261,10 +262,14 @@ class Parser {
 
   Module module() {
     Module kernels;
-    for (in_.skip_lines(); !in_.at_end() || kernels.empty(); end_line()) {
+    for (in_.skip_lines(); !in_.at_end() || kernels.empty() || !functions_.empty(); end_line()) {
       const size_t begin = in_.position();
       if (in_.accept_word("record")) {
         fields_.record();
+      } else if (in_.accept_word("function")) {
+        Function& function = functions_.emplace_back(Function{in_.name()});
+        fields_.fields(function);
+        region(*function.body, {}, 1);
       } else if (in_.accept_word("kernel")) {
         kernels.push_back(kernel(begin));
       } else {
@@ -286,6 +291,7 @@ class Parser {
     Kernel kernel;
     kernel.name = kernel.python_name = in_.name();
     kernel.location = in_.since(begin);
+    kernel.functions = std::exchange(functions_, {});
     std::vector<Label> labels;
     fields_.list('(', ')', [&] {
       labels.push_back(argument(*kernel.body));
@@ -324,7 +330,7 @@ class Parser {
     return values;
   }
 
-  /// A kernel's regions come with their arguments, and an operation's declare their own.
+  /// A kernel's regions come with their arguments, and any other declares its own.
   void region(Region& region, std::vector<Label> arguments, int depth) {
     if (depth > kDeepest)
       in_.fail(in_.position(), cat("regions nest more than ", kDeepest, " deep"));
@@ -377,6 +383,7 @@ class Parser {
 
   Scanner in_;
   FieldParser fields_;
+  std::vector<Function> functions_;  ///< of the kernel that comes next
   std::unordered_map<std::string, Value*> visible_;
   std::vector<std::string> defined_;  ///< the keys of `visible_`, innermost last
 };

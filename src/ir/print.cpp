@@ -52,7 +52,13 @@ class Labels {
 class Printer {
  public:
   std::string kernel(const Kernel& kernel) {
-    out_ = cat("kernel ", name_text(kernel.name), '(');
+    for (const Function& function : kernel.functions) {
+      out_ += cat("function ", name_text(function.name),
+                  bracketed(fields(function, Function{function.name})));
+      region(*function.body, 0);
+      out_ += '\n';
+    }
+    out_ += cat("kernel ", name_text(kernel.name), '(');
     for (size_t i = 0; i < kernel.parameters.size(); ++i) {
       const Value* value = kernel.body->argument(i);
       out_ += cat(i == 0 ? "\n  " : ",\n  ", declaration(value),
@@ -145,7 +151,7 @@ class Printer {
 
   void region(const Region& region, size_t indent) {
     out_ += " {";
-    if (region.parent != nullptr && !region.arguments.empty()) {
+    if (!region.arguments.empty() && !values_.has(region.argument(0))) {
       const auto declare = [&](const auto& argument) { return declaration(argument.get()); };
       out_ += cat(" (", join(region.arguments, ", ", declare), ')');
     }

@@ -14,6 +14,11 @@ std::string shape_text(const Shape& shape) {
   return cat('(', join(shape), shape.size() == 1 ? ",)" : ")");
 }
 
+Shape squeezed(Shape shape) {
+  std::erase(shape, 1);
+  return shape;
+}
+
 Shape row_major_strides(const Shape& shape) {
   Shape strides(shape.size(), 1);
   for (size_t axis = shape.size(); axis > 1; --axis) {

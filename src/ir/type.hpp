@@ -16,6 +16,8 @@ constexpr int64_t kDynamic = -1;
 int64_t element_count(const Shape& shape);
 /// As Python writes a tuple: "()", "(4,)", "(4, 8)".
 std::string shape_text(const Shape& shape);
+/// A shape without its axes of extent 1.
+Shape squeezed(Shape shape);
 /// The distance between neighbours along each axis of a row-major tile.
 Shape row_major_strides(const Shape& shape);
 

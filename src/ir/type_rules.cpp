@@ -357,6 +357,20 @@ void field(const Op& op) {
   require(op.attributes.offset >= 0, "an `offset` that is not negative");
 }
 
+void address_of(const Op& op) {
+  form(op, 1);
+  array_operand(op);
+  require_result(op, Type::scalar(DType::U64));
+}
+
+void array_at(const Op& op) {
+  require(op.results.size() == 1 && op.result()->type.is_array(), "an array as its result");
+  form(op, 1 + 2 * op.result()->rank());
+  require(is_scalar_of(op.operands[0], DType::U64), "an address that is a u64 scalar");
+  require(all_scalars_of(operands_from(op, 1), DType::I64),
+          "extents and strides that are i64 scalars");
+}
+
 void raw_memory(const Op& op) {
   array_operand(op);
   view(op, 0, 1);
@@ -426,6 +440,13 @@ void print(const Op& op) {
   for (const Value* operand : op.operands) require(operand->type.is_scalar(), "scalars");
 }
 
+void native(const Op& op) {
+  form(op, op.operands.size(), op.results.size());
+  for (const Value* operand : op.operands)
+    require(operand->type.is_scalar() || operand->type.is_array(), "scalars and arrays");
+  for (const auto& result : op.results) require(result->type.is_scalar(), "scalars as its results");
+}
+
 void assertion(const Op& op) {
   form(op, 1, 0);
   require(is_mask_for(op.operands[0], op.operands[0]), "bools");
@@ -481,6 +502,14 @@ void custom(const Op& op) {
                                   gradient.yields.size() == inputs),
           "a gradient that takes its operands and its results' adjoints, and yields the operands'");
   require(!op.attributes.reverse || op.results.size() >= inputs, "a slope for each operand");
+}
+
+/// The verifier compares it with its function.
+void call(const Op& op) {
+  form(op, op.operands.size(), op.results.size());
+  const auto is_tile = [](const auto& value) { return value->type.is_tile() && value->rank() > 0; };
+  require(std::ranges::none_of(op.operands, is_tile) && std::ranges::none_of(op.results, is_tile),
+          "scalars and arrays");
 }
 
 // ---- The GPU's own

@@ -48,6 +48,7 @@ class Verifier {
 
   void run() {
     check_header();
+    for (const Function& function : kernel_.functions) check(function);
     check(*kernel_.requirements);
     check(*kernel_.body);
     const Values& facts = kernel_.requirements->yields;
@@ -78,6 +79,30 @@ class Verifier {
       fail(nullptr, "has a launch form that no grid fits");
   }
 
+  void check(const Function& function) {
+    check(*function.body);
+    walk(*function.body, [&](const Op& op) {
+      if (kernel_.stage <= Stage::Settled && (op.is(Reads) || op.is(Writes)))
+        fail(&op, "cannot be in a function before a target's passes");
+    });
+    const auto is_argument = [&](int i) {
+      return i >= 0 && i < std::ssize(function.body->arguments);
+    };
+    if (!std::ranges::all_of(function.vectors, is_argument))
+      fail(nullptr, cat("has `vectors` that are no arguments of `", function.name, '`'));
+    if (!functions_.emplace(function.name, function.body.get()).second)
+      fail(nullptr, cat("has two functions named `", function.name, '`'));
+  }
+
+  void check_call(const Op& call) const {
+    const auto found = functions_.find(call.attributes.text);
+    if (found == functions_.end()) fail(&call, "names no function that is defined before it");
+    const Region& body = *found->second;
+    if (!std::ranges::equal(call.operands, body.arguments, {}, &Value::type, &Value::type) ||
+        !std::ranges::equal(call.results, body.yields, {}, &Value::type, &Value::type))
+      fail(&call, "needs operands and results of its function's types");
+  }
+
   void check(const Region& region) {
     for (const auto& argument : region.arguments) {
       if (argument->region != &region) fail(region.parent, "has another region's argument");
@@ -104,6 +129,7 @@ class Verifier {
     }
     if (const std::optional<std::string> lack = broken_type_rule(op)) fail(&op, "needs " + *lack);
     check_attributes(op);
+    if (op.kind == OpKind::Call) check_call(op);
     if (const char* reason = why_illegal(op))
       fail(&op, cat("is not legal at the stage ", kernel_.stage, ": ", reason));
     for (const auto& result : op.results) {
@@ -163,6 +189,7 @@ class Verifier {
   }
 
   const Kernel& kernel_;
+  std::unordered_map<std::string_view, const Region*> functions_;
   std::pmr::monotonic_buffer_resource arena_;
   std::pmr::unordered_set<const Value*> defined_{&arena_};
 };

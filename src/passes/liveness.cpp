@@ -16,6 +16,7 @@ using ir::Value;
 Liveness::Liveness(ir::Region& root, const ir::Values& outer_buffers) : root_(root) {
   for (const Value* buffer : outer_buffers) private_writes_[buffer];
   ir::walk(root, [&](Op& op) {
+    for (const auto& region : op.regions) inner_regions_.insert(region.get());
     if (op.kind == OpKind::Alloc) private_writes_[op.result()];
     if (!op.regions.empty() || !ir::has_effects(op)) return;
     const ir::Values roots =
@@ -73,7 +74,8 @@ void Liveness::mark(Op& op) {
 }
 
 void Liveness::follow(const Value* value) {
-  if (value->region == &root_ || !root_.encloses(value->home())) return;
+  if (value->home() == &root_ ? value->op == nullptr : !inner_regions_.contains(value->home()))
+    return;
   Op& owner = value->op != nullptr ? *value->op : *value->region->parent;
   mark(owner);
   if (ir::Access::matches(owner) && owner.is(ir::Reads)) {

@@ -33,6 +33,7 @@ class Liveness {
   void sweep(ir::Region& region) const;
 
   ir::Region& root_;
+  std::unordered_set<const ir::Region*> inner_regions_;
   std::vector<ir::Op*> effects_;
   std::unordered_map<const ir::Value*, std::vector<ir::Op*>> private_writes_;
   std::unordered_set<const ir::Op*> ops_;

@@ -34,4 +34,8 @@ void settle_lanes(ir::Kernel& kernel);
 /// Afterwards: narrow floats are only moved, selected, converted and fed to MatMul.
 void widen_narrow_floats(ir::Kernel& kernel);
 
+/// Makes a Function, under its Python name, of each helper on scalars that is large or often
+/// called. Needs: a target's other passes done, since they take a Call to have no effect.
+void outline_helpers(ir::Kernel& kernel);
+
 }  // namespace tilec::passes

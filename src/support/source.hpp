@@ -54,6 +54,7 @@ struct Location {
 struct CallSite {
   Location location;
   std::string function;  ///< the function that makes the call
+  std::string callee = {};
 };
 
 /// "kernels.py:12", the same wherever the file lies.

@@ -148,6 +148,10 @@ TYPES = [
     ),
     ("custom %f [reverse] { (%p: f32) } {} {}", "a slope for each operand"),
 ]
+CALLS = [
+    ('call %t [text="f"]', "scalars and arrays"),
+    ('call [text="f"]', "names no function that is defined before it"),
+]
 GPU_TYPES = [
     ("barrier %f", "0 operands, not 1"),
     ("pin_mma %a", "a tile"),
@@ -201,10 +205,15 @@ FILES = [
     ("kernel k() [launch=[grid=Threads]] {}", "has a launch form that no grid fits"),
     ("kernel k() [stage=Cuda] {}", "must have a `gpu` variant at the stage Cuda"),
     ("kernel k(%x: f32) requires { yield %x } {}", "yield something other than one bool"),
+    ('function f { call [text="f"] }\nkernel k() {}', "names no function"),
+    ('function f {}\nkernel k(%x: f32) { call %x [text="f"] }', "of its function's types"),
+    ("function f { print }\nkernel k() {}", "cannot be in a function before a target's passes"),
+    ("function f [vectors=(0)] {}\nkernel k() {}", "`vectors` that are no arguments of `f`"),
+    ("function f {}\nfunction f {}\nkernel k() {}", "has two functions named `f`"),
     ("kernel k(%b: bool) {" + "if %b {" * 5000, "regions nest more than"),
 ]
 CASES = [
-    *[("", *case) for case in SYNTAX + DOMINANCE + TYPES + ATTRIBUTES],
+    *[("", *case) for case in SYNTAX + DOMINANCE + TYPES + CALLS + ATTRIBUTES],
     *[(CUDA, *case) for case in GPU_TYPES],
     *STAGES,
 ]
@@ -225,4 +234,4 @@ def test_operation(tmp_path, header, lines, message):
 
 @pytest.mark.parametrize(("text", "message"), FILES, ids=[message for _, message in FILES])
 def test_file(tmp_path, text, message):
-    assert_refused(tmp_path, text, 1, message)
+    assert_refused(tmp_path, text, r"\d", message)

@@ -191,3 +191,27 @@ def test_attention(build, rng, name):
     library = sample(build, "attention")
     grid = (cdiv(300, library.entries[name].constants["TM"]), 1)
     assert_matches_torch(library, name, grid, inputs, [0.1], reference, 3e-3)
+
+
+@pytest.mark.parametrize(
+    ("lines", "remarks"),
+    [
+        ("a = ct.load(x, ct.bid(0), 8)", []),
+        ("a = ct.load(x, 0, 8)", ["`x` takes atomics", "every block uses the same elements"]),
+        ("a = ct.load(x, ct.bid(0) // 2, 8)", ["`x` takes atomics", "the indices do not show"]),
+        ("a = ct.gather(x, ct.load(at, 0, 8))", ["`x` takes atomics", "read from memory"]),
+        (
+            "a = ct.load(x, ct.bid(0), 8)\n for _ in range(at.shape[0]): a = a * a",
+            ["k.py:5:", "replayed from checkpoints"],
+        ),
+    ],
+)
+def test_remarks_name_atomics_and_checkpoints(tmp_path, lines, remarks):
+    (tmp_path / "k.py").write_text(
+        "import cuda.tile as ct\n@ct.kernel\ndef k(x, at, y):\n"
+        f" {lines}\n ct.store(y, ct.bid(0), a)\n"
+    )
+    signature = "--sig=k = k(float32[:], int32[:], float32[:])"
+    said = run_tilec("k.py", signature, "--backward", "--remarks", "--emit=ir", cwd=tmp_path).stderr
+    assert said.count("remark:") == bool(remarks)
+    assert all(words in said for words in remarks), said

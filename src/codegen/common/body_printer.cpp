@@ -95,6 +95,7 @@ void BodyPrinter::print(Op& op) {
   constexpr size_t kLongestInPlace = 60;
   if (op.kind == OpKind::If) return print_branch(op);
   if (ir::Loop::matches(op)) return print_loop(op);
+  if (op.kind == OpKind::Call) return print_call(op);
   const auto written = expression(op);
   if (!written) internal_error(cat("this target cannot print `", op.kind, '`'));
   const Value* result = op.result();
@@ -182,6 +183,63 @@ void BodyPrinter::declare_carried(Op& op) {
     const std::string variable = declare(op.result(i), loop.initial(i));
     for (const Value* alias : loop.aliases(i)) bind(alias, variable);
   }
+}
+
+void BodyPrinter::print_functions(const ir::Kernel& kernel, std::string_view owner,
+                                  std::string_view qualifiers) {
+  if (kernel.functions.empty()) return;
+  const std::string space = names.fresh(cat(owner, "_helpers"));
+  Names function_names;
+  out.line("namespace ", space, " {");
+  for (const ir::Function& function : kernel.functions) {
+    functions_[function.name] = cat(space, "::", function_names.fresh(function.name));
+    count_uses(*function.body);
+    const Names outer = names;
+    out.line();
+    print_function(function, qualifiers, {});
+    names = outer;
+    last_mention_.clear();
+  }
+  out.lines(cat("\n}  // namespace ", space, "\n\n"));
+}
+
+std::string BodyPrinter::parameter_type(const Value* value) const { return type_text(value->type); }
+
+/// One result is returned, and several are written through references.
+void BodyPrinter::print_function(const ir::Function& function, std::string_view qualifiers,
+                                 std::vector<std::string> parameters) {
+  const ir::Region& body = *function.body;
+  for (const auto& argument : body.arguments) {
+    bind(argument.get(), fresh_name(argument.get()));
+    parameters.push_back(cat(parameter_type(argument.get()), ' ', text(argument.get())));
+  }
+  const bool returns = body.yields.size() == 1;
+  std::vector<std::string> results;
+  for (const Value* yielded : returns ? ir::Values() : body.yields) {
+    results.push_back(names.fresh(yielded->name.empty() ? "result" : yielded->name + "_out"));
+    parameters.push_back(cat(parameter_type(yielded), "& ", results.back()));
+  }
+  const std::string& name = functions_.at(function.name);
+  out.open(qualifiers, returns ? parameter_type(body.yields[0]) : "void", ' ',
+           name.substr(name.rfind(':') + 1), '(', join(parameters), ')');
+  print(body);
+  for (size_t i = 0; i < body.yields.size(); ++i)
+    out.line(returns ? "return " : results[i] + " = ", text(body.yields[i]), ';');
+  out.close();
+}
+
+void BodyPrinter::print_call(const Op& op) {
+  mention(op);
+  std::vector<std::string> arguments = call_context();
+  std::ranges::copy(texts(op.operands), std::back_inserter(arguments));
+  const bool returns = op.results.size() == 1;
+  for (const auto& result : op.results) {
+    bind(result.get(), returns ? fresh_name(result.get()) : declare(result.get(), nullptr));
+    if (!returns) arguments.push_back(text(result.get()));
+  }
+  out.line(
+      returns && use_count(op.result()) > 0 ? cat("const auto ", text(op.result()), " = ") : "",
+      functions_.at(op.attributes.text), '(', join(arguments), ");");
 }
 
 void BodyPrinter::print_loop(Op& op) {

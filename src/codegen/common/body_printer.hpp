@@ -5,6 +5,7 @@
 #include "codegen/common/names.hpp"
 #include "codegen/common/writer.hpp"
 #include "ir/control.hpp"
+#include "ir/kernel.hpp"
 
 namespace tilec::codegen {
 
@@ -22,6 +23,9 @@ class BodyPrinter {
   std::vector<std::string> texts(const ir::Values& values) const;
   int use_count(const ir::Value* value) const;
   void print(const ir::Region& region);
+  /// Prints a kernel's functions, in a namespace named after `owner`. `qualifiers` start each.
+  void print_functions(const ir::Kernel& kernel, std::string_view owner,
+                       std::string_view qualifiers);
   /// Prints a combiner's operations on these arguments, and gives the texts of what it yields.
   std::vector<std::string> print_combiner(const ir::Region& region,
                                           const std::vector<std::string>& arguments);
@@ -41,6 +45,13 @@ class BodyPrinter {
   virtual void assign(const ir::Value* variable, const ir::Value* value);
   virtual void open_for(const ir::Loop& loop);
 
+  /// A target whose functions need more than their arguments overrides these three. `parameters`
+  /// stand first in the function, and `call_context` first in a call.
+  virtual void print_function(const ir::Function& function, std::string_view qualifiers,
+                              std::vector<std::string> parameters);
+  virtual std::vector<std::string> call_context() const { return {}; }
+  virtual std::string parameter_type(const ir::Value* value) const;
+
   std::string fresh_name(const ir::Value* value);
   /// Makes a scalar or an array `const T name = expression;`.
   void define(const ir::Value* value, const std::string& expression);
@@ -59,10 +70,12 @@ class BodyPrinter {
   void count_uses(const ir::Region& region);
   void print_branch(const ir::Op& op);
   void print_loop(ir::Op& op);
+  void print_call(const ir::Op& op);
   void assign_all(const ir::Values& variables, const ir::Values& values);
 
   std::unordered_map<const ir::Value*, std::string> texts_;
   std::unordered_map<const ir::Value*, Uses> uses_;
+  std::unordered_map<std::string, std::string> functions_;  ///< the qualified name of each
   std::string last_mention_;
 };
 

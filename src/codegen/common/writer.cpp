@@ -7,6 +7,12 @@ namespace {
 
 constexpr size_t kWidth = 100;
 
+/// What is nested so deep that no one reads it gets no more, or the text would be mostly spaces.
+size_t indentation(int depth) {
+  constexpr int kDeepest = 24;
+  return 2 * static_cast<size_t>(std::min(depth, kDeepest));
+}
+
 /// Where to break a line so that the first part fits `room`: at a space after a comma or an
 /// operator, as far out in the brackets as possible. Zero if there is no such place.
 size_t break_point(std::string_view content, size_t room) {
@@ -35,7 +41,7 @@ size_t break_point(std::string_view content, size_t room) {
 }  // namespace
 
 void Writer::add(std::string_view content) {
-  size_t indent = content.empty() ? 0 : 2 * static_cast<size_t>(depth_);
+  size_t indent = content.empty() ? 0 : indentation(depth_);
   const size_t continued = indent + 4;
   while (indent + content.size() > kWidth && !content.starts_with("//") &&
          !content.starts_with('#')) {
@@ -51,7 +57,7 @@ void Writer::add(std::string_view content) {
 void Writer::lines(std::string_view text) {
   while (!text.empty()) {
     const size_t end = std::min(text.find('\n'), text.size() - 1);
-    if (end > 0) text_.append(2 * static_cast<size_t>(depth_), ' ');
+    if (end > 0) text_.append(indentation(depth_), ' ');
     text_.append(text.substr(0, end + 1));
     text.remove_prefix(end + 1);
   }

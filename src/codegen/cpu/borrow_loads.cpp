@@ -1,9 +1,9 @@
 #include <algorithm>
 
+#include "analysis/memory.hpp"
 #include "codegen/cpu/passes.hpp"
 #include "codegen/cpu/tile_uses.hpp"
 #include "ir/access.hpp"
-#include "passes/aliases.hpp"
 
 namespace tilec::codegen::cpu {
 namespace {
@@ -30,7 +30,7 @@ std::optional<std::vector<int>> written_meanwhile(const Op& load, const Value* r
   const auto first = std::ranges::upper_bound(effects, start(&load), {}, start);
   for (auto next = first; next != effects.end() && start(*next) <= last_use; ++next) {
     if (next - first == kMostEffects || synchronises(**next)) return std::nullopt;
-    for (const Value* root : passes::memory_roots((*next)->operands[0])) {
+    for (const Value* root : analysis::memory_roots((*next)->operands[0])) {
       if (root == read) return std::nullopt;
       if (root->op != nullptr || read->op != nullptr) continue;  // an Alloc overlaps nothing
       if (root->type.is_list() || read->type.is_list()) return std::nullopt;
@@ -50,7 +50,7 @@ void borrow_loads(ir::Kernel& kernel) {
   });
   for (Op* load : ir::find_ops(*kernel.body, OpKind::Load)) {
     const TileUses::Summary& tile = uses.of(load->result());
-    const ir::Values read = passes::memory_roots(load->operands[0]);
+    const ir::Values read = analysis::memory_roots(load->operands[0]);
     if (tile.need == TileUses::Need::RowMajor || synchronises(*load) || read.size() != 1) continue;
     auto written = written_meanwhile(*load, read[0], uses, effects);
     if (!written) continue;

@@ -1,11 +1,11 @@
 #include <algorithm>
 
+#include "analysis/divergence.hpp"
 #include "codegen/cpu/passes.hpp"
 #include "codegen/cpu/split_lanes.hpp"
 #include "codegen/cpu/terms.hpp"
 #include "codegen/cpu/tiles.hpp"
 #include "ir/access.hpp"
-#include "passes/lanes.hpp"
 
 namespace tilec::codegen::cpu {
 namespace {
@@ -15,39 +15,69 @@ using ir::OpKind;
 using ir::Value;
 
 /// Why the lanes must run an operation one at a time, or nothing.
-std::string obstacle(const Op& op, const passes::Variation& variation) {
+std::string obstacle(const Op& op, const analysis::Divergence& divergence) {
   const auto is_own_array = [&](const Value* value) {
-    return variation.varies(value) && !value->type.is_scalar();
+    return divergence.varies(value) && !value->type.is_scalar();
   };
+  if (op.kind == OpKind::Call) return "a function replays a deep nest of loops";
   if (op.kind == OpKind::Print) return "they print";
   if (op.kind != OpKind::Atomic && op.attributes.order != ir::MemoryOrder::Weak)
     return "an access has a memory order";
   if (std::ranges::any_of(op.result_values(), is_own_array))
     return "each takes its own view of an array";
-  if (op.kind == OpKind::For && variation.diverges(op) &&
+  if (op.kind == OpKind::For && divergence.diverges(op) &&
       op.operands[2]->constant().value_or(ir::Scalar()).is(0))
     return "a loop whose bounds differ between them has no constant step";
   return "";
 }
 
 /// The size of the largest element of which an operation makes a vector.
-int widest_bytes(const Op& op, const passes::Variation& variation) {
+int widest_bytes(const Op& op, const analysis::Divergence& divergence) {
   const bool spreads = ir::Access::matches(op) ? op.is(ir::Writes)
-                                               : op.kind == OpKind::For && variation.diverges(op);
+                                               : op.kind == OpKind::For && divergence.diverges(op);
   int widest = spreads ? ir::byte_size(op.operands[0]->dtype()) : 0;
   const ir::Values results = op.result_values();
-  if (std::ranges::none_of(results, [&](const Value* value) { return variation.varies(value); }))
+  if (std::ranges::none_of(results, [&](const Value* value) { return divergence.varies(value); }))
     return widest;
   for (const Value* value : results) widest = std::max(widest, ir::byte_size(value->dtype()));
   return widest;
 }
 
+/// Why a lane loop runs its lanes one at a time.
+struct Obstacle {
+  const Op* cause;
+  std::string reason;
+};
+
+std::optional<Obstacle> find_obstacle(Op& lane_loop, int block_dim) {
+  constexpr int kLargest = 4000;  // beyond it, the C++ compiler takes longer than vectors are worth
+  constexpr int kAccessSize = 12;  // against one instruction for other operations
+  if (may_spin(lane_loop))
+    return Obstacle{&lane_loop, "a loop may be waiting for an atomic operation"};
+  if (!fills_vectors(block_dim)) return Obstacle{&lane_loop, "block_dim is no multiple of 4"};
+  const analysis::Divergence divergence(lane_loop.region());
+  std::optional<Obstacle> found;
+  int size = 0;
+  ir::walk(lane_loop.region(), [&](const Op& op) {
+    size += ir::Access::matches(op) ? kAccessSize : 1;
+    if (std::string reason = found ? "" : obstacle(op, divergence); !reason.empty())
+      found = {&op, std::move(reason)};
+  });
+  if (!found && size > kLargest)
+    found = {&lane_loop, "so much code would take too long to compile"};
+  return found;
+}
+
 int choose_for_lanes(Op& loop, int block_dim) {
-  if (find_obstacle(loop, block_dim)) return 0;
-  const passes::Variation variation(loop.region());
+  if (const auto found = find_obstacle(loop, block_dim)) {
+    loop.attributes.text = found->reason;
+    loop.location = found->cause->location;
+    return 0;
+  }
+  const analysis::Divergence divergence(loop.region());
   int widest = 1;
   ir::walk(loop.region(),
-           [&](const Op& op) { widest = std::max(widest, widest_bytes(op, variation)); });
+           [&](const Op& op) { widest = std::max(widest, widest_bytes(op, divergence)); });
   return widest;
 }
 
@@ -112,25 +142,6 @@ int choose_for_tiles(Op& op) {
 }
 
 }  // namespace
-
-std::optional<Obstacle> find_obstacle(Op& lane_loop, int block_dim) {
-  constexpr int kLargest = 4000;  // beyond it, the C++ compiler takes longer than vectors are worth
-  constexpr int kAccessSize = 12;  // against one instruction for other operations
-  if (may_spin(lane_loop))
-    return Obstacle{&lane_loop, "a loop may be waiting for an atomic operation"};
-  if (!fills_vectors(block_dim)) return Obstacle{&lane_loop, "block_dim is no multiple of 4"};
-  const passes::Variation variation(lane_loop.region());
-  std::optional<Obstacle> found;
-  int size = 0;
-  ir::walk(lane_loop.region(), [&](const Op& op) {
-    size += ir::Access::matches(op) ? kAccessSize : 1;
-    if (std::string reason = found ? "" : obstacle(op, variation); !reason.empty())
-      found = {&op, std::move(reason)};
-  });
-  if (!found && size > kLargest)
-    found = {&lane_loop, "so much code would take too long to compile"};
-  return found;
-}
 
 void choose_lane_widths(ir::Kernel& kernel) {
   ir::walk(*kernel.body, [&](Op& op) {

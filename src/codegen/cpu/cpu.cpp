@@ -5,6 +5,7 @@
 #include "codegen/cpu/split_lanes.hpp"
 #include "codegen/host/entry.hpp"
 #include "passes/boxes.hpp"
+#include "passes/passes.hpp"
 
 namespace tilec::codegen::cpu {
 
@@ -20,6 +21,7 @@ passes::PassList pass_list() {
       {"plan-prefetches", plan_prefetches},
       {"allocate-scratch", allocate_scratch},
       {"choose-lane-widths", choose_lane_widths},  // after the copies that allocation adds
+      {"outline-helpers", passes::outline_helpers},
   };
 }
 
@@ -32,13 +34,14 @@ KernelCode compile(const Library& library, const ir::Kernel& kernel) {
   Writer out;
   out.lines("namespace {\n");
   entry.print_arguments_type(out);
+  BlockPrinter printer(out, lowered);
+  printer.print_functions(lowered, kernel.name, "");
   out.lines("}  // namespace\n\n");
   out.line("TILEC_DECLARE_VARIANTS(tilec::cpu::BlockFunction, ", function, ");");
   out.open("const char* TILEC_VARIANT(", function,
            ")(const void* packed, [[maybe_unused]] int64_t block, [[maybe_unused]] char* scratch)");
   out.line("[[maybe_unused]] const auto& arguments = *static_cast<const ", entry.arguments_type(),
            "*>(packed);");
-  BlockPrinter printer(out, lowered);
   entry.unpack_arguments(printer, *lowered.body);
   printer.print_body();
   out.line("return nullptr;");

@@ -4,7 +4,6 @@
 #include <utility>
 
 #include "codegen/common/spelling.hpp"
-#include "codegen/cpu/passes.hpp"
 #include "codegen/cpu/split_lanes.hpp"
 #include "ir/access.hpp"
 
@@ -190,14 +189,47 @@ void LanePrinter::print_divergent_loop(Op& op) {
   group.active = outer;
 }
 
-void LanePrinter::open_vector_loop(Op& loop) {
-  ir::walk(loop.region(), [&](const Op& op) {
+void LanePrinter::start_vectors(const ir::Region& region, const ir::Values& varying) {
+  ir::walk(region, [&](const Op& op) {
     for (const Value* operand : op.operands) {
       if (op.is(ir::Elementwise) && operand->home() == op.parent) operands_.insert(operand);
     }
   });
-  variation_ = std::make_unique<passes::Variation>(loop.region());
+  divergence_ = std::make_unique<analysis::Divergence>(region, varying);
   group = {"lane", names.fresh("active")};
+}
+
+void LanePrinter::end_vectors() {
+  group = {};
+  divergence_ = nullptr;
+  operands_.clear();
+}
+
+void LanePrinter::print_function(const ir::Function& function, std::string_view qualifiers,
+                                 std::vector<std::string> parameters) {
+  if (!function.vectors.empty()) {
+    ir::Values varying;
+    for (const int i : function.vectors) varying.push_back(function.body->argument(i));
+    start_vectors(*function.body, varying);
+    out.line("template <int ", names.fresh("kLanes"), '>');
+    parameters = {"[[maybe_unused]] tilec::Group<kLanes> lane",
+                  "[[maybe_unused]] tilec::Mask<kLanes> " + group.active};
+  }
+  BodyPrinter::print_function(function, qualifiers, parameters);
+  end_vectors();
+}
+
+std::vector<std::string> LanePrinter::call_context() const {
+  return group ? std::vector{group.name, group.active} : std::vector<std::string>();
+}
+
+std::string LanePrinter::parameter_type(const Value* value) const {
+  const std::string type = type_text(value->type);
+  return varies(value) ? cat("tilec::Vec<", type, ", kLanes>") : type;
+}
+
+void LanePrinter::open_vector_loop(Op& loop) {
+  start_vectors(loop.region(), {});
   const std::string& count = text(ir::Loop(loop).stop());
   out.open("for (tilec::Groups",
            loop_arguments(loop.attributes.lane_bytes, kernel.launch.block_dim), " lane; lane < ",
@@ -210,17 +242,14 @@ void LanePrinter::print_lane_loop(Op& loop) {
     remark(loop, "threads run as SIMD lanes");
     open_vector_loop(loop);
   } else {
-    if (const auto obstacle = find_obstacle(loop, kernel.launch.block_dim))
-      remark(*obstacle->cause, "threads run one at a time: " + obstacle->reason);
+    remark(loop, "threads run one at a time: " + loop.attributes.text);
     out.open("for (int lane = 0; lane < ", text(ir::Loop(loop).stop()), "; ++lane)");
   }
   lane_ = "lane";
   print(loop.region());
   out.close();
   lane_ = "0";
-  group = {};
-  variation_ = nullptr;
-  operands_.clear();
+  end_vectors();
 }
 
 void LanePrinter::print(Op& op) {
@@ -230,7 +259,7 @@ void LanePrinter::print(Op& op) {
   if (ir::Access::matches(op)) return print_access(op);
   if (op.kind == OpKind::Assert) return print_assertion(op, term(op.operands[0]));
   if (op.kind == OpKind::Print) return print_printf(op);
-  if (!variation_ || !variation_->diverges(op)) return BodyPrinter::print(op);
+  if (!divergence_ || !divergence_->diverges(op)) return BodyPrinter::print(op);
   op.kind == OpKind::If ? print_divergent_branch(op) : print_divergent_loop(op);
 }
 

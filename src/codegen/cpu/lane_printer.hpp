@@ -4,9 +4,9 @@
 #include <set>
 #include <unordered_set>
 
+#include "analysis/divergence.hpp"
 #include "codegen/common/body_printer.hpp"
 #include "codegen/cpu/terms.hpp"
-#include "passes/lanes.hpp"
 
 namespace tilec::codegen::cpu {
 
@@ -25,6 +25,10 @@ class LanePrinter : public BodyPrinter {
   std::optional<std::string> expression(const ir::Op& op) override;
   std::string declare(const ir::Value* like, const ir::Value* initial) override;
   void assign(const ir::Value* variable, const ir::Value* value) override;
+  void print_function(const ir::Function& function, std::string_view qualifiers,
+                      std::vector<std::string> parameters) override;
+  std::vector<std::string> call_context() const override;
+  std::string parameter_type(const ir::Value* value) const override;
 
   Term term(const ir::Value* value) const { return {text(value), varies(value)}; }
   void define_term(const ir::Value* value, const Term& term);
@@ -41,9 +45,12 @@ class LanePrinter : public BodyPrinter {
   std::unordered_map<int, std::string> thread_ids;  ///< for each axis, the table of the lanes' ids
 
  private:
-  bool varies(const ir::Value* value) const { return variation_ && variation_->varies(value); }
+  bool varies(const ir::Value* value) const { return divergence_ && divergence_->varies(value); }
   Terms terms(const ir::Values& values) const;
   void print_lane_loop(ir::Op& loop);
+  /// Between these two, what varies in the region is a vector.
+  void start_vectors(const ir::Region& region, const ir::Values& varying);
+  void end_vectors();
   void open_vector_loop(ir::Op& loop);
   void print_varying(const ir::Op& op);
   void print_printf(const ir::Op& op);
@@ -54,7 +61,7 @@ class LanePrinter : public BodyPrinter {
 
   std::set<std::string> remarked_;
   std::string lane_ = "0";
-  std::unique_ptr<passes::Variation> variation_;  ///< set in a loop over vectors
+  std::unique_ptr<analysis::Divergence> divergence_;  ///< set in a loop over vectors
   std::unordered_set<const ir::Value*>
       operands_;  ///< of its element-wise operations, from the same region
 };

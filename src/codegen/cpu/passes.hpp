@@ -42,14 +42,7 @@ void plan_prefetches(ir::Kernel& kernel);
 void allocate_scratch(ir::Kernel& kernel);
 
 /// Gives `lane_bytes` to each operation whose loops take vectors, lane loops included, and `steps`
-/// to the accesses that have a tile of indices.
+/// to the accesses that have a tile of indices. Any other lane loop gets the reason as its `text`.
 void choose_lane_widths(ir::Kernel& kernel);
-
-/// Why a lane loop runs its lanes one at a time.
-struct Obstacle {
-  const ir::Op* cause;
-  std::string reason;
-};
-std::optional<Obstacle> find_obstacle(ir::Op& lane_loop, int block_dim);
 
 }  // namespace tilec::codegen::cpu

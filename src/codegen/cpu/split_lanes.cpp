@@ -1,13 +1,13 @@
 #include "codegen/cpu/split_lanes.hpp"
 
 #include <algorithm>
+#include <set>
 #include <unordered_set>
 
-#include "ir/access.hpp"
+#include "analysis/divergence.hpp"
+#include "analysis/memory.hpp"
 #include "ir/builder.hpp"
 #include "ir/control.hpp"
-#include "passes/aliases.hpp"
-#include "passes/lanes.hpp"
 #include "passes/passes.hpp"
 
 namespace tilec::codegen::cpu {
@@ -33,30 +33,26 @@ Value* read_slot(Builder build, Value* slot, const Value* like) {
   return value;
 }
 
-/// What some operations do to memory.
-struct Effects {
+/// The effects of some operations.
+struct Summary {
   bool reads = false;
   bool writes = false;
   bool spins = false;
-  ValueSet shared_reads;  ///< of the Allocs that all lanes see
-  ValueSet shared_writes;
+  std::set<analysis::Effect> shared;  ///< on the Allocs that all lanes see
 
-  bool needs_barrier_before(const Effects& next) const {
-    const auto meet = [](const ValueSet& a, const ValueSet& b) {
-      return std::ranges::any_of(b, [&](const Value* root) { return a.contains(root); });
+  bool needs_barrier_before(const ir::Kernel& kernel, const Summary& next) const {
+    const auto clashes = [&](analysis::Effect a, analysis::Effect b) {
+      return analysis::conflict(kernel, a, b);
     };
     // A lane that holds a lock must reach its release before the next lane starts.
-    return !spins &&
-           (meet(shared_writes, next.shared_reads) || meet(shared_writes, next.shared_writes) ||
-            meet(shared_reads, next.shared_writes));
+    return !spins && std::ranges::find_first_of(next.shared, shared, clashes) != next.shared.end();
   }
 
-  void add(Effects other) {
+  void add(Summary other) {
     reads = reads || other.reads;
     writes = writes || other.writes;
     spins = spins || other.spins;
-    shared_reads.merge(other.shared_reads);
-    shared_writes.merge(other.shared_writes);
+    shared.merge(other.shared);
   }
 };
 
@@ -66,7 +62,7 @@ class Splitter {
 
   void run() {
     ir::Region& body = *kernel_.body;
-    variation_ = std::make_unique<passes::Variation>(kernel_);
+    divergence_ = std::make_unique<analysis::Divergence>(kernel_);
     for (Op* alloc : ir::find_ops(body, OpKind::Alloc)) {
       if (alloc->attributes.per_lane) widen(*alloc);
     }
@@ -79,7 +75,7 @@ class Splitter {
 
     active_ = Builder::at_start(body, {}).value(OpKind::ActiveLanes, {}, Type::scalar(DType::I32));
     active_->name = "lanes";
-    variation_ = std::make_unique<passes::Variation>(kernel_);
+    divergence_ = std::make_unique<analysis::Divergence>(kernel_);
     split(body);
     for (const Op* op : ir::find_ops(body, OpKind::Uniform))
       replaced_[op->result()] = op->operands[0];
@@ -91,7 +87,7 @@ class Splitter {
   /// The loop that is being filled.
   struct Segment {
     Op* loop = nullptr;
-    Effects effects = {};
+    Summary effects = {};
     ir::ValueMap fetched = {};
   };
 
@@ -123,17 +119,16 @@ class Splitter {
     replaced_[op.result()] = build.load(written, {zero}, op.result()->shape());
   }
 
-  Effects effects_of(Op& outer) const {
-    Effects effects;
+  Summary summarize(Op& outer) const {
+    Summary effects;
     effects.spins = may_spin(outer);
     walk_from(outer, [&](const Op& op) {
       effects.reads = effects.reads || op.is(ir::Reads);
       effects.writes =
           effects.writes || op.is(ir::Writes) || op.attributes.order != ir::MemoryOrder::Weak;
-      if (!ir::Access::matches(op)) return;
-      for (const Value* root : passes::memory_roots(ir::Access(op).array())) {
-        if (root->op == nullptr || private_.contains(root)) continue;
-        (op.is(ir::Writes) ? effects.shared_writes : effects.shared_reads).insert(root);
+      for (const analysis::Effect effect : analysis::effects_of(op)) {
+        if (effect.root->op != nullptr && !private_.contains(effect.root))
+          effects.shared.insert(effect);
       }
     });
     return effects;
@@ -141,10 +136,12 @@ class Splitter {
 
   /// Whether the block runs a control operation as one, with lane loops inside it.
   bool is_block_control(Op& op) const {
-    if (!op.is(ir::Control) || variation_->diverges(op)) return false;
-    if (passes::is_collective(op)) return true;
-    const Effects effects = effects_of(op);
-    return !effects.shared_writes.empty() && !effects.spins;
+    if (!op.is(ir::Control) || divergence_->diverges(op)) return false;
+    if (analysis::is_collective(op)) return true;
+    const Summary effects = summarize(op);
+    return std::ranges::count(effects.shared, analysis::Effect::Kind::Write,
+                              &analysis::Effect::kind) > 0 &&
+           !effects.spins;
   }
 
   void find_block_control(ir::Region& region) {
@@ -153,7 +150,7 @@ class Splitter {
       block_control_.push_back(op.get());
       for (const auto& inner : op->regions) find_block_control(*inner);
       for (size_t i = 0; i < op->results.size(); ++i) {
-        if (variation_->varies(op->result(i))) pass_through_memory(*op, i);
+        if (divergence_->varies(op->result(i))) pass_through_memory(*op, i);
       }
     }
   }
@@ -230,15 +227,15 @@ class Splitter {
   }
 
   /// Whether each lane must run an operation that is not collective.
-  bool is_per_lane(Op& op, const Effects& effects) const {
+  bool is_per_lane(Op& op, const Summary& effects) const {
     bool varies = effects.writes;
-    const auto note = [&](const Value* value) { varies = varies || variation_->varies(value); };
+    const auto note = [&](const Value* value) { varies = varies || divergence_->varies(value); };
     ir::for_each_use(op, note);
     std::ranges::for_each(op.result_values(), note);
     return varies;
   }
 
-  static bool may_precede(Op& op, const Effects& effects, const Segment& segment) {
+  static bool may_precede(Op& op, const Summary& effects, const Segment& segment) {
     if (segment.loop == nullptr) return true;
     bool independent = !effects.writes && !(effects.reads && segment.effects.writes);
     ir::for_each_use(op, [&](const Value* input) {
@@ -247,7 +244,7 @@ class Splitter {
     return independent;
   }
 
-  void add_to_lanes(Op& op, Effects effects, Segment& segment) {
+  void add_to_lanes(Op& op, Summary effects, Segment& segment) {
     if (segment.loop == nullptr) {
       Builder build = Builder::before(op);
       segment.loop = &build.counted_loop(build.integer(0), active_, build.integer(1));
@@ -270,9 +267,9 @@ class Splitter {
         for (const auto& inner : op.regions) split(*inner);
         continue;
       }
-      Effects effects = effects_of(op);
-      const bool collective = passes::is_collective(op);
-      if (segment.effects.needs_barrier_before(effects)) segment = {};
+      Summary effects = summarize(op);
+      const bool collective = analysis::is_collective(op);
+      if (segment.effects.needs_barrier_before(kernel_, effects)) segment = {};
       if (!collective && (is_per_lane(op, effects) || !may_precede(op, effects, segment))) {
         add_to_lanes(op, std::move(effects), segment);
         continue;
@@ -287,7 +284,7 @@ class Splitter {
 
   ir::Kernel& kernel_;
   Value* active_ = nullptr;
-  std::unique_ptr<passes::Variation> variation_;
+  std::unique_ptr<analysis::Divergence> divergence_;
   std::vector<Op*> block_control_;
   ValueSet private_;  ///< Allocs of which each lane has its own part
   ir::ValueMap replaced_;

@@ -1,6 +1,7 @@
 #include "codegen/cuda/pass_list.hpp"
 
 #include "codegen/cuda/passes/gpu_passes.hpp"
+#include "passes/passes.hpp"
 
 namespace tilec::codegen::cuda {
 
@@ -33,6 +34,7 @@ passes::PassList pass_list(const ir::GpuVariant& variant, int64_t most_factor_by
       {"schedule-waits", schedule_waits},
       {"allocate-memory", remarking(allocate_memory)},
       {"insert-barriers", insert_barriers},  // after anything that moves or reuses shared memory
+      {"outline-device-helpers", passes::outline_helpers},
   };
 }
 

@@ -49,7 +49,8 @@ Object Evaluator::run_function(const Function& function, const std::shared_ptr<L
     frame.function = function.definition->name;
     frame.location = {function.definition->span};
     if (!frame_->function.empty())
-      frame.location.caller = std::make_shared<CallSite>(CallSite{here(), frame_->function});
+      frame.location.caller =
+          std::make_shared<CallSite>(CallSite{here(), frame_->function, frame.function});
   }
   const Swap swap(frame_, &frame);
   const Swap depth(depth_, depth_ + 1);

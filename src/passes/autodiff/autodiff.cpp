@@ -80,6 +80,8 @@ std::vector<bool> written_in_forward(const ir::Kernel& kernel) {
 
 ir::Kernel differentiate(const ir::Kernel& kernel, bool keep_output_grads, MemoryState state) {
   if (kernel.gradient_error) throw CompileError(*kernel.gradient_error);
+  for (const Op* call : ir::find_ops(*kernel.body, ir::OpKind::Call))
+    refuse(*call, "gradients are made before functions");
   check_names(kernel, "wrt", kernel.wrt.value_or(Names()));
   check_names(kernel, "keep_grads", kernel.keep_grads);
   const std::vector<bool> written = written_in_forward(kernel);
@@ -106,7 +108,7 @@ ir::Kernel differentiate(const ir::Kernel& kernel, bool keep_output_grads, Memor
   backward.name += "_backward";
   backward.body->ops.clear();
   Sweep sweep(forward, activity, dependences, gradients, kept.marks, state);
-  sweep.write(*backward.body);
+  sweep.write(backward);
   ir::verify(backward, "the reverse sweep");
   inline_custom(backward);
   simplify(backward);

@@ -14,6 +14,12 @@ enum class MemoryState : uint8_t { AfterLaunch, BeforeLaunch };
 ir::Kernel differentiate(const ir::Kernel& kernel, bool keep_output_grads,
                          MemoryState state = MemoryState::AfterLaunch);
 
+/// The name of the buffers in which a backward entry saves a loop's states.
+inline constexpr std::string_view kCheckpoints = "checkpoints";
+
+/// Says where a backward entry uses atomics or checkpoints, and why. Nothing for another kernel.
+std::vector<Diagnostic> remarks_on(const ir::Kernel& kernel);
+
 /// Replaces each Custom that has `reverse`. Such a call yields its inputs and then its outputs; its
 /// first results are the slopes of the outputs' sum along each input, and the others mean nothing.
 void expand_slopes(ir::Kernel& kernel);

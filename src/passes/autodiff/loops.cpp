@@ -11,6 +11,7 @@
 #include <utility>
 
 #include "ir/control.hpp"
+#include "passes/autodiff/autodiff.hpp"
 #include "passes/autodiff/schedule.hpp"
 #include "passes/autodiff/sweep.hpp"
 
@@ -46,7 +47,7 @@ class Sweep::LoopReversal {
     for (const Value* value : owners()) adjoints.push_back(sweep_.adjoint(build, value));
     build_regions(trips->type, adjoints);
     find_state();
-    build.location = site_.op.location;
+    build.location = sweep_.reversed(site_.op.location);
     restore_unchanged_buffers(build);
     Values state;
     for (const size_t slot : state_) state.push_back(sweep_.primal(loop_.initial(slot)));
@@ -226,7 +227,7 @@ class Sweep::LoopReversal {
       ir::Shape extents = type.shape;
       extents.insert(extents.begin(), slots);
       storage.push_back(build.alloc(type.dtype, extents, per_lane));
-      storage.back()->name = "checkpoints";
+      storage.back()->name = kCheckpoints;
     }
     return storage;
   }
@@ -275,13 +276,28 @@ class Sweep::LoopReversal {
     return state;
   }
 
-  Values run(Builder& build, const ir::Region& region, Value* trip, const Values& state,
-             const Values& adjoints = {}) const {
+  Values arguments_of(Value* trip, const Values& state) const {
     Values arguments(loop_.carried_count() + 1, trip);  // only the state's places are read
     for (size_t i = 0; i < state.size(); ++i) arguments[state_[i] + 1] = state[i];
-    arguments.insert(arguments.end(), adjoints.begin(), adjoints.end());
+    return arguments;
+  }
+
+  Values run_forward(Builder& build, Value* trip, const Values& state) const {
     ir::ValueMap map;
-    return build.inline_region(region, arguments, map);
+    return build.inline_region(forward_trip_, arguments_of(trip, state), map);
+  }
+
+  /// It runs in one place, so it moves there: a copy would be made again at each level of a nest.
+  Values run_backward(Builder& build, Value* trip, const Values& state, const Values& adjoints) {
+    Values arguments = arguments_of(trip, state);
+    arguments.insert(arguments.end(), adjoints.begin(), adjoints.end());
+    ir::for_each_use(backward_trip_, [&](Value*& use) {
+      if (use->region == &backward_trip_) use = arguments[use->index()];
+    });
+    ir::Region& home = build.region();
+    while (!backward_trip_.ops.empty())
+      backward_trip_.ops.front()->move_before(home, home.ops.end());
+    return backward_trip_.yields;
   }
 
   /// A loop that carries the state, under the names that it has in the source.
@@ -298,35 +314,35 @@ class Sweep::LoopReversal {
   Values advance(Builder& build, Value* first, Value* count, const Values& state) const {
     return carry_state(
         build, count, state, [&](Builder& inner, Value* index, const Values& carried) {
-          return run(inner, forward_trip_, inner.apply(OpKind::Add, {first, index}), carried);
+          return run_forward(inner, inner.apply(OpKind::Add, {first, index}), carried);
         });
   }
 
   /// Reverses `count` trips from trip `first` on, with room in `storage` for the state of each.
   Values reverse_run(Builder& build, const Values& storage, Value* first, Value* count,
-                     const Values& state, const Values& adjoints) const {
+                     const Values& state, const Values& adjoints) {
     Value* last = last_of(build, count);
     const auto save_one = [&](Builder& inner, Value* at, const Values& carried) {
       save(inner, storage, at, carried);
-      return run(inner, forward_trip_, inner.apply(OpKind::Add, {first, at}), carried);
+      return run_forward(inner, inner.apply(OpKind::Add, {first, at}), carried);
     };
     save(build, storage, last, carry_state(build, last, state, save_one));
     return repeat(build, count, adjoints, [&](Builder& inner, Value* index, const Values& carried) {
       Value* at = inner.apply(OpKind::Sub, {last, index});
-      return run(inner, backward_trip_, inner.apply(OpKind::Add, {first, at}),
-                 load(inner, storage, at), carried);
+      return run_backward(inner, inner.apply(OpKind::Add, {first, at}), load(inner, storage, at),
+                          carried);
     });
   }
 
   /// With no state there is nothing to replay. One with an array in it cannot be saved, and so is
   /// replayed from the start for each trip.
   Values reverse_unsaved(Builder& build, Value* trips, const Values& state,
-                         const Values& adjoints) const {
+                         const Values& adjoints) {
     Value* last = last_of(build, trips);
     return repeat(build, trips, adjoints, [&](Builder& inner, Value* index, const Values& carried) {
       Value* at = inner.apply(OpKind::Sub, {last, index});
-      return run(inner, backward_trip_, at,
-                 advance(inner, inner.integer(0, at->dtype()), at, state), carried);
+      return run_backward(inner, at, advance(inner, inner.integer(0, at->dtype()), at, state),
+                          carried);
     });
   }
 
@@ -336,8 +352,7 @@ class Sweep::LoopReversal {
     return last;
   }
 
-  Values reverse_trips(Builder& build, Value* trips, const Values& state,
-                       const Values& adjoints) const {
+  Values reverse_trips(Builder& build, Value* trips, const Values& state, const Values& adjoints) {
     constexpr int64_t kRun = 32;
     const auto forms = checkpoint_forms();
     if (forms.empty() ||
@@ -362,7 +377,7 @@ class Sweep::LoopReversal {
           return advance(inner, first, inner.apply(OpKind::Mul, {count, length}), now);
         }};
     const Visit visit = [&](Builder& inner, Value* at, const Values& now, const Values& carried) {
-      if (!is_small) return run(inner, backward_trip_, at, now, carried);
+      if (!is_small) return run_backward(inner, at, now, carried);
       Value* first = inner.apply(OpKind::Mul, {at, length});
       Value* count = inner.apply(OpKind::Min, {length, inner.apply(OpKind::Sub, {trips, first})});
       return reverse_run(inner, of_run, first, count, now, carried);

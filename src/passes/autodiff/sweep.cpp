@@ -28,7 +28,9 @@ void refuse(const Op& op, std::string_view why, std::string advice) {
   throw CompileError(diagnostic);
 }
 
-void Sweep::write(ir::Region& body) {
+void Sweep::write(ir::Kernel& backward) {
+  ir::Region& body = *backward.body;
+  functions_ = &backward.functions;
   Builder build(body, forward_.location);
   lie_apart_ = build.value(OpKind::LaunchFact, {}, ir::Type::scalar(ir::DType::Bool));
   lie_apart_->name = "lie_apart";
@@ -64,7 +66,18 @@ Values Sweep::replay(Builder& build, const ir::Region& region, const Values& arg
   return primals(region.yields);
 }
 
-void Sweep::replay(Builder& build, Op& op) {
+Location Sweep::reversed(const Location& location) {
+  const CallSite* site = location.caller.get();
+  if (site == nullptr) return location;
+  std::shared_ptr<const CallSite>& twin = reversed_calls_[site];
+  if (twin == nullptr) {
+    twin = std::make_shared<CallSite>(
+        CallSite{reversed(site->location), site->function, site->callee + "_backward"});
+  }
+  return {location.span, twin};
+}
+
+void Sweep::replay(Builder& build, Op& op, bool needs_twin) {
   build.location = op.location;
   if (ir::Access::matches(op)) return replay_access(build, op);
   if (op.kind == OpKind::Custom) {
@@ -73,7 +86,7 @@ void Sweep::replay(Builder& build, Op& op) {
     const Values results = replay(build, op.region(has_replay ? 2 : 0), primals(op.operands));
     for (size_t i = 0; i < results.size(); ++i) primal_[op.result(i)] = results[i];
   } else if (op.is(ir::Control)) {
-    replay_regions(build, op);
+    if (needs_twin || !replay_by_call(build, op)) replay_regions(build, op);
   } else if (op.kind != OpKind::Print && op.kind != OpKind::Assert) {
     build.copy(op, primal_);
   }
@@ -129,7 +142,8 @@ void Sweep::contribute(Builder& build, const Value* value, Value* contribution, 
 
 void Sweep::reverse(Builder& build, const ir::Region& region, const Values& arguments,
                     const Values& results) {
-  replay(build, region, arguments);
+  for (size_t i = 0; i < arguments.size(); ++i) primal_[region.argument(i)] = arguments[i];
+  for (const auto& op : region.ops) replay(build, *op, true);
   for (size_t i = 0; i < results.size(); ++i) {
     if (adjoints_.contains(results[i]))
       contribute(build, region.yields[i], adjoint(build, results[i]),
@@ -142,7 +156,7 @@ void Sweep::reverse(Builder& build, const ir::Region& region, const Values& argu
         op->results, [&](const auto& result) { return adjoints_.contains(result.get()); });
     if (!activity_.is_active(*op) || !(has_adjoint || op->is(ir::Control) || op->is(ir::Writes)))
       continue;
-    build.location = op->location;
+    build.location = reversed(op->location);
     reverse(build, {*op, op->is(ir::Control) ? *twins_.at(op.get()) : *op, written});
     for (const auto& result : op->results) adjoints_.erase(result.get());
   }

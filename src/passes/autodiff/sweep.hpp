@@ -30,8 +30,8 @@ class Sweep {
         marks_(std::move(marks)),
         state_(state) {}
 
-  /// Fills `body`, which has the arguments of the forward kernel's.
-  void write(ir::Region& body);
+  /// Fills the empty body of a kernel that has the forward one's parameters.
+  void write(ir::Kernel& backward);
   /// Or adds code for the slope of the sum of the body's yields along each of its arguments.
   ir::Values slopes(ir::Builder& build, const ir::Values& arguments);
 
@@ -55,7 +55,10 @@ class Sweep {
   Value* primal(const Value* value) const { return primal_.at(value); }
   Values primals(const Values& values) const;
   Values replay(Builder& build, const ir::Region& region, const Values& arguments);
-  void replay(Builder& build, Op& op);
+  /// An operation that is to be reversed next needs a twin.
+  void replay(Builder& build, Op& op, bool needs_twin = false);
+  /// The same place, in calls of functions named as gradients.
+  Location reversed(const Location& location);
   void replay_regions(Builder& build, Op& op);
 
   /// The adjoint so far, or zeros.
@@ -79,6 +82,18 @@ class Sweep {
   Value* snapshot(const Site& site, const Value* buffer) const;
   /// Puts back, in front of `reversal`, the buffers that its regions read and that have changed.
   void restore_buffers(const Site& site, Op& reversal) const;
+
+  // deep_nests.cpp
+  struct Replay {
+    std::string function;
+    Values inputs;
+  };
+  static constexpr int kNotScalar = -1;
+  /// How deep the loops in an operation nest, if it only computes on scalars.
+  int scalar_depth(const Op& op);
+  const Replay& replay_function(Op& loop);
+  /// Says whether the operation was such a nest.
+  bool replay_by_call(Builder& build, Op& op);
 
   // loops.cpp
   void reverse_loop(Builder& build, const Site& site);
@@ -111,6 +126,10 @@ class Sweep {
   ir::ValueMap primal_;  ///< each forward value's latest replay
   ir::ValueMap adjoints_;
   std::unordered_map<const Op*, Op*> twins_;  ///< each control operation's latest replay
+  std::unordered_map<const CallSite*, std::shared_ptr<const CallSite>> reversed_calls_;
+  std::vector<ir::Function>* functions_ = nullptr;  ///< of the backward kernel, if there is one
+  std::unordered_map<const Op*, int> scalar_depths_;
+  std::unordered_map<const Op*, Replay> replays_;
 };
 
 }  // namespace tilec::passes::autodiff

@@ -9,7 +9,6 @@
 #include "codegen/cuda/analysis/structure.hpp"
 #include "codegen/cuda/architectures.hpp"
 #include "ir/access.hpp"
-#include "passes/affine.hpp"
 
 namespace tilec::codegen::cuda {
 namespace {
@@ -33,7 +32,7 @@ bool is_tile_read(const Op& op) { return is_plain_read(op) && in_registers(op.re
 
 bool has_stage_shape(const Op& load) {
   const ir::Shape& shape = load.result()->shape();
-  const ir::Shape rows = passes::squeezed({shape.begin(), shape.end() - 1});
+  const ir::Shape rows = ir::squeezed({shape.begin(), shape.end() - 1});
   return padded_count(shape) == ir::element_count(shape) &&
          shape.back() * ir::byte_size(load.result()->dtype()) >= kVectorBytes &&
          (load.kind == OpKind::Gather || rows.size() <= 1);

@@ -5,7 +5,6 @@
 #include "codegen/cuda/analysis/runs.hpp"
 #include "codegen/cuda/analysis/structure.hpp"
 #include "ir/control.hpp"
-#include "passes/affine.hpp"
 
 namespace tilec::codegen::cuda {
 
@@ -79,11 +78,10 @@ Layout Mma::b_layout(int threads) const {
 
 Source Source::of(Value* factor) {
   Source source{factor};
-  if (factor->rank() > 2 || passes::squeezed(factor->shape()).size() < 2) return source;
+  if (factor->rank() > 2 || ir::squeezed(factor->shape()).size() < 2) return source;
   for (const Op* op = factor->op; op != nullptr && !op->operands.empty(); op = source.tile->op) {
-    const bool reshapes =
-        op->kind == OpKind::Reshape &&
-        passes::squeezed(op->operands[0]->shape()) == passes::squeezed(source.tile->shape());
+    const bool reshapes = op->kind == OpKind::Reshape && ir::squeezed(op->operands[0]->shape()) ==
+                                                             ir::squeezed(source.tile->shape());
     if (!reshapes && op->kind != OpKind::Permute && !rounds_to_tfloat32(*op)) break;
     if (op->kind == OpKind::Permute && source_bits(*op).front() != 0)
       source.transposed = !source.transposed;

@@ -75,7 +75,7 @@ void mask(Op& op) {
 
 class LaneGuard {
  public:
-  explicit LaneGuard(ir::Kernel& kernel) : variation_(kernel) {
+  explicit LaneGuard(ir::Kernel& kernel) : divergence_(kernel) {
     Builder build = Builder::before(*kernel.body->ops.front());
     build.location = {};
     const ir::Type number = ir::Type::scalar(DType::I32);
@@ -88,12 +88,13 @@ class LaneGuard {
     for (auto next = region.ops.begin(); next != region.ops.end();) {
       Op& op = **next++;
       const bool varies = std::ranges::any_of(
-          op.operands, [&](const Value* value) { return variation_.varies(value); });
-      if (op.is(ir::Control) && !variation_.diverges(op)) {
+          op.operands, [&](const Value* value) { return divergence_.varies(value); });
+      if (op.is(ir::Control) && !divergence_.diverges(op)) {
         for (const auto& inner : op.regions) guard(*inner);
       } else if (ir::Access::matches(op) && (varies || op.attributes.per_lane)) {
         op.operands[2] = Builder::before(op).apply(OpKind::And, {active_, op.operands[2]});
-      } else if (op.is(ir::Control) || (op.is(ir::Writes) && op.attributes.per_lane)) {
+      } else if (op.is(ir::Control) || (op.kind == OpKind::Call && varies) ||
+                 (op.is(ir::Writes) && op.attributes.per_lane)) {
         ir::Values unused = op.result_values();
         for (Value*& value : unused) value = Builder::before(op).placeholder(value->type);
         make_conditional(op, active_, unused);
@@ -102,7 +103,7 @@ class LaneGuard {
   }
 
  private:
-  analysis::Divergence variation_;
+  analysis::Divergence divergence_;
   Value* active_;
 };
 

@@ -6,7 +6,6 @@
 #include "codegen/cuda/analysis/shared_memory.hpp"
 #include "codegen/cuda/analysis/structure.hpp"
 #include "codegen/cuda/passes/gpu_passes.hpp"
-#include "passes/affine.hpp"
 #include "passes/passes.hpp"
 
 namespace tilec::codegen::cuda {
@@ -221,7 +220,7 @@ void load_directly(ir::Kernel& kernel) {
         std::ranges::all_of(steps, [&](const Value* step) { return users.at(step).size() == 1; });
     if (alone && box->made_by(OpKind::Load) != nullptr && box->home() == staging->parent &&
         box->shape().back() == tile.width &&
-        passes::squeezed(box->shape()) == ir::Shape{tile.height, tile.width} &&
+        ir::squeezed(box->shape()) == ir::Shape{tile.height, tile.width} &&
         std::none_of(box->op->position, staging->position,
                      [](const auto& op) { return ir::has_effects(*op); })) {
       Builder build = Builder::before(*staging);

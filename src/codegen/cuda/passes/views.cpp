@@ -2,7 +2,6 @@
 
 #include "codegen/cuda/analysis/layout.hpp"
 #include "codegen/cuda/passes/gpu_passes.hpp"
-#include "passes/affine.hpp"
 #include "passes/passes.hpp"
 
 namespace tilec::codegen::cuda {
@@ -19,7 +18,7 @@ bool is_relabelling(const ir::Shape& from, const ir::Shape& to) {
   const auto is_whole = [](const ir::Shape& shape) {
     return padded_count(shape) == ir::element_count(shape);
   };
-  return is_whole(from) || passes::squeezed(from) == passes::squeezed(to);
+  return is_whole(from) || ir::squeezed(from) == ir::squeezed(to);
 }
 
 Value* store_in_buffer(Builder& build, Value* tile, const ir::Shape& extents) {

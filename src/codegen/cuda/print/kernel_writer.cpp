@@ -48,6 +48,7 @@ class KernelWriter {
     }
     out_.line();
     if (guarded) out_.line(needs_hopper ? "#if TILEC_HOPPER" : "#if TILEC_AMPERE");
+    printer.print_functions(variant.kernel, function_name(variant), "__device__ ");
     out_.line(
         "__global__ void __launch_bounds__(", variant.needs.threads,
         needs_hopper || gpu.blocks_per_processor > 1 ? cat(", ", gpu.blocks_per_processor) : "",

@@ -130,7 +130,7 @@ std::optional<std::string> Printer::expression(const Op& op) {
 
 void Printer::print(Op& op) {
   if (op.is(ir::Gpu)) return print_gpu(op);
-  if (op.is(ir::Control)) return BodyPrinter::print(op);
+  if (op.is(ir::Control) || op.kind == OpKind::Call) return BodyPrinter::print(op);
   const Value* result = op.results.empty() ? nullptr : op.result();
   if (result != nullptr && result->type.is_shared())
     return is_staging(op) ? print_staging(op) : bind(result, text(op.operands[0]));
