@@ -51,7 +51,7 @@ def compiler_command() -> list[str]:
     return [found, *options, *KERNEL_FLAGS, *isa, "-fPIC", "-shared"]
 
 
-def _run(command: list[str], output: Path) -> None:
+def run(command: list[str], output: Path) -> None:
     done = subprocess.run([*command, "-o", output], capture_output=True, text=True, check=False)
     if done.returncode != 0:
         raise BuildError(f"{shlex.join(command)} failed:\n{done.stderr}")
@@ -67,7 +67,7 @@ def cached_library(
     """Builds the C++ and CUDA files among `sources`, unless the cache has the library already."""
     library = cache.folder() / f"lib{name}-{_digest([*command, *links], sources)}.so"
     units = [str(source.absolute()) for source in sources if source.suffix in (".cpp", ".cu")]
-    return cache.made_once(library, functools.partial(_run, [*command, *units, *links]))
+    return cache.made_once(library, functools.partial(run, [*command, *units, *links]))
 
 
 def precompiled(command: list[str], folder: Path, header: str) -> list[str]:
@@ -78,7 +78,7 @@ def precompiled(command: list[str], folder: Path, header: str) -> list[str]:
     copy = cache.folder() / f"headers-{_digest(command, sources)}"
     path = cache.made_once(copy, functools.partial(shutil.copytree, runtime)) / header
     precompile = [word for word in command if word != "-shared"] + ["-c", "-xc++-header", str(path)]
-    cache.made_once(path.with_name(f"{path.name}.gch"), functools.partial(_run, precompile))
+    cache.made_once(path.with_name(f"{path.name}.gch"), functools.partial(run, precompile))
     return ["-include", str(path)]
 
 

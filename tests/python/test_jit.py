@@ -26,6 +26,7 @@ def push(by: wp.vec2, x: wp.array(dtype=wp.vec2)):
 """
 
 
+@pytest.mark.filterwarnings("error")
 def test_each_half_builds(tmp_path):
     root = jit.toolkit() or pytest.skip("needs a CUDA toolkit with NVRTC")
     (tmp_path / "k.py").write_text(KERNELS)
@@ -40,6 +41,14 @@ def test_each_half_builds(tmp_path):
         cubin = jit.build_kernel(root, jit.device_copy(tmp_path), source, name, "90a").read_bytes()
         assert b".text.tilec_kernel\0" in cubin
         assert (b"vprintf" in cubin) == name.startswith("push")
+
+
+@pytest.mark.slow
+def test_nvcc_builds_what_nvrtc_cannot(tmp_path):
+    root = jit.toolkit() or pytest.skip("needs a CUDA toolkit with NVRTC")
+    source = "#include <limits.h>\n__global__ void __launch_bounds__(1) k(int* x) { *x = INT_MAX; }"
+    with pytest.warns(match="limits.h"):
+        assert b"tilec_kernel" in jit.build_kernel(root, tmp_path, source, "k", "80").read_bytes()
 
 
 def test_emptying_minds_strings_comments_and_declarations():

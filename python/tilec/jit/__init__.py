@@ -10,6 +10,7 @@ import os
 import re
 import shutil
 import traceback
+import warnings
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
@@ -65,12 +66,18 @@ def build_kernel(root: Path, runtime: Path, source: str, kernel: str, architectu
     """The cubin of one `__global__` function. `runtime` is from `device_copy`."""
     text = halves.for_device(source, kernel)
     digest = cache.digest((text, str(runtime), architecture, nvrtc.version(root)), [])
-    options = ["-std=c++17", f"-arch=sm_{architecture}", "-default-device", "-w"]
-    options += [f"-I{runtime}", f"-I{runtime}/system"]
-    return cache.made_once(
-        cache.folder() / f"cubin-{digest}",
-        lambda path: path.write_bytes(nvrtc.compile_kernel(root, text, options)),
-    )
+    options = ["-std=c++17", f"-arch=sm_{architecture}", "-w", f"-I{runtime}"]
+
+    def make(cubin: Path) -> None:
+        try:
+            own = ["-default-device", f"-I{runtime}/system"]
+            cubin.write_bytes(nvrtc.compile_kernel(root, text, options + own))
+        except build.BuildError as error:  # device.hpp may lack what the runtime has come to use
+            warnings.warn(f"nvcc builds {kernel}, more slowly, since {error}", stacklevel=1)
+            cubin.with_suffix(".cu").write_text(text)
+            build.run([f"{root}/bin/nvcc", "-cubin", *options, f"{cubin}.cu"], cubin)
+
+    return cache.made_once(cache.folder() / f"cubin-{digest}", make)
 
 
 def _copy_for_device(runtime: Path, copy: Path) -> None:
@@ -102,9 +109,12 @@ def build_library(folder: Path, manifest: dict[str, Any]) -> Path:
     name, root, architectures = manifest["name"], toolkit(), build_cuda.architectures()
     # A list reaches the device through a kernel of the runtime's own.
     has_list = any(p["kind"] == "list" for e in manifest["entries"] for p in e["parameters"])
-    if root is None or has_list or len(architectures) > 1 or "TILEC_NVCCFLAGS" in os.environ:
+    source = device_source(folder, name)
+    has_snippets = "tilec_runtime/warp.hpp" in source  # the user's own C++ is not ours to halve
+    is_plain = len(architectures) == 1 and "TILEC_NVCCFLAGS" not in os.environ
+    if root is None or has_list or has_snippets or not is_plain:
         return build_cuda.build_cuda_library(folder, manifest)
-    runtime, source = device_copy(folder), device_source(folder, name)
+    runtime = device_copy(folder)
 
     def cubin(kernel: str) -> Path:
         return build_kernel(root, runtime, source, kernel, architectures[0])
@@ -112,7 +122,10 @@ def build_library(folder: Path, manifest: dict[str, Any]) -> Path:
     def resolve(kernel: bytes) -> int | None:
         try:
             return nvrtc.load_kernel(cubin(kernel.decode()).read_bytes())
-        except build.BuildError:  # it cannot pass through C++, where the launch now fails
+        except (
+            build.BuildError,
+            OSError,
+        ):  # it cannot pass through C++, where the launch now fails
             traceback.print_exc()
             return None
 

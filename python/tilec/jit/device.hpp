@@ -45,6 +45,16 @@ struct remove_const<const T> : Is<T> {};
 template <class T>
 using remove_const_t = typename remove_const<T>::type;
 
+template <class T>
+using remove_cv_t = remove_const_t<T>;
+
+template <class T>
+struct remove_extent : Is<T> {};
+template <class T, size_t Count>
+struct remove_extent<T[Count]> : Is<T> {};
+template <class T>
+using remove_extent_t = typename remove_extent<T>::type;
+
 template <bool Holds, class A, class B>
 struct conditional : Is<A> {};
 template <class A, class B>
