@@ -6,6 +6,7 @@
 #include "frontend/eval/classes.hpp"
 #include "frontend/host/function.hpp"
 #include "frontend/host/launchers.hpp"
+#include "frontend/host/run.hpp"
 #include "frontend/places.hpp"
 #include "frontend/warp/warp.hpp"
 
@@ -147,6 +148,7 @@ class SignatureScope : public eval::Scope {
     if (found && (found->as<eval::Unknown>() == nullptr || !ir::dtype_named(name))) return found;
     const auto file = std::ranges::find(modules_, name, &eval::SourceModule::name);
     if (file != modules_.end()) return (*file)->shared_from_this();
+    if (name == "complex64" || name == "complex128") return host::library(ev, "complex", name);
     const auto dtype = ir::dtype_named(name);
     return dtype ? std::optional(eval::make_dtype(*dtype)) : std::nullopt;
   }

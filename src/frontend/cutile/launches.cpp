@@ -3,7 +3,9 @@
 #include <algorithm>
 
 #include "frontend/cutile/parameters.hpp"
+#include "frontend/eval/classes.hpp"
 #include "frontend/host/launch.hpp"
+#include "frontend/host/run.hpp"
 #include "frontend/host/scalars.hpp"
 
 namespace tilec::cutile {
@@ -26,6 +28,12 @@ Object array_type(Evaluator& ev, const Object& array, const Annotation& annotati
 
 /// The type that a signature would give for an argument. Adds what is passed to `values`.
 Object type_for(Evaluator& ev, const Object& value, const Annotation& annotation, Objects& values) {
+  if (const auto* instance = value.as<eval::Instance>()) {
+    if (const Object* interface = find_named(instance->attributes, "__cuda_array_interface__")) {
+      const Object array = ev.call(host::library(ev, "arrays", "described"), {{*interface}});
+      return type_for(ev, array, annotation, values);
+    }
+  }
   const auto* sequence = value.as<eval::Sequence>();
   if (sequence != nullptr && !sequence->is_list) {
     Objects types;

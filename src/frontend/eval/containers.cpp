@@ -115,6 +115,14 @@ std::optional<Object> String::attribute(Evaluator& /*ev*/, const std::string& na
       {"split", "self, separator, /", split},
       change_case("lower", std::tolower),
       change_case("upper", std::toupper),
+      {"find", "self, text, /",
+       [](Call& call) {
+         const std::string& text = call.string("self");
+         if (!std::ranges::all_of(text,
+                                  [](char c) { return static_cast<unsigned char>(c) < 0x80; }))
+           call.ev.fail("`find` works only in ASCII text", ErrorKind::Unsupported);
+         return static_cast<int64_t>(text.find(call.string("text")));  // or -1
+       }},
       {"startswith", "self, text, /",
        [](Call& call) { return call.string("self").starts_with(call.string("text")); }},
       {"endswith", "self, text, /",

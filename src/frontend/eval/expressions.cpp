@@ -80,7 +80,14 @@ Object Evaluator::evaluate_plainly(const Expr& expr) {
     case Kind::ListComprehension:
     case Kind::SetComprehension:
     case Kind::DictComprehension: return evaluate_comprehension(expr);
-    case Kind::Unsupported: fail(cat(expr.text, " is not supported"), ErrorKind::Syntax);
+    case Kind::Unsupported:
+      if (host_run() != nullptr && expr.text == "a complex number") {
+        const Object module = program().native_module("_tilec.complex").value_or(Object());
+        const std::string digits(expr.span.text());
+        if (digits.find('_') == std::string::npos)
+          return call(attribute(module, "imaginary"), {{std::strtod(digits.c_str(), nullptr)}});
+      }
+      fail(cat(expr.text, " is not supported"), ErrorKind::Syntax);
     case Kind::Yield:
       if (auto* yielded = frame_->yielded.as<Sequence>()) {
         const Object value = evaluate(expr[0]);

@@ -33,6 +33,10 @@ std::optional<Object> DTypeObject::attribute(Evaluator& /*ev*/, const std::strin
   if (name == "bitwidth") return ir::bit_width(dtype);
   if (name == "is_floating_point") return ir::is_float(dtype);
   if (name == "type") return shared_from_this();
+  if (name == "str" && dtype != ir::DType::BF16 && !repr().starts_with("float8")) {
+    const int bytes = ir::byte_size(dtype);
+    return make_string(cat(bytes == 1 ? '|' : '<', repr()[0], bytes));
+  }
   if (name == "itemsize") return ir::byte_size(dtype);
   return std::nullopt;
 }

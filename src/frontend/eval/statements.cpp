@@ -188,10 +188,15 @@ void Evaluator::execute_plainly(const Stmt& stmt) {
         evaluate(stmt.exprs[0]);  // a dialect's own form of `raise` words the error
       fail(cat("reached `", headline(stmt).text(), '`'), ErrorKind::StaticAssert);
     case Kind::With: return execute_with(stmt);
-    case Kind::Delete:
-      if (host_run() == nullptr || stmt.exprs[0].kind != Expr::Kind::Name) break;
-      variables().erase(stmt.exprs[0].text);
+    case Kind::Delete: {
+      const Expr& target = stmt.exprs[0];
+      const auto names =
+          target.kind == Expr::Kind::Tuple ? std::span(target.children) : std::span(&target, 1);
+      const auto is_name = [](const Expr& each) { return each.kind == Expr::Kind::Name; };
+      if (host_run() == nullptr || !std::ranges::all_of(names, is_name)) break;
+      for (const Expr& name : names) variables().erase(name.text);
       return;
+    }
     case Kind::Global:
       if (host_run() != nullptr && frame_->scope->declared &&
           std::ranges::none_of(stmt.exprs, [&](const Expr& name) {

@@ -79,6 +79,10 @@ Object id(Call& call) {
   return object;
 }
 
+Object vars(Call& call) {
+  return eval::make<eval::Dict>(call.get<eval::Instance>("object").attributes);
+}
+
 }  // namespace
 
 std::optional<Object> Run::builtin(const std::string& name) {
@@ -89,6 +93,7 @@ std::optional<Object> Run::builtin(const std::string& name) {
        [](Call& call) { return eval::make<eval::Iterator>(call.ev.items(call["items"])); }},
       {"callable", "object, /", callable},
       {"id", "object, /", id},
+      {"vars", "object, /", vars},
   });
   const auto found = kOwn.find(name);
   return found == kOwn.end() ? std::nullopt : std::optional(found->second);

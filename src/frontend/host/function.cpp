@@ -19,6 +19,8 @@ void add_results(Evaluator& ev, const std::string& name, const Object& object,
   const auto* instance = object.as<eval::Instance>();
   if (is_array(object) || is_number(object)) {
     results.emplace_back(name, object);
+  } else if (is_library_object(object, "Complex")) {
+    results.emplace_back(name, call_method(ev, object, "as_result"));
   } else if (const auto* sequence = object.as<eval::Sequence>()) {
     for (const Object& item : sequence->elements) add_results(ev, "", item, results);
   } else if (object.as<eval::Dict>() != nullptr ||
@@ -64,6 +66,17 @@ std::optional<Object> annotated_type(Evaluator& ev, const eval::Function& functi
   } catch (const CompileError&) {
     return std::nullopt;
   }
+}
+
+/// In a signature a dtype stands for a run-time scalar, unless the parameter's name, annotation or
+/// default says that it is itself a dtype.
+bool takes_dtype(const eval::Function& function, const syntax::Parameter& parameter) {
+  const Object& fallback = function.defaults[&parameter - function.definition->parameters.data()];
+  bool found = parameter.name.ends_with("type") || fallback.as<eval::DTypeObject>() != nullptr;
+  syntax::walk(parameter.annotation, [&](const syntax::Expr& expr) {
+    found = found || expr.text == "dtype" || expr.text == "DType";
+  });
+  return found;
 }
 
 /// Builds one entry point under one strategy.
@@ -113,6 +126,9 @@ class Entry {
       const Object* given = find_named(signature_.arguments, parameter.name);
       if (parameter.kind == ParameterKind::KeywordRest) {
         for (const auto& [name, value] : signature_.captured) add(name, value);
+      } else if (given != nullptr && given->as<eval::DTypeObject>() != nullptr &&
+                 takes_dtype(*host_.function, parameter)) {
+        makers_.emplace_back(parameter.name, [dtype = *given](Evaluator&) { return dtype; });
       } else if (given != nullptr && !given->is(eval::ellipsis())) {
         add(parameter.name, *given);
       } else if (!parameter.default_value.present() && parameter.kind != ParameterKind::Rest) {
@@ -196,7 +212,11 @@ class Entry {
   ir::Parameter result_parameter(Evaluator& ev, const Object& result) {
     if (is_number(result)) return {"", ir::Type::array(python_dtype(result), 0)};
     const Object element = ev.attribute(result, "element");
-    if (element.is_none()) return {"", call_method(ev, result, "operand").value()->type};
+    if (element.is_none()) {
+      ir::Parameter parameter{"", call_method(ev, result, "operand").value()->type};
+      if (str(ev.attribute(result, "library")) == "complex") make_complex(parameter);
+      return parameter;
+    }
     ir::Kernel scratch{.host = ir::Host()};
     Parameters(scratch, *host_.function, parameters_.of_dialect)
         .declare(ev, "", array_type(ev, result));

@@ -221,8 +221,8 @@ void add_modules(eval::Program& program) {
       return all.load_prelude(cat("frontend/host/library/", file, ".py"));
     });
   };
-  for (const char* part :
-       {"arrays", "dtypes", "gradients", "kernels", "numbers", "operations", "runtime", "views"})
+  for (const char* part : {"arrays", "complex", "dtypes", "gradients", "kernels", "numbers",
+                           "operations", "runtime", "views"})
     add(cat("_tilec.", part), part);
   for (const auto& [module, file] : {std::pair{"torch", "torch"},
                                      {"numpy", "numpy"},

@@ -6,6 +6,7 @@
 #include "frontend/eval/containers.hpp"
 #include "frontend/eval/program.hpp"
 #include "frontend/host/run.hpp"
+#include "ir/record.hpp"
 
 namespace tilec::host {
 namespace {
@@ -108,6 +109,13 @@ Maker Parameters::declare(Evaluator& ev, const std::string& name, const Object& 
     Value* array = entry_.add_parameter({fresh(name), type, spec->extents, spec->strides});
     return [this, array](Evaluator& inner) { return argument(inner, array, {}); };
   }
+  if (is_library_object(given, "Declared")) {
+    const Maker pairs = declare(ev, name, ev.attribute(given, "pairs"), place);
+    make_complex(entry_.parameters.back());
+    return [pairs](Evaluator& inner) {
+      return inner.call(library(inner, "complex", "view_as_complex"), {{pairs(inner)}});
+    };
+  }
   const ArrayMaker arrays = [this](Evaluator& inner, Value* array, const Object& element) {
     return argument(inner, array, element);
   };
@@ -202,6 +210,27 @@ Object Parameters::argument(Evaluator& ev, Value* parameter, const Object& eleme
   Value* gradient = gradient_of(parameter);
   return ev.call(library(ev, "gradients", "watch"),
                  {{values, gradient != nullptr ? array(ev, gradient, {}) : Object()}});
+}
+
+bool is_library_object(const Object& object, std::string_view type) {
+  const auto* instance = object.as<eval::Instance>();
+  return instance != nullptr && instance->type->name == type &&
+         instance->type->scope->module.is_prelude;
+}
+
+void make_complex(ir::Parameter& pairs) {
+  const DType part = pairs.type.dtype;
+  const auto rank = static_cast<size_t>(pairs.type.rank());
+  pairs.extents.resize(rank, ir::kDynamic);
+  pairs.strides.resize(rank, ir::kDynamic);
+  pairs.extents.back() = 2;
+  pairs.strides.back() = 1;
+  pairs.element = std::make_shared<ir::Record>(ir::Record{
+      .name = cat("complex", 2 * ir::bit_width(part)),
+      .size = int64_t{2} * ir::byte_size(part),
+      .fields = {{"real", part}, {"imag", part}},
+      .extents = {2},
+  });
 }
 
 bool has_gradient(const ir::Parameter& parameter) {

@@ -53,4 +53,10 @@ class Parameters {
 /// Whether an array of such elements has a gradient.
 bool has_gradient(const ir::Parameter& parameter);
 
+/// Whether it is an instance of this class of the host library.
+bool is_library_object(const eval::Object& object, std::string_view type);
+
+/// Has the caller see an array whose last axis holds pairs as one of complex numbers.
+void make_complex(ir::Parameter& pairs);
+
 }  // namespace tilec::host

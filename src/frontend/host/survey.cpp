@@ -5,6 +5,7 @@
 #include "frontend/eval/classes.hpp"
 #include "frontend/eval/containers.hpp"
 #include "frontend/host/launchers.hpp"
+#include "frontend/host/parameters.hpp"
 #include "frontend/host/surveyor.hpp"
 
 namespace tilec::host {
@@ -18,10 +19,30 @@ constexpr size_t kMostCases = 64;  ///< of one parametrised test
 
 bool is_overload(const Expr& decorator) { return decorator.text == "overload"; }
 
+/// The arguments that `triton.testing.perf_report` gives a benchmark.
+std::vector<eval::Variables> reported_cases(Evaluator& ev, const Object& benchmarks) {
+  std::vector<eval::Variables> cases;
+  for (const Object& benchmark : eval::tuple_or_single(benchmarks)) {
+    for (const Object& row : ev.items(call_method(ev, benchmark, "cases"))) {
+      const eval::NamedObjects named = row.as<eval::Dict>()->named();
+      cases.emplace_back(named.begin(), named.end());
+    }
+  }
+  cases.resize(std::min(cases.size(), kMostCases));
+  return cases;
+}
+
 /// The arguments that `pytest.mark.parametrize` gives a test: one set for each combination.
 std::vector<eval::Variables> cases_of(Evaluator& ev, const Definition& test) {
   std::vector<eval::Variables> cases(1);
   for (const Expr& mark : test.decorators) {
+    if (mark.kind == Expr::Kind::Call && mark[0].text == "perf_report" &&
+        mark.children.size() == 2) {
+      const Object benchmarks = ev.evaluate(mark[1]);
+      const auto is_known = [](const Object& each) { return is_library_object(each, "Benchmark"); };
+      if (std::ranges::all_of(eval::tuple_or_single(benchmarks), is_known))
+        return reported_cases(ev, benchmarks);
+    }
     if (mark.kind != Expr::Kind::Call || mark[0].text != "parametrize" || mark.children.size() < 3)
       continue;
     const Object written = ev.evaluate(mark[1]);

@@ -54,6 +54,21 @@ bool only_stores(const std::string& builtin) {
   return kNames.contains(builtin);
 }
 
+/// How a benchmark or a test harness may call a function that it is given: with nothing, or with
+/// the arrays that it is given too, in a dictionary, in a tuple or one by one.
+std::vector<eval::Arguments> harness_arguments(const Objects& given) {
+  std::vector<eval::Arguments> guesses(1);
+  Objects arrays;
+  for (const Object& object : given) {
+    if (is_array(object)) arrays.push_back(object);
+    if (!holds_array(object)) continue;
+    if (const auto* dict = object.as<eval::Dict>()) guesses.push_back({{}, dict->named()});
+    if (const auto* sequence = object.as<eval::Sequence>()) guesses.push_back({sequence->elements});
+  }
+  if (!arrays.empty()) guesses.push_back({arrays});
+  return guesses;
+}
+
 std::string argument_text(Evaluator& ev, const Object& value) {
   if (is_array(value)) {
     const auto type = array_type(ev, value);
@@ -194,9 +209,12 @@ Object Surveyor::call(Evaluator& ev, const Object& callee, const eval::Arguments
   Objects all = arguments.positional;
   for (const auto& keyword : arguments.keywords) all.push_back(keyword.second);
   if (callee.as<Unknown>() != nullptr) {
-    for (const Object& argument : all) {  // as a benchmark calls the function that it is given
-      if (argument.as<eval::Function>() != nullptr || argument.as<eval::Partial>() != nullptr)
-        attempt(ev, [&] { ev.call(argument, {}); });
+    for (const Object& argument : all) {
+      if (argument.as<eval::Function>() == nullptr && argument.as<eval::Partial>() == nullptr)
+        continue;
+      for (const eval::Arguments& guess : harness_arguments(all)) {
+        if (!attempt(ev, [&] { ev.call(argument, guess); })) break;
+      }
     }
     return callee;
   }

@@ -70,6 +70,23 @@ std::vector<Trace::Variant> Trace::variants_of(Evaluator& ev, const Launch& laun
                                                const Values& open, const syntax::Names& run_time) {
   const Ranges::Choices choices = ranges(ev).choices(open);
   if (choices.too_free != nullptr) {
+    // A kernel that fails alike for two sets of values has a better message.
+    const auto failure_for = [&](const Ranges::Combination& values) -> std::optional<CompileError> {
+      eval::Signature signature = launch.signature(open, values);
+      signature.run_time_constants = run_time;
+      try {
+        callees_.compile(signature, signature_.kernel->function->definition->name);
+        return std::nullopt;
+      } catch (const CompileError& failure) {
+        return failure;
+      }
+    };
+    Ranges::Combination values = ranges(ev).sample(open);
+    const auto first = failure_for(values);
+    for (ir::Scalar& value : values) value = ir::Scalar::of_int(value.dtype(), 1);
+    const auto second = first ? failure_for(values) : first;
+    if (second && second->diagnostic.message == first->diagnostic.message)
+      throw from_launch(ev, *first);
     std::vector<std::string> names;
     for (const Launch::Argument& argument : launch.arguments) {
       const Values own = Launch{launch.kernel, {}, {argument}}.open_constants();

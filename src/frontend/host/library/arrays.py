@@ -17,6 +17,8 @@ def _operator(function: Any, gives: str = "same", reflected: bool = False) -> An
     def method(self: "Array", other: Any) -> Any:
         if other is None or isinstance(other, str):
             return function(0, 1)
+        if isinstance(other, _tilec.complex.Complex):
+            return _tilec.complex.with_real(function, self, other, reflected)
         operands = (other, self) if reflected else (self, other)
         return operations.apply(function, *operands, gives=gives)
 
@@ -38,6 +40,12 @@ def _cast(dtype: Any) -> Any:
 def _given(first: Any, second: Any) -> Any:
     """Of an argument that PyTorch and NumPy name differently."""
     return second if first is None else first
+
+
+def _picks(index: Any) -> bool:
+    """Whether an index holds an array, so that it gives no view."""
+    parts = index if isinstance(index, tuple) else (index,)
+    return len([part for part in parts if isinstance(part, Array) and part.shape]) > 0
 
 
 @dataclass(frozen=True)
@@ -208,14 +216,17 @@ class Array:
     __iter__ = unbind
 
     def __getitem__(self, index: Any) -> Any:
-        if isinstance(index, Array) and index.shape:
-            return operations.take_rows(self, index)
+        if _picks(index):
+            return operations.take(self, index if isinstance(index, tuple) else (index,))
         part = views.subscript(self, index)
         if part.shape or self.library in ("torch", "warp"):
             return part
         return part.item() if self.library == "host" else part.clone()
 
     def __setitem__(self, index: Any, value: Any) -> None:
+        if _picks(index):
+            operations.assign_where(self, index, value)
+            return
         part = views.subscript(self, index)
         is_back = (
             isinstance(value, Array) and value.memory is part.memory and value.ndim == part.ndim
@@ -537,6 +548,14 @@ def from_data(data: Any, dtype: Any, library: str, copies: bool = True) -> Array
         nests = isinstance(item, (list, tuple, range))
         made[place] = from_data(item, made.scalar, library) if nests else item
     return made
+
+
+def described(interface: dict[str, Any]) -> Array:
+    """An array like the one that has this `__cuda_array_interface__`."""
+    runtime.only_in_survey("an array in memory that another library allocated")
+    code = interface["typestr"]
+    family = {"f": "float", "i": "int", "u": "uint"}[code[1]]
+    return empty(interface["shape"], f"{family}{8 * int(code[2:])}", "numpy")
 
 
 def parameter(

@@ -207,12 +207,30 @@ def pad(x: Array, widths: Any, value: Any) -> Array:
 
 
 def take_rows(table: Array, rows: Array) -> Array:
-    if dtypes.kind(rows.scalar) != 1:
-        _tilec.refuse("an array can be indexed only by an array of integers")
     flat = table.reshape(table.shape[0], views.count(table.shape[1:]))
     out = _tilec.arrays.empty((rows.numel(), flat.shape[1]), table.scalar, table.library)
     _launch(kernels.take_rows, out.shape, _tile_for(out.shape), out, flat, rows.reshape(-1))
     return out.view(rows.shape + table.shape[1:])
+
+
+def take(x: Array, indices: tuple[Any, ...]) -> Array:
+    """`x[i, j]`, where arrays of integers pick along the first axes."""
+    if not all(_is_array(index) and dtypes.kind(index.scalar) == 1 for index in indices):
+        _tilec.refuse("only arrays of integers, on the first axes, can pick elements")
+    if len(indices) == 1:
+        return take_rows(x, indices[0])
+    rows = 0
+    for extent, index in zip(x.shape, indices, strict=False):
+        rows = rows * extent + apply(kernels.where, index < 0, index + extent, index).long()
+    return take_rows(x.flatten(0, len(indices) - 1), rows)
+
+
+def assign_where(x: Array, mask: Any, value: Any) -> None:
+    if not _is_array(mask) or mask.scalar != torch.bool or (_is_array(value) and value.shape):
+        _tilec.refuse("elements that an array picks can be assigned only as `x[mask] = number`")
+    require(mask.shape == x.shape[: mask.ndim], "a mask of ", mask.shape, " for ", x.shape)
+    wide = mask.view(*mask.shape, *(1,) * (x.ndim - mask.ndim))
+    store(x, kernels.where, (wide, value, x), x.scalar)
 
 
 def bincount(x: Array, least: int) -> Array:

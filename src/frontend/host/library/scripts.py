@@ -50,5 +50,30 @@ def param(*values: _Any, **options: _Any) -> _Any:
     return values[0] if len(values) == 1 else values
 
 
+class testing:
+    class Benchmark:
+        def __init__(
+            self,
+            x_names: list[str],
+            x_vals: _Any,
+            line_arg: str,
+            line_vals: _Any,
+            args: _Any = None,
+            **looks: _Any,
+        ) -> None:
+            self.names, self.sizes, self.fixed = x_names, x_vals, args or {}
+            self.line_arg, self.lines = line_arg, line_vals
+
+        def cases(self) -> list[dict[str, _Any]]:
+            rows = [
+                x if isinstance(x, (tuple, list)) else [x] * len(self.names) for x in self.sizes
+            ]
+            return [
+                {**dict(zip(self.names, row, strict=True)), self.line_arg: line, **self.fixed}
+                for row in rows
+                for line in self.lines
+            ]
+
+
 cdiv = _tilec.numbers.cdiv_
 next_power_of_2 = _tilec.numbers.next_power_of_2

@@ -28,6 +28,10 @@ class Tensor:
 
 
 dtype = _ct.DType
+complex64 = cfloat = _tilec.complex.complex64
+complex128 = cdouble = _tilec.complex.complex128
+view_as_real, view_as_complex = _tilec.complex.view_as_real, _tilec.complex.view_as_complex
+polar, complex = _tilec.complex.polar, _tilec.complex.Complex
 Size = tuple
 device = _runtime.device
 no_grad = inference_mode = _gradients.NoGradients
@@ -41,7 +45,10 @@ def is_tensor(x: _Any) -> bool:
 
 
 def empty(*extents: _Any, size: _Any = None, dtype: _Any = None, **options: _Any) -> _Any:
-    return _tilec.arrays.empty(extents if size is None else size, _float_unless(dtype), "torch")
+    shape = extents if size is None else size
+    if isinstance(dtype, _tilec.complex.DType):
+        return view_as_complex(empty(*_tilec.extents(shape), 2, dtype=dtype.part))
+    return _tilec.arrays.empty(shape, _float_unless(dtype), "torch")
 
 
 def full(size: _Any, fill_value: _Any, dtype: _Any = None, **options: _Any) -> _Any:
