@@ -4,6 +4,7 @@
 
 #include "frontend/eval/containers.hpp"
 #include "frontend/host/function.hpp"
+#include "frontend/host/launchers.hpp"
 #include "frontend/warp/host.hpp"
 #include "ir/print.hpp"
 
@@ -104,8 +105,13 @@ std::string arguments_text(const Signature& signature) {
 const std::vector<host::Sightings>& Collector::sightings() {
   if (sightings_) return *sightings_;
   std::vector<host::Sightings> found;
-  for (eval::SourceModule* module : modules_)
-    found.push_back(host::survey(program_, callees_.settings, *module));
+  const auto may_tell = [](const auto* module) {
+    return host::launches_may_tell(module->tree.body);
+  };
+  if (std::ranges::any_of(modules_, may_tell)) {
+    for (eval::SourceModule* module : modules_)
+      found.push_back(host::survey(program_, callees_.settings, *module));
+  }
   program_.warnings.clear();
   return sightings_.emplace(std::move(found));
 }

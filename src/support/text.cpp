@@ -29,6 +29,9 @@ std::string did_you_mean(std::string_view name, const std::vector<std::string>& 
   size_t best_distance = std::min<size_t>(name.size() / 2, 2 + name.size() / 8) + 1;
   std::string_view best;
   for (const std::string& candidate : candidates) {
+    if (std::max(name.size(), candidate.size()) - std::min(name.size(), candidate.size()) >=
+        best_distance)
+      continue;
     const size_t distance = edit_distance(name, candidate);
     if (distance > 0 && distance < best_distance) {
       best_distance = distance;

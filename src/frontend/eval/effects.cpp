@@ -5,6 +5,7 @@
 
 #include "frontend/eval/builtin.hpp"
 #include "frontend/eval/changes.hpp"
+#include "frontend/eval/classes.hpp"
 #include "frontend/eval/function.hpp"
 #include "frontend/eval/program.hpp"
 
@@ -54,6 +55,19 @@ void add_aliased(const Definition& definition, Names& changed) {
       });
     });
   }
+}
+
+/// Whether a function does more with a name than call it or annotate with it. That is all that most
+/// do with a class, and following their calls would take long in a large package.
+bool puts_at_risk(const Definition& definition, const std::string& name) {
+  int mentions = 0;
+  int calls = 0;
+  syntax::walk_nested_expressions(definition.body, [&](const Expr& expr) {
+    mentions += expr.definition || (expr.kind == Expr::Kind::Name && expr.text == name) ? 1 : 0;
+    const bool calls_it = expr.kind == Expr::Kind::Call && expr[0].kind == Expr::Kind::Name;
+    calls += calls_it && expr[0].text == name ? 1 : 0;
+  });
+  return mentions > calls;
 }
 
 class Effects {
@@ -134,18 +148,21 @@ class Effects {
 
   /// For an object whose class is not known: whether any method so called in the file does.
   bool changes_self(const std::shared_ptr<Scope>& scope, const std::string& method) {
-    bool changes = false;
-    syntax::walk_nested(scope->module.tree.body, [&](const Stmt& stmt) {
-      if (stmt.kind != Stmt::Kind::Function || stmt.definition->name != method) return;
-      const auto& parameters = stmt.definition->parameters;
-      changes = changes || (!parameters.empty() &&
-                            changed_in(scope, *stmt.definition).contains(parameters[0].name));
+    const auto [functions, is_new] = functions_.try_emplace(&scope->module);
+    if (is_new) {
+      syntax::walk_nested(scope->module.tree.body, [&all = functions->second](const Stmt& stmt) {
+        if (stmt.kind == Stmt::Kind::Function && !stmt.definition->parameters.empty())
+          all[stmt.definition->name].push_back(stmt.definition.get());
+      });
+    }
+    return std::ranges::any_of(functions->second[method], [&](const Definition* function) {
+      return changed_in(scope, *function).contains(function->parameters[0].name);
     });
-    return changes;
   }
 
   Evaluator& ev_;
   std::map<const Definition*, Names> summaries_;
+  std::map<const SourceModule*, std::map<std::string, std::vector<const Definition*>>> functions_;
 };
 
 }  // namespace
@@ -186,6 +203,7 @@ bool hands_to_unknown_function(Evaluator& ev, const std::shared_ptr<Scope>& scop
 bool function_may_change(Evaluator& ev, const std::shared_ptr<Scope>& scope,
                          const Definition& definition, const std::string& name,
                          const Object& value) {
+  if (value.as<Class>() != nullptr && !puts_at_risk(definition, name)) return false;
   Effects effects(ev);
   effects.known[name] = value;
   return !local_names(definition).contains(name) &&

@@ -91,6 +91,36 @@ bool mentions_launch(const syntax::Block& block) {
   return found;
 }
 
+bool launches_may_tell(const syntax::Block& file) {
+  static const syntax::Names kGeneric = {"Any", "Float", "Int", "Scalar"};
+  bool imports_warp = false;
+  bool tells = false;
+  const auto tells_by_name = [&](const Expr& expr) {
+    if (expr.kind == Expr::Kind::String) return;
+    tells = tells || expr.text.find("tile") != std::string::npos || expr.text == "block_dim" ||
+            expr.text == "overload" || expr.text == "Kernel" ||
+            (expr.kind == Expr::Kind::Attribute && expr.text == "kernel");
+  };
+  syntax::walk_nested_expressions(file, tells_by_name);
+  syntax::walk_nested(file, [&](const Stmt& stmt) {
+    for (const syntax::ImportedName& imported : stmt.imports) {
+      imports_warp = imports_warp || imported.module == "warp";
+      tells = tells || imported.module.starts_with("cuda");
+    }
+    if (!stmt.definition) return;
+    if (!is_kernel_definition(*stmt.definition)) {
+      for (const Expr& decorator : stmt.definition->decorators) tells_by_name(decorator);
+      return;
+    }
+    tells = tells || std::ranges::none_of(file, [&](const Stmt& top) { return &top == &stmt; });
+    for (const syntax::Parameter& parameter : stmt.definition->parameters) {
+      syntax::walk(parameter.annotation,
+                   [&](const Expr& expr) { tells = tells || kGeneric.contains(expr.text); });
+    }
+  });
+  return tells || !imports_warp;
+}
+
 bool is_kernel_definition(const syntax::Definition& definition) {
   return std::ranges::any_of(definition.decorators, [](const Expr& decorator) {
     return (decorator.kind == Expr::Kind::Call ? decorator[0] : decorator).text == "kernel";

@@ -11,4 +11,8 @@ bool mentions_launch(const syntax::Block& block);
 /// Whether a definition is marked as a kernel.
 bool is_kernel_definition(const syntax::Definition& definition);
 
+/// False for a file of plain Warp kernels, whose annotations say all that a launch could. Following
+/// its host code, perhaps through a large package, would take long and change nothing.
+bool launches_may_tell(const syntax::Block& file);
+
 }  // namespace tilec::host

@@ -61,7 +61,8 @@ std::vector<eval::Arguments> harness_arguments(const Objects& given) {
   Objects arrays;
   for (const Object& object : given) {
     if (is_array(object)) arrays.push_back(object);
-    if (!holds_array(object)) continue;
+    if (object.entity() == nullptr || std::ranges::none_of(object.entity()->contents(), is_array))
+      continue;
     if (const auto* dict = object.as<eval::Dict>()) guesses.push_back({{}, dict->named()});
     if (const auto* sequence = object.as<eval::Sequence>()) guesses.push_back({sequence->elements});
   }

@@ -205,7 +205,11 @@ class Kernel : public eval::KernelObject {
                       launch.grid_rank.value_or(4),
                       needs_of(*built.body).lanes ? launch.block_dim : 0};
     }
-    if (built.launch.block_dim != 0) count_trips(*built.body);
+    if (built.launch.block_dim != 0) {
+      count_trips(*built.body);
+    } else {
+      for (ir::Op* unused : ir::find_ops(*built.body, OpKind::LaneId)) unused->erase();
+    }
     return built;
   }
 

@@ -54,3 +54,14 @@ def sorted_rows(x, y):
 
 def product(x, y):
     return torch.softmax(x @ y.T, -1)
+
+
+def picked(x, y):
+    z = x.clone()
+    z[y > 0] = 3
+    return z, x[torch.arange(x.shape[0]), y.argmin(1) - x.shape[1]]
+
+
+def rotated(x, y):
+    z = torch.complex(x, y) * torch.exp(0.5j * y) / (2 + 1j)
+    return z, torch.view_as_real(z.conj() * 1 - x)

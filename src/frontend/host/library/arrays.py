@@ -553,9 +553,9 @@ def from_data(data: Any, dtype: Any, library: str, copies: bool = True) -> Array
 def described(interface: dict[str, Any]) -> Array:
     """An array like the one that has this `__cuda_array_interface__`."""
     runtime.only_in_survey("an array in memory that another library allocated")
-    code = interface["typestr"]
-    family = {"f": "float", "i": "int", "u": "uint"}[code[1]]
-    return empty(interface["shape"], f"{family}{8 * int(code[2:])}", "numpy")
+    names = [f"{family}{bits}" for family in ("int", "uint", "float") for bits in (16, 32, 64)]
+    known_types = {getattr(torch, name).str: name for name in (*names, "int8", "uint8", "bool")}
+    return empty(interface["shape"], known_types[interface["typestr"]], "numpy")
 
 
 def parameter(
