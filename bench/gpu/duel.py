@@ -164,7 +164,7 @@ class Duel:
         trial["cuTile"] = self.microseconds(theirs, restore)
         restore()
         ours()
-        trial["distance"] = max(map(distance, outputs, expected), default=0)
+        trial["distance"] = max(map(distance, outputs, expected))
         if trial["distance"] < TOLERANCE:
             trial["tilec"] = self.microseconds(ours, restore)
         restore()

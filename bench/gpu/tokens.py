@@ -5,8 +5,9 @@ from functools import partial
 
 import torch
 from duel import Duel
-from kernels import decoding, products
+from kernels import decoding
 from production import lengths, normal
+from tilegym.ops.cutile.matmul import _matmul_kernel
 
 
 def linear(duel: Duel, rows: int, columns: int, transposed: bool) -> None:
@@ -47,12 +48,7 @@ def paged(duel: Duel, rows: int, page: int) -> None:
 def tfloat32(duel: Duel) -> None:
     a, b, c = (normal(4096, 4096, dtype=torch.float32) for _ in range(3))
     tiles = [(128, 128), (128, 256), (256, 128)]
-    duel.race(
-        [
-            (products.matmul, (4096 // m, 4096 // n), (a, b, c, m, n, 32, False, True))
-            for m, n in tiles
-        ]
-    )
+    duel.race([(_matmul_kernel, (4096 // m * 4096 // n,), (a, b, c, m, n, 32)) for m, n in tiles])
     torch.backends.cuda.matmul.allow_tf32 = True
     duel.results[-1].times["cuBLAS"] = duel.microseconds(partial(torch.matmul, a, b, out=c))
 

@@ -9,6 +9,7 @@ from harness import ROOT, run_tilec
 pytestmark = pytest.mark.usefixtures("nvcc")
 PRODUCTS = ROOT / "bench/gpu/kernels/products.py"
 STREAMING = ROOT / "bench/gpu/kernels/streaming.py"
+DECODING = ROOT / "bench/gpu/kernels/decoding.py"
 ATTENTION = ROOT / "samples/attention/attention.py"
 WIDE_STORE = "st.global.v4.b32"
 TMA = "cp.async.bulk.tensor"
@@ -74,6 +75,20 @@ def test_rows_move_16_bytes_at_a_time(tmp_path, signature):
     assert WIDE_STORE in accesses
     assert all(".v4." in access for access in accesses)
     assert_in_registers(frames, "aligned", "general")
+
+
+def test_quantised_weights_go_from_their_stage_to_the_tensor_cores_in_registers(tmp_path):
+    arrays = "bfloat16[:, :], uint8[:, :], *[bfloat16[:, :]] * 2"
+    ptx, frames, _ = compiled(tmp_path, DECODING, f"quantised({arrays}, 4, 64, True, True)", "90a")
+    for instruction in [TMA, "cp.async.mbarrier.arrive", "mma.sync.aligned.m16n8k16"]:
+        assert instruction in ptx["hopper"]
+    assert "bar.sync 1" not in ptx["hopper"]
+    assert_in_registers(frames, "hopper")
+
+
+def test_a_lone_warpgroup_with_256_columns_compiles(tmp_path):
+    ptx, _, _ = compiled(tmp_path, PRODUCTS, "matmul(*[float16[:, :]] * 3, 64, 256, 32)", "90a")
+    assert "wgmma" in ptx["hopper"]
 
 
 def test_turing_needs_no_later_instruction(tmp_path):

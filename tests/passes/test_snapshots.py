@@ -34,5 +34,5 @@ def test_snapshot(case):
 
 
 def test_every_pass_has_a_snapshot():
-    listed = run_tilec("--emit", "passes", "--target", "cpu").stdout.split()
+    listed = run_tilec("--emit", "passes").stdout.split()
     assert {case.parent.name for case in CASES} >= {name.removesuffix("-again") for name in listed}

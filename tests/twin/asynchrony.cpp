@@ -90,13 +90,12 @@ void arrive(const void* barrier, int expected_bytes) {
   phases.advance();
 }
 
-void await_copies(const void* barrier, bool arrives) {
-  Phases& phases = phases_of(barrier);
-  if (!arrives) ++phases.missing;
-  phases.copies.emplace_back([barrier, copies = std::exchange(queue_of(Unit::Copies).open, {})] {
-    for (const auto& copy : copies) copy();
-    arrive(barrier, 0);
-  });
+void arrive_after_copies(const void* barrier) {
+  phases_of(barrier).copies.emplace_back(
+      [barrier, copies = std::exchange(queue_of(Unit::Copies).open, {})] {
+        for (const auto& copy : copies) copy();
+        arrive(barrier, 0);
+      });
 }
 
 void wait_for_phase(const void* barrier, unsigned parity) {

@@ -41,8 +41,8 @@ void wait(Unit unit, int pending);
 /// Barriers in shared memory. A TMA copy happens only when someone waits for its barrier.
 void init_phases(const void* barrier, int arrivals);
 void arrive(const void* barrier, int expected_bytes);
-/// Makes a phase wait for the thread's uncommitted cp.async, which then may count as its arrival.
-void await_copies(const void* barrier, bool arrives);
+/// Arrives once the thread's uncommitted cp.async have happened.
+void arrive_after_copies(const void* barrier);
 void wait_for_phase(const void* barrier, unsigned parity);
 void start_tma(char* to, const void* barrier, const CUtensorMap& map, int rank, const int* corner);
 

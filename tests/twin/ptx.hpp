@@ -59,6 +59,7 @@ void add_vector(T* to, Bits bits) {
 }
 
 inline float exp2_flushed(float x) { return flush_to_zero(tilec::exp2(x)); }
+inline float tanh_approximate(float x) { return tilec::tanh(x); }
 #define TWIN_FLUSHED(name, sign)                                  \
   inline float name##_flushed(float a, float b) {                 \
     return flush_to_zero(flush_to_zero(a) sign flush_to_zero(b)); \
@@ -132,8 +133,7 @@ void wait_for_copies() {
 inline void barrier_init(uint64_t* barrier, int arrivals) { twin::init_phases(barrier, arrivals); }
 inline void barrier_arrive(uint64_t* barrier) { twin::arrive(barrier, 0); }
 inline void barrier_arrive_expecting(uint64_t* barrier, int bytes) { twin::arrive(barrier, bytes); }
-inline void barrier_arrive_after_copies(uint64_t* barrier) { twin::await_copies(barrier, true); }
-inline void barrier_await_copies(uint64_t* barrier) { twin::await_copies(barrier, false); }
+inline void barrier_arrive_after_copies(uint64_t* barrier) { twin::arrive_after_copies(barrier); }
 inline void barrier_wait(uint64_t* barrier, uint32_t parity) {
   twin::wait_for_phase(barrier, parity);
 }

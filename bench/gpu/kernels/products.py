@@ -24,12 +24,8 @@ def tile_product(A, B, row, column, tm, tn, tk, transposed=False, tf32=False, ba
 
 @ct.kernel
 def matmul(A, B, C, TM: Size, TN: Size, TK: Size, TRANSPOSED: Flag = False, TF32: Flag = False):
-    row, column = ct.bid(0), ct.bid(1)
-    ct.store(
-        C,
-        (row, column),
-        tile_product(A, B, row, column, TM, TN, TK, TRANSPOSED, TF32).astype(C.dtype),
-    )
+    index = (ct.bid(0), ct.bid(1))
+    ct.store(C, index, tile_product(A, B, *index, TM, TN, TK, TRANSPOSED, TF32).astype(C.dtype))
 
 
 @ct.kernel

@@ -16,7 +16,6 @@ passes::PassList pass_list(const ir::GpuVariant& variant, int64_t most_factor_by
       {"accumulate-boxes", accumulate_boxes},
       {"split-blocks", split_blocks},
       {"split-products", [=](ir::Kernel& kernel) { split_products(kernel, most_factor_bytes); }},
-      {"shorten-casts", shorten_casts},
       {"orient-gathers", orient_gathers},
       {"choose-threads", choose_threads},
       {"widen-sub-arrays", widen_sub_arrays},

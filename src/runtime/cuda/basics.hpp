@@ -119,6 +119,7 @@ using ptx::exp2_flushed;
 using ptx::mul_flushed;
 using ptx::shared_memory;
 using ptx::sub_flushed;
+using ptx::tanh_approximate;
 
 }  // namespace tilec::gpu
 

@@ -11,6 +11,12 @@ using ptx::fence_async_proxy;
 using ptx::grow_registers;
 using ptx::shrink_registers;
 
+/// Waits for all of this thread's cp.async.
+TILEC_DEVICE void finish_copies() {
+  ptx::commit_copies();
+  ptx::wait_for_copies<0>();
+}
+
 /// A ring of stages from `Fillers` threads of the producer to `Warps` consumers. Each thread has
 /// its own copy of this object, and counts the stages for itself.
 template <class Tile, int Count, int Warps, int Fillers = 1>
@@ -26,7 +32,7 @@ class Pipeline {
     if (thread_index() != 0) return;
     TILEC_FOR(slot, Count) {
       ptx::barrier_init(full(slot), Fillers);
-      ptx::barrier_init(empty(slot), clustered ? 2 * Warps : Warps);
+      ptx::barrier_init(empty(slot), Fillers > 1 ? 32 * Warps : (clustered ? 2 * Warps : Warps));
     }
     fence_async_proxy();
   }
@@ -68,7 +74,7 @@ class Pipeline {
   /// Publishes that stage once this thread's copies arrive, with what it has `stored` itself.
   TILEC_DEVICE void commit(bool stored) {
     if (stored) {
-      ptx::barrier_await_copies(full(next_));
+      finish_copies();
       ptx::barrier_arrive(full(next_));
     } else {
       ptx::barrier_arrive_after_copies(full(next_));
@@ -92,7 +98,8 @@ class Pipeline {
   TILEC_DEVICE void release() {
     if (next_ - released_ <= Kept) return;
     __syncwarp();
-    if (!clustered_ && lane_index() == 0) ptx::barrier_arrive(empty(released_));
+    // Before cp.async every lane arrives, since racecheck cannot follow one that stands for a warp.
+    if (!clustered_ && (Fillers > 1 || lane_index() == 0)) ptx::barrier_arrive(empty(released_));
     if (clustered_ && lane_index() < 2) ptx::barrier_arrive_in(lane_index(), empty(released_));
     ++released_;
   }
@@ -114,12 +121,6 @@ class Pipeline {
 
 TILEC_DEVICE void start_pipelines(bool clustered = false) {
   clustered ? ptx::sync_cluster() : __syncthreads();
-}
-
-/// Keeps a thread of the producer until its cp.async are done.
-TILEC_DEVICE void finish_copies() {
-  ptx::commit_copies();
-  ptx::wait_for_copies<0>();
 }
 
 /// Waits until no more than `Pending` of this warp's products are running.

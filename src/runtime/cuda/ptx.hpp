@@ -92,6 +92,11 @@ TILEC_DEVICE float exp2_flushed(float x) {
   return x;
 }
 
+TILEC_DEVICE float tanh_approximate(float x) {
+  asm("tanh.approx.f32 %0, %0;" : "+f"(x));
+  return x;
+}
+
 #define TILEC_FLUSHED(name, instruction)                        \
   TILEC_DEVICE float name##_flushed(float a, float b) {         \
     asm(instruction ".ftz.f32 %0, %0, %1;" : "+f"(a) : "f"(b)); \
@@ -209,10 +214,6 @@ TILEC_DEVICE void barrier_arrive_expecting(uint64_t* barrier, int bytes) {
 TILEC_DEVICE void barrier_arrive_after_copies(uint64_t* barrier) {
   asm volatile("cp.async.mbarrier.arrive.noinc.shared::cta.b64 [%0];" ::"r"(address(barrier))
                : "memory");
-}
-/// Makes the phase wait for them too, without counting as an arrival.
-TILEC_DEVICE void barrier_await_copies(uint64_t* barrier) {
-  asm volatile("cp.async.mbarrier.arrive.shared::cta.b64 [%0];" ::"r"(address(barrier)) : "memory");
 }
 /// Returns once the phase of this parity has ended. On a fresh barrier, parity 1 has.
 TILEC_DEVICE void barrier_wait(uint64_t* barrier, uint32_t parity) {

@@ -140,7 +140,7 @@ TILEC_DEVICE void async_load(Stages& pipeline, const Array<T, Rank>& array,
   const auto box = window<Rows::Aligned>(array, offsets, extents);
   box.whole ? start_vectors<kThreads, RowAxis, true>(tile, box, padding)
             : start_vectors<kThreads, RowAxis, false>(tile, box, padding);
-  pipeline.commit(!is_zero_bits(padding));
+  pipeline.commit(!box.whole && !is_zero_bits(padding));
 }
 
 /// Fills a stage with runs of 16 bytes, each from its own place in an array. For a run, `mask` has

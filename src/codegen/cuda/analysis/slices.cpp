@@ -37,7 +37,8 @@ void BackwardSlice::add_conditions(const Op& op) {
 
 void BackwardSlice::add_memory(Value* array) {
   for (const Value* root : analysis::memory_roots(array)) {
-    repeatable_ = repeatable_ && is_parameter(root) && !written_[root->index()];
+    repeatable_ =
+        repeatable_ && is_parameter(root) && !root->type.is_tile() && !written_[root->index()];
     arrays_.insert(root->index());
   }
 }

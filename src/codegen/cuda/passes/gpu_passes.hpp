@@ -22,9 +22,6 @@ void split_blocks(ir::Kernel& kernel);
 /// Turns each MatMul that has a larger factor than this into a loop over parts of its depth.
 void split_products(ir::Kernel& kernel, int64_t most_factor_bytes);
 
-/// Widens 8-bit integers straight to float32, where a 16-bit float on the way holds them exactly.
-void shorten_casts(ir::Kernel& kernel);
-
 /// Transposes each Gather of a matrix whose columns are neighbours in memory, so that its rows are.
 void orient_gathers(ir::Kernel& kernel);
 

@@ -19,9 +19,9 @@ using ir::Op;
 using ir::OpKind;
 using ir::Value;
 
-/// What two warpgroups hold, and the longest side that they multiply well.
+/// What two warpgroups hold, and the rows that they have when each has one band of wgmma.
 constexpr int64_t kMostAccumulators = int64_t{128} * 256;
-constexpr int64_t kLongestChainedSide = 128;
+constexpr int64_t kTwoWarpgroupRows = 128;
 /// The axis of the grid that numbers the parts of a block.
 constexpr int kPartAxis = ir::kMostGridAxes - 1;
 
@@ -176,8 +176,10 @@ std::vector<int> axes_to_halve(const ir::Kernel& kernel, const std::vector<Op*>&
   if (most <= kMostAccumulators) return {};
   const ir::Shape& shape = products.front()->result()->shape();
   if (has_chained_products(kernel))
-    return shape[0] > kLongestChainedSide ? std::vector{0} : std::vector<int>();
-  return shape[0] >= shape[1] ? std::vector{0, 1} : std::vector{1, 0};
+    return shape[0] > kTwoWarpgroupRows ? std::vector{0} : std::vector<int>();
+  std::vector<int> axes = shape[0] >= shape[1] ? std::vector{0, 1} : std::vector{1, 0};
+  std::erase_if(axes, [&](int axis) { return shape[axis] < kTwoWarpgroupRows; });
+  return axes;
 }
 
 }  // namespace

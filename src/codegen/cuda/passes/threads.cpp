@@ -61,6 +61,21 @@ int64_t threads_for_products(const ir::Kernel& kernel, const std::vector<Op*>& p
                              512);
 }
 
+/// The tiles that go from memory to the tensor cores with no stop in registers.
+std::unordered_set<const ir::Value*> loaded_factors(const std::vector<Op*>& products) {
+  std::unordered_set<const ir::Value*> found;
+  for (const Op* op : products) {
+    for (ir::Value* factor : {op->operands[0], op->operands[1]}) {
+      if (!fits_tensor_cores(*op) || ir::byte_size(factor->dtype()) != 2 ||
+          !Source::of(factor).is_loaded())
+        continue;
+      for (found.insert(factor); is_view(*factor->op); found.insert(factor))
+        factor = factor->op->operands[0];
+    }
+  }
+  return found;
+}
+
 }  // namespace
 
 void choose_threads(ir::Kernel& kernel) {
@@ -69,13 +84,17 @@ void choose_threads(ir::Kernel& kernel) {
     throw CompileError(ErrorKind::Limit, kernel.location,
                        cat("a block has at most ", kMostThreads, " lanes on CUDA, not ", lanes));
   }
+  const std::vector<Op*> products = ir::find_ops(*kernel.body, OpKind::MatMul);
+  const auto unheld =
+      loaded_factors(kernel.gpu->tier == ir::Tier::Hopper ? products : std::vector<Op*>());
   int64_t largest = 1;
   int widest_loaded = 0;
   bool together = lanes == 0;
   bool uses_lanes = false;
   ir::walk(*kernel.body, [&](const Op& op) {
     for (const auto& result : op.results) {
-      if (result->type.is_tile()) largest = std::max(largest, padded_count(result->shape()));
+      if (result->type.is_tile() && !unheld.contains(result.get()))
+        largest = std::max(largest, padded_count(result->shape()));
     }
     if (op.kind == OpKind::Load)
       widest_loaded = std::max(widest_loaded, ir::byte_size(op.result()->dtype()));
@@ -85,7 +104,6 @@ void choose_threads(ir::Kernel& kernel) {
                (!op.is(ir::Control) && analysis::is_collective(op));
   });
   kernel.gpu->lanes_are_independent = !together;
-  const std::vector<Op*> products = ir::find_ops(*kernel.body, OpKind::MatMul);
   int64_t wanted =
       lanes > 0 ? largest / 64 : threads_for_tiles(largest, widest_loaded > 0 ? widest_loaded : 4);
   if (!products.empty())

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "codegen/common/spelling.hpp"
+#include "codegen/cuda/architectures.hpp"
 #include "codegen/cuda/print/printer.hpp"
 #include "codegen/host/entry.hpp"
 
@@ -34,10 +35,21 @@ class KernelWriter {
 
   std::string argument(int parameter) const { return "arguments." + entry_.member(parameter); }
 
+  /// The condition under which nvcc compiles a variant: where it can run, and may be needed.
+  std::string guard_of(const Variant& variant) const {
+    if (variant.is_compact) {
+      const int64_t wanted = variants_.end()[-2].needs.shared_bytes;
+      return wanted <= architecture("80").least_shared_bytes ? "TILEC_ARCH < 800" : "!TILEC_HOPPER";
+    }
+    const ir::Tier tier = variant.kernel.gpu->tier;
+    return tier == ir::Tier::Hopper ? "TILEC_HOPPER"
+                                    : (tier == ir::Tier::Pipelined ? "TILEC_AMPERE" : "");
+  }
+
   void write_variant(const Variant& variant) {
     const ir::GpuVariant& gpu = *variant.kernel.gpu;
     const bool needs_hopper = gpu.tier == ir::Tier::Hopper;
-    const bool guarded = gpu.tier >= ir::Tier::Pipelined;
+    const std::string guard = guard_of(variant);
     Printer printer(out_, variant.kernel, failures_);
     std::vector<std::string> types = {"gpu::Context", entry_.arguments_type()};
     std::string parameters = cat("const gpu::Context context, const ", types[1], " arguments");
@@ -47,7 +59,7 @@ class KernelWriter {
                         printer.text(load->operands[0]), "_map");
     }
     out_.line();
-    if (guarded) out_.line(needs_hopper ? "#if TILEC_HOPPER" : "#if TILEC_AMPERE");
+    if (!guard.empty()) out_.line("#if ", guard);
     printer.print_functions(variant.kernel, function_name(variant), "__device__ ");
     out_.line(
         "__global__ void __launch_bounds__(", variant.needs.threads,
@@ -58,7 +70,7 @@ class KernelWriter {
     for (int i = 0; i < std::ssize(kernel_.parameters); ++i) printer.unpack(i, argument(i));
     printer.print(*variant.kernel.body);
     out_.close();
-    if (!guarded) return;
+    if (guard.empty()) return;
     out_.line("#else");
     out_.line("__global__ void __launch_bounds__(1) ", function_name(variant), '(', join(types),
               ") {}");

@@ -43,6 +43,8 @@ std::string arithmetic_text(const Op& op, const std::vector<std::string>& operan
   if ((op.kind == OpKind::Add || op.kind == OpKind::Sub || op.kind == OpKind::Mul) && flushes &&
       op.attributes.rounding == ir::Rounding::Nearest)
     return cat("gpu::", op.kind, "_flushed(", join(operands), ')');
+  if (op.kind == OpKind::Tanh && approximates)
+    return cat("gpu::tanh_approximate(", operands[0], ')');
   if (op.kind == OpKind::Div && flushes && approximates)
     return cat("gpu::divide_flushed(", join(operands), ')');
   return elementwise_text(op, operands);
