@@ -34,6 +34,7 @@ def step(draw, n, k):
         "ct.permute(w, (1, 0))",
         "ct.where(w > 0, w + 1, w - 2)",
         f"w + ct.arange({k}, dtype=ct.int32)[None, :] % 3",
+        f"w + ct.arange({n}, dtype=ct.int32)[:, None] - ct.arange({k}, dtype=ct.int32)[None, :]",
         f"(w.reshape(({n}, {k // group}, {group})) * (ct.arange({k // group}, dtype=ct.int32) % 3)"
         f"[None, :, None]).reshape(({n}, {k}))",
         f"ct.permute(w.reshape(({n}, {k // group}, {group})), (0, 2, 1)).reshape(({n}, {k}))",

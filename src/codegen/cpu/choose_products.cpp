@@ -72,8 +72,8 @@ class Chooser {
     }
     const bool of_bfloat16 =
         a->dtype() == DType::BF16 && b->dtype() == DType::BF16 && sum_ == DType::F32;
-    if ((of_bfloat16 || are_bytes(a, b)) && m % kDotSide == 0 && n % kDotSide == 0)
-      if (k % kDotSide == 0) return build_.value(OpKind::NarrowMma, {a, b, c}, c->type);
+    if ((of_bfloat16 || are_bytes(a, b)) && (m | n | k) % kDotSide == 0)
+      return build_.value(OpKind::NarrowMma, {a, b, c}, c->type);
     const Factors wide = {widened(a), widened(b)};
     return build_.matmul(wide.a, wide.b, c);
   }

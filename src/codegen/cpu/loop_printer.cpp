@@ -189,7 +189,8 @@ Term LoopPrinter::compute(const Op& op, const Index& index) {
   Term count = {index.at[0], index.across == 0};  // of an Iota
   if (count.is_vector)
     count.text = cat(group.name, ".index(", count.text == "0" ? "" : count.text, ')');
-  if (op.result()->dtype() != ir::DType::I32)
+  const bool counts_wide = current->kind == OpKind::FusedMma && !count.is_vector;
+  if (counts_wide || op.result()->dtype() != ir::DType::I32)
     count.text = cat("tilec::cast<", type_text(op.result()->dtype()), ">(", count.text, ')');
   return count;
 }

@@ -11,8 +11,8 @@ namespace tilec::codegen::cpu {
 struct Index {
   std::vector<std::string> at;
   int across = -1;
-  const Index* reshaped =
-      nullptr;  ///< the same element before any reshape, in a tile of this shape
+  /// The same element before any reshape, and the shape that it had there.
+  const Index* reshaped = nullptr;
   const ir::Shape* reshaped_shape = nullptr;
 };
 
