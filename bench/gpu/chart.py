@@ -7,13 +7,14 @@ from pathlib import Path
 DOCS = Path(__file__).resolve().parents[2] / "docs"
 LEFT, UNIT, ROW = 430, 200, 18  # pixels: the labels, a ratio of 1, a bar
 LONGEST = 2  # the ratio at which a bar is cut off
+WIDTH = LEFT + LONGEST * UNIT + 110
 
 
 def draw(section: str, file: str) -> None:
     rows = re.findall(r"^\| (.+?) \| [\d.]+ \| (\w+) \| ([\d.]+) \|", section, re.MULTILINE)
     height = ROW * (len(rows) + 1)
     lines = [
-        f'<svg xmlns="http://www.w3.org/2000/svg" width="{LEFT + LONGEST * UNIT + 110}" height="{height}"'
+        f'<svg xmlns="http://www.w3.org/2000/svg" width="{WIDTH}" height="{height}"'
         ' font-family="sans-serif" font-size="12">',
         '<rect width="100%" height="100%" fill="white"/>',
     ]

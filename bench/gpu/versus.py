@@ -77,9 +77,8 @@ def report(results: dict[str, list[dict[str, Any]]]) -> None:
             speeds = ", ".join(f"{time / own:.2f} of {side}" for side, time in times.items())
             print(f"{case:24} {kernel['kernel'][:44]:44} {own:8.1f} us  {speeds}")
     if ratios:
-        print(
-            f"tilegym: {len(ratios)} kernels, geometric mean {statistics.geometric_mean(ratios):.2f}"
-        )
+        mean = statistics.geometric_mean(ratios)
+        print(f"tilegym: {len(ratios)} kernels, geometric mean {mean:.2f}")
 
 
 def main() -> None:
