@@ -1,6 +1,6 @@
 # Each sample is also a project of its own, to build against an installed tilec.
 add_compile_options(-Wall -Wextra $<$<BOOL:${TILEC_WERROR}>:-Werror>)
-foreach(sample IN ITEMS vector_add softmax matmul attention particles cholesky fft_filter mlp)
+foreach(sample IN ITEMS vector_add softmax matmul attention particles raycast cholesky fft_filter mlp)
   add_subdirectory(${sample})
   add_test(NAME sample.${sample} COMMAND ${sample}_demo)
 endforeach()

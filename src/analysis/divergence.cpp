@@ -74,6 +74,7 @@ bool Divergence::visit(const ir::Region& region, bool in_loop) {
     } else if (!collective) {
       const bool is_source =
           op->kind == OpKind::LaneId || op->kind == OpKind::ThreadId ||
+          op->kind == OpKind::Native ||
           (op->attributes.per_lane && (op->kind == OpKind::Alloc || op->kind == OpKind::Atomic));
       for (const auto& result : op->results) {
         if (is_source) mark(result.get());

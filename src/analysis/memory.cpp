@@ -24,6 +24,7 @@ ir::Values memory_roots(ir::Value* array) {
   ir::Values roots;
   for (size_t next = 0; next < seen.size(); ++next) {
     ir::Value* value = seen[next];
+    if (value->made_by(ir::OpKind::ArrayAt) != nullptr) continue;
     ir::Values sources = ir::incoming_values(value);
     if (sources.empty() && value->op != nullptr && !value->op->operands.empty())
       sources = {value->op->operands[0]};
@@ -40,7 +41,16 @@ bool may_alias(const ir::Kernel& kernel, ir::Value* a, ir::Value* b) {
     return share_memory(kernel, x, y);
   };
   const ir::Values first = memory_roots(a);
-  return std::ranges::find_first_of(first, memory_roots(b), overlap) != first.end();
+  const ir::Values second = memory_roots(b);
+  return (kernel.arrays_may_alias && (first.empty() || second.empty())) ||
+         std::ranges::find_first_of(first, second, overlap) != first.end();
+}
+
+ir::Values exposed_arrays(const ir::Op& op) {
+  if (op.kind != ir::OpKind::Native && op.kind != ir::OpKind::AddressOf) return {};
+  ir::Values arrays = op.operands;
+  std::erase_if(arrays, [](const ir::Value* operand) { return !operand->type.is_array(); });
+  return arrays;
 }
 
 std::vector<bool> written_parameters(const ir::Kernel& kernel) {
@@ -54,11 +64,15 @@ std::vector<bool> written_parameters(const ir::Kernel& kernel) {
 }
 
 std::vector<Effect> effects_of(const ir::Op& op, bool result_is_used) {
-  if (!ir::Access::matches(op)) return {};
+  std::vector<Effect> effects;
+  for (ir::Value* array : exposed_arrays(op)) {
+    for (const ir::Value* root : memory_roots(array))
+      effects.push_back({Effect::Kind::Write, root});
+  }
+  if (!ir::Access::matches(op)) return effects;
   const bool adds = op.kind == ir::OpKind::Atomic && op.attributes.atomic == ir::AtomicKind::Add;
   Effect::Kind kind = op.is(ir::Writes) ? Effect::Kind::Write : Effect::Kind::Read;
   if (op.attributes.accumulates || (adds && !result_is_used)) kind = Effect::Kind::Accumulate;
-  std::vector<Effect> effects;
   for (const ir::Value* root : memory_roots(ir::Access(op).array()))
     effects.push_back({kind, root});
   return effects;

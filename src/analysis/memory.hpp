@@ -6,11 +6,14 @@
 
 namespace tilec::analysis {
 
-/// The parameters and Allocs whose memory an array may be a view of.
+/// The parameters and Allocs whose memory an array may be a view of. One at an address has none.
 ir::Values memory_roots(ir::Value* array);
 
 /// Whether two arrays may share memory.
 bool may_alias(const ir::Kernel& kernel, ir::Value* a, ir::Value* b);
+
+/// The arrays that an operation hands to code whose accesses the compiler cannot see.
+ir::Values exposed_arrays(const ir::Op& op);
 
 /// For each parameter, whether the kernel may write through it.
 std::vector<bool> written_parameters(const ir::Kernel& kernel);
@@ -25,8 +28,8 @@ struct Effect {
   auto operator<=>(const Effect&) const = default;
 };
 
-/// The effects of an access, and none for any other operation. An atomic addition only accumulates
-/// if nothing uses its result.
+/// The effects of an access, or of exposing an array, which counts as a write. An atomic addition
+/// only accumulates if nothing uses its result.
 std::vector<Effect> effects_of(const ir::Op& op, bool result_is_used = true);
 
 /// Whether the order of two effects may matter. On CUDA, that counts roots which have been given

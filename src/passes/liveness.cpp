@@ -69,6 +69,9 @@ void Liveness::mark(Op& op) {
   if (op.kind == OpKind::For) return mark({op.operands[0], op.operands[1], op.operands[2]});
   if (op.kind == OpKind::While) return mark(op.region().yields);
   mark(op.operands);
+  for (Value* array : analysis::exposed_arrays(op)) {
+    for (const Value* buffer : analysis::memory_roots(array)) mark_read(buffer);
+  }
   if (op.kind == OpKind::If) return;
   for (const auto& region : op.regions) mark(region->yields);
 }

@@ -12,11 +12,8 @@ REFUSED = [
     ("x[0] = wp.cross(1.0, 2.0)", "`cross` cannot be called with (float32, float32)"),
     ("x[0] = wp.lenght(x)", "did you mean `length`?"),
     ("x[0] = wp.static(x[0])", "compile time"),
-    (
-        "q = wp.mesh_query_point(wp.uint64(0), wp.vec3(), 1.0)",
-        "`wp.mesh_query_point`: Warp's meshes",
-    ),
-    ("v = wp.volume_sample_f(wp.uint64(0), wp.vec3(), 0)", "are not supported"),
+    ("v = wp.texture_sample(x, 0.5)", "`wp.texture_sample`: textures are not supported"),
+    ("v = wp.volume_lookup(wp.uint64(0), 0, 0, 0, wp.mat33)", "a volume cannot hold mat33f"),
     ("t = wp.tile_load(x, 4) + wp.tile_load(x, 8)", "the shapes of tile[float32, 4] and"),
     ("t = wp.tile_load(x, x.shape[0])", "must be an integer constant"),
     ("wp.tile_store(x, wp.tile_zeros(4, int))", "cannot store tile[int32, 4] in array[float32]"),

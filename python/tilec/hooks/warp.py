@@ -82,12 +82,24 @@ def tensor_for(parameter: dict[str, Any], array: Any, device: Any) -> Tensor:
     return tensor
 
 
+def _with_indices(packed: Any) -> bytes:
+    """An `indexedarray_t` as its data, and then an array of indices for each axis."""
+    array_t = internal("types").array_t
+    lists = [
+        array_t(data=packed.indices[axis], ndim=1, shape=(packed.shape[axis],), strides=(4,))
+        if packed.indices[axis]
+        else array_t()
+        for axis in range(packed.data.ndim)
+    ]
+    return b"".join(map(bytes, [packed.data, *lists]))
+
+
 def argument_for(parameter: dict[str, Any], packed: Any, device: Any) -> Any:
     """What an entry point takes for an argument in Warp's C form."""
     if parameter["kind"] == "array":
         return tensor_for(parameter, packed, device)
     if parameter["kind"] == "record":
-        return bytes(packed)
+        return _with_indices(packed) if type(packed).__name__ == "indexedarray_t" else bytes(packed)
     if parameter["dtype"] == "float16":
         return struct.unpack("e", bytes(packed))[0]
     if parameter["dtype"] == "bfloat16":

@@ -21,8 +21,9 @@ def capturing() -> Any:
     """The graph that is being captured on the CPU, if any."""
     runtime = internal("context").runtime
     graph = getattr(runtime, "_apic_graph", None)
-    is_recording = graph is not None and runtime.core.wp_apic_get_recording_state()
-    return graph if is_recording and graph.device.is_cpu else None
+    if graph is None or not graph.device.is_cpu:
+        return None
+    return graph if runtime.core.wp_apic_get_recording_state() else None
 
 
 def _held(values: Iterable[Any]) -> Iterator[Any]:

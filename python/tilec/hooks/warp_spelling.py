@@ -3,11 +3,12 @@
 import ast
 import ctypes
 import enum
+import functools
 import hashlib
 import os
 import sys
 import typing
-from types import FunctionType, ModuleType
+from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
 from tilec import cache
@@ -24,12 +25,37 @@ def internal(name: str) -> Any:
     return sys.modules.get(f"warp._src.{name}") or sys.modules[f"warp.{name}"]
 
 
+def _statics(owner: Any) -> dict[str, Any]:
+    """What the calls in `wp.static` gave. Warp keeps one value for each text, which holds for all
+    its places if it is a function."""
+    source, found = "".join(owner.adj.source.split()), {}
+    for code, value in getattr(owner.adj, "resolved_static_expressions", {}).items():
+        text = "".join(code.split())
+        is_sure = isinstance(value, sys.modules["warp"].Function) or source.count(f"({text})") == 1
+        found |= {text: value} if "(" in text and is_sure else {}
+    return found
+
+
 def source_function(owner: Any) -> FunctionType:
-    """The function of a kernel or a `wp.func`. One that was made from a string, as those of
-    `wp.map` and of arithmetic on arrays are, gets a file in the cache."""
+    """The function of a kernel or a `wp.func`, which also captures `_statics` if it has any."""
     function: FunctionType = owner.func
-    if function.__code__.co_filename != "<string>":
-        return function
+    copy = FunctionType(
+        _code(owner), function.__globals__, None, function.__defaults__, function.__closure__
+    )
+    statics = _statics(owner)
+    copy.__kwdefaults__ = (function.__kwdefaults__ or {}) | (
+        {"_statics": statics} if statics else {}
+    )
+    copy.__qualname__ = function.__qualname__
+    return copy
+
+
+def _code(owner: Any) -> CodeType:
+    """A function that was made from a string, as those of `wp.map` and of arithmetic on arrays
+    are, gets a file in the cache."""
+    code: CodeType = owner.func.__code__
+    if code.co_filename != "<string>":
+        return code
     text = owner.adj.source
     path = cache.folder() / f"source_{hashlib.sha256(text.encode()).hexdigest()[:24]}.py"
     if not path.exists():
@@ -38,10 +64,7 @@ def source_function(owner: Any) -> FunctionType:
         draft.write_text(text, encoding="utf-8")
         draft.replace(path)
     line = ast.parse(text).body[0].lineno
-    code = function.__code__.replace(co_filename=str(path), co_firstlineno=line)
-    return FunctionType(
-        code, function.__globals__, None, function.__defaults__, function.__closure__
-    )
+    return code.replace(co_filename=str(path), co_firstlineno=line)
 
 
 def _packed_type(cls: Any) -> str:
@@ -75,6 +98,25 @@ def type_text(kind: Any) -> str:
     return _ANY
 
 
+@functools.cache
+def _function_fields() -> set[str]:
+    """The names that every `wp.func` has, or that are taken in a signature."""
+    plain = sys.modules["warp"].norm_l2
+    return {*vars(plain), "f", "types", "returns", "earlier", "grad", "replay"}
+
+
+def _is_plain_int_enum(cls: Any) -> bool:
+    is_int_enum = isinstance(cls, enum.EnumMeta) and issubclass(cls, int)
+    kinds = (FunctionType, property, classmethod, staticmethod)
+    own = [vars(base) for base in cls.__mro__ if base.__module__ != "enum"] if is_int_enum else []
+    return is_int_enum and not any(
+        isinstance(member, kinds)
+        for names in own
+        for name, member in names.items()
+        if name[0] != "_"
+    )
+
+
 class WarpSpeller:
     """Spells a kernel, with everything that it captures."""
 
@@ -88,6 +130,8 @@ class WarpSpeller:
         arguments = [self.speller.function(source_function(func)), f"types=[{types}]"]
         if "return" in func.adj.arg_types:
             arguments.append(f"returns={type_text(func.adj.arg_types['return'])}")
+        used = (vars(func).keys() & self.speller._attribute_names) - _function_fields()
+        arguments += self.speller.keywords({name: vars(func)[name] for name in sorted(used)})
         if earlier is not None:
             arguments.append(f"earlier={earlier}")
         if not any(func is other for other in self._open):
@@ -96,13 +140,15 @@ class WarpSpeller:
                 if attached := getattr(func, f"custom_{name}_func"):
                     arguments.append(f"{name}={self._overload(attached)}")
             self._open.pop()
-        return f"{WARP}.func({', '.join(arguments)})"
+        spelt = f"{WARP}.func({', '.join(arguments)})"
+        if func.native_snippet is None:
+            return spelt
+        snippets = (func.native_snippet, func.adj_native_snippet, func.replay_snippet)
+        return f"{WARP}.func_native{snippets!r}({spelt})"
 
     def _function(self, func: Any) -> str:
         if func.func is None or func.func.__module__ == "warp._src.math":
             return f"{WARP}.{func.key}"
-        if func.native_snippet is not None:
-            return f"{WARP}.func_native"
         if id(func) not in self._overloads:  # else this is a call from one overload to the others
             self._overloads[id(func)] = None
             try:
@@ -139,6 +185,13 @@ class WarpSpeller:
         warp, types, codegen = sys.modules["warp"], internal("types"), internal("codegen")
         if isinstance(value, warp.Function):
             return self._function(value)
+        if _is_plain_int_enum(value):
+            members = [f"{name}={int(member)}" for name, member in value.__members__.items()]
+            return f"{WARP}.int_enum({', '.join([repr(value.__name__), *members])})"
+        if isinstance(value, enum.Flag) and value.name not in type(value).__members__:
+            return repr(value.value)
+        if hasattr(type(value), "__members__") and not isinstance(value, enum.Enum | type):
+            return repr(int(value))  # of an enum in an extension module
         if isinstance(value, ModuleType):
             if value.__name__ in ("warp.types", "warp._src.types"):
                 return WARP

@@ -79,6 +79,15 @@ std::optional<std::string> BodyPrinter::expression(const Op& op) {
     case OpKind::Field:
       return cat("tilec::field<", type_text(op.result()->dtype()), ">(", operands(), ", ",
                  op.attributes.offset, ')');
+    case OpKind::AddressOf: return cat("reinterpret_cast<uint64_t>(", operands(), ".data)");
+    case OpKind::ArrayAt: {
+      const std::vector<std::string> all = texts(op.operands);
+      const auto strides = all.end() - op.result()->rank();
+      return cat(type_text(op.result()->type), "{reinterpret_cast<",
+                 type_text(op.result()->dtype()), "*>(", all[0], "), {",
+                 join(std::vector(all.begin() + 1, strides)), "}, {",
+                 join(std::vector(strides, all.end())), "}}");
+    }
     case OpKind::RawMemory:
     case OpKind::ListItem: return cat("tilec::", op.kind, '(', operands(), ')');
     default:
@@ -96,6 +105,7 @@ void BodyPrinter::print(Op& op) {
   if (op.kind == OpKind::If) return print_branch(op);
   if (ir::Loop::matches(op)) return print_loop(op);
   if (op.kind == OpKind::Call) return print_call(op);
+  if (op.kind == OpKind::Native) return print_native(op);
   const auto written = expression(op);
   if (!written) internal_error(cat("this target cannot print `", op.kind, '`'));
   const Value* result = op.result();
@@ -161,6 +171,33 @@ void BodyPrinter::print_branch(const Op& op) {
     assign_all(op.result_values(), arm->yields);
   }
   out.close();
+}
+
+void BodyPrinter::print_native(const Op& op) {
+  for (const auto& result : op.results) bind(result.get(), declare(result.get(), nullptr));
+  const std::string& code = op.attributes.text;
+  std::string filled;
+  for (size_t i = 0; i < code.size(); ++i) {
+    if (code[i] != '$' || code[++i] == '$') {
+      filled += code[i];
+      continue;
+    }
+    const bool is_result = code[i] == 'r';
+    size_t digits = 0;
+    const size_t index = std::stoul(code.substr(i += is_result ? 1 : 0), &digits);
+    filled += text(is_result ? op.results.at(index).get() : op.operands.at(index));
+    i += digits - 1;
+  }
+  out.line('{');
+  out.lines(filled);
+  out.line('}');
+}
+
+std::string native_include(const std::vector<std::string>& kernels) {
+  const auto is_native = [](const std::string& code) {
+    return code.find("wp::") != std::string::npos;
+  };
+  return std::ranges::any_of(kernels, is_native) ? "#include \"tilec_runtime/warp.hpp\"\n" : "";
 }
 
 void BodyPrinter::open_for(const ir::Loop& loop) {

@@ -71,6 +71,7 @@ class BodyPrinter {
   void print_branch(const ir::Op& op);
   void print_loop(ir::Op& op);
   void print_call(const ir::Op& op);
+  void print_native(const ir::Op& op);
   void assign_all(const ir::Values& variables, const ir::Values& values);
 
   std::unordered_map<const ir::Value*, std::string> texts_;
@@ -78,5 +79,8 @@ class BodyPrinter {
   std::unordered_map<std::string, std::string> functions_;  ///< the qualified name of each
   std::string last_mention_;
 };
+
+/// The line that includes Warp's C++ names, if the text of any kernel uses them.
+std::string native_include(const std::vector<std::string>& kernels);
 
 }  // namespace tilec::codegen

@@ -62,7 +62,8 @@ KernelCode compile(const Library& library, const ir::Kernel& kernel) {
 
 std::string source_file(const Library& library, const std::vector<std::string>& kernels) {
   return cat("// ", banner(library, "The CPU kernels"), "\n#include \"", library.name,
-             ".h\"\n#include \"tilec_runtime/cpu/kernel.hpp\"\n\n", join(kernels, "\n"));
+             ".h\"\n#include \"tilec_runtime/cpu/kernel.hpp\"\n", native_include(kernels), '\n',
+             join(kernels, "\n"));
 }
 
 }  // namespace tilec::codegen::cpu

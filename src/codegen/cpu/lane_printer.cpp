@@ -259,6 +259,15 @@ void LanePrinter::print(Op& op) {
   if (ir::Access::matches(op)) return print_access(op);
   if (op.kind == OpKind::Assert) return print_assertion(op, term(op.operands[0]));
   if (op.kind == OpKind::Print) return print_printf(op);
+  if (op.kind == OpKind::SyncLanes) return;  // the loop over the lanes has ended before it
+  if (op.kind == OpKind::Native && op.attributes.scope == ir::MemoryScope::Block) {
+    throw CompileError(
+        {.kind = ErrorKind::Unsupported,
+         .location = op.location,
+         .message = "the lanes of a block work together in this native snippet, and "
+                    "on the CPU they run one after another",
+         .notes = {"put each barrier in a snippet of its own, or use `--target cuda`"}});
+  }
   if (!divergence_ || !divergence_->diverges(op)) return BodyPrinter::print(op);
   op.kind == OpKind::If ? print_divergent_branch(op) : print_divergent_loop(op);
 }

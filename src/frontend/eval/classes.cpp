@@ -158,7 +158,12 @@ Object make_class(Evaluator& ev, const std::shared_ptr<const syntax::Definition>
   type->members = members;
   for (const Object& base : bases) {
     auto* parent = base.as<Class>();
-    if (parent == nullptr) continue;
+    if (parent == nullptr) {
+      // A dialect's type says itself what deriving from it gives.
+      const auto derive = base.entity() ? base.entity()->attribute(ev, "_derive_") : std::nullopt;
+      if (derive) return ev.call(*derive, {{}, {members.begin(), members.end()}});
+      continue;
+    }
     if (parent->find("__init_subclass__") != nullptr)
       ev.fail("`__init_subclass__` is not supported", ErrorKind::Unsupported);
     type->bases.push_back(std::static_pointer_cast<Class>(parent->shared_from_this()));

@@ -27,4 +27,11 @@ class Leftover : public Unknown {
   std::optional<Object> model;  ///< what the body assigned last
 };
 
+/// Marks an entity that stands for "no array yet". Where paths meet, it takes the other's form.
+class Blank {
+ public:
+  virtual ~Blank() = default;
+  virtual bool can_become(const Entity& model) const = 0;
+};
+
 }  // namespace tilec::eval

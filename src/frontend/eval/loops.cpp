@@ -377,6 +377,24 @@ bool Evaluator::run_trip(const syntax::Block& body) {
 
 void Evaluator::execute_for(const Stmt& stmt) {
   const Object iterable = evaluate(stmt.exprs[0]);
+  if (const auto advance = in_kernel() && iterable.entity() != nullptr
+                               ? iterable.entity()->attribute(*this, "_advance_")
+                               : std::nullopt) {
+    // An iterator that lives at run time: `while advance(iterator, target): ...`
+    const auto held = [&](const char* role, const Object& value) {
+      const std::string name = cat(role, ' ', stmt.span.line());  // no program can have this name
+      variables()[name] = value;
+      return syntax::Expr{syntax::Expr::Kind::Name, stmt.exprs[0].span, name};
+    };
+    assign(stmt.exprs[1], 0);
+    const syntax::Expr test{syntax::Expr::Kind::Call,
+                            stmt.exprs[0].span,
+                            "",
+                            {held("advance", *advance), held("iterator", iterable), stmt.exprs[1]}};
+    execute_while({Stmt::Kind::While, stmt.span, {test}, stmt.blocks});
+    for (const syntax::Expr& name : {test[0], test[1]}) variables().erase(name.text);
+    return;
+  }
   const auto plan = [&]() -> std::variant<Bounds, Objects> {
     const Swap place(frame_->location.span, span_for(stmt.exprs[0].span));
     return in_kernel() ? dialect_->iteration(*this, stmt, iterable) : items(iterable);

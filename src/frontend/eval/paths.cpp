@@ -91,6 +91,18 @@ Object Junction::join_data(const std::string& name, const Candidates& candidates
 }
 
 Object Junction::join_objects(const std::string& name, const Candidates& candidates) {
+  for (size_t i = 0; i < candidates.size(); ++i) {
+    const auto* blank = candidates[i] ? candidates[i]->as<Blank>() : nullptr;
+    const auto model = std::ranges::find_if(candidates, [&](const std::optional<Object>& other) {
+      return blank != nullptr && other && other->entity() && blank->can_become(*other->entity());
+    });
+    if (model == candidates.end()) continue;
+    Candidates filled = candidates;
+    filled[i] = map_data(**model, [&](const Object& data) -> Object {
+      return ir::Builder(*paths_[i].region, ev_.here()).placeholder(data.value()->type);
+    });
+    return join_objects(name, filled);
+  }
   Objects present;
   for (const auto& candidate : candidates) {
     if (candidate) present.push_back(*candidate);

@@ -33,6 +33,25 @@ bool may_jump(const Stmt& stmt) {
   return jumps;
 }
 
+constexpr std::string_view kIndex = "index of ";  ///< starts a name that no program can have
+
+/// The target of an augmented assignment, whose indices Python evaluates before the value. Each one
+/// that makes a call is replaced by a name for its result.
+Expr with_indices_evaluated(Evaluator& ev, Expr target) {
+  if (target.kind != Expr::Kind::Attribute && target.kind != Expr::Kind::Subscript) return target;
+  target.children[0] = with_indices_evaluated(ev, target[0]);
+  bool calls = false;
+  if (target.kind == Expr::Kind::Subscript)
+    syntax::walk(target[1],
+                 [&](const Expr& part) { calls = calls || part.kind == Expr::Kind::Call; });
+  if (!calls) return target;
+  const Expr name{Expr::Kind::Name, target[1].span, cat(kIndex, target[1].span.begin)};
+  const Object index = ev.evaluate(target[1]);
+  ev.variables()[name.text] = index;
+  target.children[1] = name;
+  return target;
+}
+
 /// A statement's first line: enough to point at.
 Span headline(const Stmt& stmt) {
   const size_t length = std::min(stmt.span.text().find('\n'), stmt.span.text().size());
@@ -159,7 +178,12 @@ void Evaluator::execute_plainly(const Stmt& stmt) {
     case Kind::Annotate:
       if (stmt.exprs[0].present()) assign(stmt.exprs[1], evaluate(stmt.exprs[0]));
       return;
-    case Kind::Augment: return update(stmt.exprs[1], stmt.op, evaluate(stmt.exprs[0]));
+    case Kind::Augment: {
+      const Expr target = in_kernel() ? with_indices_evaluated(*this, stmt.exprs[1]) : Expr();
+      update(target.present() ? target : stmt.exprs[1], stmt.op, evaluate(stmt.exprs[0]));
+      std::erase_if(variables(), [](const auto& entry) { return entry.first.starts_with(kIndex); });
+      return;
+    }
     case Kind::If:
       return branch(
           at(stmt.exprs[0].span, [&] { return condition(evaluate(stmt.exprs[0])); }),

@@ -38,6 +38,10 @@ bool is_private(const Value* array) {
   return array->made_by(OpKind::Alloc) != nullptr && array->op->attributes.per_lane;
 }
 
+Value* is_null(ir::Builder& build, Value* array) {
+  return build.value(OpKind::IsNull, {array}, ir::Type::scalar(DType::Bool));
+}
+
 Object negated(Evaluator& ev, const Object& value) {
   Values leaves = flatten(ev, value);
   for (Value*& leaf : leaves) {
@@ -55,7 +59,9 @@ Builtin atomic(const char* name, AtomicKind kind, bool negates = false) {
           if (call.has(keyword)) indices.push_back(call[keyword]);
         }
         const auto* tile = call["arr"].as<Tile>();
-        const int rank = type_of(call["arr"]).rank();
+        const Object array = reachable(ev, call["arr"]);
+        if (tile == nullptr && array.as<Array>() == nullptr) call.get<Array>("arr");
+        const int rank = type_of(array).rank();
         const bool compares = kind == AtomicKind::CompareExchange;
         if (std::ssize(indices) != rank + (compares ? 2 : 1))
           ev.fail(cat('`', name, "` takes an array, one index for each of its axes, and a value"));
@@ -63,13 +69,13 @@ Builtin atomic(const char* name, AtomicKind kind, bool negates = false) {
         const Object expected = compares ? indices[rank] : Object();
         indices.resize(rank);
         const Cell cell = tile != nullptr ? tile->writable(ev).cell(ev, indices)
-                                          : call.get<Array>("arr").cell(ev, indices);
+                                          : array.as<Array>()->cell(ev, indices);
         return cell.update(ev, kind, negates ? negated(ev, value) : value, expected);
       }};
 }
 
 /// `wp.zeros` in a kernel: an array of each lane's own.
-Object local_array(Call& call) {
+Object local_array(Call& call, bool is_cleared) {
   Evaluator& ev = call.ev;
   if (!ev.in_kernel()) ev.fail("an array that host code makes has no value here");
   const Shape shape = shape_argument(ev, call["shape"]);
@@ -81,6 +87,7 @@ Object local_array(Call& call) {
   extents.insert(extents.begin(), shape.begin(), shape.end());
   ir::Builder build = ev.builder();
   const auto array = std::make_shared<Array>(type, build.alloc(dtype, extents, true));
+  if (!is_cleared) return array;
   Objects indices;
   for (const int64_t extent : shape) {
     ir::Region& body =
@@ -110,7 +117,13 @@ void Cell::assign(Evaluator& ev, const eval::Assignment& assignment) const {
   eval::Assignment local = assignment;
   local.root = load(ev);
   Object part = local.root;
-  for (const eval::Step& step : local.steps) part = follow(ev, part, step);
+  for (auto step = local.steps.begin(); step != local.steps.end(); ++step) {
+    if (part.as<StoredArray>() != nullptr) {  // the rest leads into another array
+      Warp::of(ev).assign(ev, {part, {step, local.steps.end()}, local.op, local.value});
+      return;
+    }
+    part = follow(ev, part, *step);
+  }
   const bool is_shared = !places_.empty() && !is_private(places_[0].array);
   const bool is_plain =
       is_shared && type_of(part) == type_of(local.value) && !type_of(part).is(Kind::Array);
@@ -174,9 +187,21 @@ Object Cell::update(Evaluator& ev, AtomicKind kind, const Object& value,
   return unflatten(type_, leaves);
 }
 
-Array::Array(Type of, Value* memory, Shape steps)
-    : type(std::move(of)), memory_(memory), steps_(std::move(steps)) {
+Array::Array(Type of, Value* memory, Shape steps, Values lookups)
+    : type(std::move(of)), memory_(memory), steps_(std::move(steps)), lookups_(std::move(lookups)) {
   steps_.resize(type.rank(), 1);
+}
+
+Objects Array::parts() const {
+  Objects all = {memory_};
+  all.insert(all.end(), lookups_.begin(), lookups_.end());
+  return all;
+}
+
+Object Array::with_parts(Objects parts) {
+  Values lookups = lookups_;
+  for (size_t i = 1; i < parts.size(); ++i) lookups[i - 1] = parts[i].value();
+  return make<Array>(type, parts[0].value(), steps_, lookups);
 }
 
 bool Array::same_form(const Entity& other) const {
@@ -186,11 +211,18 @@ bool Array::same_form(const Entity& other) const {
 
 Value* Array::extent(ir::Builder& build, int axis) const {
   Value* covered = build.cast(build.extent(memory_, axis), DType::I32);
+  if (!lookups_.empty()) {
+    Value* listed = build.cast(build.extent(lookups_[axis], 0), DType::I32);
+    return build.apply(OpKind::Select, {is_null(build, lookups_[axis]), covered, listed});
+  }
   return build.apply(OpKind::CeilDiv, {covered, build.integer(std::abs(steps_[axis]))});
 }
 
 std::optional<Object> Array::attribute(Evaluator& ev, const std::string& name) {
-  if (name == "_has_steps") return std::ranges::count(steps_, 1) != type.rank();
+  if (name == "_has_steps")
+    return std::ranges::count(steps_, 1) != type.rank() || !lookups_.empty();
+  if (name == "ptr")
+    return ev.builder().value(OpKind::AddressOf, {memory_}, ir::Type::scalar(DType::U64));
   if (name != "shape" && name != "size") return TypeObject(type).attribute(ev, name);
   ir::Builder build = ev.builder();
   Objects extents(4, ir::Scalar::of_int(DType::I32, 0));  // Warp's shape always has four entries
@@ -208,6 +240,11 @@ Value* Array::position(Evaluator& ev, const Object& index, int axis) const {
   ir::Builder build = ev.builder();
   Value* at = integer_value(ev, index, "an index");
   if (!is_natural(at)) at = from_start(build, at, extent(build, axis));
+  if (!lookups_.empty()) {
+    at = build.cast(at, DType::I32);
+    Value* is_listed = build.apply(OpKind::Not, {is_null(build, lookups_[axis])});
+    return build.gather(lookups_[axis], {at}, {}, is_listed, at);
+  }
   if (steps_[axis] == 1) return at;
   at = build.apply(OpKind::Mul,
                    {build.cast(at, DType::I64), build.integer(steps_[axis], DType::I64)});
@@ -220,6 +257,7 @@ Value* Array::position(Evaluator& ev, const Object& index, int axis) const {
 Object Array::sliced(Evaluator& ev, const eval::Slice& slice, int axis) const {
   const int64_t step =
       slice.step.is_none() ? 1 : ev.constant_int(slice.step, "the step of a slice");
+  if (!lookups_.empty()) ev.fail("an indexed array cannot be sliced", ErrorKind::Unsupported);
   if (step == 0) ev.fail("the step of a slice cannot be zero", ErrorKind::Value);
   ir::Builder build = ev.builder();
   const auto plus = [&](Value* a, int64_t b) {
@@ -270,10 +308,13 @@ Object Array::item(Evaluator& ev, const Object& index) {
     }
     Shape steps = whole.steps_;
     steps.erase(steps.begin() + axis);
+    Values lookups = whole.lookups_;
+    if (!lookups.empty()) lookups.erase(lookups.begin() + axis);
+    Type rest = whole.type;
+    rest.shape.pop_back();
     result = make<Array>(
-        Type::of(Kind::Array, type.element(), Shape(steps.size(), ir::kDynamic)),
-        ev.builder().sub_array(whole.memory_, axis, whole.position(ev, indices[axis], axis)),
-        steps);
+        rest, ev.builder().sub_array(whole.memory_, axis, whole.position(ev, indices[axis], axis)),
+        steps, lookups);
   }
   return result;
 }
@@ -325,6 +366,8 @@ Values Array::planes(Evaluator& ev) const {
 }
 
 std::optional<Object> StoredArray::attribute(Evaluator& ev, const std::string& name) {
+  if (name == "ptr") return components[0];
+  if (name == "size") return ev.attribute(reachable(ev, shared_from_this()), name);
   if (name != "shape") return TypeObject(type).attribute(ev, name);
   const Object extents = type_object(Type::of(Kind::Vector, Type::scalar(DType::I32), {4}));
   // They follow the descriptor's two pointers.
@@ -332,11 +375,8 @@ std::optional<Object> StoredArray::attribute(Evaluator& ev, const std::string& n
                  {{eval::make_tuple({components[2], components[3]}), extents}});
 }
 
-Object StoredArray::item(Evaluator& ev, const Object& /*index*/) {
-  ev.fail(
-      "this array is unassigned, or comes from a struct in an array or a tile; its elements cannot "
-      "be reached",
-      ErrorKind::Unsupported);
+Object StoredArray::item(Evaluator& ev, const Object& index) {
+  return ev.item(reachable(ev, shared_from_this()), index);
 }
 
 std::vector<bool> summed_leaves(const Type& type, bool is_field) {
@@ -360,8 +400,8 @@ std::pair<DType, Shape> storage_of(const Type& element) {
 
 const Members& array_functions() {
   static const Members kFunctions = eval::members({
-      {"zeros", "shape, dtype", local_array},
-      {"empty", "shape, dtype", local_array},
+      {"zeros", "shape, dtype", [](Call& call) { return local_array(call, true); }},
+      {"empty", "shape, dtype", [](Call& call) { return local_array(call, false); }},
       atomic("atomic_add", AtomicKind::Add),
       atomic("atomic_sub", AtomicKind::Add, true),
       atomic("atomic_min", AtomicKind::Min),

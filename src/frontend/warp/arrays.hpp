@@ -1,5 +1,8 @@
 #pragma once
 
+#include <algorithm>
+
+#include "frontend/eval/leftover.hpp"
 #include "frontend/warp/values.hpp"
 
 namespace tilec::warp {
@@ -33,16 +36,17 @@ class Cell {
 /// rows of bytes.
 class Array : public eval::Entity {
  public:
-  Array(Type of, Value* memory, Shape steps = {});
+  /// An indexed array has `lookups`: for each axis a list of indices, which may be null.
+  Array(Type of, Value* memory, Shape steps = {}, Values lookups = {});
   std::string type_name() const override { return to_string(type); }
   std::optional<Object> attribute(Evaluator& ev, const std::string& name) override;
   /// An element, or the array that fewer indices or slices leave.
   Object item(Evaluator& ev, const Object& index) override;
   /// The elements of a slice with constant bounds, for `*a[:3]`.
   std::optional<Objects> items(Evaluator& ev) override;
-  Objects parts() const override { return {memory_}; }
+  Objects parts() const override;
   bool same_form(const Entity& other) const override;
-  Object with_parts(Objects parts) override { return make<Array>(type, parts[0].value(), steps_); }
+  Object with_parts(Objects parts) override;
 
   Value* memory() const { return memory_; }
   Value* extent(ir::Builder& build, int axis) const;
@@ -60,11 +64,11 @@ class Array : public eval::Entity {
 
   Value* memory_;
   Shape steps_;  ///< of the slices taken along each axis; a negative one starts at the far end
+  Values lookups_;
   std::optional<int64_t> fixed_length_;
 };
 
-/// An array that is a field of a struct in memory, or that was never assigned. It can be copied,
-/// and its shape read, but not its elements.
+/// The descriptor of an array, as a struct in memory holds it.
 class StoredArray : public Aggregate {
  public:
   using Aggregate::Aggregate;
@@ -72,6 +76,33 @@ class StoredArray : public Aggregate {
   Object item(Evaluator& ev, const Object& index) override;
   Object with_parts(Objects parts) override { return make<StoredArray>(type, std::move(parts)); }
 };
+
+/// What a new struct has in a field that is an array.
+class UnassignedArray : public StoredArray, public eval::Blank {
+ public:
+  explicit UnassignedArray(const Type& of)
+      : StoredArray(of, Objects(leaves_of(of).size(), ir::Scalar::of_int(DType::U64, 0))) {}
+  bool can_become(const Entity& model) const override {
+    return dynamic_cast<const Array*>(&model) != nullptr;
+  }
+  Object with_parts(Objects parts) override {
+    const bool stays =
+        std::ranges::all_of(parts, [](const Object& word) { return word.integer() == 0; });
+    return stays ? Object(shared_from_this()) : StoredArray::with_parts(std::move(parts));
+  }
+};
+
+// ---- In addresses.cpp.
+
+/// The Array that a StoredArray describes; any other object as it is.
+Object reachable(Evaluator& ev, const Object& value);
+/// The words of an Array's descriptor.
+Values descriptor_of(Evaluator& ev, const Object& value);
+/// `wp.array(ptr=..., shape=..., dtype=...)` in a kernel.
+Object array_from_pointer(Evaluator& ev, const Type& element, const Object& pointer,
+                          const Object& shape);
+
+// ---- In arrays.cpp.
 
 /// Which scalars of a value take part in sums and atomics. A struct's flags, arrays and integers of
 /// under 32 bits are only carried along.

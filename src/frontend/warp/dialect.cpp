@@ -156,6 +156,10 @@ Object Warp::assign(Evaluator& ev, const Assignment& assignment) {
     tile->write(ev, changed);
     return root;
   }
+  if (root.as<StoredArray>() != nullptr) {
+    assign(ev, {reachable(ev, root), assignment.steps, assignment.op, assignment.value});
+    return root;
+  }
   const eval::Step& step = assignment.steps[0];
   const bool is_last = assignment.steps.size() == 1;
   const auto* array = root.as<Array>();
@@ -214,7 +218,13 @@ std::variant<eval::Bounds, Objects> Warp::iteration(Evaluator& ev, const Stmt& l
     return ev.items(iterable);
   }
   Objects parts = range->parts();
-  for (Object& part : parts) part = decay(part);
+  for (Object& part : parts)
+    part = part.is_bool() ? Object(part.integer().value_or(0)) : decay(part);
+  // The loop's variable is a new one if the name has held another type.
+  if (const auto old = ev.variables().find(loop.exprs[1].text);
+      old != ev.variables().end() && old->second.as<eval::Unknown>() == nullptr &&
+      !Type{.name = "Int"}.accepts(type_of(old->second)))
+    ev.variables().erase(old);
   // The library asks for a run-time loop by giving a bound a dtype.
   if (in_library && std::ranges::all_of(parts, &Object::is_number)) return ev.items(iterable);
   Values bounds;

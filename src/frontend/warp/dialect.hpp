@@ -86,6 +86,9 @@ class Warp : public eval::Dialect {
   bool has_registrations = false;  ///< those of `file` have been run
   std::map<std::string, Diagnostic> unknown_overloads;
   std::optional<Diagnostic> gradient_error;
+  Values addressed;  ///< the arrays that the author's code has reached through an address
+  bool needs_whole_blocks =
+      false;  ///< a native snippet counts on the GPU's blocks being the launch's
   /// The buffer that a variable of a call had last, so that both arms of a branch use the same.
   std::map<std::pair<std::shared_ptr<const CallSite>, std::string>, std::shared_ptr<Buffer>>
       buffers;

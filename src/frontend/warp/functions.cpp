@@ -87,6 +87,8 @@ Object decorate(Call& call) {
   func->gradient = shared<Func>(call["grad"]);
   func->replay = shared<Func>(call["replay"]);
   func->has_attachments = true;
+  for (const auto& [name, value] : call.get<eval::Dict>("options").named())
+    func->set_attribute(ev, name, value);
   return func;
 }
 
@@ -228,6 +230,9 @@ Object Func::call_matched(Evaluator& ev, const Objects& values) {
   if ((gradient || replay) && warp.adjoints == nullptr && !warp.on_host && !has_references)
     return call_custom(ev, *this, values);
   Objects finals = values;
+  for (size_t i = 0; i < finals.size() && function->closure->module.is_prelude; ++i) {
+    if (types(ev)[i].is(Type::Kind::Array)) finals[i] = reachable(ev, finals[i]);
+  }
   Object result = run(ev, finals);
   for (size_t i = 0; i < values.size() && !warp.on_host; ++i) {
     if (!types(ev)[i].is(Type::Kind::Reference)) continue;
@@ -248,6 +253,7 @@ Object Func::call_matched(Evaluator& ev, const Objects& values) {
 }
 
 Object Func::run(Evaluator& ev, Objects& values) {
+  if (snippet) return run_snippet(ev, *this, values);
   const syntax::Definition& definition = *function->definition;
   const bool is_prelude = function->closure->module.is_prelude;
   const Warp::Setting setting(Warp::of(ev).in_library, is_prelude);
@@ -305,6 +311,15 @@ const Members& function_decorators() {
       {"func", "f?, *, types?, returns?, earlier?, grad?, replay?, **options",
        [](Call& call) {
          return call.has("f") ? decorate(call) : make<Builtin>("func", "f", decorate);
+       }},
+      {"func_native", "snippet, adj_snippet?, replay_snippet?",
+       [](Call& outer) {
+         const Objects snippets = {outer["snippet"], outer["adj_snippet"], outer["replay_snippet"]};
+         return make<Builtin>("func_native", "f", [snippets](Call& call) {
+           const Object func = call["f"].as<Func>() != nullptr ? call["f"] : decorate(call);
+           add_snippets(call.ev, *func.as<Func>(), snippets[0], snippets[1], snippets[2]);
+           return func;
+         });
        }},
       attachment("func_grad", &Func::gradient),
       attachment("func_replay", &Func::replay),

@@ -5,6 +5,12 @@
 
 namespace tilec::warp {
 
+/// The C++ of a `wp.func_native`.
+struct Snippet {
+  std::string code;
+  bool is_adjoint = false;  ///< it takes `adj_x` for each parameter `x`, and `adj_ret`
+};
+
 /// What `@wp.func` makes: a function, and the earlier ones of its name.
 class Func : public eval::Entity {
  public:
@@ -14,6 +20,12 @@ class Func : public eval::Entity {
   std::string type_name() const override { return "function"; }
   std::string repr() const override { return function->repr(); }
   Object call(Evaluator& ev, const Arguments& arguments) override;
+  std::optional<Object> attribute(Evaluator& ev, const std::string& name) override {
+    return function->attribute(ev, name);
+  }
+  void set_attribute(Evaluator& ev, const std::string& name, const Object& value) override {
+    function->set_attribute(ev, name, value);
+  }
 
   /// The types of the parameters; Any where an annotation is absent or cannot be evaluated.
   const std::vector<Type>& types(Evaluator& ev);
@@ -28,6 +40,7 @@ class Func : public eval::Entity {
   std::optional<Type> returns;
   std::shared_ptr<Func> gradient;
   std::shared_ptr<Func> replay;
+  std::optional<Snippet> snippet;  ///< in place of the function's body
   std::optional<Span> unfinished;  ///< a `wp.func_grad` of it that has not been given its function
   bool has_attachments = false;    ///< those around its definition have been evaluated
 
@@ -50,6 +63,14 @@ void attach_gradients(Evaluator& ev, const eval::Function& function);
 void add_referenced_names(Evaluator& ev, const syntax::Expr& call, syntax::Names& names);
 /// `wp.func`, `wp.func_grad` and their kin.
 const Members& function_decorators();
+
+// ---- In natives.cpp.
+
+/// Makes the function native. The last two snippets may be None.
+void add_snippets(Evaluator& ev, Func& func, const Object& forward, const Object& adjoint,
+                  const Object& replay);
+/// What `Func::run` does for a native function.
+Object run_snippet(Evaluator& ev, Func& func, Objects& values);
 
 // ---- In gradients.cpp.
 

@@ -104,6 +104,13 @@ Object call_custom(Evaluator& ev, Func& func, const Objects& values) {
   const Object inputs = as_values(ev, values);
   Values operands;
   collect(ev, inputs, operands);
+  // What has no gradient may stand in a function that brings its own.
+  std::optional<Warp::Setting<std::optional<Diagnostic>>> excuse;
+  std::optional<Warp::Setting<Values>> addresses;
+  if (func.gradient) {
+    excuse.emplace(Warp::of(ev).gradient_error, std::nullopt);
+    addresses.emplace(Warp::of(ev).addressed, Values());
+  }
   ir::Op& op = ev.builder().create(OpKind::Custom, operands);
   const syntax::Definition& definition = *func.function->definition;
   if (func.function->closure->module.is_prelude && definition.parameters.back().name == "are_mixed")
@@ -136,7 +143,7 @@ Object call_custom(Evaluator& ev, Func& func, const Objects& values) {
     if (!result.is_none())
       std::ranges::copy(eval::tuple_or_single(as_arguments(region, result)),
                         std::back_inserter(arguments));
-    if (arguments.size() != func.gradient->types(ev).size())
+    if (!func.gradient->snippet && arguments.size() != func.gradient->types(ev).size())
       ev.fail(cat("the gradient of ", func.repr(),
                   " must take its parameters, and then an adjoint for each result"));
     func.gradient->run(ev, arguments);

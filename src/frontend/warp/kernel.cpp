@@ -194,7 +194,11 @@ class Kernel : public eval::KernelObject {
       export_constants(ev, *function, built);
       return Object();
     });
-    built.gradient_error = dialect.gradient_error;
+    built.gradient_error = dialect.gradient_error
+                               ? dialect.gradient_error
+                               : untracked_access(*built.body, dialect.addressed);
+    if (dialect.needs_whole_blocks)
+      ir::Builder::at_start(*built.body, built.location).create(OpKind::SyncLanes, {});
     promote_buffers(*built.body);
     find_mixed_factors(*built.body);
     mark_nullable(built);

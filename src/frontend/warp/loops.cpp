@@ -18,7 +18,8 @@ bool has_tile_operations(const ir::Region& region) {
   };
   bool found = false;
   ir::walk(region, [&](const ir::Op& op) {
-    found = found || std::ranges::any_of(op.result_values(), is_tile) ||
+    found = found || op.kind == OpKind::SyncLanes ||
+            std::ranges::any_of(op.result_values(), is_tile) ||
             (op.kind != OpKind::Extract && std::ranges::any_of(op.operands, is_tile));
   });
   return found;

@@ -2,6 +2,7 @@
 #include <numbers>
 
 #include "frontend/eval/classes.hpp"
+#include "frontend/eval/form.hpp"
 #include "frontend/eval/library.hpp"
 #include "frontend/warp/dialect.hpp"
 #include "frontend/warp/functions.hpp"
@@ -10,26 +11,25 @@
 #include "frontend/warp/registrations.hpp"
 #include "frontend/warp/tiles.hpp"
 #include "frontend/warp/warp.hpp"
+#include "support/embedded.hpp"
 
 namespace tilec::warp {
 namespace {
 
-constexpr std::array kPreludes = {"scalars",        "checks",   "linear",   "rotations",
-                                  "decompositions", "geometry", "sampling", "noise",
-                                  "tiles",          "solvers",  "pivoting"};
+constexpr std::array kPreludes = {"scalars",  "checks",   "linear", "rotations",  "decompositions",
+                                  "geometry", "sampling", "noise",  "tiles",      "solvers",
+                                  "pivoting", "trees",    "meshes", "hash_grids", "volumes"};
 
 /// Why a name of Warp's is out of reach, if it is.
 std::optional<std::string> refusal(const std::string& name) {
-  for (const char* stem :
-       {"Mesh", "mesh_", "Bvh", "bvh_", "Volume", "volume_", "HashGrid", "hash_grid_", "Texture",
-        "texture_", "tile_mesh_", "tile_bvh_", "tile_query_"}) {
-    if (name.starts_with(stem))
-      return "Warp's meshes, BVHs, volumes, hash grids and textures are not supported";
-  }
-  if (name.starts_with("indexed") || name.starts_with("fabric"))
-    return "indexed and Fabric arrays are not supported";
-  if (name == "func_native" || name == "address_of")
-    return "native code snippets and addresses are not supported";
+  if (name.starts_with("Texture") || name.starts_with("texture_"))
+    return "textures are not supported";
+  if (name.starts_with("tile_mesh_") || name.starts_with("tile_bvh_") ||
+      name.starts_with("tile_query_") || (name.ends_with("_tiled") && name != "launch_tiled"))
+    return "queries by a whole block are not supported";
+  if (name.starts_with("indexedfabric") || name.starts_with("fabric"))
+    return "Fabric arrays are not supported";
+  if (name == "address_of") return "only an array has an address: its `ptr`";
   return std::nullopt;
 }
 
@@ -48,29 +48,79 @@ class Module : public eval::NativeModule {
     for (const char* inner : {"types", "_src", "context", "math", "constants", "utils"}) {
       if (member == inner) return shared_from_this();
     }
-    for (size_t i = 0; i < kPreludes.size(); ++i) {
-      if (i == preludes_.size())
-        preludes_.push_back(
-            ev.program().load_prelude(cat("frontend/warp/library/", kPreludes.at(i), ".py")));
-      const auto& source = *preludes_[i].as<eval::SourceModule>();
-      const auto defines = [&](const syntax::Stmt& stmt) {
-        return stmt.definition && stmt.definition->name == member;
-      };
-      if (std::ranges::none_of(source.tree.body, defines)) continue;
-      return contents[member] = ev.attribute(preludes_[i], member);
+    if (member == "MeshQuery" || member == "MeshQueryAABB") return attribute(ev, "BvhQuery");
+    for (const char* name : kPreludes) {
+      if (!defines(name, member)) continue;
+      Object& prelude = preludes_[name];
+      if (prelude.is_none()) prelude = ev.program().load_prelude(path_of(name));
+      return contents[member] = ev.attribute(prelude, member);
     }
     return std::nullopt;
   }
 
   std::vector<std::string> attribute_names() const override {
     std::vector<std::string> names = NativeModule::attribute_names();
-    for (const Object& prelude : preludes_)
-      std::ranges::copy(prelude.entity()->attribute_names(), std::back_inserter(names));
+    for (const char* name : kPreludes)
+      std::ranges::copy(definitions(name), std::back_inserter(names));
     return names;
   }
 
  private:
-  Objects preludes_;
+  static std::string path_of(const char* prelude) {
+    return cat("frontend/warp/library/", prelude, ".py");
+  }
+
+  /// Its functions and classes. They are found in the text, since parsing every prelude would take
+  /// longer than compiling a small kernel does.
+  static std::vector<std::string> definitions(const char* prelude) {
+    const std::string_view text = embedded_text(path_of(prelude));
+    std::vector<std::string> names;
+    for (const std::string_view start : {"\ndef ", "\nclass "}) {
+      for (size_t at = text.find(start); at != std::string_view::npos; at = text.find(start, at)) {
+        at += start.size();
+        names.emplace_back(text.substr(at, text.find_first_of("(:", at) - at));
+      }
+    }
+    return names;
+  }
+
+  static bool defines(const char* prelude, const std::string& name) {
+    return std::ranges::count(definitions(prelude), name) != 0;
+  }
+
+  Members preludes_;
+};
+
+/// `wp.static`. A signature may capture `_statics`, the values that Warp found for expressions by
+/// their text without spaces. They stand in for what cannot be evaluated here.
+class Static : public eval::Form {
+ public:
+  Object expand(Evaluator& ev, const syntax::Expr& written) override {
+    if (written.children.size() != 2) ev.fail("`wp.static` takes one argument");
+    const syntax::Expr& expr =
+        written[1].kind == syntax::Expr::Kind::Keyword ? written[1][0] : written[1];
+    Object value;
+    try {
+      value = ev.in_mode(eval::Mode::Static, [&] { return ev.evaluate(expr); });
+    } catch (const CompileError&) {
+      const auto found = given(ev, std::string(expr.span.text()));
+      if (!found) throw;
+      value = *found;
+    }
+    if (!is_constant(value) || value.as<Tile>() != nullptr)
+      ev.fail("the argument of `wp.static` has no value at compile time", ErrorKind::StaticEval);
+    return value;
+  }
+
+ private:
+  static std::optional<Object> given(Evaluator& ev, std::string text) {
+    std::erase_if(text, [](unsigned char c) { return std::isspace(c) != 0; });
+    try {
+      return ev.item(ev.lookup("_statics"), eval::make_string(text));
+    } catch (const CompileError&) {
+      return std::nullopt;
+    }
+  }
 };
 
 Object kernel(Call& call) {
@@ -115,9 +165,29 @@ Object make_struct(Call& call) {
   return type_object(type);
 }
 
+/// An IntEnum as a signature spells it, by its values: its source may take them from anywhere.
+Object make_enum(Call& call) {
+  const auto type = std::make_shared<eval::Class>();
+  type->name = call.string("name");
+  type->flavour = eval::Class::Flavour::IntEnum;
+  for (const auto& [name, value] : call.get<eval::Dict>("values").named()) {
+    const auto is_alias = [&, &value = value](const Object& member) {
+      return equal(decay(member), value);
+    };
+    const auto same = std::ranges::find_if(type->enumerators, is_alias);
+    type->members[name] =
+        same != type->enumerators.end()
+            ? *same
+            : type->enumerators.emplace_back(make<eval::Instance>(
+                  type, eval::NamedObjects{{"name", eval::make_string(name)}, {"value", value}}));
+  }
+  return type;
+}
+
 Object length(Call& call) {
   const Object& value = call["a"];
-  if (value.as<Array>() != nullptr) return call.ev.item(call.ev.attribute(value, "shape"), 0);
+  if (type_of(value).is(Type::Kind::Array))
+    return call.ev.item(call.ev.attribute(value, "shape"), 0);
   const Type type = type_of(value);
   return type.shape.empty() ? std::ssize(call.ev.items(value)) : type.shape[0];
 }
@@ -135,28 +205,29 @@ Object require(Call& call) {
   return {};
 }
 
+/// Lets the library fail the launch.
+Object expect(Call& call) {
+  call.ev.builder().create(OpKind::Assert, {scalar_value(call.ev, call["condition"])}, {},
+                           {.text = call.string("message"), .per_lane = true});
+  return {};
+}
+
 Members core_functions() {
   return eval::members({
       {"kernel", "func?, **options", kernel},
       {"Kernel", "func, key?, module?, **options", kernel},
       {"overload", "kernel, arg_types?", overload},
       {"struct", "c, fields?", make_struct},
+      {"int_enum", "name, /, **values", make_enum},
       {"grad", "func", [](Call& call) { return slopes_of(call["func"]); }},
       {"constant", "x", [](Call& call) { return call["x"]; }},
-      {"static", "expr",
-       [](Call& call) {
-         if (!is_constant(call["expr"]) || call["expr"].as<Tile>() != nullptr)
-           call.ev.fail("the argument of `wp.static` has no value at compile time",
-                        ErrorKind::StaticEval);
-         return call["expr"];
-       },
-       true},
       {"tid", "", [](Call& call) { return Warp::of(call.ev).thread_id(call.ev, 0); }},
       {"block_dim", "", [](Call& call) { return Warp::of(call.ev).launch.block_dim; }},
       {"type", "value", [](Call& call) { return type_object(type_of(call["value"])); }},
       {"len", "a", length},
       {"reversed", "range", reversed},
       {"_require", "condition, *message", require},
+      {"_expect", "condition, message", expect},
       {"_has_change", "minor, difference",
        [](Call& call) {
          return Warp::of(call.ev).has_change(call.ev, static_cast<int>(call.integer("minor")),
@@ -185,6 +256,7 @@ Object make_module(eval::Program& program) {
   all["_registrations"] = make<Registrations>();
   const frontend::Release release = program.versions.warp.value_or(frontend::Release{1, 17});
   all["__version__"] = eval::make_string(cat(release.major, '.', release.minor, ".0"));
+  all["static"] = make<Static>();
   all["adjoint"] = make<AdjointTable>();
   using namespace std::numbers;
   for (const auto& [name, value] : std::map<std::string, double>{{"e", e},

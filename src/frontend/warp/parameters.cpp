@@ -74,6 +74,20 @@ std::shared_ptr<const ir::Record> record_for(Evaluator& ev, const Type& type) {
   return std::make_shared<ir::Record>(record);
 }
 
+/// What a host passes for an indexed array: its data, and a list of indices for each axis.
+Type with_indices(Type array) {
+  Type whole{.kind = Kind::Struct,
+             .fields = {"data"},
+             .name = cat("indexed", array.rank(), "d_", array.element())};
+  array.name.clear();
+  whole.parts = {array};
+  for (int axis = 0; axis < array.rank(); ++axis) {
+    whole.fields.push_back(cat("indices_", axis));
+    whole.parts.push_back(Type::of(Kind::Array, Type::scalar(DType::I32), {ir::kDynamic}));
+  }
+  return whole;
+}
+
 /// `place` has the name, and says where in a record the value lies.
 Object declare_part(Evaluator& ev, ir::Kernel& kernel, ir::Parameter place, const Type& type,
                     const eval::ArraySpec* promises = nullptr) {
@@ -85,6 +99,13 @@ Object declare_part(Evaluator& ev, ir::Kernel& kernel, ir::Parameter place, cons
   if (!type.is_concrete() ||
       !(element.is(Kind::Scalar) || element.is_packed() || element.is(Kind::Struct)))
     ev.fail(cat("a kernel cannot take ", type), ErrorKind::Signature);
+  if (type.is(Kind::Array) && type.name == kIndexed) {
+    if (place.record) ev.fail("a struct cannot hold an indexed array", ErrorKind::Unsupported);
+    Values arrays;
+    for (const Object& part : declare_part(ev, kernel, place, with_indices(type)).entity()->parts())
+      arrays.push_back(part.as<Array>()->memory());
+    return make<Array>(type, arrays[0], Shape(), Values(arrays.begin() + 1, arrays.end()));
+  }
   if (type.is(Kind::Array)) {
     place.element = record_for(ev, element);
     return declare_array(kernel, place, type, promises);

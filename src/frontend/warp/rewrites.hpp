@@ -22,4 +22,8 @@ inline const std::string kDecomposition = "decomposition";
 /// factors.cpp.
 void find_mixed_factors(ir::Region& body);
 
+/// The first access to floats in one of these arrays, as the reason why the kernel has no gradient.
+/// In addresses.cpp.
+std::optional<Diagnostic> untracked_access(const ir::Region& body, const ir::Values& addressed);
+
 }  // namespace tilec::warp

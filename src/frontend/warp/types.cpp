@@ -16,6 +16,7 @@ namespace {
 using Kind = Type::Kind;
 
 constexpr int64_t kArrayBytes = 56;
+constexpr int64_t kIndexedArrayBytes = 104;
 constexpr std::array<std::pair<DType, const char*>, 11> kSuffixes = {{
     {DType::F32, "f"},
     {DType::F64, "d"},
@@ -151,8 +152,9 @@ bool Type::accepts(const Type& actual) const {
   const auto fits = [](int64_t wanted, int64_t given) {
     return wanted == ir::kDynamic || wanted == given;
   };
-  return kind == actual.kind && dtype == actual.dtype && name == actual.name &&
-         fields == actual.fields &&
+  // A function on arrays is inlined, so it serves indexed ones too.
+  const bool is_kin = name == actual.name || (is(Kind::Array) && name.empty());
+  return kind == actual.kind && dtype == actual.dtype && is_kin && fields == actual.fields &&
          (shape.empty() || std::ranges::equal(shape, actual.shape, fits)) &&
          std::ranges::equal(parts, actual.parts, std::mem_fn(&Type::accepts));
 }
@@ -164,7 +166,8 @@ std::string to_string(const Type& type) {
     case Kind::Struct: return type.name;
     case Kind::Tuple: return cat("tuple[", join(type.parts), ']');
     case Kind::Array:
-      return cat("array", type.rank() > 1 ? cat(type.rank(), 'd') : "", '[', type.element(), ']');
+      return cat(type.name, "array", type.rank() > 1 ? cat(type.rank(), 'd') : "", '[',
+                 type.element(), ']');
     case Kind::Tile:
       return cat("tile[", type.element(), type.shape.empty() ? "" : ", ", join(type.shape), ']');
     case Kind::Reference: return cat("ref[", type.element(), ']');
@@ -184,6 +187,15 @@ std::optional<Object> TypeObject::attribute(Evaluator& ev, const std::string& na
   if (name == "dtype" || name == "_wp_scalar_type_") return type_object(type.element());
   if (name == "ndim") return type.rank();
   if (type.is(Kind::Array)) return std::nullopt;
+  if (name == "_derive_") {  // a subclass of a vector or a matrix is that type
+    return make<Builtin>(repr(), "**members", [own = type](Call& call) {
+      for (const Object& member : call.get<eval::Dict>("members").keys) {
+        if (str(member) == "__init__" || str(member) == "__new__")
+          call.ev.fail(cat("a subclass of ", own, " cannot have its own `", str(member), '`'));
+      }
+      return type_object(own);
+    });
+  }
   if (name == "length" || name == "_length_") return ir::element_count(type.shape);
   if (name == "shape" || name == "_shape_") return eval::shape_tuple(type.shape);
   return std::nullopt;
@@ -200,6 +212,11 @@ Object TypeObject::call(Evaluator& ev, const Arguments& arguments) {
     return narrowed(ev, type, keyword("dtype"), keyword("shape"));
   if (type.is(Kind::Tile)) return ev.call(Warp::of(ev).library(ev, "_tile_of_lanes"), arguments);
   if (type.is(Kind::Array)) {
+    if (ev.in_kernel() && !keyword("ptr").is_none()) {
+      const Object dtype = keyword("dtype");
+      return array_from_pointer(ev, dtype.is_none() ? type.element() : type_argument(ev, dtype),
+                                keyword("ptr"), keyword("shape"));
+    }
     if (!arguments.positional.empty() || !keyword("data").is_none() || !keyword("ptr").is_none())
       ev.fail("an array cannot be made from data or a pointer here", ErrorKind::Unsupported);
     if (keyword("shape").is_none()) return narrowed(ev, type, keyword("dtype"), keyword("ndim"));
@@ -288,7 +305,7 @@ std::vector<int64_t> field_offsets(const Type& type) {
 
 int64_t size_of(const Type& type) {
   if (type.is(Kind::Scalar)) return ir::byte_size(type.dtype);
-  if (type.is(Kind::Array)) return kArrayBytes;
+  if (type.is(Kind::Array)) return type.name == kIndexed ? kIndexedArrayBytes : kArrayBytes;
   if (type.is_packed()) return ir::element_count(type.shape) * size_of(type.element());
   if (type.parts.empty()) return 1;
   return round_up(field_offsets(type).back() + size_of(type.parts.back()), alignment_of(type));
@@ -331,10 +348,14 @@ const Members& type_members() {
     add_packed_types(table);
     for (const char* name : {"Float", "Int", "Scalar"}) table[name] = type_object({.name = name});
     table["Function"] = type_object({});
-    table["array"] = table["fixedarray"] = type_object(Type::of(Kind::Array, {}));
-    for (int rank = 1; rank <= 4; ++rank)
-      table[cat("array", rank, 'd')] =
-          type_object(Type::of(Kind::Array, {}, Shape(rank, ir::kDynamic)));
+    for (const char* family : {"", kIndexed}) {
+      for (int rank = 0; rank <= 4; ++rank) {
+        Type type = Type::of(Kind::Array, {}, Shape(rank, ir::kDynamic));
+        type.name = family;
+        table[cat(family, "array", rank == 0 ? "" : cat(rank, 'd'))] = type_object(type);
+      }
+    }
+    table["fixedarray"] = table["array"];
     table["tile"] = type_object(Type::of(Kind::Tile, {}));
     table["ref"] = type_object(Type::of(Kind::Reference, {}));
     return table;

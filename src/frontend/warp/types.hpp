@@ -62,6 +62,9 @@ struct Type {
   bool operator==(const Type&) const = default;
 };
 
+/// The `name` of an array type whose axes go through lists of indices.
+inline constexpr const char* kIndexed = "indexed";
+
 /// Warp's name for it where it has one: "vec3f", "mat22d", "array2d[float32]".
 std::string to_string(const Type& type);
 

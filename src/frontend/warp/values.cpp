@@ -230,6 +230,10 @@ std::optional<Object> Aggregate::attribute(Evaluator& ev, const std::string& nam
   const auto field = std::ranges::find(type.fields, name);
   if (field != type.fields.end()) return components[field - type.fields.begin()];
   if (const auto selection = select_attribute(type, name)) return read(ev, *this, *selection);
+  if (name == "_advance_" && type.name == "BvhQuery")
+    return Warp::of(ev).library(ev, "bvh_query_next");
+  if (name == "_advance_" && type.name == "HashGridQuery")
+    return Warp::of(ev).library(ev, "hash_grid_query_next");
   return TypeObject(type).attribute(ev, name);
 }
 
@@ -302,8 +306,7 @@ Object construct(Evaluator& ev, Type type, const Arguments& arguments) {
 Object zero_of(Evaluator& ev, const Type& type) {
   if (type.is(Kind::Scalar)) return ir::Scalar::of_int(type.dtype, 0);
   if (!type.is(Kind::Array)) return construct(ev, type, {});
-  return make<StoredArray>(type,
-                           Objects(leaves_of(type).size(), ir::Scalar::of_int(DType::U64, 0)));
+  return make<UnassignedArray>(type);
 }
 
 Object conform(Evaluator& ev, const Object& value, const Type& type, std::string_view what) {
@@ -317,8 +320,7 @@ Object conform(Evaluator& ev, const Object& value, const Type& type, std::string
 
 Values flatten(Evaluator& ev, const Object& value) {
   if (decay(value).is_data()) return {scalar_value(ev, value)};
-  if (value.as<Array>() != nullptr)
-    ev.fail("an array cannot be stored in an array or a tile", ErrorKind::Unsupported);
+  if (value.as<Array>() != nullptr) return descriptor_of(ev, value);
   if (value.as<Aggregate>() == nullptr && value.as<eval::Sequence>() == nullptr)
     ev.fail(cat("expected a value, not ", type_name(value)));
   Values leaves;
@@ -342,7 +344,8 @@ Object select(Evaluator& ev, const Object& condition, const Object& if_true,
   if (a.is_data())
     return ev.builder().apply(OpKind::Select,
                               {condition.value(), scalar_value(ev, a), scalar_value(ev, b)});
-  if (a.as<Aggregate>() == nullptr && a.as<eval::Sequence>() == nullptr)
+  if ((a.as<Aggregate>() == nullptr && a.as<eval::Sequence>() == nullptr) ||
+      b.as<Array>() != nullptr)
     return ev.choose(
         condition, [&] { return if_true; }, [&] { return if_false; });
   Objects parts = a.entity()->parts();

@@ -108,7 +108,7 @@ void Activity::link_plain(const Op& op) {
     if (!op.is(ir::Writes)) link(ir::Access(op).padding(), op.result());
     return;
   }
-  if (op.results.empty() || is_step_function(op.kind)) return;
+  if (op.results.empty() || is_step_function(op.kind) || op.kind == OpKind::Native) return;
   const Value* result = op.result();
   if (!result->type.is_tile() || result->dtype() == ir::DType::Bool) return;
   for (const Value* operand : op.operands) {
@@ -131,6 +131,7 @@ void Activity::link_custom(const Op& op) {
   for (const auto& region : op.regions) {
     ir::walk(*region, [&](const Op& inner) {
       if (ir::Access::matches(inner)) link_memory(inner.operands[0]);
+      std::ranges::for_each(analysis::exposed_arrays(inner), link_memory);
     });
   }
   for (const Value* result : op.result_values()) {

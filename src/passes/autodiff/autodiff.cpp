@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "analysis/memory.hpp"
+#include "ir/access.hpp"
 #include "ir/verify.hpp"
 #include "passes/autodiff/guards.hpp"
 #include "passes/autodiff/launch_checks.hpp"
@@ -64,7 +65,7 @@ Parameter gradient_parameter(const Parameter& parameter) {
 void refuse_lost_reads(const ir::Kernel& backward) {
   ir::walk(*backward.body, [](const Op& op) {
     const std::string& reason = op.attributes.text;
-    if (!op.is(ir::Reads) || reason.empty()) return;
+    if (!ir::Access::matches(op) || reason.empty()) return;
     const size_t advice = reason.find('\n');
     refuse(op, reason.substr(0, advice), reason.substr(advice + 1));
   });

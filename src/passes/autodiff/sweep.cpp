@@ -87,7 +87,7 @@ void Sweep::replay(Builder& build, Op& op, bool needs_twin) {
     for (size_t i = 0; i < results.size(); ++i) primal_[op.result(i)] = results[i];
   } else if (op.is(ir::Control)) {
     if (needs_twin || !replay_by_call(build, op)) replay_regions(build, op);
-  } else if (op.kind != OpKind::Print && op.kind != OpKind::Assert) {
+  } else if (!op.results.empty()) {  // the rest only have effects, which are not repeated
     build.copy(op, primal_);
   }
 }

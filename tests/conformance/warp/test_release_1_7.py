@@ -1,12 +1,10 @@
 """The arithmetic and tile tests of Warp 1.7.1, unmodified, with tilec as their compiler."""
 
 import os
-import subprocess
-import sys
 from pathlib import Path
 
 import pytest
-from warp_suite import run_module
+from warp_suite import fetched, run_module
 
 COUNTS = {
     "test_arithmetic": 63,
@@ -25,16 +23,6 @@ CUDA_ONLY = {
     "warp.tests.tile.test_tile_mathdx": ["test_tile_math_fft_vec2f", "test_tile_math_fft_vec2d"],
     "warp.tests.tile.test_tile_mlp": ["test_multi_layer_nn"],
 }
-
-
-def fetched(config, version):
-    """The folder with a release: TILEC_WARP_1_7 or the like, or one that pip fills once."""
-    given = os.getenv("TILEC_WARP_{}_{}".format(*version.split(".")))
-    folder = Path(given or config.cache.mkdir(f"warp-{version}"))
-    if not (folder / f"warp_lang-{version}.dist-info").exists():
-        command = [sys.executable, "-m", "pip", "install", "--quiet", "--no-deps", "--no-compile"]
-        subprocess.run([*command, "--target", folder, f"warp-lang=={version}"], check=True)
-    return folder
 
 
 @pytest.fixture(scope="module")

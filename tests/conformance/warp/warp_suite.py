@@ -57,6 +57,16 @@ def is_installed(name):
     return package.locate_file(module_of(name).replace(".", "/") + ".py").exists()
 
 
+def fetched(config, version):
+    """The folder with a release: TILEC_WARP_1_7 or the like, or one that pip fills once."""
+    given = os.getenv("TILEC_WARP_{}_{}".format(*version.split(".")))
+    folder = Path(given or config.cache.mkdir(f"warp-{version}"))
+    if not (folder / f"warp_lang-{version}.dist-info").exists():
+        command = [sys.executable, "-m", "pip", "install", "--quiet", "--no-deps", "--no-compile"]
+        subprocess.run([*command, "--target", folder, f"warp-lang=={version}"], check=True)
+    return folder
+
+
 def environment_for_tilec(settings):
     defaults = {"TILEC": str(ROOT / "build/bin/tilec"), "TILEC_CXXFLAGS": "-O0"}
     environment = defaults | os.environ | settings

@@ -151,6 +151,8 @@ void Printer::print(Op& op) {
     case OpKind::Reduce:
     case OpKind::Scan: return print_collective(op);
     case OpKind::Print: return print_report(op);
+    case OpKind::Native: return BodyPrinter::print(op);
+    case OpKind::SyncLanes: return out.line(kBarrier);
     case OpKind::Assert: return print_assert(op);
     default: internal_error(cat("CUDA cannot print `", op.kind, '`'));
   }

@@ -69,7 +69,7 @@ def length_sq(a: Any) -> Any:
 def _squarable(a: Any) -> Any:
     """The vector in a dtype whose range holds its squares."""
     change = "the squares in a length of float16 are summed in float32"
-    if a.dtype != wp.float16 or not wp._has_change(20, change):
+    if a.dtype != wp.float16 or len(a) == 0 or not wp._has_change(20, change):
         return a
     return wp.vector(*[wp.float32(x) for x in wp._components(a)], length=a.length)
 

@@ -66,11 +66,12 @@ def tile_lu(A: Matrix) -> Any:
 def _eliminate_pair(a: Any, k: Any) -> Any:
     """As `_eliminate_below`, for the symmetric block of rows `k` and `k` + 1."""
     off = a[k + 1, k]
-    first, second = a[k, k] / off, a[k + 1, k + 1] / off
-    scale = 1 / (first * second - 1) / off
+    # The pivots keep `first` and `left / off` below one, so that nothing overflows on the way.
+    first, second = a[k, k] / off, a[k + 1, k + 1]
+    volume = first * second / off - 1
 
     def update(x: Any, left: Any, right: Any, above: Any, below: Any, i: Any, j: Any) -> Any:
-        p, q = scale * (second * left - right), scale * (first * right - left)
+        p, q = (second * (left / off) - right) / off / volume, (first * right - left) / off / volume
         new = wp.where(j == k, p, wp.where(j == k + 1, q, x - p * above - q * below))
         return wp.where((i <= k + 1) | (j < k), x, new)
 
@@ -94,7 +95,7 @@ def tile_ldlt(A: Matrix, fill_mode: Any = "lower") -> Any:
             diagonal = abs(a[k, k])
             size, row = _largest_below(a, k, k + 1)
             rival, _ = _largest_below(a, row, k, row)
-            stays = (diagonal >= alpha * size) | (diagonal >= alpha * size * (size / rival))
+            stays = (diagonal >= alpha * size) | (diagonal > alpha * size * (size / rival))
             is_pair = ~stays & (abs(a[row, row]) < alpha * rival)
             row, last = wp.where(stays, k, row), k + wp.int32(is_pair)
             info = wp.where((info == 0) & (diagonal == 0) & (size == 0), k + 1, info)

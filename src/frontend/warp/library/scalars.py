@@ -152,7 +152,12 @@ def _inverse_erf(value: Any, rest: Any) -> Any:
     x = wp.sqrt(wp._max(wp.sqrt(t * t + w / 0.147) - t, 0))
     for _ in range(wp.int32(4)):
         miss = wp.where(value < 0.5, wp.erf(x) - value, rest - wp.erfc(x))
-        x = x - miss / (2 / wp.pi**0.5 * wp.exp(-x * x) + x * miss)
+        halley = x - miss / (2 / wp.pi**0.5 * wp.exp(-x * x) + x * miss)
+        # Where erfc underflows, its asymptotic series is solved instead.
+        r = 0.5 / (x * x)
+        series = 1 - r * (1 - 3 * r * (1 - 5 * r * (1 - 7 * r * (1 - 9 * r))))
+        tail = wp.sqrt(wp.log(series / (x * wp.pi**0.5)) - wp.log(rest))
+        x = wp.where(x > 25, tail, halley)
     return wp.where(rest == 0, wp.inf, wp.where(rest > 0, x, wp.nan))
 
 

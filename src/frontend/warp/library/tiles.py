@@ -56,7 +56,7 @@ def _steps_in(start: Any, stop: Any, step: Any, dtype: Any) -> int:
         return wp.static(int(-((stop - start) // -step)))
     start, stop, step = [wp.float64(dtype(bound)) for bound in (start, stop, step)]
     quotient = wp.ceil(dtype((stop - start) / step))
-    return wp.static(int(quotient))
+    return wp.static(max(int(quotient), int((stop - start) * step > 0)))
 
 
 @wp.func
@@ -67,6 +67,13 @@ def tile_arange(*bounds: Any, dtype: Any = float, storage: Any = None) -> Any:
     wp._require(step != 0, "the step of a range cannot be zero")
     dtype = wp._as_type(dtype)
     wp._require(wp._is(dtype(0), wp.Scalar), "a range holds numbers, not ", dtype)
+    if wp._is(dtype(0), wp.Int):
+        fits = all(wp.float64(dtype(x)) == wp.float64(x) for x in (start, stop, step))
+        wp._require(
+            fits or not wp._has_change(18, "these bounds are refused"),
+            "the bounds do not fit ",
+            dtype,
+        )
     count, begun = wp.static(int((stop - start) / step)), _steps_in(start, stop, step, dtype)
     if begun != count and wp._has_change(18, "`tile_arange` includes a last, partial step"):
         count = begun

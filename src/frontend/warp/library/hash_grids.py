@@ -1,0 +1,96 @@
+# ruff: noqa: F841
+"""Neighbours in a hash grid. A handle is the address of a grid in Warp's layout."""
+
+from typing import Any
+
+import warp as wp
+
+WIDTH_OFFSET = 80  # of the cells' width, which its inverse follows; both have the points' dtype
+
+
+@wp.struct
+class _Grid:
+    point_cells: wp.uint64
+    point_ids: wp.uint64  # sorted by cell, and then by group
+    point_keys: wp.uint64  # the cell and the group of each of those
+    cell_starts: wp.uint64
+    cell_ends: wp.uint64
+    cells: wp.vec3i
+    num_points: int
+    max_points: int
+    max_keys: int
+    has_groups: int
+
+
+@wp.struct
+class HashGridQuery:
+    grid: wp.uint64
+    first: wp.vec3i  # the cell, wrapped into the grid
+    count: wp.vec3i
+    place: wp.vec3i  # of the next cell to visit, from `first`
+    item: int
+    end: int
+    group: int
+    has_group: wp.bool
+
+
+def _cell_of(position: Any) -> Any:
+    return wp.int64(
+        wp.clamp(wp.floor(wp.float64(position)), wp.float64(-(2**31)), wp.float64(2**31 - 2))
+    )
+
+
+@wp.func
+def hash_grid_query(
+    id: wp.uint64, point: wp.vector(3, wp.Float), max_dist: wp.Float, group: Any = None
+) -> Any:
+    wp._expect(id != 0, "the handle is null")
+    grid, scale = wp._at(id, _Grid), wp._at(id + WIDTH_OFFSET, point.dtype, 1)
+    query = HashGridQuery(grid=id, group=0 if group is None else group)
+    query.has_group = (grid.point_keys != 0) & (grid.has_groups != 0) & (group is not None)
+    for axis in range(3):
+        low, high = [_cell_of((point[axis] + reach) * scale) for reach in (-max_dist, max_dist)]
+        cells = grid.cells[axis]
+        query.first[axis] = (wp.int32(low) % cells + cells) % cells
+        query.count[axis] = wp.int32(wp.clamp(high - low + 1, wp.int64(1), wp.int64(cells)))
+    query.place[2] = wp.where(grid.point_cells == 0, query.count[2], 0)  # it has not been built
+    return query
+
+
+def _keys_below(grid: Any, first: Any, last: Any, key: Any) -> Any:
+    while first < last:
+        middle = first + (last - first) / 2
+        is_lower = wp._at(grid.point_keys, wp.uint64, middle) < key
+        first, last = wp.where(is_lower, (middle + 1, last), (first, middle))
+    return first
+
+
+@wp.func
+def hash_grid_query_next(query: wp.ref[HashGridQuery], index: wp.ref[int]) -> bool:
+    grid, (x, y, z), item, end = wp._at(query.grid, _Grid), query.place, query.item, query.end
+    while (item >= end) & (z < query.count[2]):
+        moved = query.first + wp.vec3i(x, y, z)
+        i, j, k = [wp.where(a < n, a, a - n) for a, n in zip(moved, grid.cells, strict=True)]
+        cell = (k * grid.cells[1] + j) * grid.cells[0] + i
+        item, end = wp._at(grid.cell_starts, int, cell), wp._at(grid.cell_ends, int, cell)
+        if query.has_group:
+            key = (wp.uint64(cell) << 32) | wp.uint64(wp.uint32(query.group))
+            item, end = _keys_below(grid, item, end, key), _keys_below(grid, item, end, key + 1)
+        x, y = wp.where(x + 1 < query.count[0], (x + 1, y), (0, y + 1))
+        y, z = wp.where(y < query.count[1], (y, z), (0, z + 1))
+    found = item < end
+    if found:
+        index = wp._at(grid.point_ids, int, item)
+    query.place, query.item, query.end = wp.vec3i(x, y, z), item + wp.int32(found), end
+    return found
+
+
+@wp.func
+def hash_grid_point_id(id: wp.uint64, index: int) -> int:
+    wp._expect(id != 0, "the handle is null")
+    ids = wp._at(id, _Grid).point_ids
+    return wp._at(ids, int, index) if ids != 0 else wp.int32(-1)
+
+
+class HashGrid:
+    """Host code makes one. A kernel has only its handle."""

@@ -1,0 +1,231 @@
+#include <algorithm>
+
+#include "frontend/warp/dialect.hpp"
+#include "frontend/warp/functions.hpp"
+
+namespace tilec::warp {
+namespace {
+
+using Kind = Type::Kind;
+
+bool has_any(std::string_view code, std::initializer_list<std::string_view> words) {
+  return std::ranges::any_of(words,
+                             [&](std::string_view word) { return code.find(word) != code.npos; });
+}
+
+/// Whether all that a snippet does is to wait for the other lanes of its block.
+bool is_barrier(std::string_view code, int block_dim) {
+  std::string statements;
+  while (!code.empty()) {
+    const std::string_view line = code.substr(0, code.find('\n'));
+    code.remove_prefix(std::min(line.size() + 1, code.size()));
+    std::string bare(line.substr(0, line.find("//")));
+    std::erase_if(bare, [](unsigned char c) { return std::isspace(c) != 0; });
+    if (bare != "#ifdefined(__CUDA_ARCH__)" && bare != "#ifdef__CUDA_ARCH__" && bare != "#endif")
+      statements += bare;
+  }
+  constexpr int kWarpSize = 32;
+  const bool waits_for_warp = statements == "__syncwarp();" ||
+                              statements == "__syncwarp(0xffffffff);" ||
+                              statements == "__syncwarp(0xffffffffu);";
+  return statements == "WP_TILE_SYNC();" || statements == "__syncthreads();" ||
+         (waits_for_warp && block_dim <= kWarpSize);
+}
+
+std::string cpp_type(Evaluator& ev, const Type& type) {
+  switch (type.kind) {
+    case Kind::Scalar:
+      if (ir::is_narrow_float(type.dtype)) break;
+      return type.dtype == DType::Bool ? "bool" : cat("wp::", type);
+    case Kind::Vector:
+    case Kind::Matrix:
+      return cat(type.is(Kind::Vector) ? "wp::vec_t<" : "wp::mat_t<", join(type.shape), ", ",
+                 cpp_type(ev, type.element()), '>');
+    case Kind::Quaternion: return cat("wp::quat_t<", cpp_type(ev, type.element()), '>');
+    case Kind::Array: return cat("wp::array_t<", cpp_type(ev, type.element()), '>');
+    default: break;
+  }
+  ev.fail(cat("a native snippet cannot take or give ", type), ErrorKind::Unsupported);
+}
+
+/// Builds a Native operation that calls a snippet as a lambda.
+class NativeCall {
+ public:
+  explicit NativeCall(Evaluator& ev) : ev_(ev) {}
+
+  /// Adds a parameter. If `final` is given, it gets what the snippet leaves in the parameter.
+  void pass(const std::string& name, const Object& value, Object* final = nullptr) {
+    const Type type = type_of(value);
+    const std::string spelt = cpp_type(ev_, type);
+    parameters_.push_back(cat("[[maybe_unused]] ", spelt, final != nullptr ? "& " : " ", name));
+    if (type.is(Kind::Array)) {
+      auto* array = value.as<Array>();
+      if (array != nullptr && ev_.truth(ev_.attribute(value, "_has_steps")))
+        ev_.fail("a native snippet cannot take an indexed array, or a slice with a step",
+                 ErrorKind::Unsupported);
+      arguments_.push_back(
+          array == nullptr ? "{}" : cat('{', operand(array->memory()), ", ", type.rank(), '}'));
+      return;
+    }
+    const std::string scalars =
+        join(flatten(ev_, value), ", ", [&](Value* leaf) { return operand(leaf); });
+    std::string argument = type.is(Kind::Scalar) ? scalars : cat(spelt, '{', scalars, '}');
+    if (type.is(Kind::Matrix)) argument = cat(spelt, "{{", scalars, "}}");
+    if (final != nullptr) {
+      const std::string variable = cat("native_", name);
+      before_ += cat(spelt, ' ', variable, " = ", std::exchange(argument, variable), ";\n");
+      read_back(variable, type, final);
+    }
+    arguments_.push_back(argument);
+  }
+
+  Object run(const std::string& snippet, const std::optional<Type>& returns) {
+    Object result;
+    if (returns) read_back("native_result", *returns, &result);
+    std::string body;
+    for (const char c : snippet) body += c == '$' ? "$$" : std::string(1, c);
+    const std::string text =
+        cat(before_, returns ? "const auto native_result = " : "", "[](", join(parameters_),
+            ") -> ", returns ? cpp_type(ev_, *returns) : "void", " {\n", body, "\n}(",
+            join(arguments_), ");", after_);
+    const ir::Op& op =
+        ev_.builder().create(OpKind::Native, operands_, results_,
+                             {.text = text, .scope = scope_of(snippet), .per_lane = true});
+    const Values results = op.result_values();
+    auto next = results.begin();
+    for (const auto& [type, target] : targets_) {
+      const auto first = std::exchange(next, next + std::ssize(leaves_of(type)));
+      *target = unflatten(type, {first, next});
+    }
+    return result;
+  }
+
+ private:
+  std::string operand(Value* value) {
+    operands_.push_back(value);
+    return cat('$', operands_.size() - 1);
+  }
+
+  void read_back(const std::string& variable, const Type& type, Object* target) {
+    const std::vector<Leaf> leaves = leaves_of(type);
+    for (int64_t i = 0; i < std::ssize(leaves); ++i) {
+      std::string part;
+      if (type.is(Kind::Vector)) part = cat(".c[", i, ']');
+      if (type.is(Kind::Matrix))
+        part = cat(".data[", i / type.shape[1], "][", i % type.shape[1], ']');
+      if (type.is(Kind::Quaternion)) part = cat('.', std::string_view("xyzw")[i]);
+      after_ += cat("\n$r", results_.size(), " = ", variable, part, ';');
+      results_.push_back(ir::Type::scalar(leaves[i].dtype));
+    }
+    targets_.emplace_back(type, target);
+  }
+
+  /// Block, if the lanes work together in a way that running them one after another would miss.
+  /// An `#else` is the author's version for the CPU, which in Warp has one lane a block.
+  ir::MemoryScope scope_of(const std::string& snippet) const {
+    const bool uses_block = has_any(snippet, {"__syncthreads", "WP_TILE_SYNC", "__shared__"});
+    const bool uses_warp = has_any(snippet, {"__syncwarp", "_sync(", "__activemask", "threadIdx"});
+    Warp& warp = Warp::of(ev_);
+    warp.needs_whole_blocks = warp.needs_whole_blocks || uses_block || uses_warp;
+    const bool has_own_version = has_any(snippet, {"#else"}) && !warp.launch.tiled;
+    return (uses_block || uses_warp) && !has_own_version && warp.launch.block_dim > 1
+               ? ir::MemoryScope::Block
+               : ir::MemoryScope::Device;
+  }
+
+  Evaluator& ev_;
+  std::vector<std::string> parameters_;
+  std::vector<std::string> arguments_;
+  std::string before_;
+  std::string after_;
+  Values operands_;
+  std::vector<ir::Type> results_;
+  std::vector<std::pair<Type, Object*>> targets_;
+};
+
+bool has_floats(const Type& type) {
+  return type.is(Kind::Scalar) ? ir::is_float(type.dtype)
+                               : std::ranges::any_of(type.parts, has_floats);
+}
+
+void refuse_gradient(Evaluator& ev, std::string why) {
+  std::optional<Diagnostic>& error = Warp::of(ev).gradient_error;
+  if (!error)
+    error = {.kind = ErrorKind::Unsupported, .location = ev.here(), .message = std::move(why)};
+}
+
+/// `values` are the function's parameters, and then the adjoint of its result if it has one.
+void run_adjoint(Evaluator& ev, Func& func, const Objects& values) {
+  const auto& parameters = func.function->definition->parameters;
+  AdjointTable table;
+  NativeCall call(ev);
+  Objects sums(parameters.size());
+  for (size_t i = 0; i < parameters.size(); ++i) call.pass(parameters[i].name, values[i]);
+  for (size_t i = 0; i < parameters.size(); ++i) {
+    const Type type = type_of(values[i]);
+    const bool is_array = type.is(Kind::Array);
+    call.pass("adj_" + parameters[i].name,
+              has_floats(type) ? table.item(ev, values[i]) : zero_of(ev, type),
+              is_array ? nullptr : &sums[i]);
+  }
+  if (values.size() > parameters.size()) call.pass("adj_ret", values.back());
+  call.run(func.snippet->code, {});
+  for (size_t i = 0; i < parameters.size(); ++i) {
+    if (!sums[i].is_none() && has_floats(type_of(sums[i])))
+      table.assign(ev, values[i], {.value = sums[i]});
+  }
+}
+
+}  // namespace
+
+Object run_snippet(Evaluator& ev, Func& func, Objects& values) {
+  Warp& warp = Warp::of(ev);
+  const syntax::Definition& definition = *func.function->definition;
+  const Snippet& snippet = *func.snippet;
+  if (warp.on_host) ev.fail("a native snippet has no value at compile time", ErrorKind::StaticEval);
+  if (is_barrier(snippet.code, warp.launch.block_dim)) {
+    refuse_gradient(ev, "a kernel with a barrier has no gradient");
+    ev.builder().create(OpKind::SyncLanes, {});
+    return {};
+  }
+  for (Object& value : values) value = typed(ev, value);
+  if (snippet.is_adjoint) {
+    run_adjoint(ev, func, values);
+    return {};
+  }
+  if (!func.returns) func.returns = annotated_type_or_any(ev, *func.function, definition.returns);
+  const auto returns = func.returns->is_concrete() ? func.returns : std::nullopt;
+  if (snippet.code.empty() && !returns) return {};
+  NativeCall call(ev);
+  bool takes_floats = false;
+  bool gives_floats = returns && has_floats(*returns);
+  for (size_t i = 0; i < values.size(); ++i) {
+    const Type type = type_of(values[i]);
+    const bool is_reference = func.types(ev)[i].is(Kind::Reference);
+    call.pass(definition.parameters[i].name, reachable(ev, values[i]),
+              is_reference ? &values[i] : nullptr);
+    takes_floats = takes_floats || has_floats(type);
+    gives_floats = gives_floats || (has_floats(type) && (is_reference || type.is(Kind::Array)));
+  }
+  if (takes_floats && gives_floats && warp.adjoints == nullptr)
+    refuse_gradient(ev, cat("`", definition.name,
+                            "` is native code, and has no gradient here; give it an "
+                            "`adj_snippet`, and no `wp.ref` parameter"));
+  return call.run(snippet.code, returns);
+}
+
+void add_snippets(Evaluator& ev, Func& func, const Object& forward, const Object& adjoint,
+                  const Object& replay) {
+  const auto version = [&](const Object& code, bool is_adjoint) {
+    if (code.as<eval::String>() == nullptr) ev.fail("a native snippet must be a string");
+    auto made = std::make_shared<Func>(func.function, nullptr, func.types(ev));
+    made->returns = func.returns;
+    made->snippet = Snippet{str(code), is_adjoint};
+    return made;
+  };
+  func.snippet = version(forward, false)->snippet;
+  if (!adjoint.is_none()) func.gradient = version(adjoint, true);
+  if (!replay.is_none()) func.replay = version(replay, false);
+}
+
+}  // namespace tilec::warp

@@ -1,0 +1,74 @@
+"""Native snippets, addresses, and other ways of writing that simulators depend on."""
+
+import warp as wp
+
+
+@wp.func_native("int n = 0; for (; x; x &= x - 1) ++n; return n;  // costs $0")
+def bits_set(x: wp.uint32) -> int: ...
+
+
+@wp.func_native("spare += 1; return wp::vec3(v[2], v[0], scale * v[1]);")
+def turned(v: wp.vec3, scale: float, spare: wp.ref[int]) -> wp.vec3: ...
+
+
+@wp.kernel(enable_backward=False)
+def values(words: wp.array[wp.uint32], points: wp.array[wp.vec3], out: wp.array[int]):
+    i = wp.tid()
+    count = bits_set(words[i])
+    points[i] = turned(points[i], 2.0, count)
+    out[i] = count * 100 + wp.bit_count(words[i])
+
+
+@wp.func_native(
+    "*wp::address(y, i) = a * x[i] * x[i];",
+    "adj_x[i] += 2 * a * x[i] * adj_y[i]; adj_a += x[i] * x[i] * adj_y[i];",
+)
+def put_square(a: float, x: wp.array[float], y: wp.array[float], i: int): ...
+
+
+@wp.kernel
+def squares(a: wp.array[float], x: wp.array[float], y: wp.array[float]):
+    put_square(a[0], x, y, wp.tid())
+
+
+@wp.func_native("#if defined(__CUDA_ARCH__)\n__syncthreads();\n#endif\n")
+def barrier(): ...
+
+
+# tilec: reverse = reverse().options(tiled=True, grid_rank=1, block_dim=24, backward=False)
+@wp.kernel
+def reverse(staged: wp.array[int], out: wp.array[int]):
+    _block, lane = wp.tid()
+    for i in range(lane, 64, wp.block_dim()):
+        staged[i] = i * i
+    barrier()
+    for i in range(lane, 64, wp.block_dim()):
+        out[i] = staged[63 - i]
+
+
+class vec3n(wp.types.vector(length=3, dtype=wp.int32)):
+    pass
+
+
+ORDER = vec3n(2, 0, 1)
+
+
+@wp.struct
+class Shape:
+    heights: wp.array[int]
+
+
+@wp.kernel
+def idioms(x: wp.array[int], shapes: wp.array[Shape], out: wp.array[int]):
+    i = wp.tid()
+    k = 0.5 * float(i)
+    total = int(k)
+    for k in range(x.shape[0]):
+        total += k * ORDER[k]
+    shape = Shape()
+    if i > 0:
+        shape.heights = x[i:]
+    shapes[i] = shape
+    if shapes[i].heights:
+        total += 100 * shapes[i].heights[0]
+    wp.array(ptr=out.ptr, shape=(3,), dtype=int)[i] = total

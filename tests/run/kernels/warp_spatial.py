@@ -1,0 +1,17 @@
+"""Queries of structures that C++ builds; see ../spatial.cpp."""
+
+import warp as wp
+
+
+@wp.kernel
+def look(
+    tree: wp.uint64, mesh: wp.uint64, grid: wp.uint64, at: wp.array[wp.vec3], out: wp.array2d[float]
+):
+    i = wp.tid()
+    for box in wp.bvh_query_aabb(tree, at[i], at[i] + wp.vec3(0.5)):
+        out[i, 0] += float(box + 1)
+    for j in wp.hash_grid_query(grid, at[i], 0.6):
+        if wp.length(at[j] - at[i]) < 0.6:
+            out[i, 1] += float(j + 1)
+    hit = wp.mesh_query_point_sign_normal(mesh, at[i], 100.0)
+    out[i, 2] = hit.sign * wp.length(wp.mesh_eval_position(mesh, hit.face, hit.u, hit.v) - at[i])

@@ -1,0 +1,29 @@
+// Builds each spatial structure for test_warp_spatial.py, moves its points by one along x, and
+// refits.
+#include "tilec_runtime/spatial.hpp"
+
+using tilec::spatial::Point;
+
+extern "C" int with_structures(Point* lowers, Point* uppers, int32_t count, Point* corners,
+                               int32_t corner_count, const int32_t* indices, int32_t face_count,
+                               void (*use)(uint64_t, uint64_t, uint64_t)) {
+  try {
+    tilec::Bvh tree(lowers, uppers, count);
+    tilec::Mesh mesh(corners, corner_count, indices, face_count);
+    tilec::HashGrid grid(4, 3, 5);
+    grid.build(lowers, count, 0.5F);
+    use(tree.id(), mesh.id(), grid.id());
+    for (int32_t i = 0; i < count; ++i) {
+      lowers[i][0] += 1;
+      uppers[i][0] += 1;
+    }
+    for (int32_t i = 0; i < corner_count; ++i) corners[i][0] += 1;
+    tree.refit(lowers, uppers);
+    mesh.refit();
+    grid.build(lowers, count, 0.5F);
+    use(tree.id(), mesh.id(), grid.id());
+    return 0;
+  } catch (const std::invalid_argument&) {
+    return 1;
+  }
+}
