@@ -1,5 +1,7 @@
 """`--bind torch`. TILEC_TEST_BACKENDS=cuda runs these on a GPU."""
 
+import subprocess
+
 import pytest
 
 torch = pytest.importorskip("torch")
@@ -152,6 +154,29 @@ def test_export(ops, randn):
     program = torch.export.export(Model(), (randn(40), randn(40)), dynamic_shapes=(size, size))
     inputs = randn(70), randn(70)
     assert_close(program.run_decompositions().module()(*inputs), plain_gate(*inputs))
+
+
+@pytest.mark.slow
+def test_from_libtorch(built, tmp_path):
+    from torch.utils import cpp_extension
+
+    (tmp_path / "main.cpp").write_text("""
+        #include <ATen/core/dispatch/Dispatcher.h>
+        #include <ATen/ops/full.h>
+        #include <dlfcn.h>
+        int main(int, char** words) {
+          if (dlopen(words[1], RTLD_NOW) == nullptr) return 1;
+          const auto gated = c10::Dispatcher::singleton().findSchemaOrThrow("bound::gated", "");
+          using Signature = at::Tensor(const at::Tensor&, const at::Tensor&, double);
+          const auto out = gated.typed<Signature>().call(at::full(3, 2.0), at::full(3, 99.0), 1.5);
+          printf("%g", out.sum().item<double>());
+        }
+    """)
+    folder = cpp_extension.library_paths()[0]
+    flags = [f"-I{path}" for path in cpp_extension.include_paths()]
+    flags += [f"-L{folder}", f"-Wl,-rpath,{folder}", "-ltorch_cpu", "-lc10", "-std=c++20"]
+    subprocess.run(["c++", "main.cpp", *flags, "-o", "app"], cwd=tmp_path, check=True)
+    assert subprocess.check_output([tmp_path / "app", built / "libbound_torch.so"]) == b"9"
 
 
 def test_a_cuda_graph(ops, randn, device):

@@ -1,6 +1,9 @@
 """Small projects that use tilec as a stranger's would."""
 
+import re
 import subprocess
+
+from harness import ROOT
 
 KERNEL = """\
 import cuda.tile as ct
@@ -31,6 +34,18 @@ def run(*command, **options):
     done = subprocess.run(command, capture_output=True, text=True, **options)
     assert done.returncode == 0, done.stdout + done.stderr
     return done.stdout
+
+
+def follow(page, folder):
+    """Saves the files of a page of the manual, runs its commands, and compares what they print."""
+    text = (ROOT / "docs" / page).read_text()
+    folder.mkdir(exist_ok=True)
+    for name, content in re.findall(r"Save it as `(.*)`:\n\n```.*\n((?s:.*?))```", text):
+        (folder / name).write_text(content)
+    steps = re.findall(r"^\$ (.*)\n((?:(?!\$ |```).*\n)*)", text, re.MULTILINE)
+    assert len(steps) >= 3
+    for command, expected in steps:
+        assert run(command, shell=True, cwd=folder) == expected
 
 
 class Project:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 from harness import ROOT, TILEC
-from projects import Project, run
+from projects import Project, follow, run
 
 FETCH = f"""
     include(FetchContent)
@@ -26,7 +26,7 @@ def head():
 
 
 @pytest.mark.parametrize("kind", ["TGZ", pytest.param("DEB", marks=pytest.mark.slow)])
-def test_cpack(tmp_path, kind):
+def test_cpack(tmp_path, kind, monkeypatch):
     run("cpack", "-G", kind, "-B", tmp_path, cwd=Path(TILEC).parents[1])
     archive = next(tmp_path.glob("tilec*"))
     unpack = ["dpkg-deb", "-x", archive, "."] if kind == "DEB" else ["tar", "xf", archive]
@@ -35,6 +35,9 @@ def test_cpack(tmp_path, kind):
     prefix = next((tmp_path / "unpacked").iterdir())
     assert_notices(prefix)
     assert Project(tmp_path).configure(f"-DCMAKE_PREFIX_PATH={prefix}").output() == "11"
+    if kind == "DEB":
+        monkeypatch.setenv("PATH", f"{prefix}/bin{os.pathsep}{os.environ['PATH']}")
+        follow("tutorial.md", tmp_path / "tutorial")
 
 
 @pytest.mark.slow
@@ -45,6 +48,7 @@ def test_fetch_content(tmp_path):
 @pytest.mark.slow
 def test_pip(tmp_path, monkeypatch):
     """pip builds a wheel from the git URL, and installs that."""
+    plain_path = os.environ["PATH"]
     run(sys.executable, "-m", "venv", tmp_path / "env")
     monkeypatch.setenv("PATH", f"{tmp_path}/env/bin{os.pathsep}{os.environ['PATH']}")
     monkeypatch.delenv("TILEC", raising=False)
@@ -58,3 +62,8 @@ def test_pip(tmp_path, monkeypatch):
         "import numpy, tilec; x = numpy.zeros(1, 'int32'); tilec.load('out').bump(1, x); print(*x)"
     )
     assert run("python", "-c", script, cwd=tmp_path) == "1\n"
+    follow("tutorial.md", tmp_path / "tutorial")
+    monkeypatch.setenv("PATH", plain_path)
+    script = "from tilec.hooks import builds; print(builds.compiler())"
+    found = run(tmp_path / "env/bin/python", "-I", "-c", script).strip()
+    assert Path(found).resolve() == (tmp_path / "env/bin/tilec").resolve()

@@ -2,7 +2,9 @@
 
 import os
 import shutil
+import socket
 import sys
+import sysconfig
 from importlib.util import find_spec
 
 import pytest
@@ -24,3 +26,44 @@ def test_pytorch(tmp_path):
     run(TILEC, SAMPLES / "pytorch/swiglu.py", "-o", tmp_path, "--backward")
     environment = {**os.environ, "PYTHONPATH": str(ROOT / "python")}
     assert "match" in run(sys.executable, SAMPLES / "pytorch/main.py", tmp_path, env=environment)
+
+
+QUICK = ["-DTILEC_CPU_DISPATCH=OFF", "-DCMAKE_DISABLE_FIND_PACKAGE_CUDAToolkit=ON"]
+
+
+@pytest.fixture
+def without_tilec(monkeypatch):
+    """For programs that have PyTorch, on the CPU, and nothing of ours."""
+    pytest.importorskip("torch")
+    monkeypatch.delenv("PYTHONPATH", raising=False)
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
+
+
+@pytest.mark.slow
+def test_wheel(tmp_path, prefix, without_tilec, monkeypatch):
+    monkeypatch.setenv("CMAKE_PREFIX_PATH", str(prefix))
+    monkeypatch.setenv("CMAKE_ARGS", " ".join(QUICK))
+    pip = [sys.executable, "-m", "pip"]
+    run(*pip, "wheel", "--no-deps", "--no-build-isolation", "-w", tmp_path, SAMPLES / "wheel")
+    (wheel,) = tmp_path.glob("gated-1.0-py3-none-*.whl")
+    run(sys.executable, "-m", "venv", "--without-pip", tmp_path / "env")
+    python = tmp_path / "env/bin/python"
+    run(*pip, "--python", python, "install", "--no-deps", wheel)
+    (site,) = tmp_path.glob("env/lib/*/site-packages")
+    (site / "torch.pth").write_text(sysconfig.get_path("purelib"))  # too large to install again
+    script = "import importlib.util as u, runpy, sys; assert not u.find_spec('tilec'); "
+    script += "runpy.run_path(sys.argv[1])"
+    assert "match" in run(python, "-I", "-c", script, SAMPLES / "wheel/check.py")
+
+
+@pytest.mark.slow
+def test_ddp(tmp_path, found, without_tilec, monkeypatch):
+    run("cmake", "-S", SAMPLES / "ddp", "-B", tmp_path, "-GNinja", found, *QUICK)
+    run("cmake", "--build", tmp_path)
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+    monkeypatch.setenv("GLOO_SOCKET_IFNAME", "lo")
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    options = ["--nproc-per-node=2", "--master-addr=127.0.0.1", f"--master-port={port}"]
+    printed = run(sys.executable, "-m", "torch.distributed.run", *options, SAMPLES / "ddp/train.py")
+    assert "2 processes match one" in printed

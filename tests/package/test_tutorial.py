@@ -1,18 +1,24 @@
-"""Follows docs/tutorial.md: saves its files, runs its commands, and compares what they print."""
+"""The guides' commands work as they are printed."""
 
 import os
-import re
+import sys
+from pathlib import Path
 
-from harness import ROOT
-from projects import run
+import pytest
+from projects import follow
 
 
-def test_tutorial(tmp_path, prefix, monkeypatch):
-    monkeypatch.setenv("PATH", f"{prefix}/bin{os.pathsep}{os.environ['PATH']}")
-    page = (ROOT / "docs/tutorial.md").read_text()
-    for name, text in re.findall(r"Save it as `(.*)`:\n\n```.*\n((?s:.*?))```", page):
-        (tmp_path / name).write_text(text)
-    steps = re.findall(r"^\$ (.*)\n((?:(?!\$ |```).*\n)*)", page, re.MULTILINE)
-    assert len(steps) > 3
-    for command, expected in steps:
-        assert run(command, shell=True, cwd=tmp_path) == expected
+@pytest.fixture(autouse=True)
+def installed(prefix, monkeypatch):
+    folders = [prefix / "bin", Path(sys.executable).parent, os.environ["PATH"]]
+    monkeypatch.setenv("PATH", os.pathsep.join(map(str, folders)))
+
+
+def test_tutorial(tmp_path):
+    follow("tutorial.md", tmp_path)
+
+
+def test_pytorch_guide(tmp_path, monkeypatch):
+    pytest.importorskip("torch")
+    monkeypatch.setenv("CMAKE_BUILD_TYPE", "Quick")  # which has no flags, so builds sooner
+    follow("pytorch.md", tmp_path)
