@@ -38,7 +38,7 @@ def _type_text(value: Any, freedom: Freedom, spell: Callable[[Any], str]) -> str
         return _type_text(inner, freedom, spell)
 
     if type(value) in freedom.numbers:
-        return "float32" if type(value) is float else f"int{32 if abs(value) < 2**31 else 64}"
+        return "float64" if type(value) is float else f"int{32 if abs(value) < 2**31 else 64}"
     warp = sys.modules.get("warp")
     if warp is not None and (isinstance(value, warp.array) or hasattr(value, "_wp_scalar_type_")):
         return warp_spelling.type_text(value if is_array(value) else type(value))
@@ -82,19 +82,23 @@ def _signatures(function: FunctionType, given: dict[str, Any]) -> Iterator[str]:
 class _Recorder:
     def __init__(self, names: list[str]) -> None:
         self._names = names
+        self._last_parts = {name.rpartition(".")[2] for name in names}
         self._called: set[str] = set()
         self._builds: dict[tuple[FunctionType, str], bool] = {}
         self._functions: dict[object, FunctionType] = {}  # by their code
 
     def trace(self, frame: FrameType, event: str, argument: object) -> None:
         code = frame.f_code
-        if event != "call" or code.co_name not in self._names:
+        if event != "call" or code.co_name not in self._last_parts:
             return
         if code not in self._functions:
             users = gc.get_referrers(code)
             self._functions[code] = next(user for user in users if isinstance(user, FunctionType))
-        self._called.add(code.co_name)
-        self._note(self._functions[code], frame.f_locals)
+        function = self._functions[code]
+        path = f".{function.__module__}.{function.__qualname__}"
+        if named := [name for name in self._names if path.endswith(f".{name}")]:
+            self._called.update(named)
+            self._note(function, frame.f_locals)
 
     def _note(self, function: FunctionType, variables: dict[str, Any]) -> None:
         given: dict[str, Any] = {}
@@ -135,7 +139,7 @@ class _Recorder:
 
 def watch() -> None:
     if names := os.getenv(builds.FUNCTIONS, "").split():
-        recorder = _Recorder([name.rpartition(".")[2] for name in names])
+        recorder = _Recorder(names)
         atexit.register(recorder.report)
         threading.setprofile(recorder.trace)
         sys.setprofile(recorder.trace)
