@@ -14,7 +14,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from types import FunctionType
 
-from tilec import build_cuda
+from tilec import build_cuda, jit
 from tilec.build import build_shared_library
 from tilec.hooks import signature_file
 from tilec.library import Library, read_manifest
@@ -147,7 +147,8 @@ def build(function: FunctionType, signature: str, *options: str) -> Library:
     with tempfile.TemporaryDirectory() as folder:
         generate(function.__code__.co_filename, f"kernel = {signature}", Path(folder), *options)
         manifest = read_manifest(Path(folder), _NAME)
-        builders = {"cpu": build_shared_library, "cuda": build_cuda.build_cuda_library}
+        for_cuda = jit.build_library if os.getenv("TILEC_NVRTC") else build_cuda.build_cuda_library
+        builders = {"cpu": build_shared_library, "cuda": for_cuda}
         library = Library(lambda target: builders[target](Path(folder), manifest), manifest)
     if _RECORD in os.environ and not os.getenv(FUNCTIONS):
         record(function, signature, *options)
