@@ -133,6 +133,7 @@ enum {
   cudaMemPoolAttrReleaseThreshold
 };
 enum cudaStreamCaptureMode { cudaStreamCaptureModeRelaxed };
+enum cudaStreamCaptureStatus { cudaStreamCaptureStatusNone };
 using cudaDeviceAttr = int;
 using cudaMemPool_t = void*;
 struct cudaMemPoolProps {
@@ -143,6 +144,12 @@ struct cudaMemPoolProps {
 };
 inline cudaError_t cudaGetLastError() { return cudaSuccess; }
 inline void cudaThreadExchangeStreamCaptureMode(cudaStreamCaptureMode*) {}
+inline cudaError_t cudaStreamIsCapturing(cudaStream_t, cudaStreamCaptureStatus* status) {
+  return *status = cudaStreamCaptureStatusNone, cudaSuccess;
+}
+inline cudaError_t cudaStreamGetId(cudaStream_t stream, unsigned long long* id) {
+  return *id = reinterpret_cast<uintptr_t>(stream), cudaSuccess;
+}
 inline cudaError_t cudaMemPoolCreate(cudaMemPool_t* pool, const cudaMemPoolProps*) {
   return *pool = pool, cudaSuccess;
 }

@@ -2,9 +2,10 @@
 #ifndef TILEC_CUDA_HOST_CALL_HPP
 #define TILEC_CUDA_HOST_CALL_HPP
 
-#include <atomic>
+#include <utility>
 
 #include "../host_call.hpp"
+#include "temporaries.hpp"
 
 namespace tilec::gpu {
 
@@ -23,13 +24,19 @@ struct Device {
     return chosen;
   }
 
-  void* allocate(size_t bytes) const {
-    void* memory = nullptr;
-    if (cudaMallocFromPoolAsync(&memory, bytes, pool(), queue()) == cudaSuccess) return memory;
-    cudaGetLastError();
-    return nullptr;
+  void* allocate(size_t bytes) {
+    Arena* const taken = Arena::take(bytes, queue());
+    if (taken == nullptr) return allocate_from_pool(bytes, queue());
+    arena = taken;
+    return arena->memory();
   }
-  void release(void* memory) const { cudaFreeAsync(memory, queue()); }
+  void release(void* memory) {
+    if (arena == nullptr || memory != arena->memory()) {
+      cudaFreeAsync(memory, queue());
+    } else {
+      std::exchange(arena, nullptr)->give_back();
+    }
+  }
 
   tilec_status clear(void* memory, size_t bytes) const {
     return checked(cudaMemsetAsync(memory, 0, bytes, queue()));
@@ -43,6 +50,7 @@ struct Device {
   }
 
   void* stream = nullptr;
+  Arena* arena = nullptr;  ///< the one that this call holds
 
  private:
   cudaStream_t queue() const { return static_cast<cudaStream_t>(stream); }
@@ -52,40 +60,12 @@ struct Device {
                                 : fail(TILEC_CUDA_ERROR, "%s", cudaGetErrorString(error));
   }
 
-  static int current() {
-    int device = 0;
-    cudaGetDevice(&device);
-    return device;
-  }
-
   static int attribute(cudaDeviceAttr which) {
+    int device = 0;
     int value = 0;
-    cudaDeviceGetAttribute(&value, which, current());
+    cudaGetDevice(&device);
+    cudaDeviceGetAttribute(&value, which, device);
     return value;
-  }
-
-  /// A pool that keeps its memory. The device's own hands it back to the driver whenever a stream
-  /// is waited for, and each call would then have it mapped anew.
-  static cudaMemPool_t pool() {
-    constexpr int kMostDevices = 64;
-    static std::atomic<cudaMemPool_t> pools[kMostDevices];
-    const int device = current();
-    if (device >= kMostDevices) return nullptr;
-    cudaMemPool_t known = pools[device];
-    if (known != nullptr) return known;
-    cudaStreamCaptureMode mode = cudaStreamCaptureModeRelaxed;  // a graph may be being captured
-    cudaThreadExchangeStreamCaptureMode(&mode);
-    cudaMemPoolProps properties{};
-    properties.allocType = cudaMemAllocationTypePinned;
-    properties.location = {cudaMemLocationTypeDevice, device};
-    cudaMemPool_t made = nullptr;
-    uint64_t kept = UINT64_MAX;
-    if (cudaMemPoolCreate(&made, &properties) == cudaSuccess) {
-      cudaMemPoolSetAttribute(made, cudaMemPoolAttrReleaseThreshold, &kept);
-      if (!pools[device].compare_exchange_strong(known, made)) cudaMemPoolDestroy(made);
-    }
-    cudaThreadExchangeStreamCaptureMode(&mode);
-    return pools[device];
   }
 };
 
