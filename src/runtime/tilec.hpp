@@ -141,6 +141,12 @@ class TensorArgument {
   bool present_;
 };
 
+/// For an array in a struct. Hundreds of these, inlined into one call, take long to compile.
+template <class T, int Rank>
+[[gnu::noinline]] TensorArgument field_argument(const View<T, Rank>& view, int32_t device_type) {
+  return {view, device_type};
+}
+
 template <class T, int Rank>
 std::vector<tilec_tensor> list_argument(const std::vector<View<T, Rank>>& views,
                                         int32_t device_type) {

@@ -44,9 +44,6 @@ struct Wrapper {
 Wrapper wrap(const Library& library, const ir::Kernel& kernel, Target target, size_t count) {
   const EntryPoint entry(library, kernel, target);
   const std::string device = target == Target::Cpu ? "TILEC_CPU" : "TILEC_CUDA";
-  const auto tensor = [&](const std::string& view) {
-    return cat("tilec::TensorArgument(", view, ", ", device, ')');
-  };
   const std::vector<bool> written = written_by(kernel);
   Wrapper wrapper;
   for (size_t i = 0; i < count; ++i) {
@@ -61,7 +58,7 @@ Wrapper wrap(const Library& library, const ir::Kernel& kernel, Target target, si
           bundle_initialiser(kernel, *bundle, [&](size_t part, const std::string& member) {
             const std::string own = cat(entry.name(*bundle), '.', member);
             return kernel.parameters[part].type.is_array() && !kernel.parameters[part].record
-                       ? tensor(own)
+                       ? cat("tilec::field_argument(", own, ", ", device, ')')
                        : own;
           });
       wrapper.add(cat("const struct ", identifier(bundle->type), "& ", entry.name(*bundle)),
@@ -74,7 +71,8 @@ Wrapper wrap(const Library& library, const ir::Kernel& kernel, Target target, si
       wrapper.add(cat(scalar_parameter_type(type.dtype), ' ', name), name);
     } else if (const std::string view = view_type(library, kernel.parameters[i], written[i]);
                type.is_array()) {
-      wrapper.add(cat("const ", view, "& ", name), tensor(name));
+      wrapper.add(cat("const ", view, "& ", name),
+                  cat("tilec::TensorArgument(", name, ", ", device, ')'));
     } else {
       wrapper.add(cat("const std::vector<", view, ">& ", name),
                   cat("tilec::list_argument(", name, ", ", device,
