@@ -5,6 +5,8 @@ foreach(sample IN ITEMS vector_add softmax matmul attention particles raycast ch
   add_test(NAME sample.${sample} COMMAND ${sample}_demo)
 endforeach()
 
+add_subdirectory(llm) # tests/package/test_llm.py gives it weights
+
 _tilec_find_nvcc(nvcc)
 if(nvcc)
   add_subdirectory(cuda_graph)

@@ -1,0 +1,10 @@
+cmake_minimum_required(VERSION 3.22)
+project(llm_demo CXX)
+if(PROJECT_IS_TOP_LEVEL)
+  find_package(tilec REQUIRED)
+endif()
+find_package(nlohmann_json REQUIRED)
+
+add_tile_kernels(llm SOURCES llm.py SIGNATURES llm.sig)
+add_executable(llm_demo main.cpp)
+target_link_libraries(llm_demo PRIVATE llm nlohmann_json::nlohmann_json)

@@ -1,0 +1,2 @@
+prefill = prefill(model=Model(bfloat16[:, :], [Layer(bfloat16[:], *[bfloat16[:, :]] * 4, bfloat16[:], *[bfloat16[:, :]] * 3)] * 30, bfloat16[:], float32, float32), cache=Cache(*[float32[30, :, :]] * 2), tokens=int32[:])
+decode = decode(model=Model(bfloat16[:, :], [Layer(bfloat16[:], *[bfloat16[:, :]] * 4, bfloat16[:], *[bfloat16[:, :]] * 3)] * 30, bfloat16[:], float32, float32), cache=Cache(*[float32[30, :, :]] * 2), token=int32[1], position=int32)
