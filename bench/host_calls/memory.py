@@ -1,0 +1,109 @@
+"""The memory that a host function needs at once, beside PyTorch's peak for the same Python.
+
+    python bench/host_calls/memory.py
+
+Both figures count the results, and neither the arguments. Under PyTorch a launch is skipped, since
+it allocates nothing.
+"""
+
+import ctypes
+import dataclasses
+import itertools
+import os
+import runpy
+import subprocess
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+from unittest import mock
+
+import tilec
+import torch
+from tilec import build
+
+HERE = Path(__file__).resolve().parent
+ARRAYS = HERE.parents[1] / "tests/run/kernels/host_arrays.py"
+LLM = HERE.parents[1] / "samples/llm/llm.py"
+POINTER = ctypes.c_void_p
+Allocate = ctypes.CFUNCTYPE(POINTER, POINTER, ctypes.c_size_t, ctypes.c_int32, POINTER)
+Release = ctypes.CFUNCTYPE(None, POINTER, POINTER, ctypes.c_int32, POINTER)
+
+
+class Allocator(ctypes.Structure):
+    _fields_ = (("allocate", Allocate), ("release", Release), ("context", POINTER))
+
+
+def pytorch_peak(function: Callable[..., Any], arguments: list[Any]) -> int:
+    with (
+        mock.patch("cuda.tile.launch", lambda *_: None),
+        mock.patch("torch.cuda.current_stream"),
+        torch.profiler.profile(profile_memory=True) as profile,
+    ):
+        function(*arguments)
+    events = sorted(profile.profiler.kineto_results.events(), key=lambda event: event.start_ns())
+    return max(itertools.accumulate(e.nbytes() for e in events if e.name() == "[memory]"))
+
+
+def our_peak(folder: Path, name: str, arguments: list[Any]) -> tuple[int, int]:
+    """The bytes, and the number of allocations."""
+    blocks: list[torch.Tensor] = []
+
+    def allocate(context: Any, size: int, *_: Any) -> int:
+        blocks.append(torch.empty(size, dtype=torch.uint8))
+        return blocks[-1].data_ptr()
+
+    allocator = Allocator(Allocate(allocate), Release(lambda *_: None))
+    runtime = ctypes.CDLL(str(build.build_runtime(folder)))
+    runtime.tilec_set_allocator(ctypes.byref(allocator))
+    results = getattr(tilec.load(folder), name)(*arguments)
+    runtime.tilec_set_allocator(None)
+    arrays = [*blocks, *(results if isinstance(results, tuple) else [results])]
+    return sum(array.nbytes for array in arrays if torch.is_tensor(array)), len(blocks)
+
+
+def compare(source: Path, signatures: dict[str, str], arguments: list[Any]) -> None:
+    functions = runpy.run_path(str(source))
+    with tempfile.TemporaryDirectory() as folder:
+        options = [f"--sig={name} = {name}({types})" for name, types in signatures.items()]
+        command = [os.environ.get("TILEC", "tilec"), source, "-o", folder, "--target", "cpu"]
+        subprocess.run([*command, *options], check=True)
+        for name in signatures:
+            ours, count = our_peak(Path(folder), name, arguments)
+            theirs = pytorch_peak(functions[name], arguments)
+            print(f"{name:16} {count:11} {ours:10} {theirs:10} {ours / theirs:6.3f}", flush=True)
+
+
+def compare_prefill(layers: int = 2, tokens: int = 128) -> None:
+    """With SmolLM2's widths. More layers would use the same temporaries again."""
+    llm = runpy.run_path(str(LLM))
+    width, shared, hidden = 576, 192, 1536
+
+    def zeros(*shape: int) -> torch.Tensor:
+        return torch.zeros(shape, dtype=torch.bfloat16)
+
+    attention = [zeros(rows, width) for rows in (width, shared, shared, width)]
+    mlp = [zeros(hidden, width), zeros(hidden, width), zeros(width, hidden)]
+    layer = llm["Layer"](zeros(width), *attention, zeros(width), *mlp)
+    model = llm["Model"](zeros(49152, width), [layer] * layers, zeros(width), 1e-5, 1e5)
+    cache = llm["Cache"](*torch.zeros(2, layers, tokens, shared))
+    fields = (getattr(layer, field.name) for field in dataclasses.fields(layer))
+    types = ", ".join(f"bfloat16{list(array.shape)}" for array in fields)
+    signature = (
+        f"Model(bfloat16[:, :], [Layer({types})] * {layers}, bfloat16[:], float32, float32),"
+        "Cache(*[float32[:, :, :]] * 2), int32[:]"
+    )
+    compare(LLM, {"prefill": signature}, [model, cache, torch.zeros(tokens, dtype=torch.int32)])
+
+
+def main() -> None:
+    os.environ.setdefault("TILEC_CXXFLAGS", "-O0")
+    print(f"{'function':16} allocations      tilec    PyTorch  ratio")
+    compare(HERE / "functions.py", {"thrice": "float32[:], float32[:]"}, [*torch.rand(2, 1 << 18)])
+    compare_prefill()
+    names = [name for name, value in runpy.run_path(str(ARRAYS)).items() if callable(value)]
+    compare(ARRAYS, dict.fromkeys(names, "*[float32[:, :]] * 2"), [*torch.rand(2, 512, 512)])
+
+
+if __name__ == "__main__":
+    main()
