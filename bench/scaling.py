@@ -54,15 +54,15 @@ def nest_of(head: str) -> Callable[[int], str]:
 
 # Each shape, and its smaller size.
 SHAPES = {
-    "statements": (run_of(WARP, "a = wp.sin(a) * {j}.5"), 500),
+    "statements": (run_of(WARP, "a = wp.sin(a) * {j}.5"), 200),
     "variables": (run_of(WARP, "v{j} = a * a", "if n > {j}:", "    a = wp.sin(v{j})"), 50),
-    "accesses": (run_of(WARP, "y[i, {j}] = a * x[i, {j}]"), 100),
-    "updates": (run_of(WARP, "y[i, {j}] = y[i, {j}] + a * x[i, {j}]"), 100),
+    "accesses": (run_of(WARP, "y[i, {j}] = a * x[i, {j}]"), 50),
+    "updates": (run_of(WARP, "y[i, {j}] = y[i, {j}] + a * x[i, {j}]"), 50),
     "tiles": (run_of(CUTILE, "a = ct.sin(a) * {j}.5"), 100),
     "tile accesses": (run_of(CUTILE, "a = a * ct.load(x, (ct.bid(0), {j}), (1, 64))"), 30),
     "branches": (run_of(WARP, "if n > {j}:", "    a = wp.sin(a)"), 100),
-    "elifs": (run_of(WARP, "elif n == {j}:", "    a = wp.sin(a)", first="if n < 0: pass"), 100),
-    "returns": (run_of(WARP, "if n == {j}:", "    return", "a = wp.sin(a)"), 100),
+    "elifs": (run_of(WARP, "elif n == {j}:", "    a = wp.sin(a)", first="if n < 0: pass"), 50),
+    "returns": (run_of(WARP, "if n == {j}:", "    return", "a = wp.sin(a)"), 50),
     "loops": (run_of(WARP, "for t in range(n):", "    a = wp.sin(a)"), 20),
     "tile loops": (run_of(CUTILE, "for t in range(n):", "    a = ct.sin(a)"), 10),
     "nested branches": (nest_of("if n > {j}:"), 10),

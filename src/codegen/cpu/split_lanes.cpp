@@ -291,6 +291,20 @@ class Splitter {
   ir::ValueMap spilled_;
 };
 
+/// A While may wait on any atomic or ordered access, and a For on a lock.
+bool may_spin_within(const Op& op, bool in_for, bool in_while) {
+  const bool locks = op.attributes.atomic == ir::AtomicKind::CompareExchange ||
+                     op.attributes.atomic == ir::AtomicKind::Exchange;
+  const bool polls = op.kind == OpKind::Atomic || op.attributes.order != ir::MemoryOrder::Weak;
+  if ((in_for && locks) || (in_while && polls)) return true;
+  return std::ranges::any_of(op.regions, [&](const auto& region) {
+    return std::ranges::any_of(region->ops, [&](const auto& inner) {
+      return may_spin_within(*inner, in_for || op.kind == OpKind::For,
+                             in_while || op.kind == OpKind::While);
+    });
+  });
+}
+
 }  // namespace
 
 void walk_from(Op& op, const std::function<void(Op&)>& visit) {
@@ -298,20 +312,7 @@ void walk_from(Op& op, const std::function<void(Op&)>& visit) {
   for (const auto& region : op.regions) ir::walk(*region, visit);
 }
 
-bool may_spin(Op& op) {
-  bool spins = false;
-  walk_from(op, [&](Op& loop) {
-    if (!ir::Loop::matches(loop)) return;
-    walk_from(loop, [&](const Op& inner) {
-      const bool locks = inner.attributes.atomic == ir::AtomicKind::CompareExchange ||
-                         inner.attributes.atomic == ir::AtomicKind::Exchange;
-      const bool polls =
-          inner.kind == OpKind::Atomic || inner.attributes.order != ir::MemoryOrder::Weak;
-      spins = spins || (loop.kind == OpKind::While ? polls : locks);
-    });
-  });
-  return spins;
-}
+bool may_spin(Op& op) { return may_spin_within(op, false, false); }
 
 void split_lanes(ir::Kernel& kernel) {
   if (kernel.launch.block_dim > 0) Splitter(kernel).run();

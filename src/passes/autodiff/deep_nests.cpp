@@ -60,10 +60,13 @@ const Sweep::Replay& Sweep::replay_function(Op& loop) {
   return replays_[&loop] = {functions_->back().name, inputs};
 }
 
-bool Sweep::replay_by_call(Builder& build, Op& op) {
+bool Sweep::is_deep_nest(const Op& op) {
   constexpr int kDeepestInlined = 7;
-  if (functions_ == nullptr || op.kind != OpKind::For || scalar_depth(op) <= kDeepestInlined)
-    return false;
+  return functions_ != nullptr && op.kind == OpKind::For && scalar_depth(op) > kDeepestInlined;
+}
+
+bool Sweep::replay_by_call(Builder& build, Op& op) {
+  if (!is_deep_nest(op)) return false;
   const Replay& replay = replay_function(op);
   Op& call = build.create(OpKind::Call, primals(replay.inputs), {}, {.text = replay.function});
   for (const auto& result : op.results) {

@@ -55,14 +55,17 @@ void merge_neighbours(ir::Region& region) {
   }
 }
 
-void sink_tiles(ir::Region& region) {
+bool can_sink(const Op& op) {
+  return op.is(ir::Pure) && op.results.size() == 1 && op.result()->type.is_tile() &&
+         op.result()->rank() > 0;
+}
+
+void sink_own_tiles(ir::Region& region) {
   std::unordered_map<const Value*, ir::Region*> only_user;  // null where there are several
   for (const Value* yielded : region.yields) only_user[yielded] = nullptr;
   for (auto next = region.ops.end(); next != region.ops.begin();) {
     Op& op = **std::prev(next);
-    const bool movable = op.is(ir::Pure) && op.results.size() == 1 && op.result()->type.is_tile() &&
-                         op.result()->rank() > 0;
-    ir::Region* user = movable ? only_user[op.result()] : nullptr;
+    ir::Region* user = can_sink(op) ? only_user[op.result()] : nullptr;
     if (user != nullptr) {
       op.move_before(*user, user->ops.begin());
     } else {
@@ -81,6 +84,11 @@ void sink_tiles(ir::Region& region) {
       ir::for_each_use(*arm, record);
     }
   }
+}
+
+void sink_tiles(ir::Region& region) {
+  if (std::ranges::any_of(region.ops, [](const auto& op) { return can_sink(*op); }))
+    sink_own_tiles(region);
   for (const auto& op : region.ops) {
     for (const auto& inner : op->regions) sink_tiles(*inner);
   }

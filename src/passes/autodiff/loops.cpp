@@ -46,7 +46,7 @@ class Sweep::LoopReversal {
     Values adjoints;
     for (const Value* value : owners()) adjoints.push_back(sweep_.adjoint(build, value));
     build_regions(trips->type, adjoints);
-    find_state();
+    sweep_.is_deep_nest(site_.op) ? assume_state() : find_state();
     build.location = sweep_.reversed(site_.op.location);
     restore_unchanged_buffers(build);
     Values state;
@@ -176,6 +176,18 @@ class Sweep::LoopReversal {
     ahead.sweep();
     std::erase_if(buffers_,
                   [&](const Value* buffer) { return !ahead.is_read(sweep_.primal(buffer)); });
+  }
+
+  /// A search at each level of a deep nest would go through all the levels inside it. Checkpoints
+  /// that nothing reads are dead code.
+  void assume_state() {
+    Values next;
+    for (size_t i = 0; i < loop_.carried_count(); ++i) {
+      if (analysis::induction_step(loop_.carried(i)) != nullptr) continue;
+      state_.push_back(i);
+      next.push_back(forward_trip_.yields[i]);
+    }
+    forward_trip_.yields = next;
   }
 
   /// Leaves in `buffers_` only those that the loop changes.

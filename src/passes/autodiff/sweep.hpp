@@ -91,6 +91,7 @@ class Sweep {
   static constexpr int kNotScalar = -1;
   /// How deep the loops in an operation nest, if it only computes on scalars.
   int scalar_depth(const Op& op);
+  bool is_deep_nest(const Op& op);
   const Replay& replay_function(Op& loop);
   /// Says whether the operation was such a nest.
   bool replay_by_call(Builder& build, Op& op);
