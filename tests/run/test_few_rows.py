@@ -3,17 +3,15 @@
 import ml_dtypes
 import numpy as np
 import pytest
-from harness import KERNELS, assert_no_stray_writes, cdiv, laid_out, poisoned, run_tilec
+from harness import KERNELS, assert_no_stray_writes, build, cdiv, laid_out, poisoned, run_tilec
 
 BF16 = ml_dtypes.bfloat16
 LAYOUTS = ["compact", "transposed", "strided"]
 
 
-@pytest.fixture
-def library(backend, build):
-    if backend != "cpu":
-        pytest.skip("is about the CPU's products")
-    return build("few_rows.py")
+@pytest.fixture(scope="module")
+def library(tmp_path_factory):
+    return build("cpu", tmp_path_factory.mktemp("few_rows"), "few_rows.py")
 
 
 def packed(weights, form):
