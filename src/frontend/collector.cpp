@@ -212,8 +212,9 @@ void Collector::add_launched(const std::string& name, Entry inferred, Launches l
   std::map<std::string, size_t> built;
   std::vector<Entry> failed;
   const Need need = inferred.need;
-  if (!inferred.module.empty()) entries.push_back(std::move(inferred));
-  const bool was_inferred = entries.size() > first;
+  const bool was_inferred = !inferred.module.empty();
+  std::vector<Entry> unbuilt;
+  (was_inferred ? entries : unbuilt).push_back(std::move(inferred));
   bool is_explained = false;
   for (const host::Sighting* launch : launches) {
     if (was_inferred && adds_nothing(launch->signature, entries[first].module[0])) continue;
@@ -240,8 +241,8 @@ void Collector::add_launched(const std::string& name, Entry inferred, Launches l
         entries[first].diagnostics.push_back(origin_note(name, launch->signature));
     }
   }
-  if (failed.empty() && entries.size() == first && !inferred.diagnostics.empty())
-    failed.push_back(std::move(inferred));
+  if (failed.empty() && entries.size() == first && !unbuilt[0].diagnostics.empty())
+    failed = std::move(unbuilt);
   if (failed.empty()) return;
   if (entries.size() > first) failed[0].need = Need::Optional;
   if (entries.size() > first && failed[0].name == name) failed[0].name += " for this launch";

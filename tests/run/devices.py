@@ -115,8 +115,13 @@ class MovedHostEntry:
             return tensor
 
         if out is None:
-            dtypes = [r["dtype"] for r in self.description["results"] if r["kind"] == "array"]
-            out = list(map(np.empty, self.entry.result_shapes(*arguments), dtypes))
+            arrays = [r for r in self.description["results"] if r["kind"] == "array"]
+            out = [
+                np.empty(shape[:-1], result["element"])
+                if "complex" in result.get("element", "")
+                else np.empty(shape, result["dtype"])
+                for shape, result in zip(self.entry.result_shapes(*arguments), arrays, strict=True)
+            ]
         results = self.entry(*moved(arguments), out=moved(out))
         memory.finish()
         if isinstance(results, tuple):

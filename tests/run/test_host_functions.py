@@ -14,6 +14,16 @@ FUNCTIONS = {
     for name, value in runpy.run_path(KERNELS / "host_arrays.py").items()
     if inspect.isfunction(value)
 }
+DIFFERENTIATED = [
+    "arithmetic",
+    "views",
+    "sums",
+    "joined",
+    "overlapping",
+    "looped",
+    "picked",
+    "product",
+]
 
 
 def close(found, wanted):
@@ -59,6 +69,25 @@ def test_array_operations(arrays, rng, name, shape, layout):
         found, wanted = (found,), (wanted,)
     for mine, theirs in zip(found, wanted, strict=True):
         close(mine, theirs)
+
+
+@pytest.mark.parametrize("name", DIFFERENTIATED)
+def test_gradients_of_array_operations(build, rng, name):
+    signatures = [f"--sig={n} = {n}(x=float32[:, 5], y=float32[:, 5])" for n in DIFFERENTIATED]
+    library = build("host_arrays.py", "--backward", *signatures)
+    arguments = [laid_out(normal(rng, 7, 5), layout) for layout in ("compact", "padded")]
+    leaves = [torch.tensor(argument, requires_grad=True) for argument in arguments]
+    wanted = FUNCTIONS[name](*leaves)
+    wanted = wanted if isinstance(wanted, tuple) else (wanted,)
+    results = [result.detach().numpy() for result in wanted]
+    floats = [result for result in wanted if result.is_floating_point()]
+    seeds = [torch.randn_like(result) for result in floats]
+    torch.autograd.backward(floats, seeds)
+    found = np.zeros((2, 7, 5), np.float32)
+    entry = getattr(library, f"{name}_backward")
+    entry(*arguments, *results, *found, *(seed.numpy() for seed in seeds))
+    for mine, leaf in zip(found, leaves, strict=True):
+        close(mine, np.zeros((7, 5)) if leaf.grad is None else leaf.grad)
 
 
 @pytest.mark.parametrize("width", [1, 16, 17, 64])

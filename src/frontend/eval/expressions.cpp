@@ -81,6 +81,11 @@ Object Evaluator::evaluate_plainly(const Expr& expr) {
     case Kind::SetComprehension:
     case Kind::DictComprehension: return evaluate_comprehension(expr);
     case Kind::Unsupported:
+      if (host_run() != nullptr && expr.text == "`:=`" && expr.children.size() == 2) {
+        const Object value = evaluate(expr[1]);
+        assign(expr[0], value);
+        return value;
+      }
       if (host_run() != nullptr && expr.text == "a complex number") {
         const Object module = program().native_module("_tilec.complex").value_or(Object());
         const std::string digits(expr.span.text());

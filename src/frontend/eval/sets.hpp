@@ -13,6 +13,7 @@ class Unordered : public Sequence {
   std::optional<Object> attribute(Evaluator& /*ev*/, const std::string& /*name*/) override {
     return std::nullopt;
   }
+  // NOLINTNEXTLINE(bugprone-parent-virtual-call): it has no places, unlike a Sequence
   Object item(Evaluator& ev, const Object& index) override { return Entity::item(ev, index); }
   std::optional<Objects> items(Evaluator& ev) override;
 

@@ -22,7 +22,8 @@ bool is_launch(const Expr& expr) {
 
 class Search {
  public:
-  explicit Search(eval::Evaluator& ev) : ev_(ev) {}
+  /// If there is an `own` file, the search keeps to it in a large program.
+  Search(eval::Evaluator& ev, const eval::SourceModule* own) : ev_(ev), own_(own) {}
 
   bool launches(const std::shared_ptr<eval::Scope>& scope, const syntax::Definition& definition) {
     if (scope->module.is_prelude || !seen_.insert(&definition).second) return false;
@@ -31,6 +32,8 @@ class Search {
     add_calls(definition, calls);
     if (std::ranges::any_of(calls, [](const Expr* call) { return is_launch(*call); })) return true;
     return std::ranges::any_of(calls, [&](const Expr* call) {
+      if (own_ != nullptr && is_large(ev_.program()))
+        return &scope->module == own_ && method_launches(scope, (*call)[0].text);
       const std::string* root = syntax::root_name((*call)[0]);
       return root != nullptr && !locals.contains(*root)
                  ? launches(eval::resolve_callee(ev_, scope, (*call)[0]))
@@ -68,6 +71,7 @@ class Search {
   }
 
   eval::Evaluator& ev_;
+  const eval::SourceModule* own_;
   std::set<const syntax::Definition*> seen_;
   std::set<std::shared_ptr<eval::Entity>> classes_;
 };
@@ -75,7 +79,11 @@ class Search {
 }  // namespace
 
 bool may_launch(eval::Evaluator& ev, const eval::Function& function) {
-  return Search(ev).launches(function.closure, *function.definition);
+  return Search(ev, nullptr).launches(function.closure, *function.definition);
+}
+
+bool is_worth_surveying(eval::Evaluator& ev, const eval::Function& function) {
+  return Search(ev, &function.closure->module).launches(function.closure, *function.definition);
 }
 
 bool mentions_launch(const syntax::Block& block) {
@@ -90,6 +98,8 @@ bool mentions_launch(const syntax::Block& block) {
   });
   return found;
 }
+
+bool is_large(const eval::Program& program) { return program.files().size() > 40; }
 
 bool launches_may_tell(const syntax::Block& file) {
   static const syntax::Names kGeneric = {"Any", "Float", "Int", "Scalar"};

@@ -11,6 +11,12 @@ bool mentions_launch(const syntax::Block& block);
 /// Whether a definition is marked as a kernel.
 bool is_kernel_definition(const syntax::Definition& definition);
 
+/// The same, but quick: in a large program it looks no further than the function's file.
+bool is_worth_surveying(eval::Evaluator& ev, const eval::Function& function);
+
+/// Whether so many files have been read that a search for launches should keep to its own.
+bool is_large(const eval::Program& program);
+
 /// False for a file of plain Warp kernels, whose annotations say all that a launch could. Following
 /// its host code, perhaps through a large package, would take long and change nothing.
 bool launches_may_tell(const syntax::Block& file);

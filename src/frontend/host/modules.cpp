@@ -192,6 +192,11 @@ Members control_functions() {
          return Run::of(call.ev).search(call.ev, call.ev.items(call["configurations"]),
                                         call["attempt"]);
        }},
+      {"search_time", "",
+       [](Call& call) {
+         if (!surveys(call)) Trace::of(call.ev).compare_searches();
+         return 0.0;
+       }},
       {"differentiates", "", [](Call& call) { return recording(call) == Recording::Gradient; }},
       {"set_differentiates", "wanted",
        [](Call& call) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "frontend/eval/changes.hpp"
 #include "frontend/eval/classes.hpp"
 #include "frontend/eval/containers.hpp"
 #include "frontend/eval/numbers.hpp"
@@ -12,6 +13,41 @@ namespace {
 
 using syntax::Expr;
 using syntax::Stmt;
+
+/// The one definition of a class, if all that the file does to it is to fill dictionaries that
+/// start empty, as in `if key not in Op.tuned: Op.tuned[key] = ...`.
+const syntax::Stmt* class_with_caches(const syntax::Block& file, const std::string& name) {
+  const auto binds = [&](const Stmt& stmt) {
+    syntax::Names bound;
+    syntax::add_bound_names(stmt, bound);
+    return bound.contains(name);
+  };
+  const auto definition = std::ranges::find_if(file, binds);
+  if (std::ranges::count_if(file, binds) != 1 || definition->kind != Stmt::Kind::Class)
+    return nullptr;
+  syntax::Names caches;
+  syntax::walk_nested_expressions(file, [&](const Expr& expr) {
+    if (expr.kind == Expr::Kind::Compare && expr[1].kind == Expr::Kind::Attribute &&
+        expr[1][0].text == name)
+      caches.insert(expr[1].text);
+  });
+  std::erase_if(caches, [&](const std::string& member) {
+    return std::ranges::none_of(definition->definition->body, [&](const Stmt& stmt) {
+      return stmt.kind == Stmt::Kind::Assign && stmt.exprs[1].text == member &&
+             stmt.exprs[0].kind == Expr::Kind::Dict && stmt.exprs[0].children.empty();
+    });
+  });
+  bool only_fills = !caches.empty();
+  syntax::walk_nested(file, [&](const Stmt& stmt) {
+    if (!stmt.blocks.empty() || stmt.definition || !eval::changed_names(stmt).contains(name))
+      return;
+    only_fills = only_fills && stmt.kind == Stmt::Kind::Assign &&
+                 stmt.exprs[1].kind == Expr::Kind::Subscript &&
+                 stmt.exprs[1][0].kind == Expr::Kind::Attribute &&
+                 caches.contains(stmt.exprs[1][0].text);
+  });
+  return only_fills ? &*definition : nullptr;
+}
 
 bool holds_array(const Object& object) {
   return is_array(object) ||
@@ -117,6 +153,17 @@ std::optional<Object> Run::global(Evaluator& ev, eval::Scope& module, const std:
   if (!found || found->as<eval::Unknown>() == nullptr || lazy == nullptr) return found;
   if (lazy->is_cache(ev, name))
     return caches_.try_emplace({&module, name}, eval::make<eval::Dict>()).first->second;
+  if (const syntax::Stmt* definition = class_with_caches(module.module.tree.body, name)) {
+    Object& made = caches_[{&module, name}];  // anew, so that its caches are this call's
+    if (made.is_none()) {
+      const auto scope = std::make_shared<eval::Locals>(module.shared_from_this());
+      ev.in_scope(scope, [&] {
+        ev.execute_plainly(*definition);
+        made = ev.variables()[name];
+      });
+    }
+    return made;
+  }
   // Such as the number of processors, which only a run can tell.
   const Expr* source = lazy->only_value(name);
   if (source == nullptr) return found;

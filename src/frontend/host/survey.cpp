@@ -91,7 +91,8 @@ class Survey {
       Object function;
       surveyor_.explore(program_, [&](Evaluator& ev) {
         function = eval::make<eval::Function>(ev, root.definition, module_.scope);
-        if (may_launch(ev, *function.as<eval::Function>())) cases = cases_of(ev, *root.definition);
+        if (is_worth_surveying(ev, *function.as<eval::Function>()))
+          cases = cases_of(ev, *root.definition);
       });
       for (const eval::Variables& given : cases)
         surveyor_.explore(program_, [&](Evaluator& ev) { call(ev, root, function, given); });

@@ -6,6 +6,7 @@
 #include "frontend/eval/changes.hpp"
 #include "frontend/eval/classes.hpp"
 #include "frontend/eval/containers.hpp"
+#include "frontend/host/launchers.hpp"
 
 namespace tilec::host {
 namespace {
@@ -223,7 +224,12 @@ Object Surveyor::call(Evaluator& ev, const Object& callee, const eval::Arguments
   if ((builtin != nullptr && !only_stores(builtin->name)) || callee.as<eval::DTypeObject>()) {
     for (const Object& argument : all) ev.known("an argument", argument);
   }
-  if (const auto* function = callee.as<eval::Function>()) note_call(*function, arguments, ev);
+  if (const auto* function = callee.as<eval::Function>()) {
+    const eval::SourceModule& home = function->closure->module;
+    if (!home.is_prelude && &home != &script->module && is_large(ev.program()))
+      ev.fail("in a large package, launches are looked for in their own file only");
+    note_call(*function, arguments, ev);
+  }
   return Run::call(ev, callee, arguments);
 }
 

@@ -56,6 +56,8 @@ class Trace : public Run {
   void protect_arguments() { frozen_.emplace_back(0, eval::Entity::count()); }
   /// Fails for what a whole path must not leave undone.
   void finish() const;
+  /// Searches whose times are read were run to compare kernels, and the losers need no launch.
+  void compare_searches() { searched_.clear(); }
   /// Traces `action` into a region that runs when a backward entry unwinds.
   void defer(Evaluator& ev, const std::function<void()>& action);
 

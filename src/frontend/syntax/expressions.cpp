@@ -142,7 +142,15 @@ Expr Converter::expression_of_type(TSNode node, std::string_view type) {
     yield.children.resize(1);
     return yield;
   }
-  if (type == "named_expression") return make(Kind::Unsupported, node, {}, "`:=`");
+  if (type == "named_expression") {
+    // Host functions follow it, but not where it assigns beyond its own scope.
+    bool is_local = true;
+    for (TSNode outer = node; !ts_node_is_null(outer); outer = ts_node_parent(outer)) {
+      const std::string_view kind = type_of(outer);
+      is_local = is_local && !kind.ends_with("comprehension") && kind != "generator_expression";
+    }
+    return make(Kind::Unsupported, node, is_local ? named_children(node) : Nodes(), "`:=`");
+  }
   if (type == "await") return make(Kind::Unsupported, node, {}, "`await`");
   if (type == "as_pattern") return make(Kind::Unsupported, node, {}, "`as` in this place");
   fail(node, "invalid syntax");

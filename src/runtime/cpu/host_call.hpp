@@ -13,7 +13,12 @@ namespace tilec::cpu {
 struct Device {
   static constexpr int32_t kType = TILEC_CPU;
 
-  static int64_t processors() { return thread_limit(); }
+  /// A multiple of the threads. Code for GPUs divides this by a cluster's size, up to 16, and would
+  /// launch nothing if that gave 0.
+  static int64_t processors() {
+    const int64_t threads = thread_limit();
+    return (15 / threads + 1) * threads;
+  }
   static void* allocate(size_t bytes) { return malloc(bytes); }
   static void release(void* memory) { free(memory); }
 

@@ -173,7 +173,7 @@ case(
     "experimental/swa_attention:tile_swa_attention",
     lambda q, k, v, window: attend(q, k, v, causal=True, window=window),
     **qkv(heads=4),
-    window_size=64,
+    window_size=200,
 )
 case("flash_decode:fmha_decode", attend, **qkv(1, 700), sm_scale=0.125)
 case("gemma_attention_decode:gemma_fmha_decode", attend, **qkv(1, 700))

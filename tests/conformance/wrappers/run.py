@@ -66,7 +66,7 @@ def build(case, options, folder):
     arguments = ", ".join(f"{name}={spelled(value)}" for name, value in case.arguments.items())
     command = [TILEC, options.root / case.file, "-o", folder, "--name=ops", "--strict"]
     command += ["--target", options.target, "--sig", f"op = {case.function}({arguments})"]
-    done = subprocess.run(command + ["--arch=90"], capture_output=True, text=True)
+    done = subprocess.run([*command, "--arch=90"], capture_output=True, text=True)
     errors = [line for line in done.stderr.splitlines() if "error" in line]
     return (errors or [done.stderr])[0].replace(f"{options.root}/", "") if done.returncode else ""
 

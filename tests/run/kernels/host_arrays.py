@@ -35,9 +35,8 @@ def overlapping(x, y):
 
 
 def read_back(x, y):
-    positive = int((x > 0).sum().item())
     total = y.sum()
-    if positive % 2 == 1:
+    if (positive := int((x > 0).sum().item())) % 2 == 1:
         total = total + 100
     return positive, total
 

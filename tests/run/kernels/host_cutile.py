@@ -53,16 +53,20 @@ def scaled(x, factor):
 class Reversal(torch.autograd.Function):
     """Its `backward` is not the derivative, so a test can tell which was used."""
 
+    signs = {}  # noqa: RUF012
+
     @staticmethod
     def forward(ctx, x, factor):
+        if x.dtype not in Reversal.signs:
+            Reversal.signs[x.dtype] = -1
         ctx.save_for_backward(x)
-        ctx.factor = factor
+        ctx.factor = factor * Reversal.signs[x.dtype]
         return scaled(x, factor)
 
     @staticmethod
     def backward(ctx, gradient):
         (x,) = ctx.saved_tensors
-        return scaled(gradient, -ctx.factor) + x, None
+        return scaled(gradient, ctx.factor) + x, None
 
 
 def reversal(x, factor):

@@ -19,6 +19,16 @@ def _search(search_space: _Any, grid_fn: _Any, kernel: _Any, args_fn: _Any) -> t
     return _tilec.search(search_space, launch_with), launch_with
 
 
+class _Measurement:
+    def __init__(self, config: _Any) -> None:
+        self.config = config
+
+    @property
+    def mean_us(self) -> float:
+        """The same for every search."""
+        return _tilec.search_time()
+
+
 class tune:
     @staticmethod
     def exhaustive_search(
@@ -31,7 +41,7 @@ class tune:
         **options: _Any,
     ) -> _Any:
         config, _ = _search(search_space, grid_fn, kernel, args_fn)
-        return _Namespace(best=_Namespace(config=config))
+        return _Namespace(best=_Measurement(config))
 
 
 def autotune_launch(
