@@ -5,7 +5,6 @@
 
 #include "frontend/eval/builtin.hpp"
 #include "frontend/eval/changes.hpp"
-#include "frontend/eval/classes.hpp"
 #include "frontend/eval/function.hpp"
 #include "frontend/eval/program.hpp"
 
@@ -43,6 +42,13 @@ void add_sources(const Expr& expr, Names& names) {
   }
 }
 
+bool comes_from(const Expr& expr, const Names& names) {
+  Names sources;
+  add_sources(expr, sources);
+  return std::ranges::any_of(sources,
+                             [&](const std::string& each) { return names.contains(each); });
+}
+
 /// Adds to `changed` the names that those in it may be aliases of.
 void add_aliased(const Definition& definition, Names& changed) {
   for (size_t count = 0; count != changed.size();) {
@@ -57,17 +63,20 @@ void add_aliased(const Definition& definition, Names& changed) {
   }
 }
 
-/// Whether a function does more with a name than call it or annotate with it. That is all that most
-/// do with a class, and following their calls would take long in a large package.
-bool puts_at_risk(const Definition& definition, const std::string& name) {
-  int mentions = 0;
-  int calls = 0;
-  syntax::walk_nested_expressions(definition.body, [&](const Expr& expr) {
-    mentions += expr.definition || (expr.kind == Expr::Kind::Name && expr.text == name) ? 1 : 0;
-    const bool calls_it = expr.kind == Expr::Kind::Call && expr[0].kind == Expr::Kind::Name;
-    calls += calls_it && expr[0].text == name ? 1 : 0;
-  });
-  return mentions > calls;
+/// A name, and those in a function that may be aliases of it.
+Names with_aliases(const Definition& definition, const std::string& name) {
+  Names aliases = {name};
+  for (size_t count = 0; count != aliases.size();) {
+    count = aliases.size();
+    syntax::walk_nested(definition.body, [&](const Stmt& stmt) {
+      if (stmt.kind != Stmt::Kind::Assign && stmt.kind != Stmt::Kind::For) return;
+      if (!comes_from(stmt.exprs[0], aliases)) return;
+      syntax::walk_targets(stmt, [&](const Expr& target) {
+        if (target.kind == Expr::Kind::Name) aliases.insert(target.text);
+      });
+    });
+  }
+  return aliases;
 }
 
 class Effects {
@@ -88,11 +97,14 @@ class Effects {
     }
   }
 
-  /// `locals` are names that `scope` cannot resolve.
+  /// `locals` are names that `scope` cannot resolve. Given `only`, it follows just the calls that
+  /// those names take part in: following all would read much of a large package.
   void add_calls(const std::shared_ptr<Scope>& scope, const Names& locals, const Stmt& stmt,
-                 Names& changed) {
+                 Names& changed, const Names* only = nullptr) {
     syntax::walk_expressions(stmt, [&](const Expr& call) {
       if (call.kind != Expr::Kind::Call || !is_dotted_name(call[0])) return;
+      const auto takes_part = [&](const Expr& part) { return comes_from(part, *only); };
+      if (only != nullptr && std::ranges::none_of(call.children, takes_part)) return;
       const std::string& root = *syntax::root_name(call[0]);
       if (!locals.contains(root)) {
         add_call(resolve(scope, call[0]), call, changed);
@@ -203,11 +215,18 @@ bool hands_to_unknown_function(Evaluator& ev, const std::shared_ptr<Scope>& scop
 bool function_may_change(Evaluator& ev, const std::shared_ptr<Scope>& scope,
                          const Definition& definition, const std::string& name,
                          const Object& value) {
-  if (value.as<Class>() != nullptr && !puts_at_risk(definition, name)) return false;
+  const Names locals = local_names(definition);
+  if (locals.contains(name) || is_device_code(definition) || scope->module.is_prelude) return false;
   Effects effects(ev);
   effects.known[name] = value;
-  return !local_names(definition).contains(name) &&
-         effects.changed_in(scope, definition).contains(name);
+  const Names aliases = with_aliases(definition, name);
+  Names changed;
+  for (const Stmt& stmt : definition.body) {
+    changed.merge(changed_names(stmt));
+    effects.add_calls(scope, locals, stmt, changed, &aliases);
+  }
+  return std::ranges::any_of(aliases,
+                             [&](const std::string& each) { return changed.contains(each); });
 }
 
 bool changes_unnamed(const Stmt& stmt) {

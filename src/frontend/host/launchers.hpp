@@ -1,18 +1,18 @@
 #pragma once
 
 #include "frontend/eval/function.hpp"
+#include "frontend/eval/program.hpp"
 
 namespace tilec::host {
 
 /// Whether a function launches a kernel, itself or through what it calls, as far as its text shows.
 bool may_launch(eval::Evaluator& ev, const eval::Function& function);
+/// The same, but quick: in a large program it looks no further than the function's file.
+bool is_worth_surveying(eval::Evaluator& ev, const eval::Function& function);
 /// Whether a block has a launch, or a `wp.overload`, written in it.
 bool mentions_launch(const syntax::Block& block);
 /// Whether a definition is marked as a kernel.
 bool is_kernel_definition(const syntax::Definition& definition);
-
-/// The same, but quick: in a large program it looks no further than the function's file.
-bool is_worth_surveying(eval::Evaluator& ev, const eval::Function& function);
 
 /// Whether so many files have been read that a search for launches should keep to its own.
 bool is_large(const eval::Program& program);
