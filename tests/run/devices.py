@@ -109,7 +109,7 @@ class MovedHostEntry:
                 return {name: moved(item) for name, item in value.items()}
             if not isinstance(value, np.ndarray):
                 return value
-            tensor = as_tensor(value)
+            tensor = as_tensor(value, parts=True)
             tensor.data, tensor.device_type = memory.address(value), CUDA
             tensor.array = value
             return tensor
