@@ -94,7 +94,11 @@ def picked(rows: wp.indexedarray(dtype=float, ndim=2), points: wp.array[wp.vec3]
 
 points = wp.array(rng.uniform(-1.2, 1.2, (COUNT, 3)), dtype=wp.vec3)
 mesh, grid = bumpy_ball(), wp.HashGrid(8, 4, 8)
-tree = wp.Bvh(points, wp.array(points.numpy() + 0.6, dtype=wp.vec3), groups=wp.array(np.arange(COUNT) % 4, dtype=int))
+tree = wp.Bvh(
+    points,
+    wp.array(points.numpy() + 0.6, dtype=wp.vec3),
+    groups=wp.array(np.arange(COUNT) % 4, dtype=int),
+)
 grid.build(points, 0.5)
 volume = wp.Volume.load_from_numpy(rng.random((20, 20, 20), np.float32), (-1, -1, -1), 0.1, 2.0)
 table = wp.indexedarray(
