@@ -51,13 +51,18 @@ def spelled(token):
     return "".join(chr(b if b in VISIBLE else 256 + INVISIBLE.index(b)) for b in token)
 
 
+def scale(name, shape):
+    """Attention is faint, or it would give every position much the same token."""
+    return (0.3 if "o_proj" in name else 1) / np.prod(shape[1:]) ** 0.5
+
+
 @pytest.fixture(scope="module")
 def weights():
     rng = np.random.default_rng(2026)
     shapes = {f"layers.{i}.{name}": shape for i in range(LAYERS) for name, shape in SHAPES.items()}
     shapes |= {"embed_tokens": (len(TOKENS), WIDTH), "norm": (WIDTH,)}
     return {
-        name: (rng.standard_normal(shape, np.float32) / np.prod(shape[1:]) ** 0.5).astype(bfloat16)
+        name: (rng.standard_normal(shape, np.float32) * scale(name, shape)).astype(bfloat16)
         for name, shape in shapes.items()
     }
 
