@@ -2,8 +2,7 @@
 
     python bench/host_calls/memory.py
 
-Both figures count the results, and neither the arguments. Under PyTorch a launch is skipped, since
-it allocates nothing.
+PyTorch's peak counts results, but not arguments. Its launches are skipped: they allocate nothing.
 """
 
 import ctypes
@@ -42,11 +41,12 @@ def pytorch_peak(function: Callable[..., Any], arguments: list[Any]) -> int:
     ):
         function(*arguments)
     events = sorted(profile.profiler.kineto_results.events(), key=lambda event: event.start_ns())
-    return max(itertools.accumulate(e.nbytes() for e in events if e.name() == "[memory]"))
+    changes = (event.nbytes() for event in events if event.name() == "[memory]")
+    return max(itertools.accumulate(changes, initial=0))
 
 
-def our_peak(folder: Path, name: str, arguments: list[Any]) -> tuple[int, int]:
-    """The bytes, and the number of allocations."""
+def our_needs(folder: Path, name: str, arguments: list[Any]) -> tuple[int, int, int]:
+    """The number of allocations, their bytes, and the bytes of the results."""
     blocks: list[torch.Tensor] = []
 
     def allocate(context: Any, size: int, *_: Any) -> int:
@@ -58,8 +58,8 @@ def our_peak(folder: Path, name: str, arguments: list[Any]) -> tuple[int, int]:
     runtime.tilec_set_allocator(ctypes.byref(allocator))
     results = getattr(tilec.load(folder), name)(*arguments)
     runtime.tilec_set_allocator(None)
-    arrays = [*blocks, *(results if isinstance(results, tuple) else [results])]
-    return sum(array.nbytes for array in arrays if torch.is_tensor(array)), len(blocks)
+    arrays = filter(torch.is_tensor, results if isinstance(results, tuple) else [results])
+    return len(blocks), sum(map(len, blocks)), sum(array.nbytes for array in arrays)
 
 
 def compare(source: Path, signatures: dict[str, str], arguments: list[Any]) -> None:
@@ -69,9 +69,9 @@ def compare(source: Path, signatures: dict[str, str], arguments: list[Any]) -> N
         command = [os.environ.get("TILEC", "tilec"), source, "-o", folder, "--target", "cpu"]
         subprocess.run([*command, *options], check=True)
         for name in signatures:
-            ours, count = our_peak(Path(folder), name, arguments)
+            count, ours, results = our_needs(Path(folder), name, arguments)
             theirs = pytorch_peak(functions[name], arguments)
-            print(f"{name:16} {count:11} {ours:10} {theirs:10} {ours / theirs:6.3f}", flush=True)
+            print(f"{name:16} {count:11} {ours:12} {results:10} {theirs:15}", flush=True)
 
 
 def compare_prefill(layers: int = 2, tokens: int = 128) -> None:
@@ -98,7 +98,7 @@ def compare_prefill(layers: int = 2, tokens: int = 128) -> None:
 
 def main() -> None:
     os.environ.setdefault("TILEC_CXXFLAGS", "-O0")
-    print(f"{'function':16} allocations      tilec    PyTorch  ratio")
+    print(f"{'function':16} allocations  temporaries    results  PyTorch's peak")
     compare(HERE / "functions.py", {"thrice": "float32[:], float32[:]"}, [*torch.rand(2, 1 << 18)])
     compare_prefill()
     names = [name for name, value in runpy.run_path(str(ARRAYS)).items() if callable(value)]

@@ -28,6 +28,7 @@ fs::path model_file(const std::string& model, const std::string& name) {
     throw std::runtime_error(model + " is neither a folder nor the name of a model");
   const std::string command = "hf download --quiet " + model + " " + name;
   std::array<char, PATH_MAX> line{};
+  // NOLINTNEXTLINE(bugprone-command-processor): the name has no character that a shell heeds
   FILE* const client = popen(command.c_str(), "r");
   const bool answered = client != nullptr && std::fgets(line.data(), PATH_MAX, client) != nullptr;
   if (client == nullptr || pclose(client) != 0 || !answered)
