@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "codegen/cuda/analysis/products.hpp"
 #include "codegen/cuda/analysis/structure.hpp"
 #include "ir/control.hpp"
 
@@ -59,18 +58,6 @@ void repeat(Builder& build, const Op& op, const std::vector<Feed>& feeds, ir::Va
   for (const auto& result : op.results) {
     map[result.get()] = twin.add_result(result->type);
     twin.results.back()->name = result->name;
-  }
-}
-
-/// Where one product waits for a TMA copy and a gather, the first is started before the threads
-/// spend their time on the second.
-void start_tma_first(const ir::Region& producer) {
-  for (Op* gather : ir::find_ops(producer, OpKind::AsyncGather)) {
-    ir::Region& region = *gather->parent;
-    const auto tma =
-        std::ranges::find(gather->position, region.ops.end(), OpKind::TmaLoad, &Op::kind);
-    if (tma != region.ops.end() && find_products(region).size() == 1)
-      gather->move_before(region, std::next(tma));
   }
 }
 
@@ -172,7 +159,6 @@ void build_producer(Builder& build, const Op& first, const std::vector<Feed>& fe
   ir::ValueMap map;
   for (auto op = first.position; op != first.parent->ops.end(); ++op)
     repeat(inside, **op, feeds, map);
-  start_tma_first(inside.region());
 }
 
 void build_prefetches(const ir::Kernel& kernel, const std::vector<Feed>& feeds) {
