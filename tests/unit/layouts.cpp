@@ -5,7 +5,7 @@
 #include <random>
 #include <set>
 
-#include "codegen/cuda/layout.hpp"
+#include "codegen/cuda/analysis/layout.hpp"
 
 using namespace tilec::codegen::cuda;
 
