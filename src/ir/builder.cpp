@@ -255,9 +255,9 @@ Op& Builder::branch(Value* condition) {
   return op;
 }
 
-Op& Builder::counted_loop(Value* start, Value* stop, Value* step) {
-  Op& op = create(OpKind::For, {start, stop, step});
-  op.add_region().add_argument(start->type);
+Op& Builder::counted_loop(const Values& bounds) {
+  Op& op = create(OpKind::For, bounds);
+  op.add_region().add_argument(bounds[0]->type);
   return op;
 }
 

@@ -85,7 +85,8 @@ class Builder {
 
   /// Control operations with empty regions, no results and nothing carried; see ir/control.hpp.
   Op& branch(Value* condition);
-  Op& counted_loop(Value* start, Value* stop, Value* step);
+  /// Takes the start, the stop and the step in braces, which every C++ compiler evaluates in order.
+  Op& counted_loop(const Values& bounds);
   Op& open_loop();
 
   Location location;

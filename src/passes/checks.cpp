@@ -41,7 +41,6 @@ class BoundsCheck {
 
  private:
   Value* extent(int axis) { return build_.extent(op_.operands[0], axis); }
-  Value* either(Value* a, Value* b) { return build_.apply(OpKind::Or, {a, b}); }
 
   /// 0 <= index < end.
   Value* below(Value* index, Value* end) {
@@ -85,7 +84,8 @@ class BoundsCheck {
       } else if (!has_lanes_) {
         Value* absent =
             build_.value(OpKind::IsNull, {access.array()}, ir::Type::scalar(DType::Bool));
-        require(either(absent, below(offsets[axis], extent(axis))), "the tile" + outside(axis));
+        require(build_.apply(OpKind::Or, {absent, below(offsets[axis], extent(axis))}),
+                "the tile" + outside(axis));
       }
     }
   }
@@ -94,9 +94,9 @@ class BoundsCheck {
     if (!op_.attributes.in_bounds) return;
     const ir::Values indices = access.indices();
     for (int axis = 0; axis < access.array()->rank(); ++axis) {
-      require(
-          either(build_.apply(OpKind::Not, {access.mask()}), below(indices[axis], extent(axis))),
-          "the index" + outside(axis));
+      require(build_.apply(OpKind::Or, {build_.apply(OpKind::Not, {access.mask()}),
+                                        below(indices[axis], extent(axis))}),
+              "the index" + outside(axis));
     }
   }
 

@@ -247,7 +247,7 @@ class Splitter {
   void add_to_lanes(Op& op, Summary effects, Segment& segment) {
     if (segment.loop == nullptr) {
       Builder build = Builder::before(op);
-      segment.loop = &build.counted_loop(build.integer(0), active_, build.integer(1));
+      segment.loop = &build.counted_loop({build.integer(0), active_, build.integer(1)});
       segment.loop->attributes.per_lane = true;
     }
     op.move_before(segment.loop->region(), segment.loop->region().ops.end());

@@ -51,7 +51,7 @@ class Printer {
     if (unrolled < rest[0]) {
       flush();
       const ir::Op& loop =
-          build_.counted_loop(build_.integer(1), build_.integer(rest[0]), build_.integer(1));
+          build_.counted_loop({build_.integer(1), build_.integer(rest[0]), build_.integer(1)});
       Printer inner(build_.inside(loop.region()));
       index.back() = loop.region().argument(0);
       inner.add_text(", ");

@@ -57,7 +57,7 @@ class LoopBuilder {
 
   void build_for(const Bounds& bounds) {
     if (!leaves_early(stmt_.blocks[0])) {
-      open(ev_.builder().counted_loop(bounds.start, bounds.stop, bounds.step));
+      open(ev_.builder().counted_loop({bounds.start, bounds.stop, bounds.step}));
       run_for_body(loop().index());
       return close(true);
     }

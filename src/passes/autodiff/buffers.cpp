@@ -38,8 +38,8 @@ ir::DType adjoint_dtype(ir::DType dtype) {
 }
 
 Values repeat(Builder& build, Value* count, const Values& initial, const Trip& trip) {
-  ir::Op& op =
-      build.counted_loop(build.integer(0, count->dtype()), count, build.integer(1, count->dtype()));
+  ir::Op& op = build.counted_loop(
+      {build.integer(0, count->dtype()), count, build.integer(1, count->dtype())});
   const ir::Loop loop(op);
   Values carried;
   for (Value* value : initial) {

@@ -82,7 +82,7 @@ class Prefetcher {
         build.create(OpKind::StageCount, {pipeline}, {ir::Type::scalar(DType::I32)}).result();
     Value* ahead = build.apply(OpKind::Sub, {stages, build.integer(1)});
     ahead->name = "ahead";
-    Op& first = build.counted_loop(build.integer(0), ahead, build.integer(1));
+    Op& first = build.counted_loop({build.integer(0), ahead, build.integer(1)});
     const ir::Loop prologue(first);
     // The loop's own carried values do not exist yet, and those that no slice needs are not read.
     ir::ValueMap outside;

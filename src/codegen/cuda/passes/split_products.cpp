@@ -51,7 +51,7 @@ void split_products(ir::Kernel& kernel, int64_t most_factor_bytes) {
              std::ranges::all_of(analysis::memory_roots(load.operands[0]), is_constant);
     });
     Builder build = Builder::before(*product);
-    Op& op = build.counted_loop(build.integer(0), build.integer(whole), build.integer(depth));
+    Op& op = build.counted_loop({build.integer(0), build.integer(whole), build.integer(depth)});
     const ir::Loop loop(op);
     loop.index()->name = "depth";
     loop.add_carried(product->operands[2]);
