@@ -11,6 +11,8 @@ using ir::Op;
 using ir::OpKind;
 using ir::Value;
 
+constexpr int kDeepest = 10;  // of the searches that remember nothing
+
 bool is_index(const Value* value) {
   return value->type.is_tile() &&
          (value->dtype() == ir::DType::I32 || value->dtype() == ir::DType::I64);
@@ -94,6 +96,42 @@ int64_t multiple_of(const Value* value, int depth) {
   }
 }
 
+std::optional<int> step_of(const Value* tile, int axis, int depth);
+
+/// A loop may move all of a tile's elements by one amount.
+std::optional<int> carried_step(const Value* tile, int axis, int depth) {
+  const ir::Values incoming = ir::incoming_values(tile);
+  const Op* next = incoming.size() == 2 ? incoming[1]->made_by(OpKind::Add) : nullptr;
+  if (next == nullptr || ir::bit_width(tile->dtype()) < 32) return std::nullopt;
+  for (const size_t side : {0, 1}) {
+    if (next->operands[side] == tile && step_of(next->operands[1 - side], axis, depth / 2) == 0)
+      return step_of(incoming[0], axis, depth - 1);
+  }
+  return std::nullopt;
+}
+
+std::optional<int> step_of(const Value* tile, int axis, int depth) {
+  if (tile->rank() == 0 || tile->shape()[axis] == 1 || tile->constant()) return 0;
+  if (depth == 0) return std::nullopt;
+  const Op* op = tile->op;
+  if (op == nullptr) return carried_step(tile, axis, depth);
+  if (op->kind == OpKind::Iota && ir::bit_width(tile->dtype()) >= 32) return 1;
+  if (is_view(*op)) {
+    const Value* source = op->operands[0];
+    std::optional<int> along = op->kind == OpKind::Permute ? op->attributes.axes[axis] : axis;
+    if (op->kind == OpKind::Reshape)
+      along = ir::matching_axis(tile->shape(), axis, source->shape());
+    return along ? step_of(source, *along, depth - 1) : std::nullopt;
+  }
+  if (!op->is(ir::Elementwise)) return std::nullopt;
+  int total = 0;
+  for (const Value* operand : op->operands) total += step_of(operand, axis, depth - 1).value_or(2);
+  if (total > 0 && ir::bit_width(tile->dtype()) < 32) return std::nullopt;  // it could wrap unseen
+  const bool keeps = op->kind == OpKind::Add ||
+                     (op->kind == OpKind::Cast && is_index(op->operands[0]) && is_index(tile));
+  return total == 0 || (total == 1 && keeps) ? std::optional(total) : std::nullopt;
+}
+
 }  // namespace
 
 Interval Interval::operator*(int64_t factor) const {
@@ -122,10 +160,9 @@ Value* induction_step(const Value* argument) {
   return step->constant() || !argument->region->encloses(step->home()) ? step : nullptr;
 }
 
-int64_t known_multiple(const Value* value) {
-  constexpr int kDeepest = 10;
-  return multiple_of(value, kDeepest);
-}
+int64_t known_multiple(const Value* value) { return multiple_of(value, kDeepest); }
+
+std::optional<int> step_along(const Value* tile, int axis) { return step_of(tile, axis, kDeepest); }
 
 bool Integers::is_fixed(const Value* value) const {
   if (value->op == nullptr) return value->region == kernel_.body.get();

@@ -84,6 +84,10 @@ class Integers {
 /// A power of two that is known to divide an integer scalar, or a tile's first element.
 int64_t known_multiple(const ir::Value* value);
 
+/// 0 if a tile is known to be constant along an axis, and 1 if it is contiguous. Unlike a
+/// progression, this says nothing of its other axes.
+std::optional<int> step_along(const ir::Value* tile, int axis);
+
 /// What a loop adds to this argument of its body on each trip, if that never changes.
 ir::Value* induction_step(const ir::Value* argument);
 

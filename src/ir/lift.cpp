@@ -103,7 +103,7 @@ class Lifter {
     const auto is_scalar = [](const Value* value) { return value->type.is_scalar(); };
     Values initial = spread(build, {operands.begin() + std::ssize(bounds), operands.end()});
     if (is_counted && std::ranges::all_of(bounds, is_scalar)) {
-      Op& twin = build.counted_loop(bounds[0], bounds[1], bounds[2]);
+      Op& twin = build.counted_loop({bounds[0], bounds[1], bounds[2]});
       const Loop loop(twin);
       for (Value* value : initial) loop.add_carried(value);
       Builder body = build.inside(loop.body());

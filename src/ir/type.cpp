@@ -4,6 +4,15 @@
 
 namespace tilec::ir {
 
+std::optional<int> matching_axis(const Shape& from, int axis, const Shape& to) {
+  const int64_t before = element_count({from.begin(), from.begin() + axis});
+  for (int other = 0; other < std::ssize(to); ++other) {
+    if (to[other] == from[axis] && element_count({to.begin(), to.begin() + other}) == before)
+      return other;
+  }
+  return std::nullopt;
+}
+
 int64_t element_count(const Shape& shape) {
   int64_t count = 1;
   for (const int64_t extent : shape) count *= extent;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -14,6 +15,8 @@ using Shape = std::vector<int64_t>;
 constexpr int64_t kDynamic = -1;
 
 int64_t element_count(const Shape& shape);
+/// The axis of `to` that is this axis of `from`, if a Reshape between them leaves it whole.
+std::optional<int> matching_axis(const Shape& from, int axis, const Shape& to);
 /// As Python writes a tuple: "()", "(4,)", "(4, 8)".
 std::string shape_text(const Shape& shape);
 /// A shape without its axes of extent 1.

@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "analysis/divergence.hpp"
+#include "analysis/integers.hpp"
 #include "codegen/cpu/passes.hpp"
 #include "codegen/cpu/split_lanes.hpp"
 #include "codegen/cpu/terms.hpp"
@@ -82,37 +83,13 @@ int choose_for_lanes(Op& loop, int block_dim) {
   return widest;
 }
 
-/// How much a tile of indices grows from one element to the next, if a short search can tell.
-std::optional<int> step_along(const Value* tile, int axis, int depth = 8) {
-  if (!is_real_tile(tile) || tile->constant()) return 0;
-  const bool is_index = tile->dtype() == ir::DType::I32 || tile->dtype() == ir::DType::I64;
-  if (depth == 0 || !is_index || !is_fused(tile)) return std::nullopt;
-  const Op& op = *tile->op;
-  if (op.kind == OpKind::Iota) return 1;
-  if (const auto followed = followed_axes(op)) {
-    const auto source = std::ranges::find(*followed, axis);
-    return source == followed->end()
-               ? 0
-               : step_along(op.operands[0], static_cast<int>(source - followed->begin()),
-                            depth - 1);
-  }
-  if (!op.is(ir::Elementwise)) return std::nullopt;
-  int total = 0;
-  for (const Value* operand : op.operands) {
-    const auto step = step_along(operand, axis, depth - 1);
-    if (!step) return std::nullopt;
-    total += *step;
-  }
-  return total == 0 || op.kind == OpKind::Add || op.kind == OpKind::Cast ? std::optional(total)
-                                                                         : std::nullopt;
-}
-
 /// Indices that stay or count up along a row need no vector.
 int choose_for_access(Op& op) {
   const ir::Access access(op);
+  const int row = row_axis(access.tile().shape);
   ir::Values vectors = op.operands;
   for (int axis = access.array()->rank() - 1; axis >= 0; --axis) {
-    const auto step = step_along(op.operands[kFirstIndex + axis], row_axis(access.tile().shape));
+    const auto step = row < 0 ? 0 : analysis::step_along(op.operands[kFirstIndex + axis], row);
     const bool is_regular = step == 0 || step == 1;
     op.attributes.steps.insert(op.attributes.steps.begin(), is_regular ? step.value() : -1);
     if (is_regular) vectors.erase(vectors.begin() + kFirstIndex + axis);

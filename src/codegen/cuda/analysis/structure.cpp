@@ -9,15 +9,6 @@ namespace tilec::codegen::cuda {
 using ir::Op;
 using ir::Value;
 
-std::optional<int> matching_axis(const ir::Shape& from, int axis, const ir::Shape& to) {
-  const int64_t before = ir::element_count({from.begin(), from.begin() + axis});
-  for (int other = 0; other < std::ssize(to); ++other) {
-    if (to[other] == from[axis] && ir::element_count({to.begin(), to.begin() + other}) == before)
-      return other;
-  }
-  return std::nullopt;
-}
-
 Users find_users(const ir::Region& root) {
   Users users;
   ir::walk(root, [&](Op& op) {

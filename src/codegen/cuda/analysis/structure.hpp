@@ -26,9 +26,6 @@ inline bool is_plain_read(const ir::Op& op) {
          op.attributes.order == ir::MemoryOrder::Weak;
 }
 
-/// The axis of `to` that is this axis of `from`, if a Reshape between them leaves it whole.
-std::optional<int> matching_axis(const ir::Shape& from, int axis, const ir::Shape& to);
-
 /// The operations that use each value, once for each use; for a yield, the region's own.
 using Users = std::unordered_map<const ir::Value*, std::vector<ir::Op*>>;
 Users find_users(const ir::Region& root);

@@ -20,7 +20,7 @@ std::optional<int> operand_axis(const Op& op, const Value* operand, int axis) {
   switch (op.kind) {
     case OpKind::Broadcast: return operand->shape()[axis] == 1 ? kWhole : axis;
     case OpKind::Permute: return op.attributes.axes[axis];
-    case OpKind::Reshape: return matching_axis(op.result()->shape(), axis, operand->shape());
+    case OpKind::Reshape: return ir::matching_axis(op.result()->shape(), axis, operand->shape());
     default: return axis;
   }
 }

@@ -73,7 +73,7 @@ class Halver {
       return mark(user.result(), axis);
     if (user.kind == OpKind::Permute) return mark(user.result(), position_of(form.axes, axis));
     if (user.kind == OpKind::Reshape)
-      return mark(user.result(), matching_axis(value->shape(), axis, user.result()->shape()));
+      return mark(user.result(), ir::matching_axis(value->shape(), axis, user.result()->shape()));
     if (user.kind == OpKind::MatMul) {
       require(user.operands[1 - axis] != value);  // that would be its depth
       return mark(user.result(), axis);
