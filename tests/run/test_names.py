@@ -6,9 +6,11 @@ import re
 import numpy as np
 from harness import ROOT, poisoned
 
+GOLDEN = ROOT / "tests/golden/expected/scale"
+
 
 def generated_names():
-    code = "".join(path.read_text() for path in (ROOT / "tests/golden/expected").glob("scale_c*"))
+    code = "".join(path.read_text() for path in GOLDEN.glob("scale_c*"))
     names = set(re.findall(r"\b[A-Za-z]\w*", re.sub(r"(//|#).*", "", code)))
     return sorted(name for name in names if not keyword.iskeyword(name))
 

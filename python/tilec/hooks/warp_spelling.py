@@ -28,7 +28,8 @@ def internal(name: str) -> Any:
 def _statics(owner: Any) -> dict[str, Any]:
     """What the calls in `wp.static` gave. Warp keeps one value for each text, which holds for all
     its places if it is a function."""
-    source, found = "".join(owner.adj.source.split()), {}
+    source = "".join(owner.adj.source.split())
+    found: dict[str, Any] = {}
     for code, value in getattr(owner.adj, "resolved_static_expressions", {}).items():
         text = "".join(code.split())
         is_sure = isinstance(value, sys.modules["warp"].Function) or source.count(f"({text})") == 1
