@@ -25,6 +25,21 @@ def test_snippet_writes_an_array_and_brings_its_adjoint(library):
     assert [slope.tolist() for slope in slopes[:2]] == [[41], [6, 120]]
 
 
+def test_functions_with_references_bring_their_gradients(library):
+    x, y, slope = np.float32([1, 2]), np.zeros(2, np.float32), np.zeros(2, np.float32)
+    library.references(2, x, y)
+    assert_array_equal(y, 10 * x + x * x)
+    library.references_backward(2, x, y, slope, np.ones(2, np.float32))
+    assert_array_equal(slope, 500 + 2 * x)
+
+
+def test_snippet_writes_through_an_address(library):
+    rows, out = np.zeros((2, 2, 3), np.float32), np.zeros((2, 3), np.float32)
+    library.addresses(2, 3, rows, out)
+    assert_array_equal(out, [[3, 30, 0], [0, 3, 30]])
+    assert_array_equal(rows, [[[0, 0, 0], [0, 1, 10]]] * 2)
+
+
 def test_barrier_orders_the_lanes_of_a_block(library):
     staged, out = np.zeros((2, 64), np.int32)
     library.reverse(1, staged, out)
@@ -43,6 +58,9 @@ def test_subclasses_reused_names_and_arrays_in_structs(library):
         ("x[0] = 1; __syncthreads(); x[1] = 2;", "f(x)", "on the CPU they run one after another"),
         ("x[0] *= x[0];", "f(x)", "give it an `adj_snippet`"),
         ("", "x[0] = wp.array(ptr=x.ptr, shape=2, dtype=float)[1]", "its gradient is unknown"),
+        ("", "y = x[0]; p = wp.address_of(y)", "as an argument of a native snippet"),
+        ("", "p = wp.address_of(x[0] + 1.0)", "takes a variable"),
+        ("", "p = wp.address_of(x[0])", "through an address has no gradient"),
     ],
 )
 def test_refusal(tmp_path, snippet, body, message):

@@ -184,7 +184,8 @@ Members operator_functions() {
       const auto& names = call.get<eval::Dict>("named").keys;
       if (names.size() == 2 && str(names[0]) > str(names[1])) std::swap(operands[0], operands[1]);
       return in_kernel(call.ev, [&](Evaluator& ev) {
-        return is_unary ? ev.unary(op, operands[0]) : ev.binary(op, operands[0], operands[1]);
+        return is_unary ? ev.unary(op, operands[0])
+                        : apply_operator(ev, op, operands[0], operands[1]);
       });
     });
   }
@@ -192,6 +193,11 @@ Members operator_functions() {
 }
 
 }  // namespace
+
+const char* operator_name(Operator op) {
+  const auto found = kOperatorNames.find(op);
+  return found != kOperatorNames.end() ? found->second : nullptr;
+}
 
 Object apply_operator(Evaluator& ev, Operator op, const Object& left, const Object& right) {
   if (left.is_data() && right.is_data()) return scalar_binary(ev, op, left, right);

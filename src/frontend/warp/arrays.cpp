@@ -4,6 +4,7 @@
 
 #include "frontend/eval/program.hpp"
 #include "frontend/warp/dialect.hpp"
+#include "frontend/warp/functions.hpp"
 #include "frontend/warp/tiles.hpp"
 
 namespace tilec::warp {
@@ -91,7 +92,7 @@ Object local_array(Call& call, bool is_cleared) {
   Objects indices;
   for (const int64_t extent : shape) {
     ir::Region& body =
-        build.counted_loop(build.integer(0), build.integer(extent), build.integer(1)).region();
+        build.counted_loop({build.integer(0), build.integer(extent), build.integer(1)}).region();
     indices.emplace_back(body.argument(0));
     build = build.inside(body);
   }
@@ -127,7 +128,9 @@ void Cell::assign(Evaluator& ev, const eval::Assignment& assignment) const {
   const bool is_shared = !places_.empty() && !is_private(places_[0].array);
   const bool is_plain =
       is_shared && type_of(part) == type_of(local.value) && !type_of(part).is(Kind::Array);
-  const auto kind = is_plain ? atomic_for(local.op, type_of(part)) : std::nullopt;
+  const bool is_authors = local.op && !local.steps.empty() &&
+                          user_operator(ev, *local.op, {part, local.value}) != nullptr;
+  const auto kind = is_plain && !is_authors ? atomic_for(local.op, type_of(part)) : std::nullopt;
   if (kind && std::exchange(local.op, std::nullopt) == Operator::Sub)
     local.value = negated(ev, local.value);
   const Values before = flatten(ev, local.root);

@@ -19,6 +19,7 @@ class Cell {
   Cell(Type type, std::vector<Place> places) : type_(std::move(type)), places_(std::move(places)) {}
 
   const Type& type() const { return type_; }
+  const std::vector<Place>& places() const { return places_; }
   Object load(Evaluator& ev) const;
   /// Carries out an assignment whose steps lead into the element. It writes only the scalars that
   /// it names, and `+=`, `-=` and the bitwise operators are atomic.

@@ -5,6 +5,7 @@
 
 #include "frontend/eval/library.hpp"
 #include "frontend/eval/program.hpp"
+#include "frontend/warp/address_of.hpp"
 #include "frontend/warp/functions.hpp"
 #include "frontend/warp/tiles.hpp"
 
@@ -134,6 +135,11 @@ Object Warp::condition(Evaluator& ev, const Object& object) {
   return object.value() != nullptr ? build.cast(object.value(), DType::Bool) : decay(object);
 }
 
+Object Warp::binary(Evaluator& ev, Operator op, const Object& left, const Object& right) {
+  Func* own = user_operator(ev, op, {left, right});
+  return own != nullptr ? own->call(ev, {{left, right}}) : apply_operator(ev, op, left, right);
+}
+
 std::optional<Object> Warp::attribute(Evaluator& /*ev*/, const Object& data,
                                       const std::string& name) {
   if (name == "value" && data.value() == nullptr) return data;
@@ -193,6 +199,8 @@ Object Warp::assign(Evaluator& ev, const Assignment& assignment) {
 Object Warp::bind(Evaluator& ev, const std::string& name, const Object* previous,
                   const Object& value) {
   if (in_library) return value;
+  if (value.as<VariableAddress>() != nullptr)
+    ev.fail(VariableAddress::kOnlyUse, ErrorKind::Unsupported);
   const auto* sequence = value.as<eval::Sequence>();
   if ((sequence != nullptr && sequence->is_list) || value.as<eval::Dict>() != nullptr)
     ev.fail("a kernel has no lists or dictionaries; use a tuple, a vector or `wp.zeros`");

@@ -50,9 +50,7 @@ class Warp : public eval::Dialect {
   Object unary(Evaluator& ev, Operator op, const Object& operand) override {
     return apply_operator(ev, op, operand);
   }
-  Object binary(Evaluator& ev, Operator op, const Object& left, const Object& right) override {
-    return apply_operator(ev, op, left, right);
-  }
+  Object binary(Evaluator& ev, Operator op, const Object& left, const Object& right) override;
   std::optional<Object> attribute(Evaluator& ev, const Object& data,
                                   const std::string& name) override;
   Object item(Evaluator& ev, const Object& data, const Object& index) override;

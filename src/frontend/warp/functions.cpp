@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "frontend/eval/program.hpp"
+#include "frontend/warp/address_of.hpp"
 #include "frontend/warp/dialect.hpp"
 #include "frontend/warp/registrations.hpp"
 #include "frontend/warp/tiles.hpp"
@@ -185,23 +186,30 @@ std::optional<Objects> Func::match(Evaluator& ev, const Arguments& arguments) {
   return values;
 }
 
+std::pair<Func*, Objects> Func::resolve(Evaluator& ev, const Arguments& arguments) {
+  Warp& warp = Warp::of(ev);
+  const std::string& name = function->definition->name;
+  if (warp.file != nullptr && !function->closure->module.is_prelude) {
+    if (!std::exchange(warp.has_registrations, true)) Registrations::of(ev).run(ev, *warp.file);
+    if (const auto found = warp.unknown_overloads.find(name); found != warp.unknown_overloads.end())
+      ev.known(name, make<eval::Unknown>(found->second, true));
+  }
+  const std::vector<Func*> versions = overloads(ev);
+  for (const bool concrete : {true, false}) {
+    for (Func* func : versions) {
+      if (std::ranges::all_of(func->types(ev), &Type::is_concrete) != concrete) continue;
+      if (auto values = func->match(ev, arguments)) return {func, std::move(*values)};
+    }
+  }
+  return {};
+}
+
 Object Func::call(Evaluator& outer, const Arguments& arguments) {
   return in_kernel(outer, [&](Evaluator& ev) {
-    Warp& warp = Warp::of(ev);
+    if (const auto [func, values] = resolve(ev, arguments); func != nullptr)
+      return func->call_matched(ev, values);
     const syntax::Definition& definition = *function->definition;
-    if (warp.file != nullptr && !function->closure->module.is_prelude) {
-      if (!std::exchange(warp.has_registrations, true)) Registrations::of(ev).run(ev, *warp.file);
-      if (const auto found = warp.unknown_overloads.find(definition.name);
-          found != warp.unknown_overloads.end())
-        ev.known(definition.name, make<eval::Unknown>(found->second, true));
-    }
     const std::vector<Func*> versions = overloads(ev);
-    for (const bool concrete : {true, false}) {
-      for (Func* func : versions) {
-        if (std::ranges::all_of(func->types(ev), &Type::is_concrete) != concrete) continue;
-        if (const auto values = func->match(ev, arguments)) return func->call_matched(ev, *values);
-      }
-    }
     if (versions.size() == 1)
       eval::match_arguments(ev, definition.name, definition.parameters, arguments);
     Objects given = arguments.positional;
@@ -225,16 +233,19 @@ Object Func::call_matched(Evaluator& ev, const Objects& values) {
   if (!std::exchange(has_attachments, true)) attach_gradients(ev, *function);
   if (warp.file != nullptr && !warp.gradient_error && !function->closure->module.is_prelude)
     warp.gradient_error = Registrations::of(ev).doubt(ev, *warp.file, *this);
-  const bool has_references =
-      std::ranges::count(types(ev), Type::Kind::Reference, &Type::kind) != 0;
-  if ((gradient || replay) && warp.adjoints == nullptr && !warp.on_host && !has_references)
-    return call_custom(ev, *this, values);
+  const bool has_addresses = std::ranges::any_of(
+      values, [](const Object& value) { return value.as<VariableAddress>() != nullptr; });
+  if (has_addresses && !snippet) ev.fail(VariableAddress::kOnlyUse, ErrorKind::Unsupported);
+  const bool is_custom =
+      (gradient || replay) && warp.adjoints == nullptr && !warp.on_host && !has_addresses;
   Objects finals = values;
-  for (size_t i = 0; i < finals.size() && function->closure->module.is_prelude; ++i) {
+  for (size_t i = 0; i < finals.size() && function->closure->module.is_prelude && !is_custom; ++i) {
     if (types(ev)[i].is(Type::Kind::Array)) finals[i] = reachable(ev, finals[i]);
   }
-  Object result = run(ev, finals);
+  Object result = is_custom ? call_custom(ev, *this, finals) : run(ev, finals);
   for (size_t i = 0; i < values.size() && !warp.on_host; ++i) {
+    if (const auto* address = values[i].as<VariableAddress>())
+      ev.assign(address->variable, finals[i]);
     if (!types(ev)[i].is(Type::Kind::Reference)) continue;
     const Expr* target = call != nullptr ? argument_for(*call, *function->definition, i) : nullptr;
     const std::string* root = target != nullptr ? syntax::root_name(*target) : nullptr;
@@ -257,6 +268,7 @@ Object Func::run(Evaluator& ev, Objects& values) {
   const syntax::Definition& definition = *function->definition;
   const bool is_prelude = function->closure->module.is_prelude;
   const Warp::Setting setting(Warp::of(ev).in_library, is_prelude);
+  const Warp::Setting running(is_running, true);
   const auto scope = std::make_shared<eval::Locals>(function->closure);
   scope->declared = std::make_shared<syntax::Names>(eval::local_names(definition));
   for (size_t i = 0; i < values.size(); ++i) {
@@ -296,6 +308,9 @@ void add_referenced_names(Evaluator& ev, const Expr& call, syntax::Names& names)
   } catch (const CompileError&) {
     return;  // the call reports it, if it is reached
   }
+  if (callee.is(address_of()) && call.children.size() == 2) {
+    if (const std::string* name = syntax::root_name(call[1])) names.insert(*name);
+  }
   if (callee.as<Func>() == nullptr) return;
   for (Func* func : callee.as<Func>()->overloads(ev)) {
     for (size_t i = 0; i < func->types(ev).size(); ++i) {
@@ -304,6 +319,21 @@ void add_referenced_names(Evaluator& ev, const Expr& call, syntax::Names& names)
       if (name != nullptr && func->types(ev)[i].is(Type::Kind::Reference)) names.insert(*name);
     }
   }
+}
+
+Func* user_operator(Evaluator& ev, Operator op, const Objects& operands) {
+  const char* name = operator_name(op == Operator::MatMul ? Operator::Mul : op);
+  if (name == nullptr || Warp::of(ev).in_library || ev.function() == nullptr) return nullptr;
+  for (eval::Scope* scope = ev.function()->closure.get(); scope != nullptr;
+       scope = scope->parent.get()) {
+    const auto found = ev.find_in(*scope, name);
+    if (!found) continue;
+    Func* func = found->as<Func>();
+    if (func == nullptr || func->function->closure->module.is_prelude) return nullptr;
+    const Func* version = func->resolve(ev, {operands}).first;
+    return version != nullptr && !version->is_running ? func : nullptr;
+  }
+  return nullptr;
 }
 
 const Members& function_decorators() {

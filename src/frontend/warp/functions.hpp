@@ -31,6 +31,8 @@ class Func : public eval::Entity {
   const std::vector<Type>& types(Evaluator& ev);
   /// Every version that a call may mean, the latest first. That includes those defined after it.
   std::vector<Func*> overloads(Evaluator& ev);
+  /// The version that takes these arguments, with a value for each parameter; or null.
+  std::pair<Func*, Objects> resolve(Evaluator& ev, const Arguments& arguments);
   /// Runs the body with one value for each parameter, and leaves their final values there.
   Object run(Evaluator& ev, Objects& values);
 
@@ -43,6 +45,7 @@ class Func : public eval::Entity {
   std::optional<Snippet> snippet;  ///< in place of the function's body
   std::optional<Span> unfinished;  ///< a `wp.func_grad` of it that has not been given its function
   bool has_attachments = false;    ///< those around its definition have been evaluated
+  bool is_running = false;
 
  private:
   std::optional<Objects> match(Evaluator& ev, const Arguments& arguments);
@@ -61,6 +64,8 @@ Type annotated_type_or_any(Evaluator& ev, const eval::Function& function,
 void attach_gradients(Evaluator& ev, const eval::Function& function);
 /// Adds the variables that a call passes by reference.
 void add_referenced_names(Evaluator& ev, const syntax::Expr& call, syntax::Names& names);
+/// The function called `add`, `mul` and so on, if the author has one that takes these operands.
+Func* user_operator(Evaluator& ev, Operator op, const Objects& operands);
 /// `wp.func`, `wp.func_grad` and their kin.
 const Members& function_decorators();
 
@@ -69,13 +74,19 @@ const Members& function_decorators();
 /// Makes the function native. The last two snippets may be None.
 void add_snippets(Evaluator& ev, Func& func, const Object& forward, const Object& adjoint,
                   const Object& replay);
+/// Whether the function has an adjoint snippet that reads none of its references. Warp would show
+/// the snippet whatever a reference holds by then, which is not known here.
+bool has_adjoint_for_references(Evaluator& ev, Func& func, const std::vector<size_t>& changed);
 /// What `Func::run` does for a native function.
 Object run_snippet(Evaluator& ev, Func& func, Objects& values);
 
 // ---- In gradients.cpp.
 
-/// Calls a function that has its own gradient or replay, as a Custom operation.
-Object call_custom(Evaluator& ev, Func& func, const Objects& values);
+/// Makes the kernel's backward entry an error at this line.
+void refuse_gradient(Evaluator& ev, std::string why);
+/// Calls a function that has its own gradient or replay, as a Custom operation. Like `Func::run`,
+/// it leaves the final values of the references in `values`.
+Object call_custom(Evaluator& ev, Func& func, Objects& values);
 
 /// `wp.grad(function)`: a function of the same arguments that gives the slope along each.
 Object slopes_of(const Object& function);

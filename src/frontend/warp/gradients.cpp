@@ -78,6 +78,14 @@ void collect(Evaluator& ev, const Object& object, Values& values) {
   });
 }
 
+bool same_values(Evaluator& ev, const Object& a, const Object& b) {
+  Values first;
+  Values second;
+  collect(ev, a, first);
+  collect(ev, b, second);
+  return first == second;
+}
+
 /// An object like `model`, made of new arguments of the region.
 Object as_arguments(ir::Region& region, const Object& model) {
   return eval::map_data(model, [&](const Object& data) -> Object {
@@ -100,7 +108,13 @@ Object fill(Evaluator& ev, ir::Region& region, const Object& inputs,
 
 }  // namespace
 
-Object call_custom(Evaluator& ev, Func& func, const Objects& values) {
+void refuse_gradient(Evaluator& ev, std::string why) {
+  std::optional<Diagnostic>& error = Warp::of(ev).gradient_error;
+  if (!error)
+    error = {.kind = ErrorKind::Unsupported, .location = ev.here(), .message = std::move(why)};
+}
+
+Object call_custom(Evaluator& ev, Func& func, Objects& values) {
   const Object inputs = as_values(ev, values);
   Values operands;
   collect(ev, inputs, operands);
@@ -116,16 +130,29 @@ Object call_custom(Evaluator& ev, Func& func, const Objects& values) {
   if (func.function->closure->module.is_prelude && definition.parameters.back().name == "are_mixed")
     op.attributes.text = kDecomposition;
   for (int i = 0; i < 3; ++i) op.add_region();
+  // The outputs are the function's result, and then what it leaves in each reference it changes.
+  std::vector<size_t> references;
   const auto forward = [&](Func& version, ir::Region& region) {
-    return fill(ev, region, inputs, [&](Objects arguments) {
-      const Object made = ev.item(as_values(ev, {version.run(ev, arguments)}), 0);
+    return fill(ev, region, inputs, [&](const Objects& arguments) {
+      Objects finals = arguments;
+      Objects all = {version.run(ev, finals)};
+      for (size_t i = 0; i < finals.size() && &version == &func; ++i) {
+        if (func.types(ev)[i].is(Type::Kind::Reference) &&
+            !same_values(ev, arguments[i], finals[i]))
+          references.push_back(i);
+      }
+      for (const size_t i : references) all.push_back(finals[i]);
+      const Object made = as_values(ev, all);
       collect(ev, made, region.yields);
       return made;
     });
   };
-  Object result = eval::map_data(forward(func, op.region(0)), [&](const Object&) -> Object {
-    return op.add_result(op.region(0).yields[op.results.size()]->type);
-  });
+  const Objects outputs =
+      ev.items(eval::map_data(forward(func, op.region(0)), [&](const Object&) -> Object {
+        return op.add_result(op.region(0).yields[op.results.size()]->type);
+      }));
+  Object result = outputs[0];
+  for (size_t i = 0; i < references.size(); ++i) values[references[i]] = outputs[i + 1];
   // From here on calls are plain, so that a gradient may call the function that it belongs to.
   Adjoints adjoints;
   const Warp::Setting setting(Warp::of(ev).adjoints, &adjoints);
@@ -136,6 +163,13 @@ Object call_custom(Evaluator& ev, Func& func, const Objects& values) {
       ev.fail(cat("the replay of ", func.repr(), " must give the same types as the function"));
   }
   if (!func.gradient) return result;
+  if (!references.empty() && !has_adjoint_for_references(ev, func, references)) {
+    excuse.reset();
+    refuse_gradient(ev, cat('`', definition.name,
+                            "` changes a reference, so its own gradient must be an `adj_snippet` "
+                            "that does not read the reference"));
+    return result;
+  }
   ir::Region& region = op.region(1);
   fill(ev, region, inputs, [&](Objects arguments) {
     const Values primal = region.argument_values();
@@ -143,6 +177,7 @@ Object call_custom(Evaluator& ev, Func& func, const Objects& values) {
     if (!result.is_none())
       std::ranges::copy(eval::tuple_or_single(as_arguments(region, result)),
                         std::back_inserter(arguments));
+    for (const size_t i : references) arguments.push_back(as_arguments(region, values[i]));
     if (!func.gradient->snippet && arguments.size() != func.gradient->types(ev).size())
       ev.fail(cat("the gradient of ", func.repr(),
                   " must take its parameters, and then an adjoint for each result"));

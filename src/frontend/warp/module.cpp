@@ -4,6 +4,7 @@
 #include "frontend/eval/classes.hpp"
 #include "frontend/eval/form.hpp"
 #include "frontend/eval/library.hpp"
+#include "frontend/warp/address_of.hpp"
 #include "frontend/warp/dialect.hpp"
 #include "frontend/warp/functions.hpp"
 #include "frontend/warp/host.hpp"
@@ -29,7 +30,6 @@ std::optional<std::string> refusal(const std::string& name) {
     return "queries by a whole block are not supported";
   if (name.starts_with("indexedfabric") || name.starts_with("fabric"))
     return "Fabric arrays are not supported";
-  if (name == "address_of") return "only an array has an address: its `ptr`";
   return std::nullopt;
 }
 
@@ -257,6 +257,7 @@ Object make_module(eval::Program& program) {
   const frontend::Release release = program.versions.warp.value_or(frontend::Release{1, 17});
   all["__version__"] = eval::make_string(cat(release.major, '.', release.minor, ".0"));
   all["static"] = make<Static>();
+  all["address_of"] = address_of();
   all["adjoint"] = make<AdjointTable>();
   using namespace std::numbers;
   for (const auto& [name, value] : std::map<std::string, double>{{"e", e},

@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "frontend/warp/address_of.hpp"
 #include "frontend/warp/dialect.hpp"
 #include "frontend/warp/functions.hpp"
 
@@ -79,6 +80,27 @@ class NativeCall {
     arguments_.push_back(argument);
   }
 
+  /// Adds a parameter that points into a copy of a variable, whose last value `final` gets.
+  void pass_address(const std::string& name, const VariableAddress& address, Object* final) {
+    if (!addressed_.insert(address.variable.text).second)
+      ev_.fail("a snippet can take only one address in each variable", ErrorKind::Unsupported);
+    const Object value = typed(ev_, ev_.evaluate(address.variable));
+    const Type type = type_of(value);
+    const Values scalars = flatten(ev_, value);
+    auto scalar = scalars.begin();
+    before_ += cat("alignas(8) unsigned char native_", name, '[', size_of(type), "] = {};\n");
+    for (const Leaf& leaf : leaves_of(type)) {
+      const std::string place = cat("*reinterpret_cast<", cpp_type(ev_, Type::scalar(leaf.dtype)),
+                                    "*>(native_", name, " + ", leaf.offset, ')');
+      before_ += cat(place, " = ", operand(*scalar++), ";\n");
+      add_result(place, leaf.dtype);
+    }
+    targets_.emplace_back(type, final);
+    parameters_.push_back(cat("[[maybe_unused]] wp::uint64 ", name));
+    arguments_.push_back(
+        cat("reinterpret_cast<wp::uint64>(native_", name, " + ", operand(address.offset), ')'));
+  }
+
   Object run(const std::string& snippet, const std::optional<Type>& returns) {
     Object result;
     if (returns) read_back("native_result", *returns, &result);
@@ -106,6 +128,11 @@ class NativeCall {
     return cat('$', operands_.size() - 1);
   }
 
+  void add_result(const std::string& expression, DType dtype) {
+    after_ += cat("\n$r", results_.size(), " = ", expression, ';');
+    results_.push_back(ir::Type::scalar(dtype));
+  }
+
   void read_back(const std::string& variable, const Type& type, Object* target) {
     const std::vector<Leaf> leaves = leaves_of(type);
     for (int64_t i = 0; i < std::ssize(leaves); ++i) {
@@ -114,8 +141,7 @@ class NativeCall {
       if (type.is(Kind::Matrix))
         part = cat(".data[", i / type.shape[1], "][", i % type.shape[1], ']');
       if (type.is(Kind::Quaternion)) part = cat('.', std::string_view("xyzw")[i]);
-      after_ += cat("\n$r", results_.size(), " = ", variable, part, ';');
-      results_.push_back(ir::Type::scalar(leaves[i].dtype));
+      add_result(variable + part, leaves[i].dtype);
     }
     targets_.emplace_back(type, target);
   }
@@ -138,6 +164,7 @@ class NativeCall {
   std::vector<std::string> arguments_;
   std::string before_;
   std::string after_;
+  syntax::Names addressed_;
   Values operands_;
   std::vector<ir::Type> results_;
   std::vector<std::pair<Type, Object*>> targets_;
@@ -148,27 +175,41 @@ bool has_floats(const Type& type) {
                                : std::ranges::any_of(type.parts, has_floats);
 }
 
-void refuse_gradient(Evaluator& ev, std::string why) {
-  std::optional<Diagnostic>& error = Warp::of(ev).gradient_error;
-  if (!error)
-    error = {.kind = ErrorKind::Unsupported, .location = ev.here(), .message = std::move(why)};
+bool is_copied_back(const Type& parameter) {
+  return parameter.is(Kind::Reference) && !parameter.element().is(Kind::Array);
 }
 
-/// `values` are the function's parameters, and then the adjoint of its result if it has one.
+bool mentions(std::string_view code, const std::string& name) {
+  const auto is_letter = [&](size_t at) {
+    return at < code.size() &&
+           (std::isalnum(static_cast<unsigned char>(code[at])) != 0 || code[at] == '_');
+  };
+  for (size_t at = code.find(name); at != code.npos; at = code.find(name, at + 1)) {
+    if (!is_letter(at - 1) && !is_letter(at + name.size()) && (at == 0 || code[at - 1] != '.'))
+      return true;
+  }
+  return false;
+}
+
+/// `values` are the function's parameters, the adjoint of its result if it has one, and the adjoint
+/// of what it leaves in each reference.
 void run_adjoint(Evaluator& ev, Func& func, const Objects& values) {
   const auto& parameters = func.function->definition->parameters;
   AdjointTable table;
   NativeCall call(ev);
   Objects sums(parameters.size());
   for (size_t i = 0; i < parameters.size(); ++i) call.pass(parameters[i].name, values[i]);
+  const auto references = std::ranges::count_if(func.types(ev), is_copied_back);
+  auto left = values.end() - references;
   for (size_t i = 0; i < parameters.size(); ++i) {
     const Type type = type_of(values[i]);
-    const bool is_array = type.is(Kind::Array);
-    call.pass("adj_" + parameters[i].name,
-              has_floats(type) ? table.item(ev, values[i]) : zero_of(ev, type),
-              is_array ? nullptr : &sums[i]);
+    const Object first = is_copied_back(func.types(ev)[i]) ? *left++
+                         : has_floats(type)                ? table.item(ev, values[i])
+                                                           : zero_of(ev, type);
+    call.pass("adj_" + parameters[i].name, first, type.is(Kind::Array) ? nullptr : &sums[i]);
   }
-  if (values.size() > parameters.size()) call.pass("adj_ret", values.back());
+  if (values.size() > parameters.size() + references)
+    call.pass("adj_ret", values[parameters.size()]);
   call.run(func.snippet->code, {});
   for (size_t i = 0; i < parameters.size(); ++i) {
     if (!sums[i].is_none() && has_floats(type_of(sums[i])))
@@ -200,6 +241,10 @@ Object run_snippet(Evaluator& ev, Func& func, Objects& values) {
   bool takes_floats = false;
   bool gives_floats = returns && has_floats(*returns);
   for (size_t i = 0; i < values.size(); ++i) {
+    if (const Object given = values[i]; given.as<VariableAddress>() != nullptr) {
+      call.pass_address(definition.parameters[i].name, *given.as<VariableAddress>(), &values[i]);
+      continue;
+    }
     const Type type = type_of(values[i]);
     const bool is_reference = func.types(ev)[i].is(Kind::Reference);
     call.pass(definition.parameters[i].name, reachable(ev, values[i]),
@@ -208,10 +253,19 @@ Object run_snippet(Evaluator& ev, Func& func, Objects& values) {
     gives_floats = gives_floats || (has_floats(type) && (is_reference || type.is(Kind::Array)));
   }
   if (takes_floats && gives_floats && warp.adjoints == nullptr)
-    refuse_gradient(ev, cat("`", definition.name,
-                            "` is native code, and has no gradient here; give it an "
-                            "`adj_snippet`, and no `wp.ref` parameter"));
+    refuse_gradient(ev,
+                    cat("`", definition.name,
+                        "` is native code, and has no gradient here; give it an `adj_snippet`"));
   return call.run(snippet.code, returns);
+}
+
+bool has_adjoint_for_references(Evaluator& ev, Func& func, const std::vector<size_t>& changed) {
+  const auto& parameters = func.function->definition->parameters;
+  return func.gradient->snippet &&
+         std::ssize(changed) == std::ranges::count_if(func.types(ev), is_copied_back) &&
+         std::ranges::none_of(changed, [&](size_t i) {
+           return mentions(func.gradient->snippet->code, parameters[i].name);
+         });
 }
 
 void add_snippets(Evaluator& ev, Func& func, const Object& forward, const Object& adjoint,

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "frontend/eval/signature.hpp"
+#include "frontend/warp/address_of.hpp"
 #include "frontend/warp/arrays.hpp"
 #include "frontend/warp/dialect.hpp"
 #include "frontend/warp/host.hpp"
@@ -270,6 +271,7 @@ Type type_of(const Object& object) {
   if (const auto* aggregate = object.as<Aggregate>()) return aggregate->type;
   if (const auto* array = object.as<Array>()) return array->type;
   if (const auto* tile = object.as<Tile>()) return tile->type;
+  if (object.as<VariableAddress>() != nullptr) return Type::scalar(DType::U64);
   const auto* sequence = object.as<eval::Sequence>();
   if (sequence == nullptr) return decay(object).is_data() ? type_of(decay(object)) : Type();
   Type tuple{Kind::Tuple};

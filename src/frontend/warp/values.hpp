@@ -72,6 +72,8 @@ Object select(Evaluator& ev, const Object& condition, const Object& if_true,
 
 // ---- In arithmetic.cpp.
 
+/// Warp's function for an operator, such as `add`; null for a comparison.
+const char* operator_name(Operator op);
 /// Any operator on scalars and aggregates.
 Object apply_operator(Evaluator& ev, Operator op, const Object& left, const Object& right);
 Object apply_operator(Evaluator& ev, Operator op, const Object& operand);

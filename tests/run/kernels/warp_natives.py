@@ -72,3 +72,46 @@ def idioms(x: wp.array[int], shapes: wp.array[Shape], out: wp.array[int]):
     if shapes[i].heights:
         total += 100 * shapes[i].heights[0]
     wp.array(ptr=out.ptr, shape=(3,), dtype=int)[i] = total
+
+
+@wp.func_native("x += 2 * y; return y * y;", "adj_y += 2 * adj_x + 2 * y * adj_ret;")
+def add_twice(x: wp.ref[float], y: float) -> float: ...
+
+
+@wp.func
+def doubled(x: wp.ref[float]):
+    return 2.0 * x
+
+
+@wp.func_grad(doubled)
+def doubled_gradient(x: wp.ref[float], adj: float):
+    wp.adjoint[x] += 100.0 * adj
+
+
+@wp.kernel
+def references(x: wp.array[float], y: wp.array[float]):
+    i = wp.tid()
+    total = 3.0 * x[i]
+    square = add_twice(total, x[i])
+    y[i] = doubled(total) + square
+
+
+@wp.struct
+class Padded:
+    flag: wp.uint8
+    point: wp.vec3
+
+
+@wp.func_native("((float*)at)[0] += 1; ((float*)at)[1] += 10;")
+def bump_two(at: wp.uint64): ...
+
+
+@wp.kernel(enable_backward=False)
+def addresses(trips: int, rows: wp.array2d[wp.vec3], out: wp.array[wp.vec3]):
+    i = wp.tid()
+    own = Padded(wp.uint8(1), wp.vec3())
+    for _ in range(trips):
+        bump_two(wp.address_of(own.point[i]))
+    out[i] = own.point
+    place = wp.address_of(rows[i, 1].y)
+    bump_two(place)

@@ -1,0 +1,22 @@
+"""Functions whose names make them the operators of this file."""
+
+import warp as wp
+
+
+@wp.func
+def mul(a: wp.vec2, b: wp.vec2):
+    return wp.vec2(wp.sub(a.x * b.x, a.y * b.y), a.x * b.y + a.y * b.x)
+
+
+@wp.func
+def sub(a: float, b: float):
+    return wp.abs(wp.sub(a, b))
+
+
+@wp.kernel(enable_backward=False)
+def operators(z: wp.array[wp.vec2], x: wp.array[float], n: wp.array[int]):
+    z[0] = z[0] * z[0] * 2.0
+    z[1].x -= 5.0
+    x[0] = x[0] - 5.0
+    x[1] = wp.sub(x[1], 5.0)
+    n[0] = n[0] - 5
