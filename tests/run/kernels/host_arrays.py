@@ -64,3 +64,8 @@ def picked(x, y):
 def rotated(x, y):
     z = torch.complex(x, y) * torch.exp(0.5j * y) / (2 + 1j)
     return z, torch.view_as_real(z.conj() * 1 - x)
+
+
+def searched(x, y):
+    signs = (x > 1).float() * y
+    return x.argmax(), y.argmin(0, True), signs.any(1), signs.all(), x.half().softmax(0), y**4

@@ -405,12 +405,14 @@ class Array:
 
     # ---- Reductions
 
-    def _reduced(self, function: Any, dims: Any, keeps: Any, dtype: Any, options: Any) -> "Array":
+    def _reduced(
+        self, function: Any, dims: Any, keeps: Any, dtype: Any, options: Any, *term: Any
+    ) -> "Array":
         axes = _given(dims, options.pop("axis", None))
         kept = options.pop("keepdims", keeps)
         if options:
             _tilec.refuse("a reduction takes no `", next(iter(options)), "` here")
-        return operations.reduce(views.scalars(self), function, axes, kept, dtype)
+        return operations.reduce(views.scalars(self), function, axes, kept, dtype, *term)
 
     def sum(self, dim: Any = None, keepdim: Any = False, dtype: Any = None, **more: Any) -> "Array":
         chosen = _given(dtypes.named(dtype, self.library), dtypes.summed_in(self.scalar))
@@ -453,11 +455,13 @@ class Array:
         is_pair = dim is not None and self.library == "torch"
         return Extreme(values, lambda: self.argmin(dim, keeps)) if is_pair else values
 
-    def any(self, dim: Any = None, **more: Any) -> "Array":
-        return (self != 0).sum(dim, **more) > 0
+    def any(self, dim: Any = None, keepdim: Any = False, **more: Any) -> "Array":
+        x = self.detach()
+        return x._reduced(kernels.sums, dim, keepdim, torch.int64, more, kernels.is_not_zero) > 0
 
-    def all(self, dim: Any = None, **more: Any) -> "Array":
-        return (self == 0).sum(dim, **more) == 0
+    def all(self, dim: Any = None, keepdim: Any = False, **more: Any) -> "Array":
+        x = self.detach()
+        return x._reduced(kernels.sums, dim, keepdim, torch.int64, more, kernels.is_zero) == 0
 
     def cumsum(self, dim: Any = None, dtype: Any = None, axis: Any = None) -> "Array":
         along = _given(dim, axis)
@@ -466,9 +470,7 @@ class Array:
         return operations.cumsum(source, _given(along, 0), out)
 
     def softmax(self, dim: Any, dtype: Any = None) -> "Array":
-        wide = self.to(dtypes.computed_in(self.scalar))
-        weights = (wide - wide.detach().amax(dim, True)).exp()
-        return (weights / weights.sum(dim, True)).to(_given(dtype, self.scalar))
+        return operations.softmax(self, dim, _given(dtype, self.scalar))
 
     def argsort(self, dim: Any = -1, stable: Any = True, kind: Any = None) -> "Array":
         places = operations.arange(self.shape[0], None, 1, torch.int64, self.library)

@@ -51,19 +51,31 @@ def arange(out: ct.Array, start: Any, step: Any, TILE: ct.Constant) -> None:
 def reduce(
     out: ct.Array,
     x: ct.Array,
+    lines: Any,
+    term: ct.Constant,
     function: ct.Constant,
     identity: ct.Constant,
+    read_as: ct.Constant,
     dtype: ct.Constant,
     AXIS: ct.Constant,
     TILE: ct.Constant,
 ) -> None:
-    """The tiles of `x` along the axis are dealt out among the elements that `out` has along it."""
+    """Reduces `term(x, positions, *lines)`, where `lines` have one element along the axis.
+
+    The tiles of `x` along the axis are dealt out among the elements that `out` has along it.
+    """
     index = _tile_index(out, _with(TILE, AXIS, 1))
+    given = tuple(
+        _loaded(line, _with(index, AXIS, 0), _with(TILE, AXIS, 1), read_as) for line in lines
+    )
     total = ct.full(TILE, identity, dtype)
     for step in range(index[AXIS], ct.cdiv(x.shape[AXIS], TILE[AXIS]), out.shape[AXIS]):
-        tile = _loaded(x, _with(index, AXIS, step), TILE, dtype)
-        inside = _positions(step, TILE, AXIS) < x.shape[AXIS]
-        total = function(total, ct.where(inside, tile, ct.full(TILE, identity, dtype)), None)
+        places = _positions(step, TILE, AXIS)
+        tile = term(_loaded(x, _with(index, AXIS, step), TILE, read_as), places, *given)
+        terms = ct.where(
+            places < x.shape[AXIS], ct.astype(tile, dtype), ct.full(TILE, identity, dtype)
+        )
+        total = function(total, terms, None)
     ct.store(out, index, ct.astype(function(total, None, AXIS), out.dtype))
 
 
@@ -161,6 +173,29 @@ def minima(a: Tile, b: Tile | None, axis: int | None) -> Tile:
     return minimum(a, b) if axis is None else ct.min(a, axis, keepdims=True, **_nan_options(a))
 
 
+# ---- The terms that `reduce` can take, so that they need no array of their own.
+
+
+def itself(a: Tile, places: Tile) -> Tile:
+    return a
+
+
+def is_zero(a: Tile, places: Tile) -> Tile:
+    return a == 0
+
+
+def is_not_zero(a: Tile, places: Tile) -> Tile:
+    return a != 0
+
+
+def place_if_equal(a: Tile, places: Tile, wanted: Tile) -> Tile:
+    return ct.where((a == wanted) | (a != a), places, 2**31 - 1)
+
+
+def softmax_weight(a: Tile, places: Tile, greatest: Tile) -> Tile:
+    return ct.exp(a - greatest)
+
+
 # ---- What `elementwise` applies, beside the functions of `operator` and of cuTile.
 
 
@@ -182,3 +217,19 @@ def where(condition: Tile, a: Tile, b: Tile) -> Tile:
 
 def sigmoid(a: Tile) -> Tile:
     return 1 / (1 + ct.exp(-a))
+
+
+def softmax(a: Tile, greatest: Tile, total: Tile) -> Tile:
+    return ct.exp(a - greatest) / total
+
+
+def square(a: Tile) -> Tile:
+    return a * a
+
+
+def cube(a: Tile) -> Tile:
+    return a * a * a
+
+
+def fourth_power(a: Tile) -> Tile:
+    return square(square(a))

@@ -107,11 +107,8 @@ def assign(x: Array, value: Any) -> Array:
 
 def power(x: Any, exponent: Any) -> Array:
     if isinstance(exponent, int) and _tilec.is_constant(exponent) and 1 <= exponent <= 4:
-        return (
-            x.clone()
-            if exponent == 1
-            else apply(operator.mul, x, x if exponent == 2 else power(x, exponent - 1))
-        )
+        powers = (kernels.copy, kernels.square, kernels.cube, kernels.fourth_power)
+        return apply(powers[exponent - 1], x)
     return apply(operator.pow, x, exponent)
 
 
@@ -126,7 +123,9 @@ def arange(start: Any, stop: Any, step: Any, dtype: Any, library: str) -> Array:
     return out
 
 
-def _reduce_axis(x: Array, axis: int, function: Any, dtype: Any) -> Array:
+def _reduce_axis(
+    x: Array, axis: int, function: Any, dtype: Any, term: Any = kernels.itself, *lines: Array
+) -> Array:
     compute, tile = dtypes.computed_in(dtype), _tile_for(x.shape)
     identity = 0
     if function is not kernels.sums:
@@ -135,27 +134,32 @@ def _reduce_axis(x: Array, axis: int, function: Any, dtype: Any) -> Array:
         limits = None if is_real else torch.iinfo(compute)
         lowest, highest = (-torch.inf, torch.inf) if is_real else (limits.min, limits.max)
         identity = lowest if is_lowest else highest
-    source = x
+    is_plain = term is kernels.itself or dtype.is_floating_point
+    read_as = compute if is_plain else dtypes.computed_in(x.scalar)
+    terms, how = (x, lines, term), (function, identity, read_as, compute, axis)
     if len(x.shape) == 1 and not known(x.shape[0] <= 16 * tile[0]):  # or one block would do it all
-        parts = min(ct.cdiv(max(x.shape[0], 1), 4 * tile[0]), _PARTIAL_RESULTS)
-        source = _tilec.arrays.empty((parts,), compute, x.library)
-        arguments = (source, x, function, identity, compute, 0)
-        _launch(kernels.reduce, (parts * tile[0],), tile, *arguments)
+        count = min(ct.cdiv(max(x.shape[0], 1), 4 * tile[0]), _PARTIAL_RESULTS)
+        parts = _tilec.arrays.empty((count,), compute, x.library)
+        _launch(kernels.reduce, (count * tile[0],), tile, parts, *terms, *how)
+        terms, how = (parts, (), kernels.itself), (function, identity, compute, compute, axis)
     out = _tilec.arrays.empty((*x.shape[:axis], 1, *x.shape[axis + 1 :]), dtype, x.library)
-    _launch(kernels.reduce, out.shape, tile, out, source, function, identity, compute, axis)
+    _launch(kernels.reduce, out.shape, tile, out, *terms, *how)
     return out
 
 
-def reduce(x: Array, function: Any, dims: Any, keeps: bool, dtype: Any) -> Array:
+def reduce(
+    x: Array, function: Any, dims: Any, keeps: bool, dtype: Any, term: Any = kernels.itself
+) -> Array:
     rank = len(x.shape)
     axes = range(rank) if dims is None else [views.axis_of(d, rank) for d in _tilec.extents(dims)]
     if dims is None or rank == 0:
-        result = _reduce_axis(x.reshape(-1), 0, function, dtype)
+        result = _reduce_axis(x.reshape(-1), 0, function, dtype, term)
     else:
         result = x
         for axis in axes:
             wide = dtype if axis == axes[-1] else dtypes.computed_in(dtype)
-            result = _reduce_axis(result, axis, function, wide)
+            own = term if axis == axes[0] else kernels.itself
+            result = _reduce_axis(result, axis, function, wide, own)
     kept = [axis for axis in range(rank) if keeps or axis not in axes]
     return result.view(tuple(1 if axis in axes else x.shape[axis] for axis in kept))
 
@@ -164,11 +168,20 @@ def place_of_extreme(x: Array, function: Any, dim: int | None, keeps: bool) -> A
     """The first place of the greatest or least element. NaN counts as that."""
     source = x.detach().reshape(-1) if dim is None else x.detach()
     axis = views.axis_of(0 if dim is None else dim, len(source.shape))
-    is_it = (source == reduce(source, function, axis, True, x.scalar)) | (source != source)
-    places = arange(source.shape[axis], None, 1, torch.int64, x.library)
-    column = places.view(-1, *(1,) * (len(source.shape) - 1 - axis))
-    chosen = apply(kernels.where, is_it, column, source.shape[axis])
-    return reduce(chosen, kernels.minima, axis, keeps, torch.int64)
+    extreme = _reduce_axis(source, axis, function, x.scalar).detach()
+    found = _reduce_axis(source, axis, kernels.minima, torch.int64, kernels.place_if_equal, extreme)
+    if keeps:
+        return found.view((1,) * len(x.shape)) if dim is None else found
+    return found.view((*source.shape[:axis], *source.shape[axis + 1 :]))
+
+
+def softmax(x: Array, dim: int, dtype: Any) -> Array:
+    source = x if x.shape else x.reshape(1)
+    axis, compute = views.axis_of(dim, len(source.shape)), dtypes.computed_in(dtype)
+    greatest = _reduce_axis(source.detach(), axis, kernels.maxima, compute).detach()
+    total = _reduce_axis(source, axis, kernels.sums, compute, kernels.softmax_weight, greatest)
+    out = _tilec.arrays.empty(source.shape, dtype, x.library)
+    return store(out, kernels.softmax, (source, greatest, total), compute).view(x.shape)
 
 
 def cumsum(x: Array, dim: int, out: Array) -> Array:
