@@ -107,3 +107,42 @@ def test_host_functions_are_recorded_as_freely_as_they_build(python, tmp_path):
     library = tilec.load(tmp_path / "out")
     assert list(library.entries) == ["scaled"]
     assert library.scaled(np.ones((5, 4), np.float32), 3.0).tolist() == [[4] * 4] * 5
+
+
+def test_a_recorded_search_picks_the_configuration_of_each_kernel(python, tmp_path):
+    program = """
+        from types import SimpleNamespace
+
+        @ct.kernel
+        def rising(x, N: ct.Constant[int]):
+            for _ in range(N * 100_000):
+                ct.atomic_add(x, 2, 1)
+            ct.scatter(x, 0, N)
+
+        @ct.kernel
+        def falling(x, N: ct.Constant[int]):
+            for _ in range((2 - N) * 100_000):
+                ct.atomic_add(x, 2, 1)
+            ct.scatter(x, 1, N)
+
+        def both(x):
+            space = [SimpleNamespace(n=n) for n in (1, 0, 2)]
+            for kernel in (rising, falling):
+                found = ct.tune.exhaustive_search(
+                    space, 0, lambda c: (1,), kernel, lambda c: (x, c.n)
+                )
+                ct.launch(0, (1,), kernel, (x, found.best.config.n))
+
+        if __name__ == "__main__":
+            both(np.zeros(3, np.int32))
+    """
+    python(program, "--record", "used.sig", "--function", "both", "program.py")
+    others = ["first = both(int32[:])", "third = both(int32[:]).options(config=2)"]
+    options = ["--signatures", "used.sig", "-o", "out", "--target", "cpu"]
+    done = run_tilec("program.py", *options, *(f"--sig={line}" for line in others), cwd=tmp_path)
+    assert done.returncode == 0, done.stderr
+    library = tilec.load(tmp_path / "out")
+    for name, chosen in {"both": [0, 2], "first": [1, 1], "third": [2, 2]}.items():
+        x = np.zeros(3, np.int32)
+        library.entries[name](x)
+        assert x[:2].tolist() == chosen

@@ -5,6 +5,7 @@ import dataclasses
 import functools
 import gc
 import inspect
+import operator
 import os
 import sys
 import threading
@@ -31,6 +32,11 @@ _FREEDOMS = [
     for axes in (slice(None), slice(-1), slice(1), slice(0))
     for numbers in ((int, float), (float,), ())
 ]
+# cuTile's autotuners, and where the best configuration is in what each returns.
+_WINNERS = {
+    "exhaustive_search": operator.attrgetter("best.config"),
+    "autotune_launch": operator.attrgetter("tuned_config"),
+}
 
 
 def _type_text(value: Any, freedom: Freedom, spell: Callable[[Any], str]) -> str:
@@ -79,6 +85,28 @@ def _signatures(function: FunctionType, given: dict[str, Any]) -> Iterator[str]:
         yield f"{callee}({', '.join(arguments)})"
 
 
+def _complain(function: FunctionType, problem: str) -> None:
+    print(f"tilec: cannot record a call of {function.__name__}: {problem}", file=sys.stderr)
+
+
+def _plain(configuration: Any) -> Any:
+    """A search's configuration as `tuned` takes it: an object by its simple attributes."""
+    if isinstance(configuration, int | float | str | tuple):
+        return configuration._asdict() if hasattr(configuration, "_asdict") else configuration
+    members = configuration if isinstance(configuration, dict) else vars(configuration)
+    return {k: v for k, v in members.items() if isinstance(v, int | float | str | tuple | None)}
+
+
+def _arguments(function: FunctionType, variables: dict[str, Any]) -> dict[str, Any]:
+    given: dict[str, Any] = {}
+    for name, parameter in inspect.signature(function, follow_wrapped=False).parameters.items():
+        if parameter.kind == parameter.VAR_KEYWORD:
+            given |= variables[name]
+        elif variables[name] is not parameter.default:
+            given[name] = variables[name]
+    return given
+
+
 class _Recorder:
     def __init__(self, names: list[str]) -> None:
         self._names = names
@@ -86,11 +114,22 @@ class _Recorder:
         self._called: set[str] = set()
         self._builds: dict[tuple[FunctionType, str], bool] = {}
         self._functions: dict[object, FunctionType] = {}  # by their code
+        self._running: dict[FrameType, list[str]] = {}  # with the signatures that may fit the call
+        self._tuned: dict[object, dict[str, Any]] = {}  # for a function's code, by kernel
 
-    def trace(self, frame: FrameType, event: str, argument: object) -> None:
+    def trace(self, frame: FrameType, event: str, argument: Any) -> None:
         code = frame.f_code
-        if event != "call" or code.co_name not in self._last_parts:
-            return
+        if event == "call" and code.co_name in self._last_parts:
+            self._enter(frame)
+        elif event == "return" and frame in self._running:
+            self._note(self._functions[code], self._running.pop(frame))
+        elif event == "return" and code.co_name in _WINNERS and argument is not None:
+            is_tuner = frame.f_globals["__name__"].startswith("cuda.")
+            if is_tuner and self._running:
+                self._keep(frame.f_locals["kernel"], _WINNERS[code.co_name](argument))
+
+    def _enter(self, frame: FrameType) -> None:
+        code = frame.f_code
         if code not in self._functions:
             users = gc.get_referrers(code)
             self._functions[code] = next(user for user in users if isinstance(user, FunctionType))
@@ -98,28 +137,32 @@ class _Recorder:
         path = f".{function.__module__}.{function.__qualname__}"
         if named := [name for name in self._names if path.endswith(f".{name}")]:
             self._called.update(named)
-            self._note(function, frame.f_locals)
+            try:
+                given = _arguments(function, frame.f_locals)
+                self._running[frame] = list(_signatures(function, given))
+            except (Unspellable, TypeError, ValueError) as error:
+                _complain(function, f"an argument cannot be written in a signature: {error}")
 
-    def _note(self, function: FunctionType, variables: dict[str, Any]) -> None:
-        given: dict[str, Any] = {}
-        for name, parameter in inspect.signature(function, follow_wrapped=False).parameters.items():
-            if parameter.kind == parameter.VAR_KEYWORD:
-                given |= variables[name]
-            elif variables[name] is not parameter.default:
-                given[name] = variables[name]
+    def _keep(self, kernel: Any, configuration: Any) -> None:
+        """The first winner stands, since a program that caches it does not search again."""
+        chosen = kernel if hasattr(kernel, "replace_hints") else kernel(configuration)
+        name = chosen._annotated_function.pyfunc.__name__
+        for frame in self._running:
+            self._tuned.setdefault(frame.f_code, {}).setdefault(name, _plain(configuration))
+
+    def _note(self, function: FunctionType, signatures: list[str]) -> None:
+        tuned = self._tuned.get(function.__code__)
+        options = f".options(tuned={tuned!r})" if tuned else ""
         problem = None
-        try:
-            for signature in _signatures(function, given):
-                known = self._builds.get((function, signature))
-                if known is None:
-                    problem = self._try(function, signature)
-                    known = self._builds[function, signature] = problem is None
-                if known:
-                    return
-        except (Unspellable, TypeError, ValueError) as error:
-            problem = f"an argument cannot be written in a signature: {error}"
+        for signature in (text + options for text in signatures):
+            known = self._builds.get((function, signature))
+            if known is None:
+                problem = self._try(function, signature)
+                known = self._builds[function, signature] = problem is None
+            if known:
+                return
         if problem:
-            print(f"tilec: cannot record a call of {function.__name__}: {problem}", file=sys.stderr)
+            _complain(function, problem)
 
     @staticmethod
     def _try(function: FunctionType, signature: str) -> str | None:

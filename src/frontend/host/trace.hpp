@@ -81,6 +81,9 @@ class Trace : public Run {
   Recording recording = Recording::Nothing;
 
  private:
+  /// Why a search cannot take this configuration, if it cannot.
+  std::optional<CompileError> try_out(Evaluator& ev, const Object& attempt,
+                                      const Object& configuration);
   /// A merged branch or a run-time loop.
   struct Construct {
     Site site;
@@ -128,6 +131,7 @@ class Trace : public Run {
   std::vector<std::pair<uint64_t, uint64_t>> frozen_;  ///< ranges of objects, by age
   bool jumps_ = false;     ///< the `if` that is about to branch may leave its function or loop
   bool is_trial_ = false;  ///< a search is trying a configuration, so nothing is emitted
+  std::string tried_;      ///< the kernel of the last trial
   std::map<const syntax::Definition*, Location> searched_;  ///< and not launched since
 };
 

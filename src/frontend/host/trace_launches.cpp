@@ -224,6 +224,7 @@ void Trace::launch(Evaluator& ev, const Launch& asked) {
   const std::vector<Variant> variants = variants_of(ev, launch, open, run_time);
   if (is_trial_) {
     searched_.emplace(function.definition.get(), ev.here());
+    tried_ = function.definition->name;
     for (const Variant& variant : variants) {
       if (variant.kernel != nullptr && !settings.fits(*variant.kernel))
         ev.fail("this configuration does not fit the targets", ErrorKind::Limit);
@@ -273,22 +274,42 @@ void Trace::launch(Evaluator& ev, const Launch& asked) {
   }
 }
 
+std::optional<CompileError> Trace::try_out(Evaluator& ev, const Object& attempt,
+                                           const Object& configuration) {
+  const bool outer = std::exchange(is_trial_, true);
+  const size_t depth = open_.size();
+  try {
+    ev.call(attempt, {{configuration}});
+  } catch (const CompileError& error) {
+    is_trial_ = outer;
+    if (open_.size() > depth || error.diagnostic.kind == ErrorKind::Signature) throw;
+    return error;
+  }
+  is_trial_ = outer;
+  return std::nullopt;
+}
+
 Object Trace::search(Evaluator& ev, const Objects& configurations, const Object& attempt) {
   const Object* wanted = find_named(signature_.options, "config");
+  if (const Object* tuned = find_named(signature_.options, "tuned"); tuned && wanted == nullptr) {
+    if (tuned->as<eval::Dict>() == nullptr)
+      ev.fail("`tuned` is a dictionary of kernels' names and their configurations",
+              ErrorKind::Signature);
+    for (const auto& [kernel, best] : tuned->as<eval::Dict>()->named()) {
+      for (const Object& configuration : configurations) {
+        if (!matches(ev, configuration, best) || try_out(ev, attempt, configuration)) continue;
+        if (tried_ == kernel) return configuration;
+        break;
+      }
+    }
+  }
   std::optional<CompileError> first_error;
   for (size_t i = 0; i < configurations.size(); ++i) {
     const bool by_place = wanted != nullptr && wanted->is_int() && !configurations[i].is_int();
     if (wanted != nullptr &&
         !(by_place ? wanted->integer() == ir::Int(i) : matches(ev, configurations[i], *wanted)))
       continue;
-    const bool outer = std::exchange(is_trial_, true);
-    const size_t depth = open_.size();
-    try {
-      ev.call(attempt, {{configurations[i]}});
-      is_trial_ = outer;
-    } catch (const CompileError& error) {
-      is_trial_ = outer;
-      if (open_.size() > depth || error.diagnostic.kind == ErrorKind::Signature) throw;
+    if (const auto error = try_out(ev, attempt, configurations[i])) {
       if (!first_error) first_error = error;
       continue;
     }
