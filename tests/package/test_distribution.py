@@ -1,6 +1,7 @@
 """Each way to get tilec gives a working add_tile_kernels(). Most build the compiler anew."""
 
 import os
+import shutil
 import sys
 from pathlib import Path
 
@@ -13,6 +14,35 @@ FETCH = f"""
     FetchContent_Declare(tilec GIT_REPOSITORY "{ROOT.as_uri()}" GIT_TAG {{commit}})
     FetchContent_MakeAvailable(tilec)
 """
+PROGRAM = """
+import os
+import cuda.tile as ct
+import numpy
+
+@ct.kernel
+def bump(x):
+    ct.store(x, 0, ct.load(x, 0, 4) + 1)
+
+x = numpy.full(1, 10, "int32")
+ct.launch(0, (1,), bump, (x,))
+print(*x, os.environ["TILEC"])
+"""
+
+
+@pytest.fixture(autouse=True)
+def without_the_checkout(monkeypatch):
+    monkeypatch.delenv("TILEC", raising=False)
+    monkeypatch.delenv("PYTHONPATH", raising=False)
+
+
+def assert_runs_its_own_compiler(python, prefix, folder, **variables):
+    """`python -m tilec` does, though another tilec leads PATH and its own is not there at all."""
+    (folder / "other").mkdir()
+    (folder / "other/tilec").symlink_to(shutil.which("false"))
+    (folder / "program.py").write_text(PROGRAM)
+    environment = {**os.environ, **variables, "PATH": f"{folder}/other{os.pathsep}{os.defpath}"}
+    command = [python, "-m", "tilec", "--target", "cpu", "program.py"]
+    assert run(*command, cwd=folder, env=environment) == f"11 {prefix}/bin/tilec\n"
 
 
 def assert_notices(folder):
@@ -35,6 +65,8 @@ def test_cpack(tmp_path, kind, monkeypatch):
     prefix = next((tmp_path / "unpacked").iterdir())
     assert_notices(prefix)
     assert Project(tmp_path).configure(f"-DCMAKE_PREFIX_PATH={prefix}").output() == "11"
+    packages = str(prefix / "lib/python3/dist-packages")
+    assert_runs_its_own_compiler(sys.executable, prefix, tmp_path, PYTHONPATH=packages)
     if kind == "DEB":
         monkeypatch.setenv("PATH", f"{prefix}/bin{os.pathsep}{os.environ['PATH']}")
         follow("tutorial.md", tmp_path / "tutorial")
@@ -46,14 +78,16 @@ def test_fetch_content(tmp_path):
 
 
 @pytest.mark.slow
-def test_pip(tmp_path, monkeypatch):
-    """pip builds a wheel from the git URL, and installs that."""
-    plain_path = os.environ["PATH"]
+@pytest.mark.parametrize("way", ["wheel", "git"])
+def test_pip(tmp_path, monkeypatch, way):
     run(sys.executable, "-m", "venv", tmp_path / "env")
     monkeypatch.setenv("PATH", f"{tmp_path}/env/bin{os.pathsep}{os.environ['PATH']}")
-    monkeypatch.delenv("TILEC", raising=False)
-    run("pip", "wheel", "--no-deps", "-w", tmp_path, f"git+{ROOT.as_uri()}@{head()}")
-    run("pip", "install", *tmp_path.glob("tilec-*.whl"))
+    if way == "wheel":
+        run("pip", "wheel", "--no-deps", "-w", tmp_path, ROOT)
+        (source,) = tmp_path.glob("tilec-*-py3-none-*.whl")
+    else:
+        source = f"git+{ROOT.as_uri()}@{head()}"
+    run("pip", "install", source, "cuda-tile")
     assert_notices(next(tmp_path.glob("env/lib/*/site-packages/tilec-*.dist-info")))
     project = Project(tmp_path)
     assert project.configure().output() == "11"
@@ -63,7 +97,4 @@ def test_pip(tmp_path, monkeypatch):
     )
     assert run("python", "-c", script, cwd=tmp_path) == "1\n"
     follow("tutorial.md", tmp_path / "tutorial")
-    monkeypatch.setenv("PATH", plain_path)
-    script = "from tilec.hooks import builds; print(builds.compiler())"
-    found = run(tmp_path / "env/bin/python", "-I", "-c", script).strip()
-    assert Path(found).resolve() == (tmp_path / "env/bin/tilec").resolve()
+    assert_runs_its_own_compiler(tmp_path / "env/bin/python", tmp_path / "env", tmp_path)

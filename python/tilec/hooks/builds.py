@@ -3,7 +3,6 @@
 import atexit
 import ctypes
 import functools
-import importlib.metadata
 import json
 import os
 import shutil
@@ -39,13 +38,11 @@ class CompileError(Exception):
 
 @functools.cache
 def _installed_compiler() -> str | None:
-    """Where pip put it, which is not on PATH in an environment that is not activated."""
-    home = str(Path(__file__).parents[2])
-    for package in importlib.metadata.distributions(name="tilec", path=[home]):
-        for file in package.files or ():
-            if file.name == "tilec" and (found := shutil.which(str(file.locate()))):
-                return found
-    return None
+    """PREFIX/bin/tilec, if this package is in PREFIX/lib/python*/. It need not be on PATH."""
+    home = Path(__file__).parents[2]
+    if home.name not in ("site-packages", "dist-packages"):
+        return None
+    return shutil.which(str(home.parent.parent.parent / "bin/tilec"))
 
 
 def compiler() -> str:
