@@ -1,6 +1,6 @@
 """Uses the wheel, in an environment that needs PyTorch alone.
 
-pip wheel --no-deps --find-links FOLDER_WITH_TILECS_WHEEL .
+pip wheel --no-deps .    # with tilec on PATH
 pip install gated-*.whl
 python check.py
 """
