@@ -5,6 +5,18 @@
 #include "ir/verify.hpp"
 
 namespace tilec::passes {
+namespace {
+
+/// Verifying after every pass takes a quarter of the compiler's time, which a release build saves.
+bool verifies([[maybe_unused]] const Pass& pass, [[maybe_unused]] const PassList& passes) {
+#ifdef NDEBUG
+  return &pass == &passes.back();
+#else
+  return true;
+#endif
+}
+
+}  // namespace
 
 void Runner::run(const PassList& passes, ir::Module& module) const {
   for (const Pass& pass : passes) {
@@ -13,6 +25,7 @@ void Runner::run(const PassList& passes, ir::Module& module) const {
     for (ir::Kernel& kernel : module) {
       if (on_kernel != nullptr && !kernel.host) (*on_kernel)(kernel);
       finish(pass, kernel);
+      if (verifies(pass, passes)) ir::verify(kernel, pass.name);
     }
   }
 }
@@ -21,13 +34,13 @@ void Runner::run(const PassList& passes, ir::Kernel& kernel) const {
   for (const Pass& pass : passes) {
     std::get<Pass::OnKernel>(pass.run)(kernel);
     finish(pass, kernel);
+    if (verifies(pass, passes)) ir::verify(kernel, pass.name);
   }
 }
 
 void Runner::finish(const Pass& pass, ir::Kernel& kernel) const {
   kernel.stage = std::max(kernel.stage, pass.leaves);
   if (observer) observer(pass.name, kernel);
-  ir::verify(kernel, pass.name);
 }
 
 }  // namespace tilec::passes

@@ -57,14 +57,15 @@ void Evaluator::branch_plainly(const Object& condition, const std::function<void
   if (condition.value() == nullptr) return condition.integer() == 0 ? if_false() : if_true();
   ir::Region& root = *region_;
   const ir::Op& op = builder().branch(condition.value());
-  const Variables before = variables();
+  std::array starts = {variables(), std::move(variables())};
   std::vector<Path>& exits = frame_->exits;
   const auto earlier_exits = std::ssize(exits);
   std::vector<Path> onward;
   for (size_t arm = 0; arm < 2; ++arm) {
-    resume({&op.region(arm), before});
+    resume({&op.region(arm), std::move(starts[arm])});
     arm == 0 ? if_true() : if_false();
-    if (frame_->running) onward.push_back(suspend(Exit::None));
+    if (std::exchange(frame_->running, false))
+      onward.push_back({region_, arm == 0 ? std::exchange(variables(), {}) : variables()});
   }
   if (onward.size() == 1) resume(std::move(onward[0]));
   if (onward.size() < 2) return;

@@ -38,6 +38,27 @@ void fill_leftovers(std::vector<std::optional<Object>>& candidates) {
   }
 }
 
+/// All variables but those that hold one value on every path, which most do.
+syntax::Names unsettled_names(std::span<const Path> paths, const ir::Region& root) {
+  syntax::Names names;
+  const Variables& model = paths[0].variables;
+  for (const auto& [name, value] : model) {
+    const bool is_unnamed = value.value() != nullptr && value.value()->name.empty();
+    if (is_unnamed || !is_visible(value, root)) names.insert(name);
+  }
+  for (const Path& path : paths.subspan(1)) {
+    auto other = model.begin();
+    for (const auto& [name, value] : path.variables) {
+      int order = 1;
+      while (other != model.end() && (order = other->first.compare(name)) < 0)
+        names.insert(other++->first);
+      if (order != 0 || !other++->second.is(value)) names.insert(name);
+    }
+    for (; other != model.end(); ++other) names.insert(other->first);
+  }
+  return names;
+}
+
 }  // namespace
 
 Junction::Junction(Evaluator& ev, ir::Region& root, std::span<const Path> paths)
@@ -141,15 +162,16 @@ Object Junction::join_objects(const std::string& name, const Candidates& candida
 
 Path Junction::join() {
   if (paths_.size() == 1 && paths_[0].region == &root_) return paths_[0];
-  std::map<std::string, Candidates> by_name;
   Candidates results;
-  for (size_t i = 0; i < paths_.size(); ++i) {
-    for (const auto& [name, value] : paths_[i].variables)
-      by_name.try_emplace(name, paths_.size()).first->second[i] = value;
-    results.emplace_back(paths_[i].value);
-  }
-  Path joined{&root_, {}, paths_[0].exit, join_objects("the result", results)};
-  for (auto& [name, candidates] : by_name) {
+  for (const Path& path : paths_) results.emplace_back(path.value);
+  Path joined{&root_, paths_[0].variables, paths_[0].exit, join_objects("the result", results)};
+  for (const std::string& name : unsettled_names(paths_, root_)) {
+    Candidates candidates;
+    for (const Path& path : paths_) {
+      const auto found = path.variables.find(name);
+      candidates.push_back(found != path.variables.end() ? std::optional(found->second)
+                                                         : std::nullopt);
+    }
     fill_leftovers(candidates);
     const Object& value = joined.variables[name] = join_objects(cat('`', name, '`'), candidates);
     if (value.value() != nullptr && value.value()->name.empty()) value.value()->name = name;
