@@ -1,7 +1,5 @@
 #include "passes/checks.hpp"
 
-#include <unordered_set>
-
 #include "ir/access.hpp"
 #include "ir/builder.hpp"
 
@@ -109,24 +107,6 @@ class BoundsCheck {
 
 void check_bounds(ir::Kernel& kernel) {
   ir::walk(*kernel.body, [&](Op& op) { BoundsCheck(op, kernel.launch.block_dim != 0).run(); });
-}
-
-void check_lanes_agree(ir::Kernel& kernel, bool everywhere) {
-  std::unordered_set<const ir::Value*> spread;
-  for (const Op* op : ir::find_ops(*kernel.body, OpKind::Broadcast)) spread.insert(op->operands[0]);
-  for (Op* op : ir::find_ops(*kernel.body, OpKind::Uniform)) {
-    if (!everywhere && !spread.contains(op->result())) continue;
-    ir::Builder build = ir::Builder::after(*op);
-    ir::Values pair = {op->operands[0], op->result()};
-    for (ir::Value*& value : pair) {
-      const ir::DType dtype = value->dtype();  // floats by their bits, so that NaN agrees with NaN
-      if (ir::is_float(dtype))
-        value = build.bitcast(value, ir::integer_dtype(8 * ir::byte_size(dtype), false));
-    }
-    build.create(OpKind::Assert, {build.apply(OpKind::Eq, pair)}, {},
-                 {.text = "the threads of a block disagree on a value that a tile operation needs",
-                  .per_lane = true});
-  }
 }
 
 }  // namespace tilec::passes

@@ -27,3 +27,17 @@ def test_lanes_that_disagree_fail_the_launch(build, backend):
         pytest.skip("the trap would ruin this process's context")
     with pytest.raises(tilec.LaunchError):
         build(SOURCE).scale(1, np.ones(8, np.float32), np.arange(4, dtype=np.float32))
+
+
+def test_the_first_lane_may_call_a_tile_operation_alone(build):
+    x = np.ones(5, np.float32)
+    build(SOURCE).led(1, x, 0, 4)
+    assert x.tolist() == [2, 2, 2, 2, 8]
+
+
+@pytest.mark.parametrize(("leader", "survivors"), [(1, 4), (0, 3)])
+def test_lanes_that_part_before_a_tile_operation_fail_the_launch(build, backend, leader, survivors):
+    if backend.startswith("cuda"):
+        pytest.skip("the trap would ruin this process's context")
+    with pytest.raises(tilec.LaunchError):
+        build(SOURCE).led(1, np.ones(5, np.float32), leader, survivors)
