@@ -56,6 +56,7 @@ def test_a_bad_argument_is_named(ops, randn):
     for call, phrase in [
         (lambda: ops.gate([1], x, x.double(), x.clone(), 1.0), "`w` has dtype float64"),
         (lambda: ops.gate([1], x, x.cfloat(), x.clone(), 1.0), "`w` has a dtype"),
+        (lambda: ops.gate([1], x, x.to_sparse(), x.clone(), 1.0), "`w` is not a dense tensor"),
         (lambda: ops.gate([1], x[None], x, x.clone(), 1.0), "`x` has rank 2"),
         (lambda: ops.gate([-1], x, x, x.clone(), 1.0), "of the grid"),
         (lambda: ops.gate((1,) * 5, x, x, x.clone(), 1.0), "the grid has 5"),
@@ -104,6 +105,29 @@ def test_an_output_that_is_also_an_input_has_no_gradient(ops, randn):
     x = randn(4, requires_grad=True) * 1
     with pytest.raises(RuntimeError, match="`out` is another argument too"):
         ops.gate([1], x, x.detach(), x, 1.0)
+
+
+def test_autograd_learns_that_a_saved_tensor_was_overwritten(ops, randn):
+    saved = randn(4)
+    loss = (saved * randn(4, requires_grad=True)).sum()
+    ops.gate([1], randn(4), randn(4), saved, 1.0)
+    with pytest.raises(RuntimeError, match="modified by an inplace operation"):
+        loss.backward()
+
+
+def test_a_second_derivative_is_refused(ops, randn):
+    x = randn(4, requires_grad=True)
+    with pytest.raises(NotImplementedError, match="gated has no second derivative"):
+        torch.autograd.grad(gated(x, x).sum(), x, create_graph=True)
+
+
+@pytest.mark.filterwarnings("ignore:`torch.jit.script` is deprecated")
+def test_forward_mode_is_refused(ops, randn):
+    x, forward_ad = randn(4), torch.autograd.forward_ad
+    with forward_ad.dual_level():
+        assert_close(gated(x, x), plain_gate(x, x))
+        with pytest.raises(NotImplementedError, match="gated has no forward-mode gradient"):
+            gated(forward_ad.make_dual(x, randn(4)), x)
 
 
 def test_a_host_function(ops, randn):

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 import torch
+from torch.autograd import forward_ad
 from torch.utils._pytree import tree_leaves, tree_map_only
 
 _HERE = Path(__file__).resolve()
@@ -75,6 +76,7 @@ def _differentiate(
     backward = getattr(ops, f"{name}_backward").default
     names = [parameter.name for parameter in forward._schema.arguments]
     written = [parameter.name for parameter in forward._schema.arguments if parameter.is_write]
+    written_at = [names.index(key) for key in written]
     types = [str(parameter.type) for parameter in backward._schema.arguments]
 
     def run(arguments: Sequence[Any]) -> Any:
@@ -101,8 +103,10 @@ def _differentiate(
             return *changed, *results
 
         @staticmethod
-        @torch.autograd.function.once_differentiable
         def backward(ctx: Any, *output_gradients: torch.Tensor) -> tuple[Any, ...]:
+            # once_differentiable would let a gradient penalty count as a constant.
+            if torch.is_grad_enabled():
+                raise NotImplementedError(f"{name} has no second derivative, for create_graph=True")
             tensors, seeds = (
                 ctx.saved_tensors,
                 dict(zip(ctx.outputs, output_gradients, strict=True)),
@@ -132,7 +136,14 @@ def _differentiate(
             return *(found.get(index) for index in inputs), None
 
     def with_autograd(*given: Any) -> Any:
+        if forward_ad._current_level >= 0:
+            for tensor in _tensors(given):
+                if forward_ad.unpack_dual(tensor).tangent is not None:
+                    raise NotImplementedError(f"{name} has no forward-mode gradient")
         if not torch.is_grad_enabled() or not torch._C._any_requires_grad(*given):
+            for position in written_at:  # an earlier operation may have saved these tensors
+                if given[position] is not None:
+                    torch.autograd.graph.increment_version(given[position])
             return run(given)
         by_name = dict(zip(names, given, strict=True))
         arguments = {key: by_name[key] for key in written} | by_name

@@ -217,7 +217,10 @@ class Call : public BasicCall<Call> {
     int64_t rank = 0;
     int32_t dtype = 0;
     int32_t device_type = 0;
-    abi_.data(handle, &tensor.data);
+    if (abi_.data.result(handle, &tensor.data) != 0) {
+      refuse(name, "is not a dense tensor with memory of its own");
+      return array;
+    }
     abi_.rank(handle, &rank);
     abi_.shape(handle, &tensor.shape);
     abi_.strides(handle, &tensor.strides);
