@@ -228,6 +228,7 @@ def launch(
         context.runtime.tape.record_launch(
             kernel, dim, max_blocks, inputs, outputs, device, block_dim, metadata={"caller": caller}
         )
+        context.runtime.tape.launches[-1][6] = block_dim  # Warp 1.20 would make it 1 on the CPU
     return None
 
 

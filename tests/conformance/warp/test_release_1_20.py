@@ -21,3 +21,9 @@ def test_file(pytestconfig, tmp_path, name):
         test: case["reason"] for test, case in cases.items() if case["outcome"] == "failed"
     } == {}
     assert any(case["launches"] for case in cases.values())
+
+
+def test_a_tape_keeps_the_lanes_on_the_cpu(pytestconfig, tmp_path):
+    settings = {"PYTHONPATH": str(fetched(pytestconfig, "1.20.1"))}
+    [case] = run_module("lanes.Lanes", tmp_path / "log.jsonl", settings).values()
+    assert case["outcome"] == "passed", case["reason"]
