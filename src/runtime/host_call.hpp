@@ -80,11 +80,11 @@ struct Packing {
     bytes = sizes;
     total = 0;
     std::array<size_t, Count> order{};
-    for (size_t i = 0; i < Count; ++i) order[i] = i;
+    for (size_t i = 0; i != Count; ++i) order[i] = i;
     std::sort(order.begin(), order.end(), [&](size_t a, size_t b) {
       return bytes[a] != bytes[b] ? bytes[a] > bytes[b] : a < b;
     });
-    for (size_t placed = 0; placed < Count;
+    for (size_t placed = 0; placed != Count;
          ++placed) {  // `order` holds those before by their offsets
       const size_t next = order[placed];
       int64_t offset = 0;
@@ -165,7 +165,7 @@ class HostCall {
     if (packing.total + kept_bytes_ == 0) return TILEC_OK;
     memory_ = acquire(packing.total + kept_bytes_);
     if (memory_ == nullptr) return status_;
-    for (size_t i = 0; i < Count; ++i)
+    for (size_t i = 0; i != Count; ++i)
       data_[i] = bytes_[i] > 0 ? aligned(memory_) + packing.offsets[i] : nullptr;
     kept_ = aligned(memory_) + packing.total;
     return TILEC_OK;
