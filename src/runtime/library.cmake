@@ -40,6 +40,15 @@ function(_tilec_publish_headers name directory)
   target_include_directories(${name} INTERFACE "$<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>")
 endfunction()
 
+# Volumes, and the C interface of all spatial structures. Only a program that links it builds it.
+function(_tilec_add_spatial name directory)
+  set(sources interface.cpp nanovdb.cpp volume.cpp)
+  list(TRANSFORM sources PREPEND "${directory}/tilec_runtime/spatial/")
+  add_library(${name}_spatial EXCLUDE_FROM_ALL ${sources})
+  _tilec_configure(${name}_spatial ${name} "${directory}")
+  target_link_libraries(${name}_spatial PUBLIC ${name} PRIVATE z)
+endfunction()
+
 # tilec_add_library(<name> DIRECTORY <tilec's output> TARGETS cpu cuda [ARCHITECTURES 80 90a]
 #                   [BIND torch tvm-ffi])
 function(tilec_add_library name)
@@ -51,6 +60,7 @@ function(tilec_add_library name)
   add_library(${name} "${arg_DIRECTORY}/tilec_runtime/check.cpp")
   _tilec_configure(${name} ${name} "${arg_DIRECTORY}")
   _tilec_publish_headers(${name} "${arg_DIRECTORY}")
+  _tilec_add_spatial(${name} "${arg_DIRECTORY}")
   if("cpu" IN_LIST arg_TARGETS)
     _tilec_add_cpu(${name} "${arg_DIRECTORY}")
   endif()

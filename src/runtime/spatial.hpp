@@ -15,6 +15,7 @@
 #include <vector>
 
 #include "records.h"
+#include "spatial/handles.hpp"
 
 namespace tilec {
 namespace spatial {
@@ -87,21 +88,21 @@ struct GridLayout {
   float cell_width, inverse_width;
 };
 
-/// A layout at an address that stays put, which is its handle.
-template <class Layout>
+/// A layout at an address that stays put, and its id.
+template <class Layout, Kind Which>
 class Handle {
  public:
-  explicit Handle(std::pmr::memory_resource* memory) : layout_(1, memory) {}
-  Handle(const Handle&) = delete;
-  Handle& operator=(const Handle&) = delete;
+  explicit Handle(std::pmr::memory_resource* memory)
+      : layout_(1, memory), id_(Which, layout_.data(), memory) {}
 
-  uint64_t id() const { return reinterpret_cast<uint64_t>(layout_.data()); }
+  uint64_t id() const { return id_.value(); }
 
  protected:
   Layout& layout() { return layout_[0]; }
 
  private:
   std::pmr::vector<Layout> layout_;
+  Id id_;
 };
 
 /// Boxes, and a tree over them. Its leaves come first, and every other node before its children.
@@ -223,7 +224,7 @@ class Tree {
 }  // namespace spatial
 
 /// `wp.Bvh`. It copies the boxes.
-class Bvh : public spatial::Handle<spatial::TreeLayout> {
+class Bvh : public spatial::Handle<spatial::TreeLayout, spatial::Kind::Bvh> {
  public:
   template <class Vec3>
   Bvh(const Vec3* lowers, const Vec3* uppers, int32_t count,
@@ -253,7 +254,7 @@ class Bvh : public spatial::Handle<spatial::TreeLayout> {
 };
 
 /// `wp.Mesh`. It refers to the caller's arrays, which must outlive it.
-class Mesh : public spatial::Handle<spatial::MeshLayout> {
+class Mesh : public spatial::Handle<spatial::MeshLayout, spatial::Kind::Mesh> {
  public:
   /// Each face has three `indices`. Throws if one names no point.
   template <class Vec3>
@@ -318,7 +319,7 @@ class Mesh : public spatial::Handle<spatial::MeshLayout> {
 };
 
 /// `wp.HashGrid` of float32 points. Space wraps around after this many cells along each axis.
-class HashGrid : public spatial::Handle<spatial::GridLayout> {
+class HashGrid : public spatial::Handle<spatial::GridLayout, spatial::Kind::HashGrid> {
  public:
   HashGrid(int32_t x, int32_t y, int32_t z,
            std::pmr::memory_resource* memory = std::pmr::get_default_resource())

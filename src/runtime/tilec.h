@@ -17,7 +17,8 @@ enum {
   TILEC_BAD_GRID = 2,     /* nothing was launched */
   TILEC_CHECK_FAILED = 3, /* an assertion in the kernel, or a check of --checked */
   TILEC_CUDA_ERROR = 4,
-  TILEC_OUT_OF_MEMORY = 5
+  TILEC_OUT_OF_MEMORY = 5,
+  TILEC_BAD_FILE = 6 /* it cannot be read or written, or is cut off or corrupt */
 };
 
 /* This thread's last failure, in words. */

@@ -1,13 +1,18 @@
-"""Trees, meshes and hash grids that C++ builds, against brute force."""
+"""Trees, meshes and hash grids that C++ builds, against brute force; volumes; wrong handles."""
 
 import ctypes
 import itertools
+import struct
 import subprocess
+import zlib
+from importlib.util import find_spec
+from pathlib import Path
 
 import harness
 import numpy as np
 import pytest
 import tilec
+from tilec import build
 
 CUBE = np.float32(list(itertools.product([-1, 1], repeat=3)))
 SIDES = np.int32(
@@ -32,15 +37,17 @@ def built(tmp_path_factory):
         "-fPIC",
         f"-I{folder}",
     ]
-    subprocess.run(
-        [*command, harness.KERNELS.parent / "spatial.cpp", "-o", folder / "s.so"], check=True
-    )
-    return library, ctypes.CDLL(str(folder / "s.so")).with_structures
+    sources = [harness.KERNELS.parent / "spatial.cpp", *folder.glob("tilec_runtime/spatial/*.cpp")]
+    runtime = build.build_runtime(folder)
+    subprocess.run([*command, *sources, runtime, "-lz", "-o", folder / "s.so"], check=True)
+    host = ctypes.CDLL(str(folder / "s.so"))
+    host.tilec_last_error.restype = ctypes.c_char_p
+    return library, host
 
 
 def look(built, points, faces=FACES):
     """The status, and what the kernel finds before and after everything has moved."""
-    library, with_structures = built
+    library, host = built
     lowers, uppers, corners, found = points.copy(), points + np.float32(0.3), CUBE.copy(), []
 
     @ctypes.CFUNCTYPE(None, *[ctypes.c_uint64] * 3)
@@ -49,7 +56,7 @@ def look(built, points, faces=FACES):
         library.look(len(points), *handles, lowers, found[-1])
 
     boxes, mesh = (lowers.ctypes, uppers.ctypes, len(points)), (corners.ctypes, 8, faces.ctypes, 12)
-    return with_structures(*boxes, *mesh, use), found
+    return host.with_structures(*boxes, *mesh, use), found
 
 
 @pytest.mark.parametrize("count", [1, 5, 203])
@@ -73,3 +80,98 @@ def test_index_that_names_no_point_is_refused(built):
 def test_null_handle_fails_the_launch(built):
     with pytest.raises(tilec.LaunchError, match="the handle is null"):
         built[0].look(1, 0, 0, 0, CUBE, np.zeros((1, 3), np.float32))
+
+
+def created(function, *arguments):
+    """The id that a C function makes, or its status if that is not 0."""
+    made = ctypes.c_uint64()
+    return function(*arguments, None, ctypes.byref(made)) or made
+
+
+def test_stale_and_wrong_handles_have_a_status(built):
+    library, host = built
+    tree = created(host.tilec_bvh_create, CUBE.ctypes, CUBE.ctypes, 8)
+    grid = created(host.tilec_hash_grid_create, 2, 2, 2)
+    assert host.tilec_hash_grid_build(grid, CUBE.ctypes, 8, ctypes.c_float(1)) == 0
+    stale = []
+    for _ in range(300):  # more than an id can count
+        stale.append(created(host.tilec_mesh_create, CUBE.ctypes, 8, FACES.ctypes, 12))
+        assert host.tilec_spatial_destroy(stale[-1]) == 0
+    mesh = created(host.tilec_mesh_create, CUBE.ctypes, 8, FACES.ctypes, 12)
+    out = np.zeros((8, 3), np.float32)
+    library.look(8, tree.value, mesh.value, grid.value, CUBE, out)
+    assert out[:, 1].tolist() == [*range(1, 9)]
+    wrong = [tree.value, grid.value, 42, 2**64 - 8, CUBE.ctypes.data + 1]
+    for handles, message in [
+        ([old.value for old in stale], "is stale"),
+        (wrong, "not that of a Mesh"),
+    ]:
+        for handle in handles:
+            with pytest.raises(tilec.LaunchError, match=message):
+                library.look(8, tree.value, handle, grid.value, CUBE, out)
+            assert host.tilec_mesh_refit(ctypes.c_uint64(handle)) == 1
+    assert host.tilec_spatial_destroy(stale[0]) == 1 and host.tilec_mesh_refit(mesh) == 0
+    for handle in (mesh.value, CUBE.ctypes.data):
+        with pytest.raises(tilec.LaunchError, match="not that of a Volume"):
+            library.look_up(1, handle, np.zeros((1, 3), np.int32), out)
+    assert created(host.tilec_mesh_create, CUBE.ctypes, 7, FACES.ctypes, 12) == 1
+
+
+@pytest.fixture
+def assets():
+    spec = find_spec("warp") or pytest.skip("needs the volumes of Warp's package")
+    return Path(spec.origin).parent / "tests/assets"
+
+
+def looked_up(built, volume, voxels):
+    out = np.zeros((len(voxels), 2), np.float32)
+    built[0].look_up(len(voxels), volume.value, np.int32(voxels), out)
+    return out
+
+
+def plain_grid(assets):
+    """Warp's grid whose voxels from -10 to 10 hold the product of their indices."""
+    file = (assets / "test_grid.nvdb").read_bytes()
+    start = 16 + 176 + struct.unpack_from("<I", file, 16 + 136)[0]
+    return file[:start], zlib.decompress(file[start + 8 :])
+
+
+def test_volume_in_each_form_of_file(built, assets, rng):
+    host, (head, grid), voxels = built[1], plain_grid(assets), rng.integers(-10, 11, (99, 3))
+    zipped, plain = (assets / "test_grid.nvdb").read_bytes(), head[:14] + b"\0\0" + head[16:] + grid
+    for file, place in [(zipped, 0), (plain, 0), (grid, 0), (zipped + plain + zipped, 2)]:
+        volume = created(host.tilec_volume_create, file, ctypes.c_size_t(len(file)), place)
+        np.testing.assert_array_equal(looked_up(built, volume, voxels)[:, 0], voxels.prod(1))
+        assert host.tilec_spatial_destroy(volume) == 0
+    with pytest.raises(tilec.LaunchError, match="is stale"):
+        looked_up(built, volume, voxels)
+
+
+def test_indices_lie_below_their_count(built, assets):
+    voxels, count = list(itertools.product(range(-16, 16), repeat=3)), ctypes.c_int64()
+    for name, place in [("test_index_grid", 0), ("test_index_grid", 1), ("torus", 0)]:
+        volume = created(built[1].tilec_volume_load, bytes(assets / f"{name}.nvdb"), place)
+        assert built[1].tilec_volume_index_count(volume, ctypes.byref(count)) == 0
+        assert 0 < looked_up(built, volume, voxels)[:, 1].max() < count.value
+
+
+def test_bad_volume_files_have_a_status(built, assets, rng):
+    host, (head, grid) = built[1], plain_grid(assets)
+    zipped = (assets / "test_grid.nvdb").read_bytes()
+
+    def fault(file, place=0):
+        assert created(host.tilec_volume_create, file, ctypes.c_size_t(len(file)), place) == 6
+        return host.tilec_last_error().decode().removeprefix("the volume's file ")
+
+    def changed(offset, number, form="<Q"):
+        return grid[:offset] + struct.pack(form, number) + grid[offset + struct.calcsize(form) :]
+
+    assert {fault(zipped[:end]) for end in [*range(220), len(zipped) - 1]} == {"is cut off"}
+    assert fault(b"P6 640 480") == "is no NanoVDB file" and fault(zipped, 1) == "has too few grids"
+    assert "Blosc" in fault(head[:14] + b"\2\0" + head[16:])
+    assert "cannot sample" in fault(changed(636, 9, "<I"))
+    assert fault(zipped[:999] + b"x" + zipped[1000:]) == "is corrupt"
+    root = 672 + struct.unpack_from("<Q", grid, 696)[0]
+    for offset in (672, 680, 688, 696, 704, root + 24, root + 64 + 8):
+        assert fault(changed(offset, 2**40 + 2**20)) == "is corrupt"
+    assert created(host.tilec_volume_load, bytes(assets), 0) == 6

@@ -15,3 +15,11 @@ def look(
             out[i, 1] += float(j + 1)
     hit = wp.mesh_query_point_sign_normal(mesh, at[i], 100.0)
     out[i, 2] = hit.sign * wp.length(wp.mesh_eval_position(mesh, hit.face, hit.u, hit.v) - at[i])
+
+
+@wp.kernel
+def look_up(volume: wp.uint64, at: wp.array[wp.vec3i], out: wp.array2d[float]):
+    i = wp.tid()
+    voxel = at[i]
+    out[i, 0] = wp.volume_lookup_f(volume, voxel.x, voxel.y, voxel.z)
+    out[i, 1] = float(wp.volume_lookup_index(volume, voxel.x, voxel.y, voxel.z))

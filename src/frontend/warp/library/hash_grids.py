@@ -1,5 +1,5 @@
 # ruff: noqa: F841
-"""Neighbours in a hash grid. A handle is the address of a grid in Warp's layout."""
+"""Neighbours in a hash grid. A handle leads to a grid in Warp's layout."""
 
 from typing import Any
 
@@ -44,9 +44,9 @@ def _cell_of(position: Any) -> Any:
 def hash_grid_query(
     id: wp.uint64, point: wp.vector(3, wp.Float), max_dist: wp.Float, group: Any = None
 ) -> Any:
-    wp._expect(id != 0, "the handle is null")
-    grid, scale = wp._at(id, _Grid), wp._at(id + WIDTH_OFFSET, point.dtype, 1)
-    query = HashGridQuery(grid=id, group=0 if group is None else group)
+    address = wp._structure(id, "HashGrid")
+    grid, scale = wp._at(address, _Grid), wp._at(address + WIDTH_OFFSET, point.dtype, 1)
+    query = HashGridQuery(grid=address, group=0 if group is None else group)
     query.has_group = (grid.point_keys != 0) & (grid.has_groups != 0) & (group is not None)
     for axis in range(3):
         low, high = [_cell_of((point[axis] + reach) * scale) for reach in (-max_dist, max_dist)]
@@ -87,8 +87,7 @@ def hash_grid_query_next(query: wp.ref[HashGridQuery], index: wp.ref[int]) -> bo
 
 @wp.func
 def hash_grid_point_id(id: wp.uint64, index: int) -> int:
-    wp._expect(id != 0, "the handle is null")
-    ids = wp._at(id, _Grid).point_ids
+    ids = wp._at(wp._structure(id, "HashGrid"), _Grid).point_ids
     return wp._at(ids, int, index) if ids != 0 else wp.int32(-1)
 
 

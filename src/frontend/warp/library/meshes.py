@@ -1,5 +1,5 @@
 # ruff: noqa: F811
-"""Queries of triangle meshes. A handle is the address of a mesh in Warp's layout.
+"""Queries of triangle meshes. A handle leads to a mesh in Warp's layout.
 
 Each search finds only a face. What the query gives is then computed from that face, so that its
 gradient has no loop to go through.
@@ -61,13 +61,12 @@ class MeshQueryRay:
 
 @wp.func
 def mesh_get(id: wp.uint64) -> Any:
-    wp._expect(id != 0, "the handle is null")
-    return wp._at(id, Mesh)
+    return wp._at(wp._structure(id, "Mesh"), Mesh)
 
 
 @wp.func
 def mesh_get_bvh(id: wp.uint64) -> wp.uint64:
-    return id + TREE_OFFSET
+    return wp._structure(id, "Mesh") + TREE_OFFSET
 
 
 @wp.func
@@ -437,15 +436,13 @@ def mesh_query_ray_count_intersections(
 
 @wp.func
 def mesh_query_aabb(id: wp.uint64, low: wp.vec3, high: wp.vec3) -> Any:
-    mesh_get(id)
     return wp.bvh_query_aabb(mesh_get_bvh(id), low, high)
 
 
 @wp.func
 def mesh_query_sphere(id: wp.uint64, center: wp.vec3, radius: float) -> Any:
-    mesh_get(id)
     query = wp.bvh_query_sphere(mesh_get_bvh(id), center, radius)
-    query.mesh = id
+    query.mesh = wp._structure(id, "Mesh")
     return query
 
 

@@ -1,4 +1,4 @@
-"""Queries of bounding volume hierarchies. A handle is the address of a tree in Warp's layout."""
+"""Queries of bounding volume hierarchies. A handle leads to a tree in Warp's layout."""
 
 from typing import Any
 
@@ -6,6 +6,7 @@ import warp as wp
 
 BOX, RAY, SPHERE, CAPSULE = range(4)
 LEAF = 1 << 31
+HANDLE_MARKS = {"Bvh": 0x59, "Mesh": 0x5A, "HashGrid": 0x5B, "Volume": 0x5C}
 
 
 @wp.struct
@@ -55,9 +56,24 @@ def _at(address: Any, dtype: Any, index: Any = 0) -> Any:
     return wp.array(ptr=address, shape=2**31 - 1, dtype=dtype)[wp.uint32(index)]
 
 
-def _tree(handle: Any) -> Any:
+def _structure(handle: Any, kind: str) -> Any:
+    """Its address. Warp's handles are that already; runtime/spatial/handles.hpp describes ours."""
     wp._expect(handle != 0, "the handle is null")
-    return _at(handle, _Tree)
+    address, is_bare = handle, handle >> 48 == 0
+    may_be_address = (handle >= 1 << 16) & (handle & 7 == 0)
+    wp._expect(
+        may_be_address & (is_bare | (handle >> 56 == HANDLE_MARKS[kind])),
+        f"the handle is not that of a {kind}",
+    )
+    if not is_bare:
+        slot = handle & ((1 << 48) - 1)
+        wp._expect(_at(slot, wp.uint64) == handle, f"the handle is stale: its {kind} is gone")
+        address = _at(slot, wp.uint64, 1)
+    return address
+
+
+def _tree(handle: Any) -> Any:
+    return _at(_structure(handle, "Bvh"), _Tree)
 
 
 def _root_of(tree: Any, root: Any) -> Any:
@@ -123,10 +139,9 @@ def _node_after(tree: Any, node: Any, root: Any) -> Any:
 
 
 def _query(handle: Any, kind: int, first: Any, second: Any, radius: Any, root: Any) -> Any:
-    root = _root_of(_tree(handle), root)
-    return BvhQuery(
-        handle, 0, kind, first, second, wp._max(wp.float32(radius), 0), root, root, 0, 0
-    )
+    tree = _structure(handle, "Bvh")
+    root = _root_of(_at(tree, _Tree), root)
+    return BvhQuery(tree, 0, kind, first, second, wp._max(wp.float32(radius), 0), root, root, 0, 0)
 
 
 @wp.func

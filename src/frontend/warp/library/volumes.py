@@ -1,11 +1,12 @@
 # ruff: noqa: RUF059
-"""Sparse volumes. A handle is the address of a grid in NanoVDB's format: a table of roots, each
+"""Sparse volumes. A handle leads to a grid in NanoVDB's format: a table of roots, each
 with 32^3 upper nodes' children, each of those with 16^3 leaves of 8^3 voxels."""
 
 from typing import Any
 
 import warp as wp
 
+MAGIC = 0x4244566F6E614E  # "NanoVDB", which a digit follows
 MAP, GRID_TYPE, TREE = 296, 636, 672  # offsets in a grid
 INDEX, ON_INDEX, INDEX_MASK, ON_INDEX_MASK = range(19, 23)
 GRID_TYPES = (
@@ -42,9 +43,14 @@ class Volume:
     LINEAR = 1
 
 
-def _grid_type(handle: Any) -> Any:
-    wp._expect(handle != 0, "the handle is null")
-    return wp._at(handle + GRID_TYPE, int)
+def _grid(handle: Any) -> Any:
+    grid = wp._structure(handle, "Volume")
+    wp._expect(wp._at(grid, wp.uint64) << 8 == MAGIC << 8, "the handle is not that of a Volume")
+    return grid
+
+
+def _grid_type(grid: Any) -> Any:
+    return wp._at(grid + GRID_TYPE, int)
 
 
 def _type_for(dtype: Any) -> int:
@@ -63,12 +69,12 @@ def _is_set(mask: Any, bit: Any) -> bool:
     return (wp._at(mask, wp.uint32, bit >> 5) >> (bit & 31)) & 1 != 0
 
 
-def _descend(handle: Any, voxel: Any, layout: Any) -> Any:
+def _descend(grid: Any, voxel: Any, layout: Any) -> Any:
     """True and the voxel's leaf, or False and the value that stands for it."""
     background, root_size, tile_value, tile_size, *tables, stride, _, _ = [
         wp.uint64(n) for n in layout
     ]
-    root = handle + TREE + wp._at(handle + TREE, wp.uint64, 3)
+    root = grid + TREE + wp._at(grid + TREE, wp.uint64, 3)
     x, y, z = [wp.uint64(wp.uint32(index) >> 12) for index in voxel]
     tile, end = root + root_size, root + root_size + wp.uint64(wp._at(root + 24, int)) * tile_size
     while tile < end and wp._at(tile, wp.uint64) != (x << 42) | (y << 21) | z:
@@ -87,26 +93,31 @@ def _descend(handle: Any, voxel: Any, layout: Any) -> Any:
     return True, node
 
 
-def _cell(handle: Any, voxel: Any, dtype: Any) -> Any:
+def _cell(grid: Any, voxel: Any, dtype: Any) -> Any:
     """Whether the voxel is in a leaf, and an array that starts with its value."""
     layout = LAYOUTS[_type_for(dtype)]
-    is_leaf, address = _descend(handle, voxel, layout)
+    is_leaf, address = _descend(grid, voxel, layout)
     size = (layout[8] - layout[7]) // 512
     address += wp.where(is_leaf, wp.uint64(_slot(voxel, 3, 0)) * size + layout[7], 0)
     return is_leaf, wp.array(ptr=address, shape=1, dtype=dtype)
 
 
+def _lookup(grid: Any, voxel: Any, dtype: Any) -> Any:
+    if _grid_type(grid) != _type_for(dtype):
+        return wp._zero(dtype)
+    return _cell(grid, voxel, dtype)[1][0]
+
+
 @wp.func
 def volume_lookup(id: wp.uint64, i: int, j: int, k: int, dtype: Any) -> Any:
-    if _grid_type(id) != _type_for(dtype):
-        return wp._zero(dtype)
-    return _cell(id, (i, j, k), dtype)[1][0]
+    return _lookup(_grid(id), (i, j, k), dtype)
 
 
 @wp.func
 def volume_store(id: wp.uint64, i: int, j: int, k: int, value: Any) -> None:
-    if _grid_type(id) == _type_for(type(value)):
-        is_leaf, cell = _cell(id, (i, j, k), type(value))
+    grid = _grid(id)
+    if _grid_type(grid) == _type_for(type(value)):
+        is_leaf, cell = _cell(grid, (i, j, k), type(value))
         if is_leaf:
             cell[0] = value
 
@@ -115,20 +126,19 @@ def _is_on_index(kind: Any) -> bool:
     return (kind == ON_INDEX) | (kind == ON_INDEX_MASK)
 
 
-@wp.func
-def volume_lookup_index(id: wp.uint64, i: int, j: int, k: int) -> int:
-    kind, layout = _grid_type(id), LAYOUTS[INDEX]
+def _index_of(grid: Any, voxel: Any) -> int:
+    kind, layout = _grid_type(grid), LAYOUTS[INDEX]
     is_known = has_indices = (kind >= INDEX) & (kind <= ON_INDEX_MASK)
     for _, number in GRID_TYPES:
         layout = wp.where(kind == number, LAYOUTS[number], layout)
         is_known |= kind == number
     if not is_known:
         return wp.int32(-1)
-    (is_leaf, leaf), slot = _descend(id, (i, j, k), layout), _slot((i, j, k), 3, 0)
+    (is_leaf, leaf), slot = _descend(grid, voxel, layout), _slot(voxel, 3, 0)
     if not is_leaf:
         return wp.int32(-1)
     if not has_indices:
-        first = id + TREE + wp._at(id + TREE, wp.uint64)
+        first = grid + TREE + wp._at(grid + TREE, wp.uint64)
         return wp.int32((leaf - first) / wp.uint64(layout[8])) * 512 + wp.int32(slot)
     index = wp.int32(wp._at(leaf + 80, wp.uint64)) - 1  # NanoVDB keeps 0 for the background
     if not _is_on_index(kind):
@@ -141,9 +151,16 @@ def volume_lookup_index(id: wp.uint64, i: int, j: int, k: int) -> int:
 
 
 @wp.func
+def volume_lookup_index(id: wp.uint64, i: int, j: int, k: int) -> int:
+    return _index_of(_grid(id), (i, j, k))
+
+
+@wp.func
 def volume_voxel_count(id: wp.uint64) -> int:
-    in_leaves = wp.uint64(wp._at(id + TREE + 32, wp.uint32)) * 512
-    count = wp.where(_is_on_index(_grid_type(id)), wp._at(id + TREE + 56, wp.uint64), in_leaves)
+    grid = _grid(id)
+    in_leaves = wp.uint64(wp._at(grid + TREE + 32, wp.uint32)) * 512
+    active = wp._at(grid + TREE + 56, wp.uint64)
+    count = wp.where(_is_on_index(_grid_type(grid)), active, in_leaves)
     return wp.int32(wp._min(count, 2**31 - 1))
 
 
@@ -182,20 +199,22 @@ Slope = wp.ref[Any]
 def volume_sample_grad(
     id: wp.uint64, uvw: Point, sampling_mode: int, grad: Slope, dtype: Any
 ) -> Any:
-    value, grad = _interpolate(
-        lambda *ijk: volume_lookup(id, *ijk, dtype), uvw, sampling_mode, dtype
-    )
+    grid = _grid(id)
+    value, grad = _interpolate(lambda *ijk: _lookup(grid, ijk, dtype), uvw, sampling_mode, dtype)
     return value
 
 
 @wp.func
 def volume_sample(id: wp.uint64, uvw: Point, sampling_mode: int, dtype: Any) -> Any:
-    return _interpolate(lambda *ijk: volume_lookup(id, *ijk, dtype), uvw, sampling_mode, dtype)[0]
+    grid = _grid(id)
+    return _interpolate(lambda *ijk: _lookup(grid, ijk, dtype), uvw, sampling_mode, dtype)[0]
 
 
 def _by_index(handle: Any, data: Any, background: Any) -> Any:
+    grid = _grid(handle)
+
     def read(*voxel: Any) -> Any:
-        index = volume_lookup_index(handle, *voxel)
+        index = _index_of(grid, voxel)
         return data[wp.uint32(index)] if index >= 0 else background
 
     return read
@@ -275,10 +294,10 @@ def volume_store_v(id: wp.uint64, i: int, j: int, k: int, value: wp.vec3) -> Non
 
 def _map(handle: Any, point: Any) -> Any:
     """The matrix from indices to the world, its inverse and the translation, in a point's dtype."""
-    wp._expect(handle != 0, "the handle is null")
+    grid = _grid(handle)
     start, size = (MAP + 88, 8) if point.dtype == wp.float64 else (MAP, 4)
-    matrices = [wp._at(handle + start, wp.matrix((3, 3), point.dtype), i) for i in range(2)]
-    return (*matrices, wp._at(handle + (start + 18 * size), type(point)))
+    matrices = [wp._at(grid + start, wp.matrix((3, 3), point.dtype), i) for i in range(2)]
+    return (*matrices, wp._at(grid + (start + 18 * size), type(point)))
 
 
 @wp.func

@@ -1,0 +1,43 @@
+/* Meshes, trees, hash grids and volumes for C; spatial.hpp and volume.hpp say what each does.
+   A program that uses this links the target `<library>_spatial`.
+
+   A point is three floats. `memory` may be null, for the ordinary heap. For CUDA it must give
+   managed memory; it is called with TILEC_CUDA_MANAGED and no stream. An id that is stale, or of
+   another kind, gives TILEC_BAD_ARGUMENT. */
+#ifndef TILEC_SPATIAL_H
+#define TILEC_SPATIAL_H
+
+#include "tilec.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* The mesh refers to both arrays, which must outlive it. */
+tilec_status tilec_mesh_create(const float* points, int32_t point_count, const int32_t* indices,
+                               int32_t face_count, const tilec_allocator* memory, uint64_t* id);
+tilec_status tilec_mesh_refit(uint64_t id);
+
+tilec_status tilec_bvh_create(const float* lowers, const float* uppers, int32_t count,
+                              const tilec_allocator* memory, uint64_t* id);
+tilec_status tilec_bvh_refit(uint64_t id, const float* lowers, const float* uppers);
+
+tilec_status tilec_hash_grid_create(int32_t x, int32_t y, int32_t z, const tilec_allocator* memory,
+                                    uint64_t* id);
+tilec_status tilec_hash_grid_build(uint64_t id, const float* points, int32_t count, float width);
+
+/* One grid of a NanoVDB file, or of such a file's bytes. */
+tilec_status tilec_volume_load(const char* path, int32_t grid, const tilec_allocator* memory,
+                               uint64_t* id);
+tilec_status tilec_volume_create(const void* file, size_t bytes, int32_t grid,
+                                 const tilec_allocator* memory, uint64_t* id);
+tilec_status tilec_volume_index_count(uint64_t id, int64_t* count);
+
+/* For all four kinds. No launch or other call may be using it. */
+tilec_status tilec_spatial_destroy(uint64_t id);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif
