@@ -18,7 +18,7 @@ MAY_INCLUDE = {
     "analysis": "support ir",
     "passes": "support ir analysis",
     "codegen/common": "support ir analysis passes",
-    "codegen/host": "support ir analysis passes codegen/common",
+    "codegen/host": "support ir analysis passes codegen/common runtime",
     "codegen/bindings": "support ir analysis passes codegen/common codegen/host",
     "codegen/cpu": "support ir analysis passes codegen/common codegen/host runtime/cpu",
     "codegen/cuda": "support ir analysis passes codegen/common codegen/host runtime/cuda",

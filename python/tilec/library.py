@@ -13,6 +13,7 @@ from tilec.build import build_shared_library
 from tilec.build_cuda import build_cuda_library
 from tilec.entry import Entry, LaunchError
 from tilec.host_function import HostFunction, c_functions
+from tilec.state import State
 
 __all__ = ["Entry", "HostFunction", "LaunchError", "Library", "load", "read_manifest"]
 
@@ -48,6 +49,8 @@ class Library:
             self.entries[entry["name"]] = (
                 HostFunction(entry, *parts) if "host" in entry else parts[0]
             )
+            if state := entry.get("host", {}).get("state"):
+                setattr(self, f"{entry['name']}_state", functools.partial(State, handle_of, state))
 
     def __getattr__(self, name: str) -> Any:
         entries: dict[str, Any] = vars(self).get("entries", {})

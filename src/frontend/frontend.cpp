@@ -6,6 +6,7 @@
 #include "frontend/cutile/cutile.hpp"
 #include "frontend/host/modules.hpp"
 #include "frontend/listing.hpp"
+#include "frontend/places.hpp"
 #include "frontend/warp/warp.hpp"
 
 namespace tilec::frontend {
@@ -64,6 +65,7 @@ Frontend::Frontend(Request request)
   cutile::add_modules(*program_);
   warp::add_modules(*program_);
   host::add_modules(*program_);
+  program_->add_native_module("tilec", make_tilec_module);
 }
 
 Frontend::~Frontend() = default;
@@ -94,6 +96,10 @@ std::vector<std::string> Frontend::list() {
   return list_signatures(*program_, request_.host, load_files(*program_, request_));
 }
 
-std::vector<std::string> Frontend::dependencies() const { return program_->files(); }
+std::vector<std::string> Frontend::dependencies() const {
+  std::vector<std::string> files = program_->files();
+  std::ranges::copy(program_->other_files, std::back_inserter(files));
+  return files;
+}
 
 }  // namespace tilec::frontend

@@ -8,6 +8,7 @@
 #include "frontend/eval/containers.hpp"
 #include "frontend/eval/form.hpp"
 #include "frontend/eval/function.hpp"
+#include "frontend/host/run.hpp"
 
 namespace tilec::frontend {
 namespace {
@@ -96,6 +97,10 @@ bool interchangeable(const NamedObjects& a, const NamedObjects& b) {
   });
 }
 
+fs::path calling_folder(Evaluator& ev) {
+  return fs::path(ev.here().span.file->path()).parent_path();
+}
+
 class Places {
  public:
   explicit Places(std::vector<eval::SourceModule*> files) : files_(std::move(files)) {}
@@ -147,6 +152,7 @@ class Places {
 
  private:
   eval::SourceModule& load(Evaluator& ev, const std::string& path) const {
+    if (files_.empty()) return search(ev, path);
     std::vector<fs::path> found;
     for (const eval::SourceModule* file : files_) {
       const fs::path candidate =
@@ -162,6 +168,15 @@ class Places {
                   "; build them apart"),
               ErrorKind::File);
     return ev.program().load(found[0]);
+  }
+
+  static eval::SourceModule& search(Evaluator& ev, const std::string& path) {
+    std::vector<std::string> folders = ev.program().search_folders();
+    folders.insert(folders.begin(), calling_folder(ev));
+    for (const fs::path folder : folders) {
+      if (fs::is_regular_file(folder / path)) return ev.program().load(folder / path);
+    }
+    ev.fail(cat("cannot find `", path, "`; -I adds a folder to search"), ErrorKind::File);
   }
 
   std::shared_ptr<eval::Scope> enclosing_scope(eval::SourceModule& source, const Place& place) {
@@ -219,6 +234,12 @@ Object instance(Call& call) {
                                     call.get<eval::Dict>("attributes").named());
 }
 
+Object state(Call& call) {
+  const fs::path file = calling_folder(call.ev) / call.string("file");
+  return call.ev.call(host::library(call.ev, "recordings", "State"),
+                      {{eval::make_string(file), call["size"], call["layout"], call["arrays"]}});
+}
+
 }  // namespace
 
 Object make_places(const std::vector<eval::SourceModule*>& files) {
@@ -232,6 +253,15 @@ Object make_places(const std::vector<eval::SourceModule*>& files) {
   // A captured value that tilec cannot model matters only if the kernel reaches it.
   for (auto& [name, function] : functions) function = eval::make<eval::Tolerant>(function);
   return eval::make<eval::NativeModule>("tilec", functions);
+}
+
+Object make_tilec_module(eval::Program& program) {
+  Object made = make_places({});
+  auto& module = *made.as<eval::NativeModule>();
+  module.contents.merge(eval::members({{"State", "file, size, layout, arrays", state}}));
+  module.prelude = program.native_module("_tilec.recordings").value_or(Object());
+  module.may_be_missing = true;
+  return made;
 }
 
 }  // namespace tilec::frontend

@@ -14,4 +14,8 @@ namespace tilec::frontend {
 /// Relative paths start at the folder of any of `files`.
 eval::Object make_places(const std::vector<eval::SourceModule*>& files);
 
+/// What `import tilec` gives: those functions, and what else a recording uses. Relative paths start
+/// at the folder of the file that they are written in, and then at those that imports search.
+eval::Object make_tilec_module(eval::Program& program);
+
 }  // namespace tilec::frontend

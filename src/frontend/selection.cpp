@@ -63,6 +63,11 @@ class Definitions : public eval::Entity {
         defines = defines || (inner.definition && host::is_kernel_definition(*inner.definition));
       });
     }
+    const auto is_state = [](const auto& named) {
+      return host::is_library_object(named.second, "State");
+    };
+    if (std::ranges::any_of(arguments.keywords, is_state))
+      return ev.call(eval::make<host::HostFunction>(function, object_), arguments);
     if (!returns) return ev.call(as_entry(ev), arguments);
     const bool launches = host::may_launch(ev, function);
     const bool takes_arrays = std::ranges::any_of(arguments.positional, holds_array_type) ||

@@ -33,7 +33,9 @@ TILEC_FIELDS(LaunchForm, grid, least_rank, most_rank, block_dim)
 TILEC_FIELDS(GpuVariant, tier, architecture, checked, threads, blocks_per_processor,
              lanes_are_independent)
 TILEC_FIELDS(Bundle, name, type, parameter, is_sequence, parts)
-TILEC_FIELDS(Host, bundles, results, scalar_results, written, lifetimes, reads_back)
+TILEC_FIELDS(StateArray, name, dtype, offset, extents, strides)
+TILEC_FIELDS(State, file, size, layout, arrays)
+TILEC_FIELDS(Host, bundles, results, scalar_results, written, lifetimes, reads_back, state)
 TILEC_FIELDS(Function, name, vectors, body)
 TILEC_FIELDS(Kernel, name, python_name, location, parameters, constants, launch, arrays_may_alias,
              wants_backward, forbids_backward, wrt, keep_grads, gpu, stage, gradient_error, host,

@@ -1,8 +1,11 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <utility>
 #include <vector>
+
+#include "ir/type.hpp"
 
 namespace tilec::ir {
 
@@ -18,6 +21,27 @@ struct Bundle {
   bool operator==(const Bundle&) const = default;
 };
 
+/// An array of a recording's state that has a name in C and C++.
+struct StateArray {
+  std::string name;
+  DType dtype = DType::U8;
+  int64_t offset = 0;  ///< in bytes
+  Shape extents = {};
+  Shape strides = {};
+
+  bool operator==(const StateArray&) const = default;
+};
+
+/// The memory of a recording, which its host function takes as an array of bytes.
+struct State {
+  std::string file;  ///< has its first contents
+  int64_t size = 0;
+  int64_t layout = 0;  ///< tells its files from those of other recordings
+  std::vector<StateArray> arrays = {};
+
+  bool operator==(const State&) const = default;
+};
+
 /// What a host function has beyond a kernel. Its body launches kernels, and its `requirements` plan
 /// a call: they make the checks, and tell the sizes of the temporaries and the shapes of the
 /// results.
@@ -29,6 +53,7 @@ struct Host {
   /// For each buffer of the temporaries, the first and the last operation that needs it.
   std::vector<std::pair<int, int>> lifetimes = {};
   bool reads_back = false;  ///< it waits for the device, so a graph cannot capture it
+  std::optional<State> state = {};
 
   bool operator==(const Host&) const = default;
 };

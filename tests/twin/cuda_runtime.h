@@ -61,7 +61,7 @@ TWIN_ATOMIC(atomicMin, (T * element, T value), value < old ? value : old)
 TWIN_ATOMIC(atomicMax, (T * element, T value), value > old ? value : old)
 TWIN_ATOMIC(atomicCAS, (T * element, T expected, T value), old == expected ? value : old)
 
-enum cudaError_t { cudaSuccess, cudaErrorLaunchFailure };
+enum cudaError_t { cudaSuccess, cudaErrorLaunchFailure, cudaErrorMemoryAllocation };
 enum {
   cudaEnableDefault,
   cudaLaunchAttributeClusterDimension,
@@ -115,6 +115,10 @@ inline cudaError_t cudaMallocAsync(void** memory, size_t bytes, cudaStream_t) {
   return *memory = memset(malloc(bytes), 0xFF, bytes), cudaSuccess;
 }
 inline cudaError_t cudaFreeAsync(void* memory, cudaStream_t) { return free(memory), cudaSuccess; }
+inline cudaError_t cudaMalloc(void** memory, size_t bytes) {
+  return cudaMallocAsync(memory, bytes, {});
+}
+inline cudaError_t cudaFree(void* memory) { return cudaFreeAsync(memory, {}); }
 inline cudaError_t cudaMemsetAsync(void* memory, int byte, size_t bytes, cudaStream_t) {
   return memset(memory, byte, bytes), cudaSuccess;
 }

@@ -50,9 +50,13 @@ class _Finder(importlib.abc.MetaPathFinder):
         return spec
 
 
+def are_installed() -> bool:
+    return any(isinstance(finder, _Finder) for finder in sys.meta_path)
+
+
 def install() -> None:
     """Takes effect for the packages that are imported from now on."""
-    if not any(isinstance(finder, _Finder) for finder in sys.meta_path):
+    if not are_installed():
         sys.meta_path.insert(0, _Finder())
         importlib.import_module(f"{__name__}.host_functions").watch()
 

@@ -83,9 +83,13 @@ def _release(module: str) -> str:
     return ".".join(sys.modules[module].__version__.split(".")[:2])
 
 
+def releases() -> dict[str, str]:
+    imported = {"cutile": "cuda.tile", "warp": "warp"}.items()
+    return {dialect: _release(name) for dialect, name in imported if name in sys.modules}
+
+
 def _release_options() -> list[str]:
-    imported = {"--cutile": "cuda.tile", "--warp": "warp"}.items()
-    return [f"{option}={_release(name)}" for option, name in imported if name in sys.modules]
+    return [f"--{dialect}={release}" for dialect, release in releases().items()]
 
 
 def _architecture_options() -> list[str]:
@@ -104,18 +108,33 @@ def _failure(done: subprocess.CompletedProcess[str]) -> CompileError:
     return CompileError("internal", done.stderr, done.stderr, [])
 
 
-def _run(source: str | os.PathLike[str], line: str, *options: str) -> str:
-    """What the compiler prints for one signature line."""
+def _attempt(
+    source: str | os.PathLike[str], lines: str, *options: str
+) -> subprocess.CompletedProcess[str]:
     command = [compiler(), os.path.abspath(source), "--name", _NAME, "--target", target()]
     command += ["--diagnostics", "json", *_release_options(), *options]
     # A file, since captured values can outgrow a command line.
     with tempfile.NamedTemporaryFile("w", encoding="utf-8", suffix=".sig") as signatures:
-        print(line, file=signatures, flush=True)
+        print(lines, file=signatures, flush=True)
         command += ["--signatures", signatures.name]
-        done = subprocess.run(command, capture_output=True, encoding="utf-8", errors="replace")
+        return subprocess.run(command, capture_output=True, encoding="utf-8", errors="replace")
+
+
+def _run(source: str | os.PathLike[str], line: str, *options: str) -> str:
+    """What the compiler prints for one signature line."""
+    done = _attempt(source, line, *options)
     if done.returncode != 0:
         raise _failure(done)
     return done.stdout
+
+
+def check(source: str | os.PathLike[str], line: str) -> None:
+    _run(source, line, "--emit=ir")
+
+
+def meanings(source: str | os.PathLike[str], lines: str) -> str:
+    """The IR of those signatures that build."""
+    return _attempt(source, lines, "--emit=ir").stdout
 
 
 def generate(source: str | os.PathLike[str], line: str, folder: Path, *options: str) -> None:

@@ -11,10 +11,11 @@ from types import FunctionType, SimpleNamespace
 from typing import Any
 
 from tilec.arguments import stream_handle
-from tilec.hooks import builds, timing
+from tilec.hooks import array_recording, builds, timing
 from tilec.hooks.cutile_arguments import CUTILE, ArgumentReader
 from tilec.hooks.spelling import Speller, Unspellable
 from tilec.library import Entry, LaunchError
+from tilec.recorder.trace import current
 
 _EXCEPTIONS = {
     "syntax": "TileSyntaxError",
@@ -128,6 +129,13 @@ def launch(
     *,
     programmatic_dependent_launch: bool = False,
 ) -> None:
+    if trace := current():
+        with trace.operation(), cutile_errors():
+            run = _prepare(stream, grid, kernel, arguments)
+            own = speller(kernel._pyfunc)
+            types = ArgumentReader(own.value).read_all(kernel._annotated_function, arguments)
+            array_recording.launch(trace, own, kernel, types, grid, arguments, run)
+        return
     run = _prepare(stream, grid, kernel, arguments)
     try:
         run()

@@ -18,7 +18,7 @@ from types import (
     ModuleType,
     SimpleNamespace,
 )
-from typing import Any
+from typing import Any, cast
 
 # The compiler has its own model of these, and reads no file of theirs.
 _MODELLED = {"builtins", "contextlib", "dataclasses", "enum", "functools", "itertools", "math"}
@@ -258,3 +258,8 @@ class Speller:
             return f"tilec.definition({', '.join(arguments + self.keywords(values))})"
         finally:
             self._attribute_names = outer
+
+
+def plain_value(value: Any) -> str:
+    """For a value that holds no function."""
+    return Speller(cast(FunctionType, plain_value), lambda *_: None).value(value)

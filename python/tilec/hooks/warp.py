@@ -9,10 +9,10 @@ from collections.abc import Callable, Iterable, Sequence
 from types import FunctionType
 from typing import Any
 
-from tilec.hooks import builds, warp_graphs
+from tilec.hooks import builds, warp_graphs, warp_recording
 from tilec.hooks.spelling import Unspellable
 from tilec.hooks.warp_adjoint import backward_options, find_gradients, in_order
-from tilec.hooks.warp_spelling import internal, signature, source_function
+from tilec.hooks.warp_spelling import DEFINITIONS, internal, signature, source_function
 from tilec.library import Entry
 from tilec.tensors import _CODES, CPU, CUDA, Tensor
 
@@ -159,6 +159,11 @@ class Command:
     def launch(self, stream: Any = None) -> None:
         if min(self.dim) <= 0:
             return
+        if recorder := warp_recording.recorder():
+            with recorder.trace.operation():
+                options = launch_options(self.dim, self.block_dim)
+                recorder.launch(self, options, functools.partial(self.launch, stream))
+            return
         run = self._prepared()
         if not self.device.is_cpu:
             with self.device.context_guard:
@@ -247,12 +252,14 @@ def install() -> None:
     for module in (sys.modules["warp"], context):
         vars(module).update(launch=launch, launch_tiled=launch_tiled, Launch=command)
     warp_graphs.install()
+    warp_recording.install()
     # Kernels are compiled one by one as they are launched, and never by Warp.
     context.Module.load = lambda module, *arguments, **named: module
     mark_modified = context.Module.mark_modified
 
     def forget_entries(module: Any) -> None:
         vars(module).pop(_KNOWN, None)
+        vars(module).pop(DEFINITIONS, None)
         mark_modified(module)
 
     context.Module.mark_modified = forget_entries

@@ -15,6 +15,7 @@ from tilec import cache
 from tilec.hooks.spelling import Speller, Unspellable
 
 WARP = "tilec.module('warp')"
+DEFINITIONS = "_tilec_definitions"  # of a module, until Warp would read its constants again
 _ANY = "tilec.module('typing').Any"
 _PACKED = {"vec_t": "vector", "mat_t": "matrix", "quat_t": "quaternion"}
 _PACKED["transform_t"] = "transformation"
@@ -213,9 +214,17 @@ class WarpSpeller:
         return self._attributes(value) if is_plain and not isinstance(value, enum.Enum) else None
 
 
+def definition(kernel: Any, options: str) -> str:
+    """A kernel's function, with what it captured when it was first launched with these options."""
+    known = vars(kernel.module).setdefault(DEFINITIONS, {})
+    if (kernel, options) not in known:
+        source = source_function(kernel)
+        known[kernel, options] = WarpSpeller(source).speller.function(source)
+    return str(known[kernel, options])
+
+
 def signature(kernel: Any, options: str) -> str:
     """The signature of a Warp kernel that is not generic."""
-    source = source_function(kernel)
-    function = WarpSpeller(source).speller.function(source)
+    function = definition(kernel, options)
     types = ", ".join(f"{var.label}={type_text(var.type)}" for var in kernel.adj.args)
     return f"{WARP}.kernel({function}, retyped=True)({types}).options({options})"

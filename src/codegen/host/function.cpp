@@ -5,6 +5,7 @@
 
 #include "codegen/common/spelling.hpp"
 #include "codegen/host/entry.hpp"
+#include "codegen/host/state.hpp"
 #include "passes/host/passes.hpp"
 
 namespace tilec::codegen {
@@ -215,6 +216,7 @@ KernelCode compile_host_function(const Library& library, const ir::Kernel& funct
     out.line("return ", plan, "(call, arguments);");
     out.close();
   }
+  print_state_functions(out, library, own, target);
   return {once(target, out.text())};
 }
 

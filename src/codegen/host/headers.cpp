@@ -5,6 +5,7 @@
 #include "codegen/host/entry.hpp"
 #include "codegen/host/host.hpp"
 #include "codegen/host/records.hpp"
+#include "codegen/host/state.hpp"
 
 namespace tilec::codegen {
 namespace {
@@ -139,6 +140,7 @@ std::string c_header(const Library& library) {
       out.line(EntryPoint(library, kernel, target).declaration(), ';');
     if (has_shapes_function(kernel))
       out.line(EntryPoint(library, kernel, Target::Cpu).shapes_declaration(), ';');
+    print_c_state(out, library, kernel);
   }
   out.lines("\n#ifdef __cplusplus\n}\n#endif\n");
   return out.text();
@@ -148,7 +150,8 @@ std::string cpp_header(const Library& library) {
   Writer out;
   out.line("// ", banner(library, "The C++ interface"));
   out.lines(cat("#pragma once\n\n#include \"", library.name, ".h\"\n#include \"tilec_runtime/",
-                has_records(library) ? "records" : "tilec", ".hpp\"\n\n"));
+                has_records(library) ? "records" : "tilec", ".hpp\"\n",
+                has_states(library) ? "#include \"tilec_runtime/state.hpp\"\n\n" : "\n"));
   out.line("namespace ", namespace_name(library), " {");
   print_record_aliases(out, library);
   print_cpp_bundles(out, library);
@@ -161,6 +164,7 @@ std::string cpp_header(const Library& library) {
     }
     for (const Target target : library.targets) print_wrapper(out, library, kernel, target);
     if (has_shapes_function(kernel)) print_shapes_wrapper(out, library, kernel);
+    print_cpp_state(out, library, kernel);
   }
   out.line();
   out.line("}  // namespace ", namespace_name(library));

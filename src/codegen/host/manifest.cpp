@@ -4,6 +4,7 @@
 #include "codegen/host/entry.hpp"
 #include "codegen/host/host.hpp"
 #include "codegen/host/records.hpp"
+#include "codegen/host/state.hpp"
 
 namespace tilec::codegen {
 namespace {
@@ -73,6 +74,22 @@ Json describe_bundle(const ir::Kernel& function, const std::vector<bool>& writte
   return json;
 }
 
+Json describe_state(const Library& library, const ir::Kernel& entry, const ir::State& state) {
+  Json json = {{"size", state.size}, {"arrays", Json::array()}};
+  for (const ir::StateArray& array : state.arrays) {
+    json["arrays"].push_back({{"name", array.name},
+                              {"dtype", to_string(array.dtype)},
+                              {"offset", array.offset},
+                              {"shape", array.extents},
+                              {"strides", array.strides}});
+  }
+  for (const Target target : library.targets) {
+    for (const char* action : kStateActions)
+      json[to_string(target)][action] = state_symbol(library, entry, action, target);
+  }
+  return json;
+}
+
 Json describe(const Library& library, const ir::Kernel& kernel,
               const std::map<Target, KernelCode>& code) {
   const ir::LaunchForm& launch = kernel.launch;
@@ -83,6 +100,8 @@ Json describe(const Library& library, const ir::Kernel& kernel,
     json["host"] = {{"reads_back", kernel.host->reads_back}};
     if (has_shapes_function(kernel))
       json["host"]["results_symbol"] = EntryPoint(library, kernel, Target::Cpu).shapes_symbol();
+    if (const ir::State* state = state_of(kernel))
+      json["host"]["state"] = describe_state(library, kernel, *state);
   } else {
     json["launch"] = {{"grid", launch.grid == ir::GridKind::Blocks ? "blocks" : "threads"},
                       {"least_rank", launch.least_rank},

@@ -1,5 +1,6 @@
 #include "codegen/host/entry.hpp"
 #include "codegen/host/host.hpp"
+#include "codegen/host/state.hpp"
 
 namespace tilec::codegen {
 
@@ -34,6 +35,11 @@ void check_names(const Library& library) {
     if (has_shapes_function(kernel)) {
       for (const char* suffix : {"_results", "_shapes"})
         names.push_back(identifier(kernel.name + suffix));
+    }
+    if (state_of(kernel) != nullptr) {
+      names.push_back(state_class(kernel));
+      for (const char* action : kStateActions)
+        names.push_back("::" + state_symbol(library, kernel, action, library.targets.front()));
     }
     for (const std::string& name : names) {
       const auto [owner, is_new] = owners.emplace(name, kernel.name);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <filesystem>
+#include <sstream>
 
 #include "frontend/eval/containers.hpp"
 #include "frontend/eval/evaluator.hpp"
@@ -25,6 +26,47 @@ std::vector<std::string> import_roots(const std::string& path) {
   while (fs::exists(root / "__init__.py") && !fs::equivalent(root, folder_of(root)))
     root = folder_of(root);
   return {own, root};
+}
+
+/// The arguments of a file's outermost calls of a function. A recording has some that must be known
+/// before anything is evaluated.
+std::vector<const syntax::Expr*> arguments_of(const SourceModule& module, std::string_view callee) {
+  std::vector<const syntax::Expr*> arguments;
+  for (const syntax::Stmt& stmt : module.tree.body) {
+    if (stmt.kind != syntax::Stmt::Kind::Expression) continue;
+    const syntax::Expr& call = stmt.exprs[0];
+    if (call.kind != syntax::Expr::Kind::Call || call[0].span.text() != callee) continue;
+    for (size_t i = 1; i < call.children.size(); ++i) arguments.push_back(&call[i]);
+  }
+  return arguments;
+}
+
+void add_search_path(const SourceModule& module, std::vector<std::string>& folders) {
+  for (const syntax::Expr* folder : arguments_of(module, "tilec.search_path")) {
+    if (folder->kind != syntax::Expr::Kind::String)
+      throw CompileError(ErrorKind::Syntax, {folder->span}, "a folder is written as a string");
+    folders.push_back(fs::weakly_canonical(folder_of(module.file.path()) / folder->text));
+  }
+}
+
+void choose_releases(const SourceModule& module, frontend::DialectVersions& versions) {
+  for (const syntax::Expr* given : arguments_of(module, "tilec.release")) {
+    frontend::Release release;
+    char dot = 0;
+    if (given->kind != syntax::Expr::Kind::Keyword ||
+        (given->text != "warp" && given->text != "cutile") ||
+        !(std::istringstream((*given)[0].text) >> release.major >> dot >> release.minor)) {
+      throw CompileError(ErrorKind::Syntax, {given->span},
+                         "a release is written as warp=\"1.20\" or cutile=\"1.9\"");
+    }
+    auto& chosen = given->text == "warp" ? versions.warp : versions.cutile;
+    if (chosen && chosen != release) {
+      throw CompileError(ErrorKind::Value, {given->span},
+                         cat("an option or another file has chosen the release ", chosen->major,
+                             '.', chosen->minor, "; one library can follow only one"));
+    }
+    chosen = release;
+  }
 }
 
 }  // namespace
@@ -116,6 +158,8 @@ SourceModule& Program::load(const std::string& path) {
     if (is_package) module->package_folder = folder_of(path);
     if (by_path_.empty()) first_folders_ = import_roots(path);
     by_path_[key] = module;
+    add_search_path(*module, named_folders_);
+    choose_releases(*module, versions);
   }
   return *by_path_[key];
 }
@@ -148,7 +192,7 @@ std::optional<Object> Program::find_top_level(const SourceModule& importer,
   if (auto native = native_module(name)) return native;
   std::optional<Object> bare_folder;  // as in Python, any real module wins over it
   for (const auto& folders :
-       {import_roots(importer.file.path()), first_folders_, include_folders_}) {
+       {import_roots(importer.file.path()), first_folders_, search_folders()}) {
     for (const std::string& folder : folders) {
       auto found = find_in_folder(folder, name);
       if (found && found->as<SourceModule>()->file.path().ends_with(".py")) return found;
@@ -210,6 +254,12 @@ void Program::remember(Diagnostic warning, Severity severity) {
            earlier.message == warning.message;
   };
   if (std::ranges::none_of(warnings, repeats)) warnings.push_back(std::move(warning));
+}
+
+std::vector<std::string> Program::search_folders() const {
+  std::vector<std::string> folders = include_folders_;
+  folders.insert(folders.end(), named_folders_.begin(), named_folders_.end());
+  return folders;
 }
 
 std::vector<std::string> Program::files() const {

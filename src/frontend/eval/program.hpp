@@ -81,6 +81,9 @@ class Program {
   /// The module or package of that name in a folder.
   std::optional<Object> find_in_folder(const std::string& folder, const std::string& name);
 
+  /// The folders of -I, and then those that `tilec.search_path(...)` names in the files read so
+  /// far.
+  std::vector<std::string> search_folders() const;
   /// The paths of the files read so far.
   std::vector<std::string> files() const;
 
@@ -89,7 +92,8 @@ class Program {
   void note(Diagnostic note) { remember(std::move(note), Severity::Note); }
 
   frontend::DialectVersions versions;
-  std::vector<Diagnostic> warnings;  ///< since the last entry point was finished
+  std::vector<Diagnostic> warnings;   ///< since the last entry point was finished
+  std::set<std::string> other_files;  ///< that the output depends on, and that are not Python
   Overrides overrides;
   Changes changes;
   std::vector<std::weak_ptr<Scope>> closures;  ///< of every function and class that was made
@@ -102,6 +106,7 @@ class Program {
 
   std::deque<SourceFile> sources_;  ///< kept even if they do not parse: their errors point there
   std::vector<std::string> include_folders_;
+  std::vector<std::string> named_folders_;
   std::vector<std::string> first_folders_;  ///< of the files loaded directly, and their packages
   std::map<std::string, ModuleMaker> makers_;
   std::map<std::string, Object> native_;

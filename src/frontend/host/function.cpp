@@ -303,6 +303,10 @@ ir::Module compile(eval::Program& program, Callees& callees, const DialectParame
   ir::Module entries;
   entries.push_back(build(nullptr));
   const Object* backward = find_named(signature.options, "backward");
+  if (entries[0].host.value().state) {
+    if (backward == nullptr || backward->integer() != 1) return entries;
+    throw CompileError(ErrorKind::Unsupported, signature.location, "a recording has no gradient");
+  }
   if (backward != nullptr ? backward->integer() != 1 : !callees.settings.backward) return entries;
   entries[0].wrt = signature.names_in_option("wrt");
   entries.push_back(build(entries.data()));

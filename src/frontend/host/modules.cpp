@@ -68,6 +68,11 @@ Members memory_functions() {
       {"extents", "size", extents},
       {"allocate", "dtype, shape", allocate},
       {"view", "memory, dtype, offset, shape, steps", view},
+      {"no_memory", "",
+       [](Call& call) {
+         return Run::of(call.ev).scalars.emit(call.ev, OpKind::NoArray, {},
+                                              ir::Type::array(DType::U8, 1));
+       }},
       {"result", "out, shape, memory, is_whole", result},
       {"clear", "array",
        [](Call& call) {
@@ -227,7 +232,7 @@ void add_modules(eval::Program& program) {
     });
   };
   for (const char* part : {"arrays", "complex", "dtypes", "gradients", "kernels", "numbers",
-                           "operations", "runtime", "views"})
+                           "operations", "recordings", "runtime", "views"})
     add(cat("_tilec.", part), part);
   for (const auto& [module, file] : {std::pair{"torch", "torch"},
                                      {"numpy", "numpy"},

@@ -1,6 +1,7 @@
 #include "frontend/host/parameters.hpp"
 
 #include <algorithm>
+#include <filesystem>
 
 #include "frontend/eval/classes.hpp"
 #include "frontend/eval/containers.hpp"
@@ -116,6 +117,10 @@ Maker Parameters::declare(Evaluator& ev, const std::string& name, const Object& 
       return inner.call(library(inner, "complex", "view_as_complex"), {{pairs(inner)}});
     };
   }
+  if (is_library_object(given, "State")) {
+    place.parameter = first;
+    return declare_state(ev, name, given);
+  }
   const ArrayMaker arrays = [this](Evaluator& inner, Value* array, const Object& element) {
     return argument(inner, array, element);
   };
@@ -129,6 +134,36 @@ Maker Parameters::declare(Evaluator& ev, const std::string& name, const Object& 
             ErrorKind::Signature);
   }
   return declare_container(ev, name, given, place);
+}
+
+Maker Parameters::declare_state(Evaluator& ev, const std::string& name, const Object& given) {
+  std::optional<ir::State>& declared = entry_.host.value().state;
+  if (declared) ev.fail("a function can take only one recording's state", ErrorKind::Signature);
+  const auto number = [&](const Object& value) { return ev.constant_int(value, "a measure"); };
+  const auto numbers = [&](const Object& values) {
+    ir::Shape all;
+    for (const Object& value : ev.items(values)) all.push_back(number(value));
+    return all;
+  };
+  ir::State state{str(ev.attribute(given, "file")), number(ev.attribute(given, "size")),
+                  number(ev.attribute(given, "layout"))};
+  if (state.size <= 0) ev.fail("a state needs at least one byte", ErrorKind::Signature);
+  ev.program().other_files.insert(std::filesystem::weakly_canonical(state.file));
+  for (const Object& named :
+       ev.items(ev.call(library(ev, "recordings", "named_arrays"), {{given}}))) {
+    const Objects parts = ev.items(named);
+    state.arrays.push_back({str(parts[0]), parts[1].as<eval::DTypeObject>()->dtype,
+                            number(parts[2]), numbers(parts[3]), numbers(parts[4])});
+  }
+  Value* whole = entry_.add_parameter({.name = fresh(name),
+                                       .type = ir::Type::array(DType::U8, 1),
+                                       .extents = {state.size},
+                                       .strides = {1},
+                                       .wide_indices = true});
+  declared = std::move(state);
+  return [given, whole](Evaluator& inner) {
+    return inner.call(library(inner, "recordings", "opened"), {{given, whole}});
+  };
 }
 
 Maker Parameters::declare_container(Evaluator& ev, const std::string& name, const Object& given,

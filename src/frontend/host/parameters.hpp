@@ -42,6 +42,7 @@ class Parameters {
                 ir::Bundle& place);
   Maker declare_container(eval::Evaluator& ev, const std::string& name, const eval::Object& given,
                           ir::Bundle& place);
+  Maker declare_state(eval::Evaluator& ev, const std::string& name, const eval::Object& given);
   eval::Object argument(eval::Evaluator& ev, ir::Value* parameter,
                         const eval::Object& element) const;
 

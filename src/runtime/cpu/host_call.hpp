@@ -22,6 +22,16 @@ struct Device {
   static void* allocate(size_t bytes) { return malloc(bytes); }
   static void release(void* memory) { free(memory); }
 
+  // ---- For the state of a recording
+  static tilec_device current() { return {kType, 0}; }
+  static void* allocate_state(size_t bytes) {
+    return aligned_alloc(kBufferAlignment, buffer_bytes(1, {static_cast<int64_t>(bytes)}));
+  }
+  static void release_state(void* memory) { free(memory); }
+  static tilec_status allocation_failure(const char* name) {
+    return fail(TILEC_OUT_OF_MEMORY, "%s: cannot allocate the state", name);
+  }
+
   static tilec_status clear(void* memory, size_t bytes) {
     memset(memory, 0, bytes);
     return TILEC_OK;

@@ -38,6 +38,23 @@ struct Device {
     }
   }
 
+  // ---- For the state of a recording
+  static tilec_device current() {
+    int device = 0;
+    cudaGetDevice(&device);
+    return {kType, device};
+  }
+  static void* allocate_state(size_t bytes) {
+    void* memory = nullptr;
+    return cudaMalloc(&memory, bytes) == cudaSuccess ? memory : nullptr;
+  }
+  static void release_state(void* memory) { cudaFree(memory); }
+  static tilec_status allocation_failure(const char* name) {
+    const cudaError_t error = cudaGetLastError();
+    return fail(error == cudaErrorMemoryAllocation ? TILEC_OUT_OF_MEMORY : TILEC_CUDA_ERROR,
+                "%s: cannot allocate the state: %s", name, cudaGetErrorString(error));
+  }
+
   tilec_status clear(void* memory, size_t bytes) const {
     return checked(cudaMemsetAsync(memory, 0, bytes, queue()));
   }

@@ -40,6 +40,24 @@ def launch_tiled(*arguments: _Any, **options: _Any) -> None:
     launch(*arguments, **options, tiled=True)
 
 
+def capture_while(condition: _Any, while_body: _Any, stream: _Any = None, **options: _Any) -> None:
+    while condition.view(-1)[0].item():
+        while_body(**options)
+
+
+def capture_if(
+    condition: _Any,
+    on_true: _Any = None,
+    on_false: _Any = None,
+    stream: _Any = None,
+    **options: _Any,
+) -> None:
+    if condition.view(-1)[0].item():
+        (on_true or _runtime.nothing)(**options)
+    else:
+        (on_false or _runtime.nothing)(**options)
+
+
 def overload(kernel: _Any, arg_types: _Any = None) -> _Any:
     typed = _overload(kernel, arg_types)
     if _tilec.surveys():

@@ -1,0 +1,92 @@
+"""Finds the memory of Warp's meshes, trees, hash grids and volumes, for a recording's state."""
+
+import functools
+import gc
+import math
+import struct
+import sys
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from tilec.recorder.memory import Memory, Reader, Region, Unrecordable, View, read_host
+
+Pointers = dict[int, int]  # by offset, the number of bytes that kernels read through each
+
+
+def _read_device(device: Any, address: int, length: int) -> bytes:
+    warp = sys.modules["warp"]
+    warp.synchronize_device(device)
+    return bytes(warp.array(ptr=address, dtype=warp.uint8, shape=length, device=device).numpy())
+
+
+def reader(device: Any) -> Reader:
+    return read_host if device.is_cpu else functools.partial(_read_device, device)
+
+
+# ---- The layouts are those of tilec_runtime/spatial.hpp.
+
+
+def _tree(data: bytes) -> Pointers:
+    nodes, items = struct.unpack_from("44xi40xi", data)
+    pointers = {0: 16 * nodes, 8: 16 * nodes, 16: 4 * nodes, 24: 0, 32: 4 * items, 56: 4}
+    return pointers | {64: 12 * items, 72: 12 * items, 80: 4 * items, 104: 0}
+
+
+def _mesh(data: bytes) -> Pointers:
+    faces, nodes = struct.unpack_from("196xi44xi", data)
+    pointers = {168: 12 * faces, 176: 12 * faces, 184: 144 * nodes, 312: 0}
+    for field, itemsize in ((0, 12), (56, 12), (112, 4)):
+        count, stride = struct.unpack_from("16xi12xi", data, field)
+        pointers |= {field: count and (count - 1) * stride + itemsize, field + 8: 0}
+    return pointers | {200 + offset: length for offset, length in _tree(data[200:]).items()}
+
+
+def _hash_grid(data: bytes) -> Pointers:
+    *cells, points, has_groups = struct.unpack_from("40x4i8xi", data)
+    ranges = 4 * math.prod(cells)
+    return {0: 0, 8: 4 * points, 16: 8 * points * bool(has_groups), 24: ranges, 32: ranges, 72: 0}
+
+
+_LAYOUTS: dict[str, tuple[int, Callable[[bytes], Pointers]]] = {
+    "Bvh": (112, _tree),
+    "Mesh": (324, _mesh),
+    "HashGrid": (96, _hash_grid),
+    "Volume": (40, lambda data: {}),
+}
+
+
+class Structures:
+    def __init__(self, memory: Memory) -> None:
+        kinds = tuple(getattr(sys.modules["warp"], name) for name in _LAYOUTS)
+        found = [each for each in gc.get_objects() if issubclass(type(each), kinds)]
+        self._memory = memory
+        self._owners = {int(each.id): each for each in found if getattr(each, "id", None)}
+
+    def among(self, numbers: Any) -> Any:
+        """Which of these are ids."""
+        return np.isin(numbers, np.array([*self._owners], np.uint64))
+
+    def parts(self, handle: int) -> list[View]:
+        """The bytes that an id points to, and then those that they do."""
+        owner = self._owners[handle]
+        kind = next(
+            name for name in _LAYOUTS if isinstance(owner, getattr(sys.modules["warp"], name))
+        )
+        (size, pointers_in), read = _LAYOUTS[kind], reader(owner.device)
+        if kind == "HashGrid" and getattr(owner, "dtype", None) is not sys.modules["warp"].float64:
+            size -= 8  # its last two numbers are narrower
+        data = read(handle, size)
+        spans = [(handle, struct.unpack_from("32xQ", data)[0] if kind == "Volume" else size)]
+        for offset, length in pointers_in(data).items():
+            self._memory.slots.add(handle + offset)
+            spans.append((struct.unpack_from("Q", data, offset)[0], length))
+        parts = [Region(start, start + n, read, [owner]) for start, n in spans if start and n > 0]
+        for part in parts:
+            known = self._memory.at(part.start)
+            if known is None:
+                self._memory.add(part)
+            elif known.made_as or known.end < part.end:
+                raise Unrecordable(f"a {kind} is not laid out as a recording expects")
+        return [part.bytes_as(kind.lower()) for part in parts]
