@@ -22,6 +22,15 @@ codegen::KernelCode compile(const codegen::Library& library, const ir::Kernel& k
   return (target == Target::Cpu ? codegen::cpu::compile : codegen::cuda::compile)(library, kernel);
 }
 
+std::set<std::string> launched_on(const std::vector<Target>& targets, const ir::Module& module) {
+  std::set<std::string> names;
+  for (const ir::Kernel& kernel : module) {
+    for (const Target target : kernel.host ? targets : std::vector<Target>())
+      names.merge(codegen::launched_kernels(kernel, target));
+  }
+  return names;
+}
+
 }  // namespace
 
 void LibraryBuilder::add(ir::Module module, std::vector<Diagnostic>& remarks) {
@@ -30,13 +39,15 @@ void LibraryBuilder::add(ir::Module module, std::vector<Diagnostic>& remarks) {
     std::ranges::copy(made.remarks, std::back_inserter(remarks));
     return made;
   };
+  const std::set<std::string> launched =
+      options_.remarks ? launched_on(options_.targets, module) : std::set<std::string>();
   codegen::LibraryCode code;
   Internal internal;
   for (ir::Kernel& kernel : module) {
     if (kernel.host) codegen::name_bundles(library_, kernel);
     if (options_.emit_ir && !library_.internal_kernels.contains(kernel.name))
       std::fputs(to_string(kernel).c_str(), stdout);
-    if (options_.remarks && !kernel.host)
+    if (options_.remarks && !kernel.host && (!kernel.is_internal || launched.contains(kernel.name)))
       std::ranges::copy(passes::autodiff::remarks_on(kernel), std::back_inserter(remarks));
     if (kernel.is_internal) continue;
     auto& by_target = code.emplace_back();
@@ -44,9 +55,15 @@ void LibraryBuilder::add(ir::Module module, std::vector<Diagnostic>& remarks) {
       by_target[target] = compiled(kernel, target);
       for (const std::string& name :
            kernel.host ? codegen::launched_kernels(kernel, target) : std::set<std::string>()) {
-        if (!internal_.contains({target, name}) && !internal.contains({target, name}))
-          internal[{target, name}] =
-              compiled(*std::ranges::find(module, name, &ir::Kernel::name), target).text;
+        if (internal_.contains({target, name}) || internal.contains({target, name})) continue;
+        codegen::KernelCode callee =
+            compiled(*std::ranges::find(module, name, &ir::Kernel::name), target);
+        internal[{target, name}] = std::move(callee.text);
+        for (const auto& [resource, amount] : callee.resources) {
+          if (!kernel.takes_grid()) break;
+          int64_t& most = by_target[target].resources[resource];
+          most = std::max(most, amount);
+        }
       }
     }
   }

@@ -107,6 +107,8 @@ std::variant<Options, int> parse_options(int argc, char** argv) {
   app.add_flag("--backward", options.passes.backward, "Also emit gradient entry points");
   app.add_flag("--keep-output-grads", options.passes.keep_output_grads,
                "Backward leaves an output's gradient in place");
+  app.add_flag("--deterministic", options.passes.deterministic,
+               "Gradients have the same bits on every run");
   app.add_flag("--checked", options.passes.checked,
                "Check bounds and assertions when a kernel runs");
   app.add_flag("-g", options.line_directives, "Let debuggers and profilers show Python lines");

@@ -30,12 +30,12 @@ function(_tilec_library_name result wanted)
 endfunction()
 
 function(add_tile_kernels target)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "BACKWARD;CHECKED" ""
+  cmake_parse_arguments(PARSE_ARGV 1 arg "BACKWARD;CHECKED;DETERMINISTIC" ""
                         "SOURCES;TARGETS;DEFINES;SIGNATURES;INCLUDE_DIRS;OPTIONS;BIND")
   if(arg_UNPARSED_ARGUMENTS OR NOT arg_SOURCES)
     message(FATAL_ERROR "Use add_tile_kernels(${target} SOURCES <files> [TARGETS cpu cuda] "
       "[DEFINES ...] [SIGNATURES ...] [INCLUDE_DIRS ...] [OPTIONS ...] [BACKWARD] [CHECKED] "
-      "[BIND torch tvm-ffi])")
+      "[DETERMINISTIC] [BIND torch tvm-ffi])")
   endif()
   string(MAKE_C_IDENTIFIER "${target}" wanted)
   _tilec_library_name(name ${wanted})
@@ -62,6 +62,9 @@ function(add_tile_kernels target)
   endforeach()
   if(arg_BACKWARD)
     list(APPEND options --backward)
+  endif()
+  if(arg_DETERMINISTIC)
+    list(APPEND options --deterministic)
   endif()
   if(arg_CHECKED)
     list(APPEND options --checked)

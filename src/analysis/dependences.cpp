@@ -44,6 +44,27 @@ bool strides_over_grid(const Value* index, const Value* id) {
 
 }  // namespace
 
+Sources::Sources(const Op& access) {
+  ir::Values place = ir::Access(access).indices();
+  place.push_back(access.operands[0]);
+  add(place);
+}
+
+void Sources::add(ir::Values pending) {
+  for (std::set<const Value*> seen; !pending.empty();) {
+    const Value* value = pending.back();
+    pending.pop_back();
+    if (!seen.insert(value).second) continue;
+    std::ranges::copy(ir::incoming_values(value), std::back_inserter(pending));
+    const Op* op = value->op != nullptr ? value->op : value->region->parent;
+    if (op == nullptr) continue;
+    if (op->kind == OpKind::BlockId || op->kind == OpKind::ThreadId)
+      grid_axes.insert(op->attributes.axis);
+    memory = memory || op->is(ir::Reads);
+    std::ranges::copy(op->operands, std::back_inserter(pending));
+  }
+}
+
 /// Two operations, the second in a later trip of `loop` or, with no loop, in the same trip.
 struct Dependences::Moment {
   const Memory& memory;

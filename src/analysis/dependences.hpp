@@ -7,6 +7,15 @@
 
 namespace tilec::analysis {
 
+/// What the place of an access is computed from.
+struct Sources {
+  explicit Sources(const ir::Op& access);
+  void add(ir::Values pending);
+
+  std::set<int> grid_axes;
+  bool memory = false;
+};
+
 /// Which elements each memory operation may touch, as far as its indices tell. Distinct parameters
 /// are taken to be distinct memory; a backward entry checks that where it matters.
 class Dependences {

@@ -16,6 +16,21 @@ using eval::Object;
 using eval::Signature;
 using syntax::Stmt;
 
+std::optional<ir::GradientSums> gradient_sums(const Signature& signature) {
+  const auto is_set = [](const Object* option) {
+    return option != nullptr && option->integer() == 1;
+  };
+  const Object* deterministic = find_named(signature.options, "deterministic");
+  const bool one_launch = is_set(find_named(signature.options, "one_launch"));
+  if (one_launch && is_set(deterministic)) {
+    throw CompileError(ErrorKind::Signature, signature.location,
+                       "`one_launch` sums with atomics, so it cannot be `deterministic`");
+  }
+  if (one_launch) return ir::GradientSums::Atomic;
+  if (deterministic == nullptr) return std::nullopt;
+  return is_set(deterministic) ? ir::GradientSums::Deterministic : ir::GradientSums::Fastest;
+}
+
 /// A keyword that is neither a parameter nor a name in the kernel's scopes is a misspelling.
 void check_captured(const Signature& signature) {
   const eval::Function& function = *signature.kernel->function;
@@ -163,6 +178,7 @@ ir::Module Collector::compile(Signature signature, const std::string& name,
     kernel.keep_grads = signature.names_in_option("keep_grads").value_or(kernel.keep_grads);
   }
   module.front().name = name;
+  for (ir::Kernel& kernel : module) kernel.sums = gradient_sums(signature);
   return module;
 }
 

@@ -35,11 +35,12 @@ TILEC_FIELDS(GpuVariant, tier, architecture, checked, threads, blocks_per_proces
 TILEC_FIELDS(Bundle, name, type, parameter, is_sequence, parts)
 TILEC_FIELDS(StateArray, name, dtype, offset, extents, strides)
 TILEC_FIELDS(State, file, size, layout, arrays)
-TILEC_FIELDS(Host, bundles, results, scalar_results, written, lifetimes, reads_back, state)
+TILEC_FIELDS(Host, bundles, results, scalar_results, written, lifetimes, reads_back, state,
+             takes_grid)
 TILEC_FIELDS(Function, name, vectors, body)
 TILEC_FIELDS(Kernel, name, python_name, location, parameters, constants, launch, arrays_may_alias,
-             wants_backward, forbids_backward, wrt, keep_grads, gpu, stage, gradient_error, host,
-             is_internal, body, requirements, functions)
+             wants_backward, forbids_backward, wrt, keep_grads, sums, gpu, stage, gradient_error,
+             host, is_internal, body, requirements, functions)
 
 /// Whether members of this type have a syntax of their own, or none.
 template <class T>

@@ -54,6 +54,7 @@ struct Host {
   std::vector<std::pair<int, int>> lifetimes = {};
   bool reads_back = false;  ///< it waits for the device, so a graph cannot capture it
   std::optional<State> state = {};
+  bool takes_grid = false;  ///< it is a kernel's backward entry, and reads its grid as GridExtent
 
   bool operator==(const Host&) const = default;
 };

@@ -51,6 +51,12 @@ TILEC_NAMED_ENUM(GridKind, Blocks, Threads)
 ///   Cuda     it is one variant, and may have layouts and the GPU's operations
 TILEC_NAMED_ENUM(Stage, Source, Inlined, Settled, Cpu, Cuda)
 
+/// How a backward entry sums a gradient that several blocks add to:
+///   Fastest        by further launches where they pay, and otherwise with atomics
+///   Deterministic  in a fixed order, or not at all
+///   Atomic         with atomics, in its one launch
+TILEC_NAMED_ENUM(GradientSums, Fastest, Deterministic, Atomic)
+
 struct LaunchForm {
   GridKind grid = GridKind::Blocks;
   int least_rank = 1;  ///< how many extents a grid must have
@@ -80,6 +86,7 @@ struct Kernel {
   /// The inputs that get gradients; by default, every array of floats.
   std::optional<std::vector<std::string>> wrt = {};
   std::vector<std::string> keep_grads = {};  ///< the outputs whose gradients are not consumed
+  std::optional<GradientSums> sums = {};     ///< by default, as the command line says
   std::optional<GpuVariant> gpu = {};        ///< once the CUDA passes have it
   Stage stage = Stage::Source;
   /// Why the front end cannot vouch for a gradient. Asking for one is then this error.
@@ -97,6 +104,7 @@ struct Kernel {
   Value* add_parameter(Parameter parameter);
   /// How many of the parameters a caller passes.
   size_t passed_count() const;
+  bool takes_grid() const { return !host || host->takes_grid; }
   /// A deep copy, for a target to rewrite.
   Kernel clone() const;
 };

@@ -29,6 +29,7 @@ bool suits_host(const Op& op) {
       op.results, [](const auto& result) { return result->type.is_tile() && result->rank() > 0; });
   switch (op.kind) {
     case OpKind::Constant:
+    case OpKind::GridExtent:
     case OpKind::NoArray:
     case OpKind::Extent:
     case OpKind::Stride:

@@ -5,6 +5,7 @@
 #include "passes/autodiff/autodiff.hpp"
 #include "passes/boxes.hpp"
 #include "passes/checks.hpp"
+#include "passes/gradient_schedules/schedule.hpp"
 #include "passes/host/passes.hpp"
 #include "passes/passes.hpp"
 
@@ -64,6 +65,11 @@ PassList shared_passes(const Options& options) {
        }},
       {"hoist-invariants", hoist_invariants},
       {"raise-boxes", raise_boxes},  // after the checks, which read the masks that it absorbs
+      // After both: it hands invariants over to other launches, and tiles the boxes that they load.
+      {"schedule-gradients",
+       [options](ir::Module& module) {
+         schedules::schedule_gradients(module, options.deterministic);
+       }},
       {"widen-narrow-floats", widen_narrow_floats},
       {"simplify-again", simplify},
       {"settle-lanes", settle_lanes},  // last: simplifying changes what varies

@@ -8,6 +8,7 @@ struct Options {
   bool backward = false;  ///< for every kernel, not only those whose signature asks
   bool keep_output_grads = false;
   bool checked = false;
+  bool deterministic = false;
 };
 
 /// The passes that serve every target, in order.

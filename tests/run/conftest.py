@@ -15,7 +15,10 @@ def is_routine(item):
         return item.path.stem in ("test_products", "test_pipelines")
     if backend == "aarch64":
         return item.path.stem in ("test_layers", "test_warp_threads")
-    return backend != "twin" or item.path.stem != "test_gradients_random"
+    is_random = item.path.stem == "test_gradients_random" or (
+        item.path.stem == "test_gradient_schedules" and "random" in item.name
+    )
+    return backend != "twin" or not is_random
 
 
 def pytest_collection_modifyitems(items):

@@ -32,6 +32,16 @@ def test_random_program(build, source, rng, kind, seed):
         assert_matches_differences(library, f"program{seed}", kind.GRID, *arrays, trips)
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("seed", SEEDS)
+def test_random_program_in_a_fixed_order(build, source, rng, seed):
+    library = build(source(programs.CuTile), "--backward", "--deterministic")
+    for trips in (0, 5):
+        assert_matches_differences(
+            library, f"program{seed}", 3, *rng.uniform(-1, 1, (4, 11, 7)), trips
+        )
+
+
 @pytest.mark.parametrize("seed", SEEDS)
 @pytest.mark.parametrize("kind", KINDS)
 def test_keeping_gradients_changes_no_input(build, source, rng, kind, seed):

@@ -187,4 +187,4 @@ def test_wrt_must_name_floats():
 def test_sums_store_nothing(source, kernel):
     done = run_tilec(source, "--sig", f"f = {kernel}", "--backward", "--emit", "ir")
     assert "kernel f_backward" in done.stdout
-    assert "alloc" not in done.stdout
+    assert "= alloc " not in done.stdout

@@ -159,7 +159,7 @@ std::vector<Argument> arguments_of(const ir::Kernel& kernel) {
                   static_cast<size_t>(ir::element_count(parameter.record->extents))};
     }
     std::string& name = argument.name = plain_name(argument.name);
-    while ((name == "grid" && !kernel.host) ||
+    while ((name == "grid" && kernel.takes_grid()) ||
            std::ranges::count(arguments, name, &Argument::name) != 0)
       name += '_';
     for (size_t part = i; part < i + argument.count; ++part)
@@ -178,10 +178,10 @@ std::string call_name(const ir::Kernel& kernel) { return identifier("call_" + ke
 void print_call(Writer& out, const Library& library, const ir::Kernel& kernel) {
   Names locals;
   for (const char* own : {"call", "stack", "Call", "Boxed"}) locals.fresh(own);
-  if (!kernel.host) out.line("const auto ", locals.fresh("grid"), " = call.grid();");
+  if (kernel.takes_grid()) out.line("const auto ", locals.fresh("grid"), " = call.grid();");
   std::vector<std::string> passed =
       print_bundles(out, library, kernel, print_reading(out, library, kernel, locals), locals);
-  if (!kernel.host) passed.insert(passed.begin(), "grid");
+  if (kernel.takes_grid()) passed.insert(passed.begin(), "grid");
   const std::vector<std::string> results = print_results(out, library, kernel, passed, locals);
   const auto entry = [&](Target target) -> std::string {
     if (std::ranges::count(library.targets, target) == 0) return "nullptr";

@@ -22,7 +22,7 @@ std::string schema_type(const Argument& argument, size_t position) {
 }
 
 std::string schema(const ir::Kernel& kernel) {
-  std::vector<std::string> parameters(kernel.host ? 0 : 1, "SymInt[] grid");
+  std::vector<std::string> parameters(kernel.takes_grid() ? 1 : 0, "SymInt[] grid");
   for (const Argument& argument : arguments_of(kernel))
     parameters.push_back(cat(schema_type(argument, parameters.size()), ' ', argument.name));
   const std::vector<std::string> results(results_of(kernel).size(), "Tensor");

@@ -16,7 +16,7 @@ std::string tvm_ffi_source(const Library& library) {
   out.line("}  // namespace");
   out.line();
   for (const ir::Kernel& kernel : library.kernels) {
-    std::vector<std::string> names(kernel.host ? 0 : 1, "grid");
+    std::vector<std::string> names(kernel.takes_grid() ? 1 : 0, "grid");
     for (const Argument& argument : arguments_of(kernel)) names.push_back(argument.name);
     out.line("TILEC_TVM_FFI_EXPORT(", kernel.name, ", ", quoted(join(names)), ", ", names.size(),
              ", ",

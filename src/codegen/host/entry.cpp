@@ -133,7 +133,7 @@ std::vector<std::string> EntryPoint::c_parameters(size_t count) const {
 
 std::string EntryPoint::declaration() const {
   std::vector<std::string> parameters = c_parameters(kernel_.passed_count());
-  if (!kernel_.host) parameters.insert(parameters.begin(), "tilec_grid grid");
+  if (kernel_.takes_grid()) parameters.insert(parameters.begin(), "tilec_grid grid");
   if (target_ == Target::Cuda) parameters.insert(parameters.begin(), "void* stream");
   return cat(kernel_.is_internal ? "static " : "", "tilec_status ", symbol(), '(',
              parameters.empty() ? "void" : join(parameters), ')');
@@ -153,7 +153,7 @@ std::string EntryPoint::shapes_declaration() const {
 
 void EntryPoint::print_arguments_type(Writer& out) const {
   out.open("struct ", arguments_type());
-  if (!kernel_.host) out.line("tilec_grid grid;");
+  if (kernel_.takes_grid()) out.line("tilec_grid grid;");
   for (size_t i = 0; i < names_.size(); ++i)
     out.line(type_text(kernel_.parameters[i].type), ' ', names_[i], ';');
   if (!kernel_.requirements->yields.empty()) out.line("bool launch_fact = false;");
@@ -239,7 +239,7 @@ void EntryPoint::check_arguments(Writer& out, std::string_view device, size_t co
     print_record_part(out, parameter, names_[i], records_[i], target_);
   }
   out.open(arguments_type(), " arguments =");
-  if (!kernel_.host)
+  if (kernel_.takes_grid())
     out.line("check.grid(grid, ", kernel_.launch.least_rank, ", ", kernel_.launch.most_rank, "),");
   for (size_t i = 0; i < names_.size(); ++i) out.line(i < count ? checked_value(i) : "{}", ',');
   out.close(";");

@@ -16,7 +16,7 @@ using ir::OpKind;
 using ir::Value;
 
 ir::Kernel for_target(const ir::Kernel& function, Target target) {
-  return target == Target::Cpu ? passes::host::with_highest_capability(function) : function.clone();
+  return passes::host::on_device(function, target == Target::Cpu);
 }
 
 /// The CPU's source is compiled once for each instruction set, and only one copy has entry points.
@@ -81,6 +81,8 @@ class HostPrinter : public BodyPrinter {
       case OpKind::CanHold:
         return cat("tilec::can_hold(", text(op.operands[0]), ", {", rest(op, 1), "})");
       case OpKind::Overlaps: return cat("tilec::overlaps(", rest(op, 0), ')');
+      case OpKind::GridExtent:
+        return cat("static_cast<int32_t>(arguments.grid.extent[", op.attributes.axis, "])");
       case OpKind::Processors: return "call.device.processors()";
       case OpKind::Capability:
         return cat("call.device.capability({", join(op.attributes.axes), "})");

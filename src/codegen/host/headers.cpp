@@ -27,7 +27,7 @@ std::string summary(const ir::Kernel& kernel) {
   const char* grid = kernel.launch.grid == ir::GridKind::Blocks ? "The grid counts blocks."
                                                                 : "The grid counts threads.";
   return comment_text(cat(kernel.python_name, " at ", short_position(kernel.location.span), ". ",
-                          kernel.host ? "A host function." : grid));
+                          kernel.takes_grid() ? grid : "A host function."));
 }
 
 /// The parameters of a C++ wrapper, and what it passes on to the C function.
@@ -88,7 +88,7 @@ void print_wrapper(Writer& out, const Library& library, const ir::Kernel& kernel
   const auto add_first = [](std::vector<std::string>& list, const char* item) {
     list.insert(list.begin(), item);
   };
-  if (!kernel.host) {
+  if (kernel.takes_grid()) {
     add_first(wrapper.parameters, "tilec::Grid grid");
     add_first(wrapper.arguments, "grid");
   }

@@ -96,7 +96,7 @@ Json describe(const Library& library, const ir::Kernel& kernel,
   Json json = {{"name", kernel.name},
                {"kernel", kernel.python_name},
                {"source", short_position(kernel.location.span)}};
-  if (kernel.host) {
+  if (!kernel.takes_grid()) {
     json["host"] = {{"reads_back", kernel.host->reads_back}};
     if (has_shapes_function(kernel))
       json["host"]["results_symbol"] = EntryPoint(library, kernel, Target::Cpu).shapes_symbol();
@@ -109,7 +109,7 @@ Json describe(const Library& library, const ir::Kernel& kernel,
                       {"block_dim", launch.block_dim}};
   }
   json["parameters"] = Json::array();
-  if (kernel.host) json["results"] = Json::array();
+  if (!kernel.takes_grid()) json["results"] = Json::array();
   json["constants"] = Json::object();
   const std::vector<bool> written = written_by(kernel);
   for (size_t i = 0; i < kernel.passed_count(); ++i) {

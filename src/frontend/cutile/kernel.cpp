@@ -25,7 +25,7 @@ class Kernel : public eval::KernelObject {
 
   ir::Kernel compile(eval::Program& program, const eval::Signature& signature,
                      std::vector<Diagnostic>& notes) override {
-    signature.check_options({"backward", "wrt", "keep_grads"});
+    signature.check_options({"backward", "wrt", "keep_grads", "deterministic", "one_launch"});
     Inference inference;
     ir::Kernel built = infer(program, signature, inference, false);
     for (const ir::Parameter& parameter : built.parameters) {

@@ -291,7 +291,7 @@ std::string HostFunction::suggest_arguments(eval::Program& program) {
 
 ir::Module compile(eval::Program& program, Callees& callees, const DialectParameter& of_dialect,
                    const eval::Signature& signature) {
-  signature.check_options({"backward", "wrt", "config", "tuned"});
+  signature.check_options({"backward", "wrt", "deterministic", "one_launch", "config", "tuned"});
   const auto build = [&](const ir::Kernel* forward) {
     for (Strategy strategy;;) {
       try {

@@ -89,7 +89,8 @@ class Kernel : public eval::KernelObject {
 
   ir::Kernel compile(eval::Program& program, const eval::Signature& signature,
                      std::vector<Diagnostic>& notes) override {
-    signature.check_options({"backward", "wrt", "keep_grads", "tiled", "block_dim", "grid_rank"});
+    signature.check_options({"backward", "wrt", "keep_grads", "deterministic", "one_launch",
+                             "tiled", "block_dim", "grid_rank"});
     const LaunchOptions options = launch_options(program, signature);
     Launch launch{options.tiled.value_or(false), options.block_dim.value_or(Launch().block_dim),
                   options.grid_rank};

@@ -19,6 +19,8 @@ bool is_step_function(OpKind kind) { return kind >= OpKind::Floor && kind <= OpK
 bool makes_singular(const Op& op) {
   switch (op.kind) {
     case OpKind::Constant: return !std::isfinite(op.attributes.value.as_float());
+    case OpKind::Custom:
+      return op.operands.empty() && op.results.size() == 1;  // it hides its sources
     case OpKind::Div:
     case OpKind::Rem:
     case OpKind::Mod: {

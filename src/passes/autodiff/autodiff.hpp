@@ -17,7 +17,15 @@ ir::Kernel differentiate(const ir::Kernel& kernel, bool keep_output_grads,
 /// The name of the buffers in which a backward entry saves a loop's states.
 inline constexpr std::string_view kCheckpoints = "checkpoints";
 
+/// The arm around an operation of the If that asks whether gradients lie apart, or null. The first
+/// arm updates them plainly, and the second with atomics.
+const ir::Region* launch_fact_arm(const ir::Op& op);
+
+/// Why the sweep made an access to a gradient atomic.
+std::string why_atomic(const ir::Op& atomic);
+
 /// Says where a backward entry uses atomics or checkpoints, and why. Nothing for another kernel.
+/// An Atomic that has a `text` is described by that: a line for the remark, and one for its note.
 std::vector<Diagnostic> remarks_on(const ir::Kernel& kernel);
 
 /// Replaces each Custom that has `reverse`. Such a call yields its inputs and then its outputs; its

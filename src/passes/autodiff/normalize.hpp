@@ -12,6 +12,10 @@ namespace tilec::passes::autodiff {
 /// kernel had just written is that value.
 void normalize(ir::Kernel& kernel, const ir::Values& differentiated);
 
+/// Rewrites each loop whose sums are rescaled by a running maximum, so that its gradient is that of
+/// plain sums. Needs: `normalize`. Defined in rescaled_sums.cpp.
+void unscale_sums(ir::Kernel& kernel);
+
 /// The operation of a sum, a running sum, a minimum or a maximum.
 std::optional<ir::OpKind> direct_combiner(const ir::Op& op);
 

@@ -2,56 +2,30 @@
 #include <map>
 #include <set>
 
+#include "analysis/dependences.hpp"
 #include "analysis/memory.hpp"
-#include "ir/access.hpp"
-#include "ir/control.hpp"
 #include "passes/autodiff/autodiff.hpp"
 
 namespace tilec::passes::autodiff {
-namespace {
 
 using ir::Op;
 using ir::OpKind;
 using ir::Value;
 
-/// Whether only a launch whose gradients overlap, or whose grid has a spare axis, gets here.
-bool is_fallback(const Op& op) {
+const ir::Region* launch_fact_arm(const Op& op) {
   const Op* outer = op.parent->parent;
-  return outer != nullptr && ((outer->kind == OpKind::If &&
-                               outer->operands[0]->made_by(OpKind::LaunchFact) != nullptr) ||
-                              is_fallback(*outer));
+  if (outer == nullptr) return nullptr;
+  const bool tests =
+      outer->kind == OpKind::If && outer->operands[0]->made_by(OpKind::LaunchFact) != nullptr;
+  return tests ? op.parent : launch_fact_arm(*outer);
 }
-
-/// What the place of an access is computed from.
-struct Sources {
-  explicit Sources(const ir::Access& access) {
-    ir::Values pending = access.indices();
-    pending.push_back(access.array());
-    for (std::set<const Value*> seen; !pending.empty();) {
-      const Value* value = pending.back();
-      pending.pop_back();
-      if (!seen.insert(value).second) continue;
-      std::ranges::copy(ir::incoming_values(value), std::back_inserter(pending));
-      const Op* op = value->op != nullptr ? value->op : value->region->parent;
-      if (op == nullptr) continue;
-      ids = ids || op->kind == OpKind::BlockId || op->kind == OpKind::ThreadId;
-      memory = memory || op->is(ir::Reads);
-      std::ranges::copy(op->operands, std::back_inserter(pending));
-    }
-  }
-
-  bool ids = false;
-  bool memory = false;
-};
 
 std::string why_atomic(const Op& atomic) {
-  const Sources sources{ir::Access(atomic)};
+  const analysis::Sources sources(atomic);
   if (sources.memory) return "its indices are read from memory, and may repeat";
-  if (!sources.ids) return "every block uses the same elements";
+  if (sources.grid_axes.empty()) return "every block uses the same elements";
   return "the indices do not show that only one block or thread uses each element";
 }
-
-}  // namespace
 
 std::vector<Diagnostic> remarks_on(const ir::Kernel& kernel) {
   std::vector<Diagnostic> remarks;
@@ -71,11 +45,15 @@ std::vector<Diagnostic> remarks_on(const ir::Kernel& kernel) {
       remark(op, "this loop is replayed from checkpoints",
              "the gradient of a trip needs a value that the loop carries");
     }
-    if (op.kind != OpKind::Atomic || is_fallback(op)) return;
+    const std::string& schedule = op.attributes.text;
+    if (op.kind != OpKind::Atomic || (schedule.empty() && launch_fact_arm(op) != nullptr)) return;
     for (const Value* root : analysis::memory_roots(op.operands[0])) {
       const std::string of =
           root->op == nullptr ? kernel.parameters[root->index()].gradient_of : "";
-      if (!of.empty()) remark(op, cat("the gradient of `", of, "` takes atomics"), why_atomic(op));
+      if (of.empty()) continue;
+      const std::string text = schedule.empty() ? "takes atomics\n" + why_atomic(op) : schedule;
+      const size_t note = text.find('\n');
+      remark(op, cat("the gradient of `", of, "` ", text.substr(0, note)), text.substr(note + 1));
     }
   });
   return remarks;

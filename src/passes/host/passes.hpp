@@ -27,8 +27,8 @@ void pack_temporaries(ir::Kernel& function);
 /// back stays in the body.
 void split_plan(ir::Kernel& function);
 
-/// The function for a target on which the capability is the highest that is built.
-ir::Kernel with_highest_capability(const ir::Kernel& function);
+/// The function with IsCpu folded. On the CPU, the capability is the highest that is built.
+ir::Kernel on_device(const ir::Kernel& function, bool is_cpu);
 
 /// The parameters and Allocates whose memory an array or a list may be a view of.
 ir::Values memories_of(ir::Value* array);

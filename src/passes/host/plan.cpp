@@ -145,11 +145,13 @@ void split_plan(ir::Kernel& function) {
   simplify(function);
 }
 
-ir::Kernel with_highest_capability(const ir::Kernel& function) {
+ir::Kernel on_device(const ir::Kernel& function, bool is_cpu) {
   ir::Kernel copy = function.clone();
   for (ir::Region* root : {copy.body.get(), copy.requirements.get()}) {
     ir::ValueMap known;
-    for (Op* op : ir::find_ops(*root, OpKind::Capability))
+    for (Op* op : ir::find_ops(*root, OpKind::IsCpu))
+      known[op->result()] = ir::Builder::before(*op).integer(is_cpu ? 1 : 0, ir::DType::I64);
+    for (Op* op : is_cpu ? ir::find_ops(*root, OpKind::Capability) : std::vector<Op*>())
       known[op->result()] =
           ir::Builder::before(*op).integer(op->attributes.axes.back(), ir::DType::I64);
     ir::replace_uses(*root, known);

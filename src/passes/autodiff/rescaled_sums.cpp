@@ -1,0 +1,363 @@
+// An online softmax keeps its sums in units of exp(m), where m is the largest score so far:
+//
+//     m' = max(m, y)        s' = s exp(m - m') + exp(x - m')
+//
+// If units.hpp shows that every term of s' is in the new units, the final s is the same whichever
+// maxima came before the last. So the loop runs once as it is, without a gradient, for its results,
+// and their gradient is taken from a second loop in which every maximum is the last. There
+// exp(m - m') is 1, and s a plain sum, whose gradient needs no checkpoints.
+//
+// The last maximum itself has a slope only if it does not cancel in what the kernel goes on to
+// compute. It is then the y of the trip that won, which is one more plain sum.
+
+#include <algorithm>
+#include <cmath>
+#include <ranges>
+
+#include "ir/builder.hpp"
+#include "ir/control.hpp"
+#include "passes/autodiff/normalize.hpp"
+#include "passes/autodiff/units.hpp"
+#include "passes/passes.hpp"
+
+namespace tilec::passes::autodiff {
+namespace {
+
+using ir::Builder;
+using ir::Op;
+using ir::OpKind;
+using ir::Value;
+using ir::Values;
+using Kind = Units::Kind;
+
+bool is_minus_infinity(const Value* value) {
+  const auto constant = value->constant();
+  return constant && constant->as_float() == -INFINITY;
+}
+
+bool is_max(OpKind kind) { return kind == OpKind::Max || kind == OpKind::MaxNan; }
+
+/// The `m` of `where(m == -inf, c, m)`, with which a row that has seen nothing avoids NaN; or null.
+Value* guarded_value(const Op* select) {
+  const Op* test =
+      select != nullptr && select->kind == OpKind::Select ? select->operands[0]->op : nullptr;
+  if (test == nullptr || test->kind < OpKind::Eq || test->kind > OpKind::Lt) return nullptr;
+  const size_t side = test->kind == OpKind::Eq ? 2 : 1;
+  Value* kept = select->operands[side];
+  const auto instead = select->operands[3 - side]->constant();
+  const Values& pair = test->operands;
+  const bool tests = (is_minus_infinity(pair[0]) && pair[1] == kept) ||
+                     (test->kind != OpKind::Lt && pair[0] == kept && is_minus_infinity(pair[1]));
+  return tests && instead && std::isfinite(instead->as_float()) ? kept : nullptr;
+}
+
+/// A tile without the views, conversions and factors that leave its infinities where they are.
+const Value* stripped(const Value* tile) {
+  const Op* op = tile->op;
+  if (op == nullptr) return tile;
+  if (op->kind == OpKind::Reshape || op->kind == OpKind::Broadcast || op->kind == OpKind::Cast)
+    return stripped(op->operands[0]);
+  for (size_t i = 0; op->kind == OpKind::Mul && i < 2; ++i) {
+    if (Monomial::of(op->operands[1 - i])) return stripped(op->operands[i]);
+  }
+  return tile;
+}
+
+/// The same value, with no gradient.
+Value* detached(Builder& build, Value* value) {
+  Op& op = build.create(OpKind::Custom, {}, {value->type});
+  op.add_region().yields = {value};
+  op.add_region().add_argument(value->type);
+  op.add_region();
+  op.result()->name = value->name;
+  return op.result();
+}
+
+/// `value`, with the gradient of `model`.
+Value* with_slope_of(Builder& build, Value* value, Value* model) {
+  Op& op = build.create(OpKind::Custom, {model, value}, {value->type});
+  for (size_t i = 0; i < 3; ++i) {
+    ir::Region& region = op.add_region();
+    if (i == 1) continue;
+    const Values both = {region.add_argument(value->type), region.add_argument(value->type)};
+    region.yields = {both[i / 2]};
+  }
+  op.result()->name = value->name;
+  return op.result();
+}
+
+bool is_in_custom(const Op& op) {
+  const Op* outer = op.parent->parent;
+  return outer != nullptr && (outer->kind == OpKind::Custom || is_in_custom(*outer));
+}
+
+class ChangeOfUnits {
+ public:
+  ChangeOfUnits(Op& op, size_t slot)
+      : op_(op), loop_(op), slot_(slot), maximum_(loop_.carried(slot)) {}
+
+  bool applies(ir::Region& body) {
+    const Value* unguarded = guarded_value(loop_.next(slot_)->op);
+    max_ = (unguarded != nullptr ? unguarded : loop_.next(slot_))->op;
+    if (max_ == nullptr || !is_max(max_->kind) || !ir::is_float(maximum_->dtype()) ||
+        max_->parent != &loop_.body() || std::ranges::count(max_->operands, maximum_) != 1 ||
+        ir::has_effects(op_) || is_in_custom(op_))
+      return false;
+    candidate_ = max_->operands[max_->operands[0] == maximum_ ? 1 : 0];
+    hoist_scalars();
+    derive_units();
+    find_sums();
+    derive_units();
+    if (sums_.empty() || !keeps_units()) return false;
+    cancels_ = cancels_afterwards(body);
+    return cancels_ || unguarded == nullptr;
+  }
+
+  void apply(ir::Region& body) {
+    Builder build = Builder::before(op_);
+    ir::ValueMap copies;
+    Op& first = build.copy(op_, copies);
+    track_maximum(first, copies);
+    for (Value* result : first.result_values()) results_.push_back(detached(build, result));
+    is_empty_ = build.apply(OpKind::Eq, {results_[slot_], build.filled(maximum_->type, -INFINITY)});
+    last_ =
+        build.apply(OpKind::Select, {is_empty_, build.filled(maximum_->type, 0), results_[slot_]});
+    last_->name = "last_" + (maximum_->name.empty() ? "maximum" : maximum_->name);
+    const Op& second = add_second_loop(build);
+    ir::ValueMap replaced;
+    for (size_t i = 0; i < loop_.carried_count(); ++i) {
+      Value* model = second.result(i);
+      if (sums_.contains(i) &&
+          !cancels_) {  // s is in units of exp(k m), so its slope along m is k s
+        Value* k = exponent(build, i, build.filled(maximum_->type, 1));
+        Value* slope = detached(build, build.apply(OpKind::Mul, {results_[i], k}));
+        Value* moved = spread(build, i, build.cast(second.result(slot_), slope->dtype()));
+        model = build.apply(OpKind::Add, {model, build.apply(OpKind::Mul, {slope, moved})});
+      }
+      replaced[op_.result(i)] =
+          i == slot_ && cancels_ ? results_[i] : with_slope_of(build, results_[i], model);
+    }
+    ir::replace_uses(body, replaced);
+    op_.erase();
+  }
+
+ private:
+  /// What the loop adds after its own results.
+  enum Extra : uint8_t { Ran, Moved, Winner };
+  Value* extra(Extra which) const { return results_[loop_.carried_count() + which]; }
+
+  bool is_outside(const Value* value) const { return !loop_.body().encloses(value->home()); }
+
+  /// A scale that each trip computes anew is still one number.
+  void hoist_scalars() const {
+    for (auto next = loop_.body().ops.begin(); next != loop_.body().ops.end();) {
+      Op& op = **next++;
+      if (op.is(ir::Pure) && op.regions.empty() && op.result()->type.is_scalar() &&
+          std::ranges::all_of(op.operands, [&](const Value* x) { return is_outside(x); }))
+        op.move_before(*op_.parent, op_.position);
+    }
+  }
+
+  Units maximum_units(double before, double after) const {
+    Units units = {Kind::Shifted, {before}, {after}, {}, true};
+    for (int axis = 0; axis < maximum_->rank(); ++axis) {
+      if (maximum_->shape()[axis] > 1) units.axes.push_back(axis);
+    }
+    return units;
+  }
+
+  bool is_new_maximum(const Op& op) const {
+    return &op == loop_.next(slot_)->op || guarded_value(&op) == loop_.next(slot_);
+  }
+
+  void derive_units() {
+    units_ = UnitsOf(false);
+    units_.set(maximum_, maximum_units(1, 0));
+    for (const auto& [slot, units] : sums_) units_.set(loop_.carried(slot), units);
+    for (const auto& op : loop_.body().ops)
+      is_new_maximum(*op) ? units_.set(op->result(), maximum_units(0, 1)) : units_.derive(*op);
+  }
+
+  /// A carried value that is converted to the new units was in the old ones.
+  void find_sums() {
+    for (const auto& op : loop_.body().ops) {
+      for (size_t i = 0; (op->kind == OpKind::Mul || op->kind == OpKind::Fma) && i < 2; ++i) {
+        const Value* sum = op->operands[i];
+        const Units factor = units_(op->operands[1 - i]);
+        if (sum->region == &loop_.body() && factor.converts())
+          sums_[sum->index() - 1] = {Kind::Scaled, factor.after, {}, factor.axes};
+      }
+    }
+  }
+
+  bool keeps_units() const {
+    for (size_t i = 0; i < loop_.carried_count(); ++i) {
+      Units wanted = sums_.contains(i) ? sums_.at(i) : Units();
+      std::swap(wanted.before, wanted.after);
+      const auto is_known = [&](const auto& power) { return is_outside(power.first); };
+      if (i != slot_ &&
+          !(units_(loop_.next(i)).matches(wanted) && std::ranges::is_sorted(wanted.axes) &&
+            std::ranges::all_of(wanted.after.powers, is_known)))
+        return false;
+    }
+    const auto guards = [&](const auto& op) {
+      return guarded_value(op.get()) == loop_.next(slot_);
+    };
+    return !sums_.contains(slot_) && units_(candidate_).is(Kind::Plain) &&
+           (std::ranges::none_of(loop_.body().ops, guards) || weighs_only_its_scores());
+  }
+
+  /// Under a guard, the next trip drops what was summed while the maximum was -inf. That is nothing
+  /// if each term has a factor exp(x - m'), with x among the scores that m' is the maximum of.
+  bool weighs_only_its_scores() const {
+    const Value* scores = stripped(candidate_);
+    const Op* reduce = scores->made_by(OpKind::Reduce);
+    if (reduce != nullptr && is_max(ir::simple_combiner(*reduce).value_or(OpKind::Add)))
+      scores = stripped(reduce->operands[0]);
+    const auto is_score = [&](const Value* x) { return stripped(x) == scores; };
+    return std::ranges::all_of(loop_.body().ops, [&](const auto& op) {
+      const Units units = op->results.size() == 1 ? units_(op->result()) : Units();
+      if (units.is(Kind::Scaled) && units.is_bare) return units.converts();
+      if (!units.is(Kind::Shifted) || units.is_bare) return true;
+      const auto is_bare = [&](const Value* x) { return units_(x).is_bare; };
+      if (std::ranges::none_of(op->operands, is_bare))
+        return op->kind != OpKind::Log && op->kind != OpKind::Log2;
+      return op->kind == OpKind::Fma ? std::ranges::any_of(op->operands, is_score)
+                                     : is_score(op->operands[is_bare(op->operands[0]) ? 1 : 0]);
+    });
+  }
+
+  /// Whether all that the kernel does would be the same with another last maximum.
+  bool cancels_afterwards(ir::Region& body) const {
+    UnitsOf units(true);
+    units.set(op_.result(slot_), maximum_units(1, 0));
+    for (const auto& [slot, own] : sums_) units.set(op_.result(slot), own);
+    const auto are_plain = [&](const Values& values) {
+      return std::ranges::all_of(values, [&](const Value* x) { return units(x).is(Kind::Plain); });
+    };
+    bool cancels = true;
+    ir::walk(body, [&](Op& op) {
+      op.is(ir::Pure) ? units.derive(op) : void(cancels = cancels && are_plain(op.operands));
+    });
+    ir::walk(body, [&](const Op& op) {
+      for (const auto& region : op.regions) cancels = cancels && are_plain(region->yields);
+    });
+    return cancels;
+  }
+
+  /// Has the first loop tell whether it ran, whether the maximum moved, and in which trip last.
+  void track_maximum(Op& op, const ir::ValueMap& copies) const {
+    const ir::Loop loop(op);
+    Builder before = Builder::before(op);
+    Builder inner = before.inside(loop.body());
+    const ir::Shape& shape = maximum_->shape();
+    const auto copy = [&](Value* value) { return ir::mapped(copies, value); };
+    const bool is_second = max_->operands[1] == candidate_;  // which takes a tie
+    Value* wins = inner.apply(is_second ? OpKind::Eq : OpKind::Ne,
+                              {copy(max_->result()), copy(max_->operands[1])});
+    const auto track = [&](Value* initial, Value* condition, Value* value) {
+      const size_t slot = loop.add_carried(before.broadcast(initial, shape));
+      loop.next(slot) = inner.apply(OpKind::Select, {condition, value, loop.carried(slot)});
+    };
+    track(before.boolean(false), inner.boolean(true), inner.boolean(true));
+    track(before.boolean(false), wins, inner.boolean(true));
+    track(loop.start(), wins, loop.index());
+  }
+
+  /// A tile of the maximum's shape, spread to that of a sum, and times the k of its units.
+  Value* exponent(Builder& build, size_t slot, Value* tile) const {
+    const Monomial& k = sums_.at(slot).before;
+    tile = build.apply(OpKind::Mul, {tile, build.filled(tile->type, k.number)});
+    for (const auto& [scalar, power] : k.powers) {
+      for (int i = 0; i < std::abs(power); ++i)
+        tile = build.apply(power > 0 ? OpKind::Mul : OpKind::Div,
+                           {tile, build.cast(scalar, tile->dtype())});
+    }
+    return spread(build, slot, build.cast(tile, loop_.carried(slot)->dtype()));
+  }
+
+  Value* spread(Builder& build, size_t slot, Value* tile) const {
+    const ir::Shape& whole = loop_.carried(slot)->shape();
+    ir::Shape shape(whole.size(), 1);
+    for (const int axis : sums_.at(slot).axes) shape[axis] = whole[axis];
+    return build.broadcast(build.reshape(tile, shape), whole);
+  }
+
+  Value* initial_value(Builder& build, size_t slot) const {
+    Value* initial = loop_.initial(slot);
+    Value* zero = build.filled(initial->type, 0);
+    if (slot == slot_) return build.apply(OpKind::Select, {extra(Moved), zero, initial});
+    if (!sums_.contains(slot) || initial->constant() == zero->constant()) return initial;
+    Value* gap = build.apply(OpKind::Sub, {last_, loop_.initial(slot_)});
+    Value* never_ran =
+        build.apply(OpKind::And, {is_empty_, build.apply(OpKind::Not, {extra(Ran)})});
+    gap = build.apply(OpKind::Select, {never_ran, build.filled(gap->type, 0), gap});
+    return build.apply(OpKind::Mul,
+                       {initial, build.apply(OpKind::Exp, {exponent(build, slot, gap)})});
+  }
+
+  /// The maximum's slot sums the winners.
+  Op& add_second_loop(Builder& build) const {
+    Values initial;
+    for (size_t i = 0; i < loop_.carried_count(); ++i)
+      initial.push_back(loop_.carried(i)->type.is_tile() ? initial_value(build, i)
+                                                         : loop_.initial(i));
+    Op& op = build.counted_loop({loop_.start(), loop_.stop(), loop_.step()});
+    const ir::Loop loop(op);
+    ir::ValueMap copies = {{loop_.index(), loop.index()}};
+    for (size_t i = 0; i < initial.size(); ++i) {
+      for (Value* alias : loop.aliases(loop.add_carried(initial[i])))
+        alias->name = loop_.carried(i)->name;
+      copies[loop_.carried(i)] = i == slot_ ? last_ : loop.carried(i);
+    }
+    Builder inner = build.inside(loop.body());
+    for (const auto& own : loop_.body().ops) {
+      if (is_new_maximum(*own)) {
+        copies[own->result()] = last_;
+      } else if (own->results.size() == 1 && units_(own->result()).converts()) {
+        copies[own->result()] = inner.filled(own->result()->type, 1);
+      } else {
+        inner.copy(*own, copies);
+      }
+    }
+    for (size_t i = 0; i < initial.size(); ++i) loop.next(i) = ir::mapped(copies, loop_.next(i));
+    Value* wins = inner.apply(
+        OpKind::And, {extra(Moved), inner.apply(OpKind::Eq, {extra(Winner), loop.index()})});
+    Value* own = inner.apply(
+        OpKind::Select, {wins, ir::mapped(copies, candidate_), inner.filled(maximum_->type, 0)});
+    loop.next(slot_) = inner.apply(OpKind::Add, {loop.carried(slot_), own});
+    return op;
+  }
+
+  Op& op_;
+  const ir::Loop loop_;
+  size_t slot_;
+  Value* maximum_;
+  const Op* max_ = nullptr;
+  Value* candidate_ = nullptr;  ///< what the maximum is compared with
+  UnitsOf units_{false};
+  std::map<size_t, Units> sums_;  ///< by slot
+  bool cancels_ = false;
+  Values results_;  ///< of the first loop
+  Value* is_empty_ = nullptr;
+  Value* last_ = nullptr;
+};
+
+}  // namespace
+
+void unscale_sums(ir::Kernel& kernel) {
+  bool changed = false;
+  const std::vector<Op*> loops = ir::find_ops(*kernel.body, OpKind::For);
+  for (Op* op : std::views::reverse(loops)) {
+    for (size_t slot = 0; slot < op->results.size(); ++slot) {
+      ChangeOfUnits change(*op, slot);
+      if (!change.applies(*kernel.body)) continue;
+      change.apply(*kernel.body);
+      changed = true;
+      break;
+    }
+  }
+  if (changed) simplify_keeping_branches(kernel);
+}
+
+}  // namespace tilec::passes::autodiff

@@ -1,0 +1,88 @@
+#include "passes/gradient_schedules/rewriting.hpp"
+
+#include <algorithm>
+
+#include "ir/control.hpp"
+
+namespace tilec::passes::schedules {
+
+using ir::Op;
+using ir::OpKind;
+using ir::Value;
+
+Count Count::apply(OpKind kind, Operand other) const {
+  Value* right = other.value != nullptr ? build->cast(other.value, value->dtype())
+                                        : build->integer(other.number, value->dtype());
+  return {build, build->apply(kind, {value, right})};
+}
+
+Count Count::named(const std::string& name) const {
+  if (value->name.empty() && !value->constant()) value->name = name;
+  return *this;
+}
+
+Count Count::only_if(Count condition) const {
+  return {build,
+          build->apply(OpKind::Select, {condition.value, value, build->filled(value->type, 0)})};
+}
+
+Count number(ir::Builder& build, int64_t value, ir::DType dtype) {
+  return {&build, build.integer(value, dtype)};
+}
+
+Count grid_value(ir::Builder& build, OpKind kind, int axis) {
+  return {&build, build.value(kind, {}, ir::Type::scalar(ir::DType::I32), {.axis = axis})};
+}
+
+ir::Values digits(Count position, const ir::Values& extents) {
+  ir::Values all;
+  for (size_t i = 0; i + 1 < extents.size(); ++i) {
+    all.push_back((position % extents[i]).value);
+    position = position / extents[i];
+  }
+  if (!extents.empty()) all.push_back(position.value);
+  return all;
+}
+
+bool is_view(const Op& op) {
+  return op.kind == OpKind::Broadcast || op.kind == OpKind::Reshape || op.kind == OpKind::Permute;
+}
+
+bool is_inside(const Value* value, const Op& op) {
+  return std::ranges::any_of(op.regions,
+                             [&](const auto& region) { return region->encloses(value->home()); });
+}
+
+ir::Values inputs_of(Op& op) {
+  ir::Values inputs;
+  ir::for_each_use(op, [&](Value*& use) {
+    if (!is_inside(use, op)) inputs.push_back(use);
+  });
+  return inputs;
+}
+
+void hoist_before(Op& anchor, const Value* value) {
+  if (!is_inside(value, anchor)) return;
+  for (const Value* input : inputs_of(*value->op)) hoist_before(anchor, input);
+  value->op->move_before(*anchor.parent, anchor.position);
+}
+
+Value* carry_into(ir::Region& inner, const ir::Region& outer, Value* initial,
+                  const std::function<Value*(Value*)>& update) {
+  if (&inner == &outer) return update(initial);
+  Op& op = *inner.parent;
+  return carry_into(*op.parent, outer, initial, [&](Value* before) {
+    if (op.kind == OpKind::If) {
+      for (const auto& arm : op.regions)
+        arm->yields.push_back(arm.get() == &inner ? update(before) : before);
+      return op.add_result(before->type);
+    }
+    const ir::Loop loop(op);
+    const size_t slot = loop.add_carried(before);
+    for (Value* alias : loop.aliases(slot)) alias->name = "sum";
+    loop.next(slot) = update(loop.carried(slot));
+    return op.result(slot);
+  });
+}
+
+}  // namespace tilec::passes::schedules

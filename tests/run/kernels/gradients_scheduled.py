@@ -1,0 +1,65 @@
+"""Gradients with schedules of their own that the random programs do not reach."""
+
+import cuda.tile as ct
+import torch
+import warp as wp
+
+ZERO = ct.PaddingMode.ZERO
+Matrix = wp.array2d(dtype=wp.float64)
+
+# tilec: product = product(*[float64[:, :]] * 3)
+# tilec: kept = product(*[float64[:, :]] * 3).options(keep_grads=["c"])
+# tilec: squared = squared(float64[:, :]).options(deterministic=True)
+# tilec: gemm = gemm().options(tiled=True, block_dim=32, grid_rank=2)
+# tilec: log_sum = log_sum()
+# tilec: pick = pick(float64[:, :], int32[:], *[float64[:, :]] * 2).options(deterministic=True)
+
+
+@ct.kernel
+def product(a, b, c):
+    row, column = ct.bid(0), ct.bid(1)
+    total = ct.zeros((16, 16), c.dtype)
+    for k in range(ct.cdiv(a.shape[1], 8)):
+        left = ct.load(a, (row, k), (16, 8), padding_mode=ZERO)
+        total = ct.mma(left, ct.load(b, (k, column), (8, 16), padding_mode=ZERO), total)
+    ct.store(c, (row, column), total)
+
+
+def squared(x):
+    out = torch.empty_like(x)
+    ct.launch(torch.cuda.current_stream(), [ct.cdiv(x.shape[0], 16)] * 2, product, (x, x, out))
+    return out
+
+
+@wp.kernel
+def gemm(a: Matrix, b: Matrix, c: Matrix):
+    row, column = wp.tid()
+    total = wp.tile_zeros(shape=(16, 16), dtype=wp.float64)
+    for k in range((a.shape[1] + 7) // 8):
+        left = wp.tile_load(a, shape=(16, 8), offset=(row * 16, k * 8))
+        wp.tile_matmul(left, wp.tile_load(b, shape=(8, 16), offset=(k * 8, column * 16)), total)
+    wp.tile_store(c, total, offset=(row * 16, column * 16))
+
+
+@wp.kernel
+def log_sum(x: Matrix, out: Matrix):
+    """The second result is not the same under another maximum, and ties decide its slope."""
+    row = wp.tid()
+    top, total = x[row, 0], wp.float64(1.0)
+    for i in range(1, x.shape[1]):
+        higher = wp.max(top, x[row, i])
+        total = total * wp.exp(top - higher) + wp.exp(x[row, i] - higher)
+        top = higher
+    out[row, 0] = top + wp.log(total)
+    out[row, 1] = top
+
+
+@ct.kernel
+def pick(table, rows, shuffled, out):
+    """Rows repeat within a tile, and so do single elements."""
+    chosen = ct.load(rows, ct.bid(0), 8)[:, None]
+    columns = ct.arange(4, dtype=ct.int32)
+    found = ct.gather(table, (chosen, columns)) * ct.gather(
+        shuffled, (chosen % 2, chosen * columns % 3)
+    )
+    ct.store(out, (ct.bid(0), 0), found)
