@@ -274,10 +274,12 @@ def keep_freed_pages() -> None:
     ctypes.CDLL(None).mallopt(mmap_threshold, 32 << 20)
 
 
-def main(words: list[str]) -> None:
+def main(
+    table: Callable[[], Iterator[tuple[str, str, Callable[[], Pair]]]], words: list[str]
+) -> None:
     keep_freed_pages()
     print(f"| {'Work':30} | tilec, ms | {'Peer':10} | Peer, ms | Speed |\n|---|--:|---|--:|--:|")
-    for name, peer, prepare in cases():
+    for name, peer, prepare in table():
         if words and not any(word in name for word in words):
             continue
         if prepare is two_threads:
@@ -290,4 +292,4 @@ def main(words: list[str]) -> None:
 
 
 if __name__ == "__main__":
-    main(sys.argv[1:])
+    main(cases, sys.argv[1:])
