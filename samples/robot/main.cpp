@@ -46,11 +46,13 @@ Floats torques(float time, const Floats& qpos, const Floats& qvel) {
 }
 
 /// Draws the capsules from the side, the far legs first. Geometry 0 is the floor.
-void draw(Floats& picture, const Floats& centres, const Floats& frames, const Floats& sizes) {
+void draw(Floats& picture, const Floats& centres, const Floats& turns, const Floats& sizes) {
   for (const int geom : {2, 3, 6, 7, 1, 4, 5, 8, 9}) {
     const float shade = geom == 1 ? 0.8F : (geom % 4 < 2 ? 0.5F : 1.4F);
     const float length = sizes[3 * geom + 1];
-    const float dx = length * frames[9 * geom + 2], dz = length * frames[9 * geom + 8];
+    const float* q = &turns[4 * geom];  // w, x, y, z; the capsule lies along its own z
+    const float dx = length * 2 * (q[1] * q[3] + q[0] * q[2]);
+    const float dz = length * (1 - 2 * (q[1] * q[1] + q[2] * q[2]));
     for (int pixel = 0; pixel < kWidth * kHeight; ++pixel) {
       const float x = (pixel % kWidth - 120) / kPixelsPerMetre - centres[3 * geom];
       const float z = (kHeight - 30 - pixel / kWidth) / kPixelsPerMetre - centres[3 * geom + 2];
@@ -82,7 +84,7 @@ bool trot(Target target, const char* device, Floats& picture) {
     copy(target, state.ctrl.data(), torque.data(), torque.size());
     robot::step(target, state);
     if (i % kStepsPerPose == 0 && i != kStepsPerPose)
-      draw(picture, read(state.centres), read(state.frames), read(state.sizes));
+      draw(picture, read(state.centres), read(state.turns), read(state.sizes));
   }
   const float distance = read(state.qpos)[0];
   const bool right = stands && distance > 2;

@@ -18,7 +18,7 @@ with tilec.recording(
     qvel=data.qvel,
     ctrl=data.ctrl,
     centres=data.geom_xpos,
-    frames=data.geom_xmat,
+    turns=data.geom_xquat,
     sizes=model.geom_size,
 ):
     mujoco_warp.step(model, data)

@@ -67,3 +67,14 @@ def test_ddp(tmp_path, found, without_tilec, monkeypatch):
     options = ["--nproc-per-node=2", "--master-addr=127.0.0.1", f"--master-port={port}"]
     printed = run(sys.executable, "-m", "torch.distributed.run", *options, SAMPLES / "ddp/train.py")
     assert "2 processes match one" in printed
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(not find_spec("mujoco_warp"), reason="needs mujoco_warp")
+def test_robot(tmp_path, found, monkeypatch):
+    monkeypatch.setenv("PYTHONPATH", str(ROOT / "python"), prepend=os.pathsep)
+    options = [found, f"-DPython_EXECUTABLE={sys.executable}", *QUICK]
+    run("cmake", "-S", SAMPLES / "robot", "-B", tmp_path, "-GNinja", *options)
+    run("cmake", "--build", tmp_path)
+    assert "in 6 s: ok" in run(tmp_path / "robot_demo", cwd=tmp_path)
+    assert (tmp_path / "robot.ppm").stat().st_size > 3 * 1200 * 220

@@ -90,3 +90,16 @@ def test_cutile_with_pytorch(record, load):
         library.step(state)
     for name, values in np.load(folder / "expected.npz").items():
         np.testing.assert_array_equal(getattr(state, name), values)
+
+
+@pytest.mark.slow
+def test_rarer_types_and_launches(record, load):
+    pytest.importorskip("warp")
+    folder = record("step.py")
+    library = load(folder / "rare/step.py", "--target=cpu")
+    state = library.step_state()
+    for _ in range(2):
+        library.step(state)
+    for name, values in np.load(folder / "expected.npz").items():
+        used = slice(3 if name in ("keys", "values") else None)  # the rest is the sort's own
+        assert getattr(state, name)[used].tobytes() == values[used].tobytes(), name

@@ -85,7 +85,7 @@ def launch(
     """`types` are the arguments of the launch's signature."""
     function: FunctionType = kernel._pyfunc
     spelt = Kernel(
-        name=function.__name__,
+        name=function.__qualname__,
         file=function.__code__.co_filename,
         definition=speller.function(function),
         cells=function.__code__.co_freevars,

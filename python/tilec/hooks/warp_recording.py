@@ -107,7 +107,7 @@ class Recorder:
             types = ", ".join(f"{var.label!r}: {type_text(var.type)}" for var in kernel.adj.args)
             is_global = function.__globals__.get(function.__name__) is (parent or kernel)
             self._kernels[kernel, options, text] = Kernel(
-                name=function.__name__,
+                name=function.__qualname__,
                 file=source_function(kernel).__code__.co_filename,
                 definition=text,
                 cells=function.__code__.co_freevars,

@@ -46,7 +46,8 @@ def _mesh(data: bytes) -> Pointers:
 def _hash_grid(data: bytes) -> Pointers:
     *cells, points, has_groups = struct.unpack_from("40x4i8xi", data)
     ranges = 4 * math.prod(cells)
-    return {0: 0, 8: 4 * points, 16: 8 * points * bool(has_groups), 24: ranges, 32: ranges, 72: 0}
+    keys = 8 * points if has_groups else 0
+    return {0: 4 * points, 8: 4 * points, 16: keys, 24: ranges, 32: ranges, 72: 0}
 
 
 _LAYOUTS: dict[str, tuple[int, Callable[[bytes], Pointers]]] = {

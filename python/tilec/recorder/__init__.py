@@ -14,6 +14,7 @@ from tilec import hooks
 from tilec.hooks import builds
 from tilec.recorder import source
 from tilec.recorder.memory import Memory, Region, View
+from tilec.recorder.state_file import MAGIC
 from tilec.recorder.trace import RecordingError, Trace, caller, current, nothing, tracing
 
 __all__ = ["RecordingError", "recording"]
@@ -27,8 +28,11 @@ def _check_names(path: Path, arrays: Iterable[str]) -> None:
     for name, taken in [(path.stem, _RESERVED), *((array, {"memory"}) for array in arrays)]:
         if not name.isidentifier() or keyword.iskeyword(name) or name in taken or name[0] == "_":
             raise RecordingError(f"{caller()}: a recording cannot use the name `{name}`")
-    if path.exists() and source.HEADING.encode() not in path.read_bytes().partition(b"\n")[0]:
-        raise RecordingError(f"{caller()}: will not overwrite {path}, which tilec did not write")
+    for file, mark in [(path, source.HEADING.encode()), (path.with_suffix(".state"), MAGIC)]:
+        if file.exists() and mark not in file.read_bytes()[:100]:
+            raise RecordingError(
+                f"{caller()}: will not overwrite {file}, which tilec did not write"
+            )
 
 
 def _check_reads(reads: Iterable[str], accepted: bool | str | Iterable[str]) -> None:

@@ -66,7 +66,8 @@ def _drop_code(node: ast.AST) -> bool:
         return not node.keywords and not is_nested
     parts = [*node.args, *(k.value for k in node.keywords if k.arg not in ("types", "returns"))]
     is_all_code = all([_drop_code(part) for part in parts])  # a list, so that each is visited
-    return callee == "wp.struct" or (callee == "wp.func" and is_all_code)
+    is_type = callee in ("wp.struct", "wp.vector", "wp.matrix", "wp.quaternion")
+    return is_type or (callee == "wp.func" and is_all_code)
 
 
 class Definitions(ast.NodeTransformer):
@@ -76,7 +77,7 @@ class Definitions(ast.NodeTransformer):
         self._folder, self._name, self._roots = folder, name, roots
         self._imports: dict[tuple[str, str], str] = {}
         self._named: dict[str, str] = {}
-        self._lines: list[str] = []
+        self.lines: list[str] = []
 
     def expression(self, text: str) -> ast.expr:
         """From the signature language. Its functions and types get names of their own."""
@@ -95,7 +96,7 @@ class Definitions(ast.NodeTransformer):
         text = ast.unparse(value)
         if text not in self._named:
             self._named[text] = self.names.fresh(wanted)
-            self._lines += layout.assignment(self._named[text], value)
+            self.lines += layout.assignment(self._named[text], value)
         return self._named[text]
 
     def _path(self, file: Path) -> str:
@@ -120,7 +121,9 @@ class Definitions(ast.NodeTransformer):
         if not is_typed and isinstance(inner, ast.Name):
             return inner.id
         form = kernel.typed_form if is_typed else "{}"
-        return self._define(kernel.name, self.expression(form.replace("{}", ast.unparse(inner), 1)))
+        value = self.expression(form.replace("{}", ast.unparse(inner), 1))
+        *outer, name = [part for part in kernel.name.split(".") if part.isidentifier()]
+        return self._define(outer[-1] if outer and name.strip("_") == "kernel" else name, value)
 
     def imported(self, kernel: Kernel) -> str | None:
         file = Path(kernel.file).resolve()
@@ -154,9 +157,9 @@ class Definitions(ast.NodeTransformer):
     def with_everything(self, kernel: Kernel) -> str:
         return self._placed(kernel, lambda call: None, True)
 
-    def text(self, below: str) -> list[str]:
-        """`below` is the rest of the source, which decides what else is imported."""
-        used = "\n".join([*self._lines, below])
+    def heading(self, body: list[str]) -> list[str]:
+        """`body` is the rest of the source, which decides what else is imported."""
+        used = "\n".join([*self.lines, *body])
         text = ["import tilec"]
         text += [f"import {m} as {alias}" for m, alias in _ALIASES.items() if f"{alias}." in used]
         releases = ", ".join(f"{name}={number!r}" for name, number in builds.releases().items())
@@ -167,7 +170,7 @@ class Definitions(ast.NodeTransformer):
         for module, group in itertools.groupby(sorted(self._imports), lambda key: key[0]):
             pairs = [(key[1], self._imports[key]) for key in group]
             text += layout.import_from(module, [a if a == b else f"{a} as {b}" for a, b in pairs])
-        return text + [""] * bool(self._lines) + self._lines
+        return text
 
 
 Form = Callable[[Definitions, Kernel], str | None]
@@ -182,7 +185,7 @@ def _meanings(blank: Definitions, forms: dict[Kernel, Form]) -> dict[Kernel, str
     for copy, file in blank.files.items():
         copy.write_bytes(file.read_bytes())
     with tempfile.NamedTemporaryFile("w", dir=blank._folder, suffix=".py") as draft:
-        print(*blank.text("".join(lines)), sep="\n", file=draft, flush=True)
+        print(*blank.heading(lines), *blank.lines, sep="\n", file=draft, flush=True)
         printed = builds.meanings(draft.name, "\n".join(lines))
     pieces = re.split(rf"^kernel {_CHECKED}(\d+)\b", printed, flags=re.MULTILINE)
     return {[*named][int(i)]: text for i, text in zip(pieces[1::2], pieces[2::2], strict=True)}

@@ -4,7 +4,6 @@ import ast
 import builtins
 import keyword
 import re
-import textwrap
 
 _WIDTH = 100
 INDENT = "    "
@@ -27,7 +26,7 @@ class Names:
 
 
 def lines(node: ast.expr, indent: str = "", before: str = "", after: str = "") -> list[str]:
-    """A call or a container that is too long gets a line for each item, or each row of names."""
+    """A call or a container that is too long gets rows of items, or a line for each."""
     whole = f"{indent}{before}{ast.unparse(node)}{after}"
     inner = indent + INDENT
     if len(whole) <= _WIDTH:
@@ -44,13 +43,15 @@ def lines(node: ast.expr, indent: str = "", before: str = "", after: str = "") -
     else:
         return [whole]
     texts = [f"{label}{ast.unparse(item)}," for label, item in items]
-    if any(" " in text for text in texts):
+    if isinstance(node, ast.Dict) or any(len(inner + text) > _WIDTH for text in texts):
         body = [line for label, item in items for line in lines(item, inner, label, ",")]
     else:
-        rows = textwrap.wrap(
-            " ".join(texts), _WIDTH - len(inner), break_long_words=False, break_on_hyphens=False
-        )
-        body = [inner + row for row in rows]
+        body = []
+        for text in texts:
+            if body and len(body[-1]) + len(text) < _WIDTH:
+                body[-1] += f" {text}"
+            else:
+                body.append(inner + text)
     return [f"{indent}{before}{brackets[0]}", *body, f"{indent}{brackets[1]}{after}"]
 
 

@@ -97,7 +97,16 @@ class Memory:
             last.owners += region.owners
 
     def add(self, region: Region) -> None:
-        bisect.insort(self.regions, region, key=lambda each: each.start)
+        """What it overlaps is left from an array that only borrowed memory, which was freed."""
+        if (stale := self.at(region.start)) and stale.first is None:
+            self.regions.remove(stale)
+        start, end = (
+            bisect.bisect_left(self.regions, address, key=lambda each: each.start)
+            for address in (region.start, region.end)
+        )
+        if self.at(region.start) or any(each.first is not None for each in self.regions[start:end]):
+            raise Unrecordable("the memory of an array that the recording uses has been freed")
+        self.regions[start:end] = [region]
 
     def remove(self, region: Region) -> None:
         self.regions.remove(region)

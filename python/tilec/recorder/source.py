@@ -119,12 +119,13 @@ class Source:
         saved = ", ".join(f"{name!r}: {entry}" for name, entry in self.state.entries.items())
         measures = f"size={self.state.size}, layout={self.state.layout}"
         state = f"tilec.State({f'{name}.state'!r}, {measures}, arrays={{{saved}}})"
-        middle = layout.assignment("STATE", self._definitions.expression(state))
-        middle += ["", "", f"# tilec: {name} = {name}(state=STATE)", f"def {name}(state):"]
+        below = layout.assignment("STATE", self._definitions.expression(state))
+        below = [*self._definitions.lines, "", *below] if self._definitions.lines else below
         body = [line for line, _ in self._body]
         top = [f'"""One run as a host function. {HEADING}."""', ""]
-        top += [*self._definitions.text("\n".join(middle + body)), "", *middle]
-        self.text = "\n".join([*top, *body, ""])
+        top += [*self._definitions.heading(body + below), "", ""]
+        top += [f"# tilec: {name} = {name}(state=STATE)", f"def {name}(state):"]
+        self.text = "\n".join([*top, *body, "", "", *below, ""])
         self.places = {len(top) + i: place for i, (_, place) in enumerate(self._body, 1)}
         self.other_files = self._definitions.files
 

@@ -5,7 +5,7 @@ import struct
 import zlib
 from collections.abc import Iterable, Iterator
 
-_MAGIC = b"\x89tilec\r\n"
+MAGIC = b"\x89tilec\r\n"
 _VERSION = 1
 _HEADER_BYTES = 40
 _FILL, _ADDRESSES = 1, 2
@@ -48,4 +48,4 @@ def encode(
         records.append(_record(_ADDRESSES, b"".join(struct.pack("<QQ", *pair) for pair in pairs)))
     length = _HEADER_BYTES + sum(map(len, records))
     checked = b"".join([struct.pack("<QQQ", length, size, layout), *records])
-    return _MAGIC + struct.pack("<II", _VERSION, zlib.crc32(checked)) + checked
+    return MAGIC + struct.pack("<II", _VERSION, zlib.crc32(checked)) + checked

@@ -23,7 +23,7 @@ class RecordingError(RuntimeError):
 class Kernel:
     """A kernel under one signature, in the signature language. `{}` in a form is the inner part."""
 
-    name: str
+    name: str  # with those of the functions around it
     file: str  # the paths in `definition` start at its folder
     definition: str  # its function, with all that it captures
     cells: tuple[str, ...]  # the names among those that a factory gave it
