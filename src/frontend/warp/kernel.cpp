@@ -192,9 +192,6 @@ class Kernel : public eval::KernelObject {
     ev.at(definition.span, [&] {
       if (dialect.file != nullptr) attach_gradients(ev, *function);
       if (!function->call_with(ev, arguments).is_none()) ev.fail("a kernel cannot return a value");
-      if (program.versions.warp >= frontend::Release{1, 17} &&
-          annotated_type_or_any(ev, *function, definition.returns).is_concrete())
-        ev.fail("a kernel returns nothing, so it cannot have a return type");
       export_constants(ev, *function, built);
       return Object();
     });
