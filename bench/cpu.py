@@ -20,6 +20,7 @@ from pathlib import Path
 from typing import Any
 
 os.environ.update(OPENBLAS_NUM_THREADS="1", OMP_NUM_THREADS="1", TILEC_NUM_THREADS="2")
+os.environ.pop("OPENBLAS_CORETYPE", None)
 
 import numpy as np
 import tilec
@@ -99,10 +100,11 @@ def linear(source: str, name: str, n: int = 2048, dtype: Any = np.float32) -> Pa
     return ours, peer
 
 
-def sample_matmul() -> Pair:
+def sample_matmul(tile: tuple[int, int, int]) -> Pair:
     a, b, c, d = (normal(2048, 2048) for _ in range(4))
-    entry = library("samples/matmul/matmul.py").f32
-    grid = (2048 // entry.constants["TM"], 2048 // entry.constants["TN"])
+    signature = f"f = matmul(*[float32[:, :]] * 3, *{tile})"
+    entry = library("samples/matmul/matmul.py", "--sig", signature).f
+    grid = (2048 // tile[0], 2048 // tile[1])
     return checked(lambda: entry(grid, a, b, c), lambda: np.matmul(a, b, out=d), c)
 
 
@@ -233,7 +235,9 @@ def two_threads() -> Pair:
 
 def cases() -> Iterator[tuple[str, str, Callable[[], Pair]]]:
     case = functools.partial
-    yield "matmul sample 2048", "OpenBLAS", sample_matmul
+    for side in [128, 64]:
+        name = f"matmul sample 2048, {side} x {side}"
+        yield name, "OpenBLAS", case(sample_matmul, (side, side, 32))
     for dialect, source in [("cuTile", TILES), ("Warp", LANES)]:
         yield f"linear 2048, {dialect}", "OpenBLAS", case(linear, source, "linear")
         yield f"linear 2048, {dialect}, B^T", "OpenBLAS", case(linear, source, "linear_nt")

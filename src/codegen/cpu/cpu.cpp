@@ -15,6 +15,8 @@ passes::PassList pass_list() {
       {"split-lanes", split_lanes, ir::Stage::Cpu},
       {"flatten-accesses", flatten_accesses},  // after that: each lane's Alloc is a row
       {"choose-products", choose_products},
+      {"merge-blocks", merge_blocks},
+      {"merge-trips", merge_trips},
       {"merge-product-steps", merge_product_steps},
       {"fuse-tiles", fuse_tiles},  // after all that rewrites: the rest look through fused tiles
       {"borrow-loads", borrow_loads},

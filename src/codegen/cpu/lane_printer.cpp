@@ -29,6 +29,7 @@ std::optional<std::string> LanePrinter::expression(const Op& op) {
   switch (op.kind) {
     case OpKind::BlockId: return cat("tilec::cpu::block_id(arguments.grid, block, ", axis, ')');
     case OpKind::GridExtent: return cat("static_cast<int32_t>(arguments.grid.extent[", axis, "])");
+    case OpKind::PoolThreads: return "int64_t{tilec::cpu::thread_limit()}";
     case OpKind::LaneId: return lane_;
     case OpKind::ThreadId: return cat(thread_ids.at(axis), '[', lane_, ']');
     case OpKind::ActiveLanes:

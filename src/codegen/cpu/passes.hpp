@@ -18,6 +18,14 @@ void flatten_accesses(ir::Kernel& kernel);
 /// - Otherwise it stays, with three operands of one dtype, of 32 or 64 bits.
 void choose_products(ir::Kernel& kernel);
 
+/// Where small tiles are multiplied in a loop, and a block's place only picks its rows and columns,
+/// lets the first of a group of neighbouring blocks do the work of all with larger tiles. A block
+/// checks that its group is whole, so any grid and any order of blocks stay right.
+void merge_blocks(ir::Kernel& kernel);
+
+/// Puts a loop with deeper tiles before each For that only adds shallow MatMuls to its sums.
+void merge_trips(ir::Kernel& kernel);
+
 /// Marks `accumulates` on each NarrowMma whose sum nothing else sees until its For ends, so that it
 /// may multiply the factors of several trips at once.
 void merge_product_steps(ir::Kernel& kernel);

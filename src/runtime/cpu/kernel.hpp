@@ -13,6 +13,7 @@
 #include "launch.hpp"
 #include "matmul.hpp"
 #include "narrow_product.hpp"
+#include "pool.hpp"
 #include "vec_access.hpp"
 #include "vec_math.hpp"
 
