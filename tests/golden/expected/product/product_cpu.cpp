@@ -23,52 +23,89 @@ const char* TILEC_VARIANT(product_f16_cpu_block)(const void* packed, [[maybe_unu
   const int32_t column = tilec::cpu::block_id(arguments.grid, block, 1);
   // product.py:11  for k in range(ct.num_tiles(A, axis=1, shape=(TM, TK))):
   const int32_t t = tilec::ceil_div(tilec::cast<int32_t>(A.shape[1]), 64);
+  const int32_t t_2 = tilec::mul(tilec::div(tilec::max(t, 0), 4), 4);
   auto* total = reinterpret_cast<float*>(scratch);
   for (int i0 = 0; i0 < 128; ++i0) {
     for (tilec::Groups<float, 128> i1; i1 < 128; ++i1) {
       i1.store(total + i0 * 128, i1.all(0.0f));
     }
   }
-  for (int32_t k = 0; k < t; ++k) {
+  for (int64_t k_wide = 0; tilec::in_range(k_wide, t_2, 4); k_wide += 4) {
+    [[maybe_unused]] const auto k = static_cast<int32_t>(k_wide);
     // product.py:12  a = ct.load(A, (row, k), (TM, TK), padding_mode=ZERO)
-    const int64_t t_2 = tilec::mul(tilec::cast<int64_t>(row), int64_t{128});
-    const int64_t t_3 = tilec::mul(tilec::cast<int64_t>(k), int64_t{64});
-    const tilec::cpu::Box<tilec::half, 2> box = {A, {128, 64}, {t_2, t_3}};
+    const int64_t t_3 = tilec::mul(tilec::cast<int64_t>(row), int64_t{128});
+    const int64_t t_4 = tilec::mul(tilec::cast<int64_t>(k), int64_t{64});
+    const tilec::cpu::Box<tilec::half, 2> box = {A, {128, 256}, {t_3, t_4}};
     const auto a = box.load(reinterpret_cast<tilec::half*>(scratch + 65536),
         tilec::cast<tilec::half>(0.0f), tilec::cpu::Borrow::Rows);
     // product.py:13  b = ct.load(B, (k, column), (TK, TN), padding_mode=ZERO)
-    const int64_t t_4 = tilec::mul(tilec::cast<int64_t>(column), int64_t{128});
-    const tilec::cpu::Box<tilec::half, 2> box_2 = {B, {64, 128}, {t_3, t_4}};
-    const auto b = box_2.load(reinterpret_cast<tilec::half*>(scratch + 81920),
+    const int64_t t_5 = tilec::mul(tilec::cast<int64_t>(column), int64_t{128});
+    const tilec::cpu::Box<tilec::half, 2> box_2 = {B, {256, 128}, {t_4, t_5}};
+    const auto b = box_2.load(reinterpret_cast<tilec::half*>(scratch + 131072),
         tilec::cast<tilec::half>(0.0f), tilec::cpu::Borrow::Rows);
     // product.py:14  total = ct.mma(a, b, total)
-    auto* tile = reinterpret_cast<float*>(scratch + 98304);
+    auto* tile = reinterpret_cast<float*>(scratch + 196608);
     for (int i0 = 0; i0 < 128; ++i0) {
-      for (tilec::Groups<float, 64> i1; i1 < 64; ++i1) {
-        i1.store(tile + i0 * 64, tilec::cast<float>(i1.load(a.data + i0 * a.stride[0])));
+      for (tilec::Groups<float, 256> i1; i1 < 256; ++i1) {
+        i1.store(tile + i0 * 256, tilec::cast<float>(i1.load(a.data + i0 * a.stride[0])));
       }
     }
-    auto* tile_2 = reinterpret_cast<float*>(scratch + 131072);
-    for (int i0 = 0; i0 < 64; ++i0) {
+    auto* tile_2 = reinterpret_cast<float*>(scratch + 327680);
+    for (int i0 = 0; i0 < 256; ++i0) {
       for (tilec::Groups<float, 128> i1; i1 < 128; ++i1) {
         i1.store(tile_2 + i0 * 128, tilec::cast<float>(i1.load(b.data + i0 * b.stride[0])));
       }
     }
-    tilec::cpu::multiply<float>({128, 128, 64, {tile, 64, 1}, {tile_2, 128, 1}, total, false,
-        reinterpret_cast<float*>(scratch + 163840)});
+    tilec::cpu::multiply<float>({128, 128, 256, {tile, 256, 1}, {tile_2, 128, 1}, total, false,
+        reinterpret_cast<float*>(scratch + 458752)});
   }
-  // product.py:15  ct.store(C, (row, column), total.astype(C.dtype))
-  const int64_t t_5 = tilec::mul(tilec::cast<int64_t>(row), int64_t{128});
-  const int64_t t_6 = tilec::mul(tilec::cast<int64_t>(column), int64_t{128});
-  const tilec::cpu::Box<tilec::half, 2> box_3 = {C, {128, 128}, {t_5, t_6}};
-  const auto target = box_3.target(reinterpret_cast<tilec::half*>(scratch + 229376));
+  // product.py:11  for k in range(ct.num_tiles(A, axis=1, shape=(TM, TK))):
+  auto* total_2 = reinterpret_cast<float*>(scratch + 196608);
   for (int i0 = 0; i0 < 128; ++i0) {
     for (tilec::Groups<float, 128> i1; i1 < 128; ++i1) {
-      i1.store(target.data + i0 * target.stride[0], tilec::cast<tilec::half>(i1.load(total +
+      i1.store(total_2 + i0 * 128, i1.load(total + i0 * 128));
+    }
+  }
+  for (int32_t k_2 = t_2; k_2 < t; ++k_2) {
+    // product.py:12  a = ct.load(A, (row, k), (TM, TK), padding_mode=ZERO)
+    const int64_t t_6 = tilec::mul(tilec::cast<int64_t>(row), int64_t{128});
+    const int64_t t_7 = tilec::mul(tilec::cast<int64_t>(k_2), int64_t{64});
+    const tilec::cpu::Box<tilec::half, 2> box_3 = {A, {128, 64}, {t_6, t_7}};
+    const auto a_2 = box_3.load(reinterpret_cast<tilec::half*>(scratch + 720896),
+        tilec::cast<tilec::half>(0.0f), tilec::cpu::Borrow::Rows);
+    // product.py:13  b = ct.load(B, (k, column), (TK, TN), padding_mode=ZERO)
+    const int64_t t_8 = tilec::mul(tilec::cast<int64_t>(column), int64_t{128});
+    const tilec::cpu::Box<tilec::half, 2> box_4 = {B, {64, 128}, {t_7, t_8}};
+    const auto b_2 = box_4.load(reinterpret_cast<tilec::half*>(scratch + 737280),
+        tilec::cast<tilec::half>(0.0f), tilec::cpu::Borrow::Rows);
+    // product.py:14  total = ct.mma(a, b, total)
+    auto* tile_3 = reinterpret_cast<float*>(scratch);
+    for (int i0 = 0; i0 < 128; ++i0) {
+      for (tilec::Groups<float, 64> i1; i1 < 64; ++i1) {
+        i1.store(tile_3 + i0 * 64, tilec::cast<float>(i1.load(a_2.data + i0 * a_2.stride[0])));
+      }
+    }
+    auto* tile_4 = reinterpret_cast<float*>(scratch + 753664);
+    for (int i0 = 0; i0 < 64; ++i0) {
+      for (tilec::Groups<float, 128> i1; i1 < 128; ++i1) {
+        i1.store(tile_4 + i0 * 128, tilec::cast<float>(i1.load(b_2.data + i0 * b_2.stride[0])));
+      }
+    }
+    tilec::cpu::multiply<float>({128, 128, 64, {tile_3, 64, 1}, {tile_4, 128, 1}, total_2, false,
+        reinterpret_cast<float*>(scratch + 327680)});
+  }
+  // product.py:15  ct.store(C, (row, column), total.astype(C.dtype))
+  const int64_t t_9 = tilec::mul(tilec::cast<int64_t>(row), int64_t{128});
+  const int64_t t_10 = tilec::mul(tilec::cast<int64_t>(column), int64_t{128});
+  const tilec::cpu::Box<tilec::half, 2> box_5 = {C, {128, 128}, {t_9, t_10}};
+  const auto target = box_5.target(reinterpret_cast<tilec::half*>(scratch + 65536));
+  for (int i0 = 0; i0 < 128; ++i0) {
+    for (tilec::Groups<float, 128> i1; i1 < 128; ++i1) {
+      i1.store(target.data + i0 * target.stride[0], tilec::cast<tilec::half>(i1.load(total_2 +
           i0 * 128)));
     }
   }
-  box_3.commit(target, reinterpret_cast<tilec::half*>(scratch + 229376));
+  box_5.commit(target, reinterpret_cast<tilec::half*>(scratch + 65536));
   return nullptr;
 }
 
@@ -84,6 +121,6 @@ tilec_status product_f16_cpu(tilec_grid grid, const tilec_tensor* A, const tilec
   };
   if (check.status() != TILEC_OK) return check.status();
   return tilec::cpu::launch(TILEC_BEST(product_f16_cpu_block), &arguments,
-      tilec::cpu::block_count(arguments.grid), 262144);
+      tilec::cpu::block_count(arguments.grid), 786432);
 }
 #endif
