@@ -57,6 +57,15 @@ def test_wheel(tmp_path, prefix, without_tilec, monkeypatch):
 
 
 @pytest.mark.slow
+def test_train(tmp_path, found, without_tilec):
+    run("cmake", "-S", SAMPLES / "train", "-B", tmp_path, "-GNinja", found, *QUICK)
+    run("cmake", "--build", tmp_path)
+    demo = tmp_path / "train_demo"
+    assert "largest difference" in run(sys.executable, SAMPLES / "train/follow.py", demo)
+    assert run(demo, cwd=tmp_path) == run("env", "TILEC_NUM_THREADS=1", demo, cwd=tmp_path)
+
+
+@pytest.mark.slow
 def test_ddp(tmp_path, found, without_tilec, monkeypatch):
     run("cmake", "-S", SAMPLES / "ddp", "-B", tmp_path, "-GNinja", found, *QUICK)
     run("cmake", "--build", tmp_path)

@@ -57,12 +57,12 @@ Launch sort_units(Plan& plan, Value* keys, Value* lists, const Handover& handove
         })[0];
   };
   Value* start = count(build.integer(0),
-                       [&](Count key, Count, Count) { return key.is_positive() & (key < own); });
+                       [&](Count key, Count, Count) { return key.is_positive().also(key < own); });
   Value* end = count(start, [&](Count key, Count first, Count placed) {
     Builder& inner = *key.build;
     const Count is_own = key.apply(OpKind::Eq, own);
     const Count place =
-        placed - 1 + inner.combine(OpKind::Scan, is_own.as(DType::I32).value, 0, OpKind::Add);
+        placed + inner.combine(OpKind::Scan, is_own.as(DType::I32).value, 0, OpKind::Add) - 1;
     inner.scatter(order, {place.value}, (first + inner.coordinate({kChunk}, 0)).value,
                   is_own.value);
     return is_own;
@@ -85,12 +85,10 @@ Value* Handovers::most_trips(Op& loop) {
         return Values{Count{&inner, so_far[0]}.at_least(own).value};
       })[0];
   most->name = "most_trips";
+  const Count most_units = number(plan_.host, INT32_MAX, DType::I64);
+  const Count fits = Count{&plan_.host, most} <= most_units / plan_.blocks.at_least(1);
   plan_.host.create(
-      OpKind::Require,
-      {(Count{&plan_.host, most} <=
-        number(plan_.host, INT32_MAX, DType::I64) / plan_.blocks.at_least(1))
-           .value},
-      {},
+      OpKind::Require, {fits.value}, {},
       {.text = "the blocks make too many trips for this gradient, unless it has one_launch=True"});
   return most;
 }
@@ -100,9 +98,10 @@ Handover Handovers::make(const Ownership& ownership) {
   Handover handover = {.units = plan_.blocks.value};
   Builder build = Builder::before(anchor);
   Count unit = number(build, 0);
-  for (int axis = std::ssize(plan_.grid) - 1; axis >= 0; --axis)
-    unit = unit * grid_value(build, OpKind::GridExtent, axis) +
-           grid_value(build, OpKind::BlockId, axis);
+  for (int axis = std::ssize(plan_.grid) - 1; axis >= 0; --axis) {
+    unit = unit * grid_value(build, OpKind::GridExtent, axis);
+    unit = unit + grid_value(build, OpKind::BlockId, axis);
+  }
   if (ownership.unit_loop != nullptr) {
     handover.most_trips = most_trips(*ownership.unit_loop);
     handover.units = (plan_.blocks * handover.most_trips).named("units").value;
@@ -140,7 +139,7 @@ void Handovers::make_lists(const Ownership& ownership, Count unit, Handover& han
     const Count tiles = count_tiles(plan_, ownership, key.axis, key.extent);
     const Count tile = Count{&build, offset} / key.extent;
     Value* limit = plan_.first.receive(tiles.value);
-    is_inside = is_inside & (tile + 1).is_positive() & (tile < limit);
+    is_inside = is_inside.also((tile + 1).is_positive()).also(tile < limit);
     list = list * limit + tile;
     lists = lists * tiles;
   }

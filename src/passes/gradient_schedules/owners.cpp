@@ -148,7 +148,7 @@ class Owners {
       if (key.kind != Key::Kind::Block) continue;
       const int axis = key.pivot.value->op->attributes.axis;
       blocks_[axis] = ids_[i];
-      is_reached_ = is_reached_ & (Count{&top_, ids_[i]} < grid_extent(axis));
+      is_reached_ = is_reached_.also(Count{&top_, ids_[i]} < grid_extent(axis));
     }
     Count units = number(top_, 1);
     Values extents;
@@ -225,7 +225,7 @@ class Owners {
 
   void go_on_if(Value* condition) {
     if (are_steady({condition})) {
-      is_reached_ = is_reached_ & condition;
+      is_reached_ = is_reached_.also(condition);
     } else {
       here_ = here_.inside(here_.branch(condition).region());
     }
@@ -262,7 +262,7 @@ class Owners {
     const Count index =
         key.form.coefficient(key.pivot) > 0 ? compute(OpKind::Mul, first, -1) : end - 1;
     copies_[key.pivot.value] = index.as(key.pivot.value->dtype()).value;
-    go_on_if((end.is_positive() & compute(OpKind::Lt, first, tiling_.trips)).value);
+    go_on_if(end.is_positive().also(compute(OpKind::Lt, first, tiling_.trips)).value);
   }
 
   /// An integer that a key determines is then seen to be the same in every step.
@@ -336,7 +336,7 @@ class Owners {
     };
     const Count along = {&end_, end_.coordinate(total->shape(), key->axis)};
     return Count{&end_, total}
-        .only_if((edge(first_trip_) <= along) & (along < edge(end_trip_)))
+        .only_if((edge(first_trip_) <= along).also(along < edge(end_trip_)))
         .value;
   }
 

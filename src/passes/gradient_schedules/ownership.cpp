@@ -151,8 +151,7 @@ class Search {
         key.lowest = key.lowest.plus(integers_.form(loop->parent->operands[1]), -1).plus({{}, 1});
       return std::abs(step) == 1 && !is_taken() &&
              std::ranges::all_of(key.lowest.terms, [&](const auto& term) {
-               return is_steady(term.first.value, *loop->parent) &&
-                      can_have(const_cast<Value*>(term.first.value));
+               return is_steady(term.first.value, *loop->parent) && can_have(term.first.value);
              });
     }
     key.pivot = key.form.terms.begin()->first;
@@ -224,7 +223,7 @@ class Search {
   }
 
   /// Whether the owner can compute a value, or be handed it.
-  bool can_have(Value* value) {
+  bool can_have(const Value* value) {
     if (is_given(value) || !visited_.insert(value).second) return true;
     Op* op = value->op;
     const bool is_last_step = last_steps_.contains(op) && last_steps_.at(op);
@@ -232,7 +231,8 @@ class Search {
         op != nullptr && (is_view(*op) || is_spread(value) ||
                           (op->kind == OpKind::Cast && value->dtype() == ir::DType::TF32));
     if (!is_last_step && !is_free && is_steady(value, *found_.anchor) && is_dear(value)) {
-      found_.handed.push_back(value);
+      found_.handed.push_back(op != nullptr ? op->result(value->index())
+                                            : value->region->argument(value->index()));
       return value->type.is_tile() && !divergence_.varies(value);
     }
     if (op == nullptr || !is_repeatable(*op)) return false;
@@ -242,7 +242,7 @@ class Search {
     if ((op->kind == OpKind::MatMul && !is_last_step) ||
         std::ranges::any_of(op->regions, multiplies))
       found_.repeats_products = true;
-    return std::ranges::all_of(inputs_of(*op), [&](Value* input) { return can_have(input); });
+    return std::ranges::all_of(inputs_of(*op), [&](const Value* input) { return can_have(input); });
   }
 
   const ir::Kernel& kernel_;

@@ -105,16 +105,16 @@ class PartialSums {
     constexpr int64_t kDeterministicBlocks = 256;
     if (!plan_.deterministic) return plan_.processors() * kBlocksPerProcessor;
     Count most = number(plan_.host, kDeterministicBlocks, DType::I64);
+    const Count room = number(plan_.host, kMostCopiedElements, DType::I64);
     for (const Value* gradient : gradients_)
-      most = most.at_most(number(plan_.host, kMostCopiedElements, DType::I64) /
-                          size_of(gradient).at_least(1));
+      most = most.at_most(room / size_of(gradient).at_least(1));
     return most.at_least(1);
   }
 
   void make_copies(const Value* gradient, Count count, Count run) {
     if (!plan_.deterministic)
-      count = count.only_if((run - 1).is_positive() &
-                            (count * size_of(gradient) <= kMostCopiedElements));
+      count = count.only_if(
+          (run - 1).is_positive().also(count * size_of(gradient) <= kMostCopiedElements));
     Values extents = {count.value};
     for (int axis = 0; axis < gradient->rank(); ++axis)
       extents.push_back(plan_.extent(gradient, axis).value);

@@ -153,7 +153,7 @@ void Plan::add_owned(Launch& launch, Builder& build, const Value* gradient, cons
     Count all = {&check, lie_apart(check, {own})};
     const std::vector<bool> written = analysis::written_parameters(launch.kernel);
     for (Value* other : check.region().argument_values()) {
-      if (other != own && written[other->index()]) all = all & lie_apart(check, {own, other});
+      if (other != own && written[other->index()]) all = all.also(lie_apart(check, {own, other}));
     }
     return all.value;
   });

@@ -8,6 +8,7 @@ namespace tilec::passes::schedules {
 
 /// An integer with operators, so that index arithmetic reads as formulas. The right operand is
 /// converted to the left one's dtype, and the result is built where the left one says.
+/// C++ does not order an operator's operands, so at most one of them may build anything.
 struct Count {
   /// Another Count, a value or a number.
   struct Operand {
@@ -35,7 +36,7 @@ struct Count {
   Count operator%(Operand other) const { return apply(ir::OpKind::Rem, other); }
   Count operator<(Operand other) const { return apply(ir::OpKind::Lt, other); }
   Count operator<=(Operand other) const { return apply(ir::OpKind::Le, other); }
-  Count operator&(Operand other) const { return apply(ir::OpKind::And, other); }
+  Count also(Operand other) const { return apply(ir::OpKind::And, other); }
   Count is_positive() const { return (*this * 0) < *this; }
   Count ceil_div(Operand other) const { return apply(ir::OpKind::CeilDiv, other); }
   Count at_most(Operand other) const { return apply(ir::OpKind::Min, other); }
