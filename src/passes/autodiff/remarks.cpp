@@ -51,7 +51,11 @@ std::vector<Diagnostic> remarks_on(const ir::Kernel& kernel) {
       const std::string of =
           root->op == nullptr ? kernel.parameters[root->index()].gradient_of : "";
       if (of.empty()) continue;
-      const std::string text = schedule.empty() ? "takes atomics\n" + why_atomic(op) : schedule;
+      const std::string text =
+          schedule.empty()
+              ? cat(op.attributes.atomic == ir::AtomicKind::Exchange ? "is consumed with" : "takes",
+                    " atomics\n", why_atomic(op))
+              : schedule;
       const size_t note = text.find('\n');
       remark(op, cat("the gradient of `", of, "` ", text.substr(0, note)), text.substr(note + 1));
     }

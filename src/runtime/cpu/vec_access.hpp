@@ -117,6 +117,11 @@ TILEC_VECTOR void scatter(const Array<T, Rank>& array, Mask<N> mask, Vec<T, N> v
 template <Atomic Kind, class T, int Rank, int N, class... Indices>
 TILEC_ASIDE Vec<T, N> update_each(Lock& lock, Array<T, Rank> array, Mask<N> mask, Vec<T, N> values,
                                   Vec<T, N> expected, Indices... indices) {
+  if (all_of(mask)) {  // the lanes are then constants, and the vectors stay in registers
+    return Vec<T, N>::of([&](int lane) {
+      return update<Kind>(lock, at(array, lane_of(indices, lane)...), values[lane], expected[lane]);
+    });
+  }
   for (unsigned rest = bits_of(mask); rest != 0; rest &= rest - 1) {
     const int lane = __builtin_ctz(rest);
     expected.set(lane, update<Kind>(lock, at(array, lane_of(indices, lane)...), values[lane],
