@@ -116,6 +116,21 @@ def test_warp_tiles_have_owners_too(library, factors):
     )
 
 
+def test_an_empty_sum(library):
+    grad_c = np.ones((40, 35))
+    a, b = np.ones((40, 0)), np.ones((0, 35))
+    library.product_backward((3, 3), a, b, grad_c.copy(), a.copy(), b.copy(), grad_c)
+    assert not grad_c.any()
+
+
+def test_lists_and_narrow_scalars_reach_the_first_launch(library, rng):
+    (x, seed), weights = rng.standard_normal((2, 70, 100)), rng.standard_normal(100)
+    grad_x, grad_weights = np.zeros_like(x), np.zeros(100)
+    library.listed_backward(70, [x], weights, seed, 0.5, [grad_x], grad_weights, seed.copy())
+    np.testing.assert_allclose(grad_x, 0.5 * weights * seed)
+    np.testing.assert_allclose(grad_weights, 0.5 * (x * seed).sum(0))
+
+
 def test_what_no_block_reads_may_hold_anything(library, factors):
     a, b, seed = factors
     a[32:] = b[:, 16:] = np.nan

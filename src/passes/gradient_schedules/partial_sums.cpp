@@ -143,9 +143,9 @@ class PartialSums {
     ir::Shape shape(last + 1, 1);
     shape.front() = kCopies;
     shape.back() = kWidth;
+    const Count trips = Count{&build, build.extent(copies, 0)}.ceil_div(kCopies);
     Value* total = autodiff::repeat(
-        build, Count{&build, build.extent(copies, 0)}.ceil_div(kCopies).value,
-        {build.filled(ir::Type::tile(copies->dtype(), shape), 0)},
+        build, trips.value, {build.filled(ir::Type::tile(copies->dtype(), shape), 0)},
         [&](Builder& inner, Value* trip, const Values& so_far) {
           Values at = offsets;
           at.insert(at.begin(), (Count{&inner, trip} * kCopies).value);

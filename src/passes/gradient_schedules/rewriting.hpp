@@ -12,10 +12,10 @@ namespace tilec::passes::schedules {
 struct Count {
   /// Another Count, a value or a number.
   struct Operand {
-    Operand(Count count) : value(count.value) {}  // NOLINT(google-explicit-constructor)
-    Operand(ir::Value* given) : value(given) {}   // NOLINT(google-explicit-constructor)
+    Operand(Count count) : value(count.value) {}
+    Operand(ir::Value* given) : value(given) {}
     template <std::integral Number>
-    Operand(Number given) : number(given) {}  // NOLINT(google-explicit-constructor)
+    Operand(Number given) : number(given) {}
 
     ir::Value* value = nullptr;
     int64_t number = 0;

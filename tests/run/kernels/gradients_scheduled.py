@@ -11,6 +11,7 @@ Matrix = wp.array2d(dtype=wp.float64)
 # tilec: kept = product(*[float64[:, :]] * 3).options(keep_grads=["c"])
 # tilec: squared = squared(float64[:, :]).options(deterministic=True)
 # tilec: gemm = gemm().options(tiled=True, block_dim=32, grid_rank=2)
+# tilec: listed = listed(list[float64[:, :]], float64[:], float64[:, :], float16)
 # tilec: log_sum = log_sum()
 # tilec: pick = pick(float64[:, :], int32[:], *[float64[:, :]] * 2).options(deterministic=True)
 
@@ -39,6 +40,12 @@ def gemm(a: Matrix, b: Matrix, c: Matrix):
         left = wp.tile_load(a, shape=(16, 8), offset=(row * 16, k * 8))
         wp.tile_matmul(left, wp.tile_load(b, shape=(8, 16), offset=(k * 8, column * 16)), total)
     wp.tile_store(c, total, offset=(row * 16, column * 16))
+
+
+@ct.kernel
+def listed(xs, weights, out, gain):
+    row = ct.load(xs[0], (ct.bid(0), 0), (1, 128), padding_mode=ZERO)
+    ct.store(out, (ct.bid(0), 0), row * gain * ct.load(weights, 0, 128, padding_mode=ZERO))
 
 
 @wp.kernel
