@@ -210,6 +210,8 @@ class WarpSpeller:
         name = getattr(value, "__name__", None)
         if isinstance(name, str) and any(getattr(m, name, None) is value for m in (warp, types)):
             return f"{WARP}.{name}"
+        if isinstance(value, type) and value.__module__.startswith("warp."):
+            return self._attributes(value)  # such as those of `warp.fem`, which hold functions
         is_plain = hasattr(value, "__dict__") and not callable(value)
         return self._attributes(value) if is_plain and not isinstance(value, enum.Enum) else None
 

@@ -58,6 +58,19 @@ Span headline(const Stmt& stmt) {
   return {stmt.span.file, stmt.span.begin, stmt.span.begin + static_cast<uint32_t>(length)};
 }
 
+/// For a path that ends with no `return`, where others give a value. Its author holds that it is
+/// never taken, as after `if a > 0` and `if a <= 0`, so taking it fails the launch.
+Object missing_result(Evaluator& ev, const std::vector<Path>& exits) {
+  if (exits.empty() || exits[0].value.is_none()) return {};
+  ir::Builder build = ev.builder();
+  build.create(ir::OpKind::Assert, {build.boolean(false)}, {},
+               {.text = cat('`', ev.function()->definition->name, "` ends with no `return`"),
+                .per_lane = true});
+  return map_data(exits[0].value, [&](const Object& data) {
+    return data.value() != nullptr ? Object(build.placeholder(data.value()->type)) : data;
+  });
+}
+
 }  // namespace
 
 Object Evaluator::run_function(const Function& function, const std::shared_ptr<Locals>& scope,
@@ -77,7 +90,10 @@ Object Evaluator::run_function(const Function& function, const std::shared_ptr<L
   ir::Region& start = *region_;
   if (in_kernel() && !frame.hidden) dialect_->check_syntax(*this, *function.definition);
   part ? part() : execute(function.definition->body);
-  if (frame.running) leave(Exit::Return);
+  const bool may_lack_return =
+      in_kernel() && dialect_->keeps_partly_assigned() && function.definition->returns.present();
+  if (frame.running)
+    leave(Exit::Return, may_lack_return ? missing_result(*this, frame.exits) : Object());
   if (frame.exits.empty()) return {};  // it never ends
   Path joined = Junction(*this, start, frame.exits).join();
   variables() = std::move(joined.variables);  // for the closures that outlive the call
