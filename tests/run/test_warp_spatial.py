@@ -175,3 +175,9 @@ def test_bad_volume_files_have_a_status(built, assets, rng):
     for offset in (672, 680, 688, 696, 704, root + 24, root + 64 + 8):
         assert fault(changed(offset, 2**40 + 2**20)) == "is corrupt"
     assert created(host.tilec_volume_load, bytes(assets), 0) == 6
+
+
+def test_searches_run_one_thread_at_a_time(tmp_path):
+    options = ["--target=cpu", "--remarks", "-o", tmp_path]
+    done = harness.run_tilec(harness.ROOT / "samples/raycast/raycast.py", *options)
+    assert "one at a time: each searches a spatial structure" in done.stderr

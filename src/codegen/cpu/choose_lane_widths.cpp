@@ -15,6 +15,23 @@ using ir::Op;
 using ir::OpKind;
 using ir::Value;
 
+/// Whether a loop that each lane leaves in its own time reads a linked structure, such as a tree.
+/// Most lanes would then be idle, and every load a gather.
+bool searches(const Op& loop, const analysis::Divergence& divergence) {
+  if (loop.kind != OpKind::While || !divergence.diverges(loop)) return false;
+  bool found = false;
+  const auto visit = [&](const Op& op) {
+    if (!ir::Access::matches(op) || op.results.empty() || !divergence.varies(op.result())) return;
+    const Value* array = ir::Access(op).array();
+    while (array->op != nullptr && array->op->kind != OpKind::ArrayAt &&
+           !array->op->operands.empty() && array->op->operands[0]->type.is_array())
+      array = array->op->operands[0];
+    found = found || array->made_by(OpKind::ArrayAt) != nullptr;
+  };
+  for (const auto& region : loop.regions) ir::walk(*region, visit);
+  return found;
+}
+
 /// Why the lanes must run an operation one at a time, or nothing.
 std::string obstacle(const Op& op, const analysis::Divergence& divergence) {
   const auto is_own_array = [&](const Value* value) {
@@ -30,6 +47,7 @@ std::string obstacle(const Op& op, const analysis::Divergence& divergence) {
   if (op.kind == OpKind::For && divergence.diverges(op) &&
       op.operands[2]->constant().value_or(ir::Scalar()).is(0))
     return "a loop whose bounds differ between them has no constant step";
+  if (searches(op, divergence)) return "each searches a spatial structure in its own way";
   return "";
 }
 
