@@ -11,7 +11,7 @@ namespace {
 
 constexpr float kTimeStep = 0.002F;  // as in walker.xml
 constexpr int kSteps = 3001;
-constexpr int kStepsPerPose = 600;
+constexpr int kStepsPerPose = 550;
 constexpr int kWidth = 1200;
 constexpr int kHeight = 220;
 constexpr float kPixelsPerMetre = 240;

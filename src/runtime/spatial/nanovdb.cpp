@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <array>
 #include <bitset>
-#include <cstring>
 
 namespace tilec::nanovdb {
 namespace {
@@ -53,7 +52,7 @@ std::string_view part(std::string_view bytes, uint64_t offset, uint64_t length) 
 template <class T = uint64_t>
 T at(std::string_view bytes, uint64_t offset) {
   T value;
-  std::memcpy(&value, part(bytes, offset, sizeof value).data(), sizeof value);
+  part(bytes, offset, sizeof value).copy(reinterpret_cast<char*>(&value), sizeof value);
   return value;
 }
 
