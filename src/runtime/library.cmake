@@ -44,9 +44,9 @@ endfunction()
 function(_tilec_add_spatial name directory)
   set(sources interface.cpp nanovdb.cpp volume.cpp)
   list(TRANSFORM sources PREPEND "${directory}/tilec_runtime/spatial/")
-  add_library(${name}_spatial EXCLUDE_FROM_ALL ${sources})
-  _tilec_configure(${name}_spatial ${name} "${directory}")
-  target_link_libraries(${name}_spatial PUBLIC ${name} PRIVATE z)
+  add_library(${name}_tilec_spatial EXCLUDE_FROM_ALL ${sources})
+  _tilec_configure(${name}_tilec_spatial ${name} "${directory}")
+  target_link_libraries(${name}_tilec_spatial PUBLIC ${name} PRIVATE z)
 endfunction()
 
 # tilec_add_library(<name> DIRECTORY <tilec's output> TARGETS cpu cuda [ARCHITECTURES 80 90a]

@@ -1,5 +1,5 @@
 /* Meshes, trees, hash grids and volumes for C; spatial.hpp and volume.hpp say what each does.
-   A program that uses this links the target `<library>_spatial`.
+   A program that uses this links the target `<library>_tilec_spatial`.
 
    A point is three floats. `memory` may be null, for the ordinary heap. For CUDA it must give
    managed memory; it is called with TILEC_CUDA_MANAGED and no stream. An id that is stale, or of

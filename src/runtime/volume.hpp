@@ -1,4 +1,5 @@
-// Sparse volumes from NanoVDB files. A program that uses this links the target `<library>_spatial`.
+// Sparse volumes from NanoVDB files.
+// A program that uses this links the target `<library>_tilec_spatial`.
 #ifndef TILEC_VOLUME_HPP
 #define TILEC_VOLUME_HPP
 

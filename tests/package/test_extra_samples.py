@@ -9,7 +9,7 @@ from importlib.util import find_spec
 
 import pytest
 from harness import ROOT, TILEC
-from projects import run
+from projects import Project, run
 
 SAMPLES = ROOT / "samples"
 
@@ -87,3 +87,21 @@ def test_robot(tmp_path, found, monkeypatch):
     run("cmake", "--build", tmp_path)
     assert "in 6 s: ok" in run(tmp_path / "robot_demo", cwd=tmp_path)
     assert (tmp_path / "robot.ppm").stat().st_size > 3 * 1200 * 220
+
+
+@pytest.mark.slow
+def test_spatial_structures_link_from_c(tmp_path, found):
+    rules = (
+        "enable_language(C)\nadd_tile_kernels(first SOURCES kernel.py TARGETS cpu DEFINES TILE=4)\n"
+    )
+    rules += "add_executable(app main.c)\ntarget_link_libraries(app PRIVATE first_tilec_spatial)\n"
+    main = """#include <stdio.h>
+#include "tilec_runtime/spatial.h"
+int main(void) {
+  uint64_t id;
+  const tilec_status status = tilec_volume_create("NanoVDB0", 8, 0, NULL, &id);
+  printf("%d: %s", status, tilec_last_error());
+}
+"""
+    project = Project(tmp_path, rules, files={"main.c": main}).configure(found)
+    assert project.output() == "6: the volume's file is cut off"
