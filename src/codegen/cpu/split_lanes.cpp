@@ -293,8 +293,10 @@ class Splitter {
 
 /// A While may wait on any atomic or ordered access, and a For on a lock.
 bool may_spin_within(const Op& op, bool in_for, bool in_while) {
+  // A relaxed exchange, as a gradient uses to take an adjoint, could guard nothing.
   const bool locks = op.attributes.atomic == ir::AtomicKind::CompareExchange ||
-                     op.attributes.atomic == ir::AtomicKind::Exchange;
+                     (op.attributes.atomic == ir::AtomicKind::Exchange &&
+                      op.attributes.order != ir::MemoryOrder::Relaxed);
   const bool polls = op.kind == OpKind::Atomic || op.attributes.order != ir::MemoryOrder::Weak;
   if ((in_for && locks) || (in_while && polls)) return true;
   return std::ranges::any_of(op.regions, [&](const auto& region) {

@@ -100,44 +100,45 @@ const char* TILEC_VARIANT(springs_pull_backward_cpu_block)(const void* packed,
   const float t = 0.5f * spring_stiffness;
   const bool has_grad_energy = !(grad_energy.data == nullptr);
   const bool has_grad_x = !(grad_x.data == nullptr);
-  for (int lane = 0; lane < lanes; ++lane) {
+  for (tilec::Groups<float, 256> lane; lane < lanes; ++lane) {
+    [[maybe_unused]] const auto active = lane.below(lanes);
     // springs.py:13  i = wp.tid()
-    const int32_t i = thread_ids_0[lane];
+    const auto i = lane.load(thread_ids_0);
     // springs.py:14  energy[i] = 0.5 * spring.stiffness * wp.length_sq(x[i] - spring.anchor)
-    const float t_2 = tilec::at(x, i, 0);
-    const float t_3 = tilec::at(x, i, 1);
-    float t_4;
+    const auto t_2 = tilec::cpu::gather(x, active, lane.all(0.0f), i, 0);
+    const auto t_3 = tilec::cpu::gather(x, active, lane.all(0.0f), i, 1);
+    auto t_4 = lane.all(float{});
     if (has_grad_energy) {
-      float t_5;
+      auto t_5 = lane.all(float{});
       if (lie_apart) {
-        const float t_6 = tilec::at(grad_energy, i);
-        tilec::at(grad_energy, i) = 0.0f;
+        const auto t_6 = tilec::cpu::gather(grad_energy, active, lane.all(0.0f), i);
+        tilec::cpu::scatter(grad_energy, active, lane.all(0.0f), i);
         t_5 = t_6;
       } else {
-        const float t_7 = tilec::cpu::update<tilec::Atomic::exchange>(tilec::at(grad_energy, i),
-            0.0f);
+        const auto t_7 = tilec::cpu::update<tilec::Atomic::exchange>(grad_energy, active,
+            lane.all(0.0f), lane.all(float{}), i);
         t_5 = t_7;
       }
       t_4 = t_5;
     } else {
-      t_4 = 0.0f;
+      t_4 = lane.all(0.0f);
     }
-    const float t_8 = t_4 * t;
-    const float t_9 = t_8 * (t_3 - spring_anchor_y);
-    const float t_10 = t_9 + t_9;
-    const float t_11 = t_8 * (t_2 - spring_anchor_x);
-    const float t_12 = t_11 + t_11;
+    const auto t_8 = t_4 * lane.all(t);
+    const auto t_9 = t_8 * (t_3 - lane.all(spring_anchor_y));
+    const auto t_10 = t_9 + t_9;
+    const auto t_11 = t_8 * (t_2 - lane.all(spring_anchor_x));
+    const auto t_12 = t_11 + t_11;
     if (has_grad_x) {
       if (lie_apart) {
-        const float t_13 = tilec::at(grad_x, i, 1);
-        const float t_14 = t_13 + t_10;
-        tilec::at(grad_x, i, 1) = t_14;
-        const float t_15 = tilec::at(grad_x, i, 0);
-        const float t_16 = t_15 + t_12;
-        tilec::at(grad_x, i, 0) = t_16;
+        const auto t_13 = tilec::cpu::gather(grad_x, active, lane.all(0.0f), i, 1);
+        const auto t_14 = t_13 + t_10;
+        tilec::cpu::scatter(grad_x, active, t_14, i, 1);
+        const auto t_15 = tilec::cpu::gather(grad_x, active, lane.all(0.0f), i, 0);
+        const auto t_16 = t_15 + t_12;
+        tilec::cpu::scatter(grad_x, active, t_16, i, 0);
       } else {
-        tilec::cpu::update<tilec::Atomic::add>(tilec::at(grad_x, i, 1), t_10);
-        tilec::cpu::update<tilec::Atomic::add>(tilec::at(grad_x, i, 0), t_12);
+        tilec::cpu::update<tilec::Atomic::add>(grad_x, active, t_10, lane.all(float{}), i, 1);
+        tilec::cpu::update<tilec::Atomic::add>(grad_x, active, t_12, lane.all(float{}), i, 0);
       }
     }
   }
