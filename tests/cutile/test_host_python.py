@@ -22,6 +22,17 @@ CLOSURES = (
 )
 
 AGREED = [
+    "import typing\nX = isinstance([1], typing.Sequence), isinstance(1, typing.Sequence)",
+    "X = 0\nfor i in range(3):\n try: continue\n finally: X += 1",
+    "def f(a):\n try: return len(a), a\n finally: a.append(1)\nX = f([])",
+    "import functools\n@functools.cache\ndef f(): return [1]\nf2 = f()\nf2[0] = 2\nX = f()",
+    "class E(enum.IntEnum): A = 1\nX = isinstance(E.A, int), isinstance(np.float64(1), float)",
+    # What a class says about its own objects.
+    "class C:\n def __class_getitem__(c, k): return k * 2\nX = C[4]",
+    "class C:\n @property\n def a(s): return s.b\n @a.setter\n def a(s, v): s.b = v + 1\n"
+    "c = C()\nc.a = 1\nX = c.a",
+    "class E(str, enum.Enum): A = 'a'\nX = E.A == 'a', {'a': 1}.get(E.A), E('a') is E.A",
+    "class E(enum.IntEnum): A = 1\nn = 1\nX = (E.A,) == (1,), {E.A: 3}.get(1), E.A is n",
     # Changes in place, by any name, and in the order of the file.
     "a = [1, 2]\nb = a\nb.append(3)\nX = a",
     "a = [1, 2]\nb = a\na.append(3)\nX = b",
@@ -82,6 +93,11 @@ AGREED = [
     "a = [1]\ndef f():\n b = list(a)\n b.append(2)\nf()\nX = a",
 ]
 REFUSED = [
+    "import os\nX = os.environ['HOME'] == 'a'",
+    "class C:\n def __eq__(s, o): return True\nX = [C()] == [1]",
+    "class L(list): pass\nX = bool(L())",
+    "class C:\n __p = 1\n def f(s): return s.__p\nclass D(C): __p = 2\nX = D().f()",
+    "class D:\n def __set__(s, o, v): pass\nclass C: d = D()\nc = C()\nc.d = 1\nX = c.d",
     "def make():\n n = 0\n def step():\n  nonlocal n\n  n += 1\n return step, lambda: n\n"
     "step, read = make()\nstep()\nX = read()",
     "def f():\n n = 0\n def step():\n  nonlocal n\n  n = 5\n step()\n return n\nX = f()",

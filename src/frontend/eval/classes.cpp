@@ -156,7 +156,11 @@ Object make_class(Evaluator& ev, const std::shared_ptr<const syntax::Definition>
   type->name = definition->name;
   type->scope = scope;
   type->members = members;
+  bool is_builtin_value = false;
   for (const Object& base : bases) {
+    static const syntax::Names kValues = {"dict", "float", "int", "list", "set", "str", "tuple"};
+    const auto* builtin = base.as<Builtin>();
+    is_builtin_value = is_builtin_value || (builtin != nullptr && kValues.contains(builtin->name));
     auto* parent = base.as<Class>();
     if (parent == nullptr) {
       // A dialect's type says itself what deriving from it gives.
@@ -166,6 +170,11 @@ Object make_class(Evaluator& ev, const std::shared_ptr<const syntax::Definition>
     }
     if (parent->find("__init_subclass__") != nullptr)
       ev.fail("`__init_subclass__` is not supported", ErrorKind::Unsupported);
+    for (const auto& [name, member] : members) {
+      if (name.starts_with("__") && !name.ends_with("__") && parent->find(name) != nullptr)
+        ev.fail(cat("a class and its base cannot both have a `", name, '`'),
+                ErrorKind::Unsupported);
+    }
     type->bases.push_back(std::static_pointer_cast<Class>(parent->shared_from_this()));
     type->flavour = std::max(type->flavour, parent->flavour);
     type->frozen = type->frozen || parent->frozen;
@@ -175,6 +184,8 @@ Object make_class(Evaluator& ev, const std::shared_ptr<const syntax::Definition>
     type->generates_order = type->generates_order || parent->generates_order;
     std::ranges::copy(parent->fields, std::back_inserter(type->fields));
   }
+  if (is_builtin_value && type->is_enum()) type->flavour = Class::Flavour::IntEnum;
+  if (is_builtin_value && !type->is_enum()) type->members.emplace("__new__", Object());
   for (const Stmt& stmt : definition->body) {
     const bool names_one = stmt.exprs.size() > 1 && stmt.exprs[1].kind == syntax::Expr::Kind::Name;
     if (!names_one) continue;
@@ -239,7 +250,12 @@ void Class::set_attribute(Evaluator& ev, const std::string& member, const Object
 }
 
 Object Class::item(Evaluator& ev, const Object& index) {
-  return is_enum() ? ev.attribute(shared_from_this(), str(index)) : shared_from_this();
+  if (is_enum()) return ev.attribute(shared_from_this(), str(index));
+  const Object* own = find("__class_getitem__");
+  if (own == nullptr) return shared_from_this();
+  const auto* descriptor = own->as<Descriptor>();
+  return ev.call(descriptor != nullptr ? descriptor->function : *own,
+                 {{shared_from_this(), index}});
 }
 
 std::optional<Objects> Class::items(Evaluator& /*ev*/) {
@@ -298,6 +314,15 @@ Object Class::call(Evaluator& ev, const Arguments& arguments) {
   return is_tuple ? make<NamedTuple>(self) : self;
 }
 
+std::optional<Object> Descriptor::attribute(Evaluator& /*ev*/, const std::string& name) {
+  if (kind != Kind::Property || name != "setter") return std::nullopt;
+  return make<Builtin>("setter", "function, /", [getter = function](Call& call) -> Object {
+    const auto property = std::make_shared<Descriptor>(Kind::Property, getter);
+    property->setter = call["function"];
+    return property;
+  });
+}
+
 std::string Instance::repr() const {
   if (type->is_enum()) return cat(type->name, '.', str(attributes[0].second));
   const auto print = [](const auto& entry) {
@@ -352,8 +377,19 @@ std::optional<Object> Instance::attribute(Evaluator& ev, const std::string& name
 void Instance::set_attribute(Evaluator& ev, const std::string& name, const Object& value) {
   if (!is_mutable()) Entity::set_attribute(ev, name, value);
   const Object* setter = type->find("__setattr__");
-  if (setter == nullptr) return put(ev, name, value);
-  ev.call(*setter, {{shared_from_this(), make_string(name), value}});
+  const Object* member = type->find(name);
+  const auto* property = member != nullptr ? member->as<Descriptor>() : nullptr;
+  if (setter != nullptr) {
+    ev.call(*setter, {{shared_from_this(), make_string(name), value}});
+  } else if (property != nullptr && property->kind == Descriptor::Kind::Property) {
+    if (property->setter.is_none()) ev.fail(cat("the property `", name, "` has no setter"));
+    ev.call(property->setter, {{shared_from_this(), value}});
+  } else {
+    // A member that is not known may be a descriptor, which would decide what is stored.
+    const bool is_hidden = member != nullptr && member->as<Unknown>() != nullptr &&
+                           std::ranges::count(type->fields, name, &syntax::Parameter::name) == 0;
+    put(ev, name, is_hidden ? *member : value);
+  }
 }
 
 void Instance::put(Evaluator& ev, const std::string& name, const Object& value) {

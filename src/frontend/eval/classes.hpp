@@ -93,9 +93,12 @@ class Descriptor : public Entity {
 
   Descriptor(Kind how, Object wrapped) : kind(how), function(std::move(wrapped)) {}
   std::string type_name() const override { return "method"; }
+  /// A property's `setter`.
+  std::optional<Object> attribute(Evaluator& ev, const std::string& name) override;
 
   const Kind kind;
   const Object function;
+  Object setter;
 };
 
 /// The class that a `class` statement makes, given what its body bound.

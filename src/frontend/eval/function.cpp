@@ -60,6 +60,14 @@ bool holds_function(const Object& object) {
           std::ranges::any_of(object.entity()->parts(), holds_function));
 }
 
+bool is_cached(const syntax::Definition& definition) {
+  return std::ranges::any_of(definition.decorators, [](const syntax::Expr& decorator) {
+    const std::string& name =
+        (decorator.kind == syntax::Expr::Kind::Call ? decorator[0] : decorator).text;
+    return name == "cache" || name == "lru_cache";
+  });
+}
+
 }  // namespace
 
 Function::Function(Evaluator& ev, std::shared_ptr<const syntax::Definition> source,
@@ -114,7 +122,19 @@ Object Function::call(Evaluator& ev, const Arguments& arguments) {
   const auto matched = match_arguments(ev, definition->name, definition->parameters, arguments);
   Objects values;
   for (size_t i = 0; i < matched.size(); ++i) values.push_back(matched[i].value_or(defaults[i]));
-  return call_with(ev, values);
+  if (ev.in_kernel() || ev.host_run() != nullptr || !is_cached(*definition))
+    return call_with(ev, values);
+  // A cache matters only where its callers could change the one object that they all get.
+  const std::string key = cat("the cached result for ", join(values, ", ", eval::repr));
+  if (auto kept = attribute(ev, key)) return ev.known(key, *kept);
+  Object result = call_with(ev, values);
+  const auto is_plain = [](const Object& value) {
+    return value.entity() == nullptr || value.as<String>() != nullptr;
+  };
+  if (result.entity() != nullptr && result.entity()->is_mutable() &&
+      std::ranges::all_of(values, is_plain))
+    set_attribute(ev, key, result);
+  return result;
 }
 
 Object Function::call_with(Evaluator& ev, const Objects& values) const {

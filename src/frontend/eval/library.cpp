@@ -191,7 +191,7 @@ Members dataclasses() {
 }
 
 Members functools() {
-  // A cache cannot change what a function gives, and `wraps` changes only its name.
+  // A Function sees to its own cache, and `wraps` changes only its name.
   const Builtin unchanged("cache", "function, /", [](Call& call) { return call["function"]; });
   const Object decorator = make<Builtin>(unchanged);
   return members({

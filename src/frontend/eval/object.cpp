@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 
+#include "frontend/eval/classes.hpp"
 #include "frontend/eval/evaluator.hpp"
 
 namespace tilec::eval {
@@ -117,6 +118,18 @@ std::partial_ordering compare_numbers(const Object& a, const Object& b) {
 }
 
 bool equal(const Object& a, const Object& b) {
+  for (const auto& [one, other] : {std::pair(&a, &b), std::pair(&b, &a)}) {
+    const auto* instance = one->as<Instance>();
+    if (instance == nullptr || a.is(b)) continue;
+    if (instance->type->flavour == Class::Flavour::IntEnum && other->as<Instance>() == nullptr)
+      return equal(instance->attributes[1].second, *other);
+    if (instance->type->find("__eq__") != nullptr) {
+      throw CompileError(
+          ErrorKind::Unsupported, {},
+          cat("a `", instance->type->name,
+              "` has its own `__eq__`, so it cannot be a key or be compared in a container"));
+    }
+  }
   if (a.real() && b.real()) return std::is_eq(compare_numbers(a, b));
   if (a.entity() != nullptr && b.entity() != nullptr) return a.entity()->equals(*b.entity());
   return a.is(b);

@@ -13,7 +13,7 @@ using syntax::Expr;
 bool identical(const Object& a, const Object& b) {
   const bool by_value =
       a.entity() != nullptr && !a.entity()->is_mutable() && a.as<Sequence>() == nullptr;
-  return by_value ? equal(a, b) : a.is(b);
+  return by_value && b.entity() != nullptr ? equal(a, b) : a.is(b);
 }
 
 }  // namespace

@@ -102,7 +102,17 @@ bool is_instance(Evaluator& ev, const Object& object, const Object& type) {
                         ? type.entity()->attribute(ev, "__instancecheck__")
                         : std::nullopt;
   if (test) return ev.truth(ev.call(*test, {{object}}));
-  if (builtin == nullptr) ev.fail(cat("`isinstance` cannot test for ", repr(type)));
+  if (builtin != nullptr && builtin->name == "Sequence")
+    return object.as<Sequence>() != nullptr || object.as<String>() != nullptr ||
+           object.as<Range>() != nullptr;
+  if (builtin == nullptr || builtin->name == "Callable")
+    ev.fail(cat("`isinstance` cannot test for ", repr(type)));
+  if (const auto* member = object.as<Instance>();
+      member != nullptr && member->type->flavour == Class::Flavour::IntEnum)
+    return is_instance(ev, member->attributes[1].second, type);
+  if (builtin->name == "float" && object.typed() != nullptr && !ev.in_kernel() &&
+      object.typed()->dtype() == ir::DType::F64)
+    return true;
   return builtin->name == type_name(object) || (builtin->name == "int" && object.is_bool());
 }
 

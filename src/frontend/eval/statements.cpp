@@ -256,9 +256,10 @@ void Evaluator::execute_try(const Stmt& stmt) {
   if (in_kernel()) fail("`try` is not supported in a kernel", ErrorKind::Syntax);
   if (std::ranges::any_of(stmt.blocks[2], may_jump))
     fail("a jump out of `finally` is not supported", ErrorKind::Syntax);
-  for (size_t part = 0; part < 3; ++part) {
+  const auto earlier_exits = std::ssize(exits());
+  for (size_t part = 0; part < 2; ++part) {
     for (const Stmt& inner : stmt.blocks[part]) {
-      if (!frame_->running) return;
+      if (!frame_->running) break;
       execute(inner);
       for (const syntax::ImportedName& imported : inner.imports) {
         lookup(imported.bound_name());
@@ -268,6 +269,16 @@ void Evaluator::execute_try(const Stmt& stmt) {
           fail(cat("cannot tell whether `", imported.module, "` is installed"));
       }
     }
+  }
+  if (stmt.blocks[2].empty()) return;
+  // `finally` runs on each path that has left, and last on the one that goes on.
+  std::vector<Path> paths(exits().begin() + earlier_exits, exits().end());
+  exits().erase(exits().begin() + earlier_exits, exits().end());
+  if (frame_->running) paths.push_back(suspend(Exit::None));
+  for (const Path& path : paths) {
+    resume(path);
+    execute(stmt.blocks[2]);
+    if (path.exit != Exit::None && frame_->running) leave(path.exit, path.value);
   }
 }
 

@@ -45,6 +45,9 @@ def getenv(key: str, default: _Any = None) -> _Any:
 class environ:
     get = getenv
 
+    def __class_getitem__(cls, key: str) -> None:
+        _tilec.refuse("the environment variable ", key, " is not known; make it a parameter")
+
 
 def param(*values: _Any, **options: _Any) -> _Any:
     return values[0] if len(values) == 1 else values
