@@ -1,5 +1,6 @@
 """cuTile's loads, stores, views and atomics."""
 
+import ml_dtypes
 import numpy as np
 import pytest
 from harness import assert_no_stray_writes, laid_out, poisoned
@@ -92,6 +93,13 @@ def test_colliding_atomics_all_count(kernels, rng, name, dtype):
     x, counts = rng.integers(0, 9, 2048).astype(np.uint8), np.zeros(7, dtype)
     kernels.entries[name](64, x, counts)
     assert_array_equal(counts, np.bincount(x)[:7])
+
+
+@pytest.mark.parametrize("dtype", [np.float16, ml_dtypes.bfloat16])
+def test_atomics_on_rows_of_narrow_floats(kernels, rng, dtype):
+    x, sums = rng.integers(-3, 4, (40, 64)), np.ones(50, dtype)
+    kernels.entries[f"add_rows_{sums.dtype}"](40, x.astype(dtype), sums)
+    assert_array_equal(sums.astype(int), x.sum(0)[:50] + 1)
 
 
 def test_a_spin_lock_guards_plain_accesses(kernels):

@@ -134,7 +134,7 @@ TILEC_ASIDE Vec<T, N> update_each(Lock& lock, Array<T, Rank> array, Mask<N> mask
 template <Atomic Kind, class T, int Rank, int N, class... Indices>
 TILEC_VECTOR Vec<T, N> update(Lock& lock, const Array<T, Rank>& array, Mask<N> mask,
                               Vec<T, N> values, Vec<T, N> expected, Indices... indices) {
-  if constexpr (Kind == Atomic::add && kIsReal<T>) {
+  if constexpr (Kind == Atomic::add && !std::is_integral_v<T>) {
     if (TILEC_LIKELY(is_run(mask, indices...) && run_stride<Indices...>(array) == 1)) {
       T* first = &at(array, lane_of(indices, 0)...);
       // Taking a lock waits for all that is under way, so a tile's rows would miss one at a time.
@@ -145,7 +145,10 @@ TILEC_VECTOR Vec<T, N> update(Lock& lock, const Array<T, Rank>& array, Mask<N> m
       lock.cover(first);
       if (TILEC_LIKELY(lock.covers(first + N - 1))) {
         const auto old = Vec<T, N>::load(first);
-        (old + values).store(first);
+        if constexpr (kIsReal<T>)
+          (old + values).store(first);
+        else
+          cast<T>(cast<float>(old) + cast<float>(values)).store(first);
         return old;
       }
     }

@@ -94,6 +94,15 @@ def histogram(x, counts):
     ct.atomic_add(counts, bins, 1.0, memory_order=ct.MemoryOrder.RELAXED)
 
 
+# tilec: add_rows_float16 = add_rows(float16[:, :], float16[:])
+# tilec: add_rows_bfloat16 = add_rows(bfloat16[:, :], bfloat16[:])
+@ct.kernel
+def add_rows(x, sums):
+    ct.atomic_add(
+        sums, ct.arange(64, dtype=ct.int32), ct.load(x, (ct.bid(0), 0), (1, 64)).reshape((64,))
+    )
+
+
 # tilec: locked = locked(lock=int32[:], total=int32[:])
 @ct.kernel
 def locked(lock, total):
