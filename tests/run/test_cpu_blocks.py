@@ -75,9 +75,10 @@ def test_each_thread_runs_once_with_its_ids(build, grid):
 
 @pytest.mark.parametrize(
     ("trips", "step", "ahead"),
-    [("range(n)", "k", "32"), ("range(n)", "n - 1 - k", "-32"), ("range(n, 0, -1)", "k", "-32")],
+    [("range(n)", "k", "256"), ("range(n)", "n - 1 - k", "-32"), ("range(n, 0, -1)", "k", "-32")],
 )
 def test_a_product_prefetches_the_way_its_loop_goes(tmp_path, trips, step, ahead):
+    """Eight trips of the rising loop are merged."""
     (tmp_path / "k.py").write_text(f"""\
 import warp as wp
 @wp.kernel

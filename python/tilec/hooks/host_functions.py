@@ -175,6 +175,7 @@ class _Recorder:
         return None
 
     def report(self) -> None:
+        sys.setprofile(None)  # this module is about to be cleared
         for name in self._names:
             if name not in self._called:
                 print(f"tilec: this process never called {name}", file=sys.stderr)
