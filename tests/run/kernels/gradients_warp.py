@@ -295,6 +295,7 @@ def partial_block(x: Vectors, scale: Line, out: Vectors):
 Wide = wp.types.vector(64, wp.float64)
 
 
+# tilec: wide_growth = wide_growth().options(block_dim=32)
 @wp.kernel
 def wide_growth(start: wp.array[Wide], rate: wp.array[wp.float64], n: int, end: wp.array[Wide]):
     """Its state is so large that few checkpoints are kept."""
