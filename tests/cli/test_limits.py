@@ -50,7 +50,7 @@ CASES = {
         "more than 2 GiB",
     ),
 }
-SLOW = {"unrolling", "doubling"}
+SLOW = {"unrolling", "doubling", "memory"}
 
 
 def confine():

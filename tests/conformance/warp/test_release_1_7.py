@@ -63,6 +63,8 @@ def test_infinities_of_1_1(release, pytestconfig, tmp_path):
     assert_all_pass("infinity.Infinity", 1, release, tmp_path, TEST_FILE=str(path))
 
 
-def test_training_with_1_and_32_lanes(release, tmp_path):
+@pytest.mark.parametrize("lanes", ["32_lanes", pytest.param("1_lane", marks=pytest.mark.slow)])
+def test_training(release, tmp_path, lanes):
     pytest.importorskip("torch")
-    assert_all_pass("cuda_only.Training", 2, release, tmp_path, TILEC_CXXFLAGS="-O2")
+    settings = {"TILEC_CXXFLAGS": "-O2", "TILEC_TESTS": lanes}
+    assert_all_pass("cuda_only.Training", 1, release, tmp_path, **settings)
