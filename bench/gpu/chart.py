@@ -20,7 +20,7 @@ ON_A_GPU = {
 }
 ON_A_CPU = {
     "linear 2048, cuTile": "float32 matmul, in large tiles",
-    "matmul sample 2048": "float32 matmul, in small tiles",
+    "matmul sample 2048, 64 x 64": "float32 matmul, in small tiles",
     "bfloat16 matmul 2048": "bfloat16 matmul",
     "attention 4 x 2048 x 128": "attention",
     "softmax 1024 x 4096": "softmax",
@@ -82,7 +82,7 @@ def headline(page: str) -> list[Bar]:
     ((count, median, least),) = re.findall(summary, page)
     gpu.append(Bar(f"the median of {count} tilegym kernels", median, "cuTile"))
     gpu.append(Bar("the slowest of them", least, "cuTile"))
-    return [Bar("On an H200"), *gpu, Bar("On one Xeon core"), *cpu]
+    return [Bar("On an H200"), *gpu, Bar("On one EPYC core"), *cpu]
 
 
 def main() -> None:
