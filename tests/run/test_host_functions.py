@@ -104,6 +104,11 @@ def test_a_result_may_have_any_strides(cutile, rng, layout):
     close(out, rms_norm(torch.tensor(x), torch.tensor(weight)))
 
 
+def test_a_launch_takes_a_list_of_arrays(cutile, rng):
+    x, y = normal(rng, 2, 4)
+    close(cutile.listed(x, y), x + 2 * y)
+
+
 def test_a_result_may_be_an_argument(arrays, rng):
     x, y = normal(rng, 3, 5), normal(rng, 3, 5)
     wanted = FUNCTIONS["looped"](torch.tensor(x), torch.tensor(y))

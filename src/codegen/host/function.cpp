@@ -144,7 +144,7 @@ class HostPrinter : public BodyPrinter {
         bind(op.result(), fresh_name(op.result()));
         return out.line("const tilec::ListOf<", type_text(op.result()->dtype()), ", ",
                         op.result()->rank(), ", ", op.operands.size(), "> ", text(op.result()),
-                        "({{", rest(op, 0), "}});");
+                        "({", rest(op, 0), "});");
       case OpKind::ReadBack:
         define(op.result(), cat("call.read_back(", rest(op, 0), ')'));
         return out.line("TILEC_TRY(call.status());");

@@ -76,3 +76,18 @@ def reversal(x, factor):
 def write_then_check(x, n):
     ct.launch(None, (1,), scale_kernel, (x, x, 0.0, 64))
     assert n > 0, "n must be positive"
+
+
+@ct.kernel
+def add_up(arrays, out):
+    total = ct.zeros((4,), ct.float32)
+    for i in range(len(arrays)):
+        total += ct.load(arrays[i], 0, 4)
+    ct.store(out, 0, total)
+
+
+def listed(x, y):
+    pair, single = torch.empty_like(x), torch.empty_like(x)
+    ct.launch(torch.cuda.current_stream(), (1,), add_up, ([x, y * 2], pair))
+    ct.launch(torch.cuda.current_stream(), (1,), add_up, ([pair], single))
+    return single
