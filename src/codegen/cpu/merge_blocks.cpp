@@ -86,13 +86,15 @@ int64_t factor_for(int64_t extent, bool is_narrow) {
   return std::min(kMostFactor, 256 / extent);
 }
 
-std::vector<Coordinate> find_coordinates(const ir::Kernel& kernel, const Places& places) {
-  const auto in_loop = [&](const Op* op) { return op->parent != kernel.body.get(); };
-  const bool is_narrow = std::ranges::any_of(find_ops(*kernel.body, OpKind::NarrowMma), in_loop);
+bool has_nested(const ir::Kernel& kernel, OpKind kind) {
+  return std::ranges::any_of(find_ops(*kernel.body, kind),
+                             [&](const Op* op) { return op->parent != kernel.body.get(); });
+}
+
+std::vector<Coordinate> find_coordinates(const ir::Kernel& kernel, const Places& places,
+                                         bool is_narrow) {
   const std::vector<Op*> stores = find_ops(*kernel.body, OpKind::Store);
-  if (stores.empty() ||
-      !(is_narrow || std::ranges::any_of(find_ops(*kernel.body, OpKind::MatMul), in_loop)))
-    return {};
+  if (stores.empty()) return {};
   const analysis::Integers integers(kernel);
   const ir::Access store(*stores[0]);
   const Values offsets = store.indices();
@@ -227,8 +229,10 @@ class GroupTest {
 
 void merge_blocks(ir::Kernel& kernel) {
   if (kernel.launch.block_dim != 0) return;
+  const bool is_narrow = has_nested(kernel, OpKind::NarrowMma);
+  if (!is_narrow && !has_nested(kernel, OpKind::MatMul)) return;
   const Places places(kernel);
-  const std::vector<Coordinate> coordinates = find_coordinates(kernel, places);
+  const std::vector<Coordinate> coordinates = find_coordinates(kernel, places, is_narrow);
   if (coordinates.empty()) return;
 
   // The first block of a group does the work of all, in a copy of the body with larger tiles.

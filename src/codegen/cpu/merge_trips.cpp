@@ -39,8 +39,8 @@ bool merge(const ir::Kernel& kernel, Op& op) {
   const auto is_product = [](const Value* next) {
     return next->made_by(OpKind::MatMul) != nullptr;
   };
-  if (step <= 0 || step > tilec::cpu::kPackedDepth || op.results.empty() || ir::has_effects(op) ||
-      !std::ranges::all_of(loop.body().yields, is_product))
+  if (step <= 0 || step > tilec::cpu::kPackedDepth || op.results.empty() ||
+      !std::ranges::all_of(loop.body().yields, is_product) || ir::has_effects(op))
     return false;
   const Widening trial(kernel, loop.body(), loop.index(), step);
   const int64_t trips = trial.is_possible() ? trips_to_merge(loop, trial) : 1;

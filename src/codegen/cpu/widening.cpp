@@ -18,8 +18,6 @@ bool is_plain_product(const Op& op) {
   return (op.kind == OpKind::MatMul || op.kind == OpKind::NarrowMma) && op.result()->rank() == 2;
 }
 
-bool is_box(const Op& op) { return op.kind == OpKind::Load || op.kind == OpKind::Store; }
-
 /// The axis of an operand that an axis of the result runs along: -1 for none, or nothing if the
 /// operation mixes the elements along it.
 std::optional<int> source_axis(const Op& op, size_t operand, int axis) {
@@ -129,7 +127,7 @@ std::optional<std::vector<int>> Widening::needs_of_box(const Op& op) const {
 
 std::optional<std::vector<int>> Widening::needs_of(const Op& op) const {
   if (op.attributes.order != ir::MemoryOrder::Weak || op.attributes.per_lane) return std::nullopt;
-  if (is_box(op)) return needs_of_box(op);
+  if (ir::Access(op).is_box()) return needs_of_box(op);
   if (op.is(ir::Writes)) return std::nullopt;
   std::vector<int> needs(op.operands.size(), kFixed);
   if (op.kind == OpKind::For) {
