@@ -43,9 +43,15 @@ def made_once(path: Path, make: Callable[[Path], object]) -> Path:
             finally:
                 lock_path.unlink(missing_ok=True)
         _trim_if_due()
-    with contextlib.suppress(OSError):  # a cache may be read-only
-        os.utime(path)
+    touch(path)
     return path
+
+
+def touch(*paths: Path) -> None:
+    """Marks entries as used."""
+    with contextlib.suppress(OSError):  # a cache may be read-only
+        for path in paths:
+            os.utime(path)
 
 
 def _trim_if_due() -> None:

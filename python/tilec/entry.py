@@ -40,8 +40,18 @@ class Entry:
         if status is None:
             status = self._launch(grid, arguments, stream, target)
         if status:
-            handle = self._handle_of(min(self.description.keys() & {"cpu", "cuda"}))
-            raise LaunchError(status, handle.tilec_last_error().decode(errors="replace"))
+            raise self.failure(status)
+
+    def function(self, target: str) -> Any:
+        """The C function, as ctypes has it."""
+        if target not in ("cpu", "cuda") or target not in self.description:
+            raise ValueError(f"{self.description['name']} was not built for the target {target}")
+        return getattr(self._handle_of(target), self.description[target]["symbol"])
+
+    def failure(self, status: int) -> LaunchError:
+        """For the status that this thread's last call gave."""
+        handle = self._handle_of(min(self.description.keys() & {"cpu", "cuda"}))
+        return LaunchError(status, handle.tilec_last_error().decode(errors="replace"))
 
     def _launch(self, grid: Any, arguments: Sequence[Any], stream: Any, target: str | None) -> int:
         """Takes every kind of argument, and says what is wrong with one."""
@@ -67,9 +77,7 @@ class Entry:
             target = "cuda" if on_device or "cpu" not in self.description else "cpu"
         if convert.takes_stream(self.description, target):
             packed.insert(0, ctypes.c_void_p(convert.stream_handle(stream)))
-        if target not in ("cpu", "cuda") or target not in self.description:
-            raise ValueError(f"{name} was not built for the target {target}")
-        function = getattr(self._handle_of(target), self.description[target]["symbol"])
+        function = self.function(target)
         if self._plan:
             self._plan.learn(target, function, arguments)
         return int(function(*packed))

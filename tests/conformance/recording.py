@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-from tilec.hooks import builds
+from tilec.hooks import builds, warp
 from tilec.library import Entry
 from tilec.tensors import Tensor
 
@@ -129,6 +129,7 @@ def record_into(folder):
         current["bytes"][key] += max(sum(map(len, before.values())), LEAST_BYTES_OF_A_LAUNCH)
 
     builds.build, Entry.__call__ = noting_build, recording_call
+    warp._launcher = lambda *_: None  # it would go round the Entry
 
 
 def read(path):

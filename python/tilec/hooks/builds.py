@@ -9,13 +9,14 @@ import shutil
 import subprocess
 import sys
 import tempfile
+import time
 from collections.abc import Sequence
 from pathlib import Path
 from types import FunctionType
 
 from tilec import build_cuda, jit
-from tilec.build import build_shared_library
-from tilec.hooks import signature_file
+from tilec.build import build_shared_library, compiler_command
+from tilec.hooks import shortcuts, signature_file
 from tilec.library import Library, read_manifest
 
 # The settings are in the environment so that child processes share them.
@@ -111,8 +112,9 @@ def _failure(done: subprocess.CompletedProcess[str]) -> CompileError:
 def _attempt(
     source: str | os.PathLike[str], lines: str, *options: str
 ) -> subprocess.CompletedProcess[str]:
-    command = [compiler(), os.path.abspath(source), "--name", _NAME, "--target", target()]
-    command += ["--diagnostics", "json", *_release_options(), *options]
+    command = [compiler(), os.path.abspath(source), "--name", _NAME, "--diagnostics", "json"]
+    command += [] if "--target" in options else ["--target", target()]
+    command += [*_release_options(), *options]
     # A file, since captured values can outgrow a command line.
     with tempfile.NamedTemporaryFile("w", encoding="utf-8", suffix=".sig") as signatures:
         print(lines, file=signatures, flush=True)
@@ -158,14 +160,38 @@ def record(function: FunctionType, signature: str, *options: str) -> None:
     signature_file.add(Path(os.environ[_RECORD]), function.__name__, needed)
 
 
+def _settings() -> object:
+    """All that a library depends on, besides its signature, its options and its sources."""
+    cxx = compiler_command()
+    programs = [compiler(), cxx[0], shutil.which(os.getenv("CUDACXX") or "nvcc")]
+    names = ("TILEC_CXXFLAGS", "TILEC_NVCCFLAGS", "TILEC_NVRTC")
+    return (
+        [(path, os.stat(path).st_mtime_ns) for path in programs if path],
+        [os.getenv(name) for name in names],
+        [*cxx, target(), *_release_options(), *_architecture_options()],
+    )
+
+
+def _build_anew(request: object, source: str, line: str, *options: str) -> Library:
+    began = time.time_ns()
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        generate(source, line, folder, "--depfile", str(folder / "sources.d"), *options)
+        manifest = read_manifest(folder, _NAME)
+        for_cuda = jit.build_library if os.getenv("TILEC_NVRTC") else build_cuda.build_cuda_library
+        (own_target,) = manifest["targets"]
+        path = {"cpu": build_shared_library, "cuda": for_cuda}[own_target](folder, manifest)
+        sources = [p for p in shortcuts.sources_in(folder / "sources.d") if not p.endswith(".sig")]
+    if own_target == "cpu" or for_cuda is not jit.build_library:  # that one calls back into Python
+        shortcuts.note(request, sources, began, path, manifest)
+    return Library(lambda _: path, manifest)
+
+
 def build(function: FunctionType, signature: str, *options: str) -> Library:
     """The library for a signature, without its `name =`. Its entry point is `kernel`."""
-    with tempfile.TemporaryDirectory() as folder:
-        generate(function.__code__.co_filename, f"kernel = {signature}", Path(folder), *options)
-        manifest = read_manifest(Path(folder), _NAME)
-        for_cuda = jit.build_library if os.getenv("TILEC_NVRTC") else build_cuda.build_cuda_library
-        builders = {"cpu": build_shared_library, "cuda": for_cuda}
-        library = Library(lambda target: builders[target](Path(folder), manifest), manifest)
+    asked = (os.path.abspath(function.__code__.co_filename), f"kernel = {signature}", *options)
+    request = (asked, _settings())
+    library = shortcuts.find(request) or _build_anew(request, *asked)
     if _RECORD in os.environ and not os.getenv(FUNCTIONS):
         record(function, signature, *options)
     return library

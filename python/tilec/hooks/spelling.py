@@ -42,13 +42,16 @@ def _codes(code: CodeType) -> Iterator[CodeType]:
             yield from _codes(constant)
 
 
+@functools.cache
+def _global_names(outer: CodeType) -> list[str]:
+    steps = (step for code in _codes(outer) for step in dis.get_instructions(code))
+    return [step.argval for step in steps if step.opname == "LOAD_GLOBAL"]
+
+
 def _free_values(function: FunctionType) -> dict[str, Any]:
     """The globals and closure cells that a function reads."""
-    values = {}
-    for code in _codes(function.__code__):
-        for step in dis.get_instructions(code):
-            if step.opname == "LOAD_GLOBAL" and step.argval in function.__globals__:
-                values[step.argval] = function.__globals__[step.argval]
+    known = function.__globals__
+    values = {name: known[name] for name in _global_names(function.__code__) if name in known}
     for name, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):
         with contextlib.suppress(ValueError):  # not assigned yet
             values[name] = cell.cell_contents

@@ -1,20 +1,18 @@
 """Stands in for the launcher and the compiler of NVIDIA's `warp` package."""
 
-import ctypes
 import functools
 import operator
-import struct
 import sys
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from types import FunctionType
 from typing import Any
 
 from tilec.hooks import builds, warp_graphs, warp_recording
 from tilec.hooks.spelling import Unspellable
 from tilec.hooks.warp_adjoint import backward_options, find_gradients, in_order
+from tilec.hooks.warp_arguments import Launcher, argument_for, tensor_for
 from tilec.hooks.warp_spelling import DEFINITIONS, internal, signature, source_function
 from tilec.library import Entry
-from tilec.tensors import _CODES, CPU, CUDA, Tensor
 
 DEFAULT_BLOCK_DIM = 256
 _KNOWN = "_tilec_entries"  # of a module, until Warp would read its kernels' constants again
@@ -32,7 +30,7 @@ class TiledDim(list[int]):
 def _extents(dim: Any) -> list[int]:
     if isinstance(dim, TiledDim):
         return dim
-    extents = [operator.index(n) for n in dim] if isinstance(dim, Iterable) else [int(dim)]
+    extents = [*map(operator.index, dim)] if hasattr(dim, "__iter__") else [int(dim)]
     if not 1 <= len(extents) <= 4:
         raise ValueError("a launch has one to four dimensions")
     return extents
@@ -45,6 +43,14 @@ def _lanes(block_dim: int | None) -> int:
 def launch_options(dim: list[int], block_dim: int) -> str:
     form = f"tiled=True, grid_rank={len(dim) - 1}" if isinstance(dim, TiledDim) else "tiled=False"
     return f"{form}, block_dim={block_dim}"
+
+
+def _grid(dim: list[int]) -> list[int]:
+    return dim[:-1] if isinstance(dim, TiledDim) else dim
+
+
+def _target_flags(device: Any) -> tuple[str, ...]:
+    return "--target", "cpu" if device.is_cpu else "cuda"
 
 
 def _build(function: FunctionType, text: str, flags: tuple[str, ...]) -> dict[str, Entry]:
@@ -67,44 +73,19 @@ def entries_for(kernel: Any, options: str, *flags: str) -> dict[str, Entry]:
     return entries
 
 
-def tensor_for(parameter: dict[str, Any], array: Any, device: Any) -> Tensor:
-    """A descriptor from Warp's `array_t`. The manifest has the axes of its elements."""
-    name = parameter["dtype"]
-    family = name.rstrip("_0123456789")
-    code, bits = _CODES[family], int(name.removeprefix(family).strip("_") or 8)
-    rank = parameter["shape"].count(None)
-    integers = ctypes.c_int64 * parameter["rank"]
-    place = (CPU, 0) if device.is_cpu else (CUDA, device.ordinal)
-    tensor = Tensor(array.data, *place, parameter["rank"], code, bits, 1)
-    tensor.shape = integers(*array.shape[:rank], *parameter["shape"][rank:])
-    strides = [stride * 8 // bits for stride in array.strides[:rank]]
-    tensor.strides = integers(*strides, *parameter["strides"][rank:])
-    return tensor
-
-
-def _with_indices(packed: Any) -> bytes:
-    """An `indexedarray_t` as its data, and then an array of indices for each axis."""
-    array_t = internal("types").array_t
-    lists = [
-        array_t(data=packed.indices[axis], ndim=1, shape=(packed.shape[axis],), strides=(4,))
-        if packed.indices[axis]
-        else array_t()
-        for axis in range(packed.data.ndim)
-    ]
-    return b"".join(map(bytes, [packed.data, *lists]))
-
-
-def argument_for(parameter: dict[str, Any], packed: Any, device: Any) -> Any:
-    """What an entry point takes for an argument in Warp's C form."""
-    if parameter["kind"] == "array":
-        return tensor_for(parameter, packed, device)
-    if parameter["kind"] == "record":
-        return _with_indices(packed) if type(packed).__name__ == "indexedarray_t" else bytes(packed)
-    if parameter["dtype"] == "float16":
-        return struct.unpack("e", bytes(packed))[0]
-    if parameter["dtype"] == "bfloat16":
-        return struct.unpack("f", bytes(2) + bytes(packed))[0]
-    return packed.value
+def _launcher(kernel: Any, dim: list[int], block_dim: int, device: Any) -> Launcher | None:
+    """None if the launch is to be kept for later, or Warp is asked to check its arrays' devices."""
+    mode = getattr(sys.modules["warp"].config, "launch_array_access_mode", None)
+    checks = mode is not None and mode.name != "RELAXED"
+    if checks or warp_recording.recorder() or (device.is_cpu and warp_graphs.capturing()):
+        return None
+    known = vars(kernel.module).setdefault(_KNOWN, {})
+    key = (kernel, type(dim) is TiledDim and len(dim), block_dim, device.alias)
+    if key not in known:
+        entries = entries_for(kernel, launch_options(dim, block_dim), *_target_flags(device))
+        known[key] = Launcher(kernel, entries["kernel"], device)
+    launcher: Launcher = known[key]
+    return launcher
 
 
 def _default_argument(kind: Any) -> Any:
@@ -147,7 +128,7 @@ class Command:
 
     @property
     def grid(self) -> list[int]:
-        return self.dim[:-1] if isinstance(self.dim, TiledDim) else self.dim
+        return _grid(self.dim)
 
     def _bound(self, entry: Entry, extra: Sequence[Any]) -> Callable[..., None]:
         """An entry point with the forward arguments as they are now, and then `extra`."""
@@ -176,7 +157,7 @@ class Command:
 
     def _prepared(self) -> Callable[..., None]:
         options = launch_options(self.dim, self.block_dim)
-        flags = ("--target", "cpu" if self.device.is_cpu else "cuda")
+        flags = _target_flags(self.device)
         forward = entries_for(self.kernel, options, *flags)["kernel"]
         if not self.adjoint:
             return self._bound(forward, ())
@@ -220,12 +201,16 @@ def launch(
             raise RuntimeError(f"{kernel.key} takes {wanted} arguments, but got {len(arguments)}")
         if kernel.is_generic:
             kernel = kernel.add_overload(kernel.infer_argument_types(arguments))
-        adjoints = [*adj_inputs, *adj_outputs]
-        command = context.Launch(kernel, device, block_dim, adjoint, arguments, adjoints)
-        command.set_dim(dim)
-        if record_cmd:
-            return command
-        command.launch(stream)
+        launcher = None if adjoint or record_cmd else _launcher(kernel, dim, block_dim, device)
+        if launcher:
+            launcher(_grid(dim), arguments, stream)
+        else:
+            adjoints = [*adj_inputs, *adj_outputs]
+            command = context.Launch(kernel, device, block_dim, adjoint, arguments, adjoints)
+            command.set_dim(dim)
+            if record_cmd:
+                return command
+            command.launch(stream)
     if context.runtime.tape and record_tape:
         frame = sys._getframe(1)
         code = frame.f_code
@@ -246,11 +231,20 @@ def launch_tiled(*arguments: Any, dim: Any, block_dim: int, **named: Any) -> Any
     return launch(*arguments, **named)
 
 
+def get_suggested_block_size(kernel: Any, device: Any = None) -> tuple[int, int]:
+    """A block's size, and how many fill the device. A kernel is not built until its launch says
+    how, so this supposes one that takes 64 registers."""
+    device = internal("context").get_device(device)
+    return (1, 1) if device.is_cpu else (DEFAULT_BLOCK_DIM, 4 * device.sm_count)
+
+
 def install() -> None:
     context = internal("context")
     command = type("Launch", (Command, context.Launch), {})
     for module in (sys.modules["warp"], context):
         vars(module).update(launch=launch, launch_tiled=launch_tiled, Launch=command)
+        if hasattr(module, "get_suggested_block_size"):
+            vars(module).update(get_suggested_block_size=get_suggested_block_size)
     warp_graphs.install()
     warp_recording.install()
     # Kernels are compiled one by one as they are launched, and never by Warp.

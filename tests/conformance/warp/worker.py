@@ -26,14 +26,18 @@ case = {"as_gpu": False}
 
 def watch_launches():
     assert wp.launch is hook.launch, "run this under `python -m tilec`"
-    run = hook.Command.launch
+    run, find = hook.Command.launch, hook._launcher
 
     def launch(command, *arguments, **named):
         case["launches"] = True
         case["adjoint"] |= command.adjoint
         return run(command, *arguments, **named)
 
-    hook.Command.launch = launch
+    def launcher(*arguments):
+        case["launches"] = True
+        return find(*arguments)
+
+    hook.Command.launch, hook._launcher = launch, launcher
 
 
 def build_by_name():
