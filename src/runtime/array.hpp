@@ -67,6 +67,14 @@ TILEC_INLINE Array<T, sizeof...(Extents)> compact_array(T* data, Extents... exte
   return array;
 }
 
+/// The same array, with strides that the launch has checked as constants for the C++ compiler.
+template <class T, int Rank, class... Strides>
+TILEC_INLINE Array<T, Rank> with_last_strides(Array<T, Rank> array, Strides... strides) {
+  int axis = Rank - static_cast<int>(sizeof...(Strides));
+  ((array.stride[axis++] = strides), ...);
+  return array;
+}
+
 template <int Axis, class T, int Rank>
 TILEC_INLINE Array<T, Rank> slice(Array<T, Rank> array, int64_t start, int64_t length) {
   array.data += start * array.stride[Axis];

@@ -45,10 +45,16 @@ TILEC_INLINE bool is_negative(T a) {
     return false;
 }
 
+/// Whether an integer is -1, 0 or 1, by which dividing is multiplying. One test thus keeps out the
+/// divisors that trap, and makes the usual `i % array.shape[0]` of a broadcast array quick.
+template <class T>
+TILEC_INLINE bool is_unit_or_zero(T b) {
+  return std::is_signed_v<T> ? static_cast<Wrapping<T>>(b) + 1 <= 2 : b <= 1;
+}
+
 template <class T>
 TILEC_INLINE T div(T a, T b) {
-  if (b == 0) return 0;
-  return is_negative(b) && b == static_cast<T>(-1) ? neg(a) : static_cast<T>(a / b);
+  return is_unit_or_zero(b) ? mul(a, b) : static_cast<T>(a / b);
 }
 
 template <class T>
@@ -56,7 +62,7 @@ TILEC_INLINE T rem(T a, T b) {
   if constexpr (kIsReal<T>)
     return tilec::fmod(a, b);
   else
-    return b == 0 ? T{0} : sub(a, mul(div(a, b), b));
+    return is_unit_or_zero(b) ? T{0} : static_cast<T>(a % b);
 }
 
 template <class T>

@@ -73,6 +73,39 @@ def test_each_thread_runs_once_with_its_ids(build, grid):
     np.testing.assert_array_equal(out, 1 + 10000 * i + 100 * j + k)
 
 
+@pytest.mark.parametrize("grid", [(3, 5), (3, 5, 7), (2, 3, 2, 19), (40, 1, 1), (1, 37, 2)])
+def test_threads_that_differ_only_on_further_axes_all_run(build, grid):
+    out = np.zeros(grid[:2], np.int32)
+    build("block_lanes.py").count_threads(grid, out)
+    np.testing.assert_array_equal(out, np.prod(grid[2:]))
+
+
+@pytest.mark.parametrize("columns", [1, 5, 27, 100])
+@pytest.mark.parametrize("scales", [1, 3])
+def test_idle_lanes_of_a_row_touch_nothing(build, rng, columns, scales):
+    x, scale = rng.normal(size=(7, columns)).astype(np.float32), rng.random(scales, np.float32)
+    out = np.full((7, columns + 2), -1.0)
+    build("block_lanes.py").bright_parts(x.shape, x, scale, out[:, 1:-1])
+    values = np.exp(np.roll(x, 1, axis=1)) * scale[np.arange(7) % scales, None]
+    expected = np.pad(np.where(x > 0, values, -1), [(0, 0), (1, 1)], constant_values=-1)
+    np.testing.assert_allclose(out, expected, rtol=1e-6)
+
+
+def test_lanes_choose_from_a_short_row(build, rng):
+    table, x = rng.random((2, 27), np.float32), rng.integers(0, 27, 96, np.int32)
+    out = np.zeros(96, np.float32)
+    build("block_lanes.py").look_up(96, table, x, out)
+    np.testing.assert_allclose(out, np.exp(table[1, x]) + np.exp(2 * table[1, x % 20]), rtol=1e-6)
+
+
+def test_lanes_are_vectors_only_where_that_pays(tmp_path):
+    options = ("--target", "cpu", "--remarks", "-o", tmp_path)
+    said = run_tilec(KERNELS / "block_lanes.py", *options).stderr
+    assert "`bright_parts`, threads run as SIMD lanes" in said
+    assert "`follow`, threads run one at a time: they do too little arithmetic" in said
+    assert (tmp_path / "block_lanes_cpu.cpp").read_text().count("tilec::cpu::pick<2") == 2
+
+
 @pytest.mark.parametrize(
     ("trips", "step", "ahead"),
     [("range(n)", "k", "256"), ("range(n)", "n - 1 - k", "-32"), ("range(n, 0, -1)", "k", "-32")],

@@ -15,6 +15,18 @@ from harness import laid_out
 SEEDS = range(*map(int, os.environ.get("TILEC_TEST_SEEDS", "0:12").split(":")))
 VARIABLES = ["a", "b", "c"]
 THREADS = 45
+# It never runs, but looks like enough arithmetic that the CPU takes the lanes around it as vectors.
+BUSY = """
+@wp.func
+def busy(out: wp.array2d[int], i: int, n: int):
+    for p in range(n - 3):
+        total = float(i)
+        for q in range(p):
+            for r in range(q):
+                total = wp.sin(total)
+        out[i, 3] = int(total)
+
+"""
 
 
 class Program:
@@ -22,6 +34,7 @@ class Program:
         self.random = random.Random(seed)
         self.block_dim = self.random.choice([6, 12, 16, 32])
         self.loops = 0
+        self.as_vectors = seed % 4 > 0
 
     def number(self, depth=2):
         """Never negative, so that Python's integers and Warp's agree."""
@@ -92,10 +105,12 @@ class Program:
         lines += self.statements(2, True, False)
         lines += [f"out[i, {column}] = {variable}" for column, variable in enumerate(VARIABLES)]
         body = "".join(f"\n    {line}" for line in lines) + "\n\n"
+        busy = r"\g<0>\n\1busy(out, i, n)" if self.as_vectors else r"\g<0>"
+        own = re.sub(r"^( +)(c = i$|.*wp\.tile.*)", busy, body, flags=re.MULTILINE)
         kernel = (
             f"# tilec: {name} = {name}.options(block_dim={self.block_dim}, tiled=False)\n"
             f"@wp.kernel\ndef {name}(x: wp.array[int], out: wp.array2d[int], "
-            f"counts: wp.array[int], n: int):\n    i = wp.tid(){body}"
+            f"counts: wp.array[int], n: int):\n    i = wp.tid(){own}"
         )
         body = re.sub(r"wp.tile\((\w)\)", r"(yield \1)", body)
         return kernel, f"def {name}(i, x, out, counts, n):\n    yield 0{body}"
@@ -125,7 +140,7 @@ def run_block(lanes, block_dim):
 def programs(tmp_path_factory):
     kernels, python = zip(*(Program(seed).sources(f"lanes_{seed}") for seed in SEEDS), strict=True)
     path = tmp_path_factory.mktemp("random") / "lanes.py"
-    path.write_text("import warp as wp\n\n" + "".join(kernels))
+    path.write_text("import warp as wp\n" + BUSY + "".join(kernels))
     references = {"wp": PythonWarp}
     exec("".join(python), references)
     return path, references

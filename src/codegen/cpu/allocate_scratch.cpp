@@ -3,6 +3,7 @@
 
 #include "codegen/cpu/passes.hpp"
 #include "codegen/cpu/scratch.hpp"
+#include "codegen/cpu/split_lanes.hpp"
 #include "codegen/cpu/tile_uses.hpp"
 #include "ir/builder.hpp"
 #include "ir/control.hpp"
@@ -61,7 +62,7 @@ class Allocator {
       if (op.kind == OpKind::Alloc) {
         attributes.buffers = {scratch_.allocate(
             op.result()->dtype(), ir::element_count(attributes.extents), Scratch::kForever)};
-      } else if (op.kind == OpKind::ThreadId) {
+      } else if (op.kind == OpKind::ThreadId && row_rank(kernel_) == 0) {
         if (!thread_ids.contains(attributes.axis))
           thread_ids[attributes.axis] =
               scratch_.allocate(ir::DType::I32, kernel_.launch.block_dim + 3, Scratch::kForever);

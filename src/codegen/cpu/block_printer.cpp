@@ -47,14 +47,14 @@ void BlockPrinter::print_body() {
       define(op.result(),
              cat("tilec::compact_array(", pointer(dtype, attributes.buffers.at(0)),
                  attributes.extents.empty() ? "" : ", ", join(attributes.extents), ')'));
-    } else if (op.kind == OpKind::ThreadId && !thread_ids.contains(attributes.axis)) {
+    } else if (op.kind == OpKind::ThreadId && rows == 0 && !thread_ids.contains(attributes.axis)) {
       out.line("const int32_t* ",
                thread_ids[attributes.axis] = names.fresh(cat("thread_ids_", attributes.axis)),
                " = tilec::cpu::thread_ids(arguments.grid, ", attributes.axis, ", block * ", lanes,
                ", ", lanes, ", ", pointer(ir::DType::I32, attributes.buffers.at(0)), ");");
     }
   });
-  print(*kernel.body);
+  print_rows();
 }
 
 std::string BlockPrinter::declare(const Value* like, const Value* initial) {
@@ -182,6 +182,13 @@ void BlockPrinter::print_scalar_of_tile(const Op& op) {
   const Terms offsets = op.kind == OpKind::Extract ? part_offsets(op) : Terms{};
   if (std::ranges::none_of(offsets, &Term::is_vector))
     return define(op.result(), tile.from(texts_of(offsets)).element());
+  if (picked(op) > 0 && tile.strides.back() == "1") {
+    std::vector<std::string> row = texts_of(offsets);
+    row.back() = "0";
+    return define_term(op.result(), {cat("tilec::cpu::pick<", picked(op), ">(",
+                                         tile.from(row).address(), ", ", offsets.back().text, ')'),
+                                     true});
+  }
   const std::string type = type_text(op.result()->dtype());
   define_term(op.result(),
               {cat("tilec::cpu::gather(tilec::Array<", type, ", ", offsets.size(), ">{",

@@ -2,11 +2,13 @@
 
 #include "analysis/divergence.hpp"
 #include "analysis/integers.hpp"
+#include "codegen/cpu/lane_costs.hpp"
 #include "codegen/cpu/passes.hpp"
 #include "codegen/cpu/split_lanes.hpp"
 #include "codegen/cpu/terms.hpp"
 #include "codegen/cpu/tiles.hpp"
 #include "ir/access.hpp"
+#include "ir/builder.hpp"
 
 namespace tilec::codegen::cpu {
 namespace {
@@ -85,7 +87,23 @@ std::optional<Obstacle> find_obstacle(Op& lane_loop, int block_dim) {
   });
   if (!found && size > kLargest)
     found = {&lane_loop, "so much code would take too long to compile"};
+  if (const Op* cause = found ? nullptr : slower_as_vectors(lane_loop, divergence))
+    found = {cause, "they do too little arithmetic to pay for gathering their elements"};
   return found;
+}
+
+/// Lanes that run to their end one after another can all use the first one's private memory.
+void share_private_memory(const ir::Kernel& kernel, Op& loop) {
+  if (row_rank(kernel) == 0) return;
+  Value* zero = ir::Builder::before(loop).integer(0);
+  ir::walk(loop.region(), [&](Op& op) {
+    const bool is_access = ir::Access::matches(op);
+    if ((!is_access && op.kind != OpKind::SubArray) ||
+        op.operands[0]->made_by(OpKind::Alloc) == nullptr)
+      return;
+    Value*& row = op.operands[is_access ? kFirstIndex : 1];
+    row = ir::Builder::before(op).cast(zero, row->dtype());
+  });
 }
 
 int choose_for_lanes(Op& loop, int block_dim) {
@@ -143,6 +161,7 @@ void choose_lane_widths(ir::Kernel& kernel) {
   ir::walk(*kernel.body, [&](Op& op) {
     op.attributes.lane_bytes =
         is_lane_loop(op) ? choose_for_lanes(op, kernel.launch.block_dim) : choose_for_tiles(op);
+    if (is_lane_loop(op) && op.attributes.lane_bytes == 0) share_private_memory(kernel, op);
   });
 }
 

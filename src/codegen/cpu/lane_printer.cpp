@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "codegen/common/spelling.hpp"
+#include "codegen/cpu/lane_costs.hpp"
 #include "codegen/cpu/split_lanes.hpp"
 #include "ir/access.hpp"
 
@@ -13,9 +14,33 @@ using ir::Op;
 using ir::OpKind;
 using ir::Value;
 
+namespace {
+
+/// Whether an array is sure to be the block's own memory.
+bool is_in_block(const Value* array) {
+  while (array->made_by(OpKind::SubArray) != nullptr || array->made_by(OpKind::Slice) != nullptr)
+    array = array->op->operands[0];
+  return array->made_by(OpKind::Alloc) != nullptr;
+}
+
+}  // namespace
+
 LanePrinter::LanePrinter(Writer& writer, const ir::Kernel& kernel)
-    : BodyPrinter(writer, *kernel.body), kernel(kernel) {
+    : BodyPrinter(writer, *kernel.body), kernel(kernel), rows(row_rank(kernel)) {
   for (const char* own : {"packed", "block", "scratch", "lane"}) names.fresh(own);
+  if (rows > 0) names.fresh("threads");
+}
+
+void LanePrinter::print_rows() {
+  if (rows == 0) return print(*kernel.body);
+  out.open("for (tilec::cpu::Row<", rows, "> threads(arguments.grid, block, ",
+           kernel.launch.block_dim, "); threads.count > 0; ++threads)");
+  print(*kernel.body);
+  out.close();
+}
+
+int64_t LanePrinter::picked(const Op& op) const {
+  return divergence_ ? picked_row(op, *divergence_) : 0;
 }
 
 Terms LanePrinter::terms(const ir::Values& values) const {
@@ -31,8 +56,11 @@ std::optional<std::string> LanePrinter::expression(const Op& op) {
     case OpKind::GridExtent: return cat("static_cast<int32_t>(arguments.grid.extent[", axis, "])");
     case OpKind::PoolThreads: return "int64_t{tilec::cpu::thread_limit()}";
     case OpKind::LaneId: return lane_;
-    case OpKind::ThreadId: return cat(thread_ids.at(axis), '[', lane_, ']');
+    case OpKind::ThreadId:
+      return rows > 0 ? cat("threads.first[", axis, ']')
+                      : cat(thread_ids.at(axis), '[', lane_, ']');
     case OpKind::ActiveLanes:
+      if (rows > 0) return "threads.count";
       if (kernel.launch.grid == ir::GridKind::Blocks) return cat(kernel.launch.block_dim);
       return cat("tilec::cpu::active_lanes(arguments.grid, block, ", kernel.launch.block_dim, ')');
     default: return BodyPrinter::expression(op);
@@ -101,7 +129,20 @@ void LanePrinter::print_fence(const Op& op) {
 void LanePrinter::print_access(const Op& op) {
   const bool is_used =
       !op.results.empty() && (op.kind == OpKind::Gather || use_count(op.result()) > 0);
-  const Term access = access_term(op, terms(op.operands), group, is_used);
+  Terms operands = terms(op.operands);
+  if (const int64_t length = picked(op)) {
+    std::vector<std::string> row = texts_of({operands.begin() + kFirstIndex, operands.end()});
+    const std::string column = std::exchange(row.back(), "0");
+    return define_term(op.result(), {cat("tilec::cpu::pick<", length, ">(&tilec::at(",
+                                         operands[0].text, ", ", join(row), "), ", column, ')'),
+                                     true});
+  }
+  for (int i = kFirstIndex; divergence_ && i < kFirstIndex + op.operands[0]->rank(); ++i) {
+    if (counts_lanes(op.operands[i], *divergence_))
+      operands[i].text = cat("tilec::ramp(", operands[i].text, ')');
+  }
+  const std::string lock = is_in_block(op.operands[0]) ? "tilec::cpu::kNoLock" : "";
+  const Term access = access_term(op, operands, group, is_used, lock);
   print_fence(op);
   is_used ? define_term(op.result(), access) : out.line(access.text, ';');
   print_fence(op);

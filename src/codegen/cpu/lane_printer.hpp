@@ -40,7 +40,13 @@ class LanePrinter : public BodyPrinter {
   /// Stands before and after an access that has a memory order.
   void print_fence(const ir::Op& op);
 
+  /// Prints the kernel's body, once for each row if it goes by rows.
+  void print_rows();
+  /// As `picked_row`, in a loop over vectors.
+  int64_t picked(const ir::Op& op) const;
+
   const ir::Kernel& kernel;
+  const int rows;  ///< as `row_rank` gives
   Group group;
   std::unordered_map<int, std::string> thread_ids;  ///< for each axis, the table of the lanes' ids
 

@@ -63,6 +63,10 @@ class Splitter {
   void run() {
     ir::Region& body = *kernel_.body;
     divergence_ = std::make_unique<analysis::Divergence>(kernel_);
+    const bool are_independent = lanes_are_independent();
+    ir::for_each_use(body, [&](const Value* value) {
+      if (value->made_by(OpKind::Atomic) != nullptr) used_atomics_.insert(value->op);
+    });
     for (Op* alloc : ir::find_ops(body, OpKind::Alloc)) {
       if (alloc->attributes.per_lane) widen(*alloc);
     }
@@ -81,6 +85,7 @@ class Splitter {
       replaced_[op->result()] = op->operands[0];
     ir::replace_uses(body, replaced_);
     passes::remove_dead_code(kernel_);
+    if (are_independent) go_by_rows();
   }
 
  private:
@@ -90,6 +95,36 @@ class Splitter {
     Summary effects = {};
     ir::ValueMap fetched = {};
   };
+
+  bool lanes_are_independent() const {
+    bool are = kernel_.launch.grid == ir::GridKind::Threads;
+    ir::walk(*kernel_.body, [&](const Op& op) {
+      are = are && !divergence_->is_collective(op) && op.kind != OpKind::LaneId &&
+            op.kind != OpKind::ActiveLanes && (op.kind != OpKind::Alloc || op.attributes.per_lane);
+    });
+    return are;
+  }
+
+  void go_by_rows() {
+    ir::Region& body = *kernel_.body;
+    const std::vector<Op*> ids = ir::find_ops(body, OpKind::ThreadId);
+    if (ids.empty()) return;
+    int& rank = active_->op->attributes.count;
+    for (const Op* id : ids) rank = std::max(rank, id->attributes.axis + 1);
+    ir::ValueMap in_row;
+    for (Op* id : ids) {
+      Builder start = Builder::at_start(body, id->location);
+      Value* first = start.create(id->kind, {}, {id->result()->type}, id->attributes).result();
+      Builder build = Builder::before(*id);
+      const bool counts = id->attributes.axis + 1 == rank;
+      Value* own = counts ? build.apply(OpKind::Add, {first, lane_id(build)}) : first;
+      first->name = "first";
+      own->name = id->result()->name;
+      in_row[id->result()] = own;
+    }
+    ir::replace_uses(body, in_row);
+    passes::remove_dead_code(kernel_);
+  }
 
   /// Memory with a row for each lane.
   Value* new_slot(const Value* like, ir::Shape extents = {}) {
@@ -126,7 +161,7 @@ class Splitter {
       effects.reads = effects.reads || op.is(ir::Reads);
       effects.writes =
           effects.writes || op.is(ir::Writes) || op.attributes.order != ir::MemoryOrder::Weak;
-      for (const analysis::Effect effect : analysis::effects_of(op)) {
+      for (const analysis::Effect effect : analysis::effects_of(op, used_atomics_.contains(&op))) {
         if (effect.root->op != nullptr && !private_.contains(effect.root))
           effects.shared.insert(effect);
       }
@@ -139,9 +174,8 @@ class Splitter {
     if (!op.is(ir::Control) || divergence_->diverges(op)) return false;
     if (analysis::is_collective(op)) return true;
     const Summary effects = summarize(op);
-    return std::ranges::count(effects.shared, analysis::Effect::Kind::Write,
-                              &analysis::Effect::kind) > 0 &&
-           !effects.spins;
+    const auto changes = [](analysis::Effect e) { return e.kind != analysis::Effect::Kind::Read; };
+    return std::ranges::any_of(effects.shared, changes) && !effects.spins;
   }
 
   void find_block_control(ir::Region& region) {
@@ -287,6 +321,7 @@ class Splitter {
   std::unique_ptr<analysis::Divergence> divergence_;
   std::vector<Op*> block_control_;
   ValueSet private_;  ///< Allocs of which each lane has its own part
+  std::unordered_set<const Op*> used_atomics_;
   ir::ValueMap replaced_;
   ir::ValueMap spilled_;
 };
@@ -315,6 +350,13 @@ void walk_from(Op& op, const std::function<void(Op&)>& visit) {
 }
 
 bool may_spin(Op& op) { return may_spin_within(op, false, false); }
+
+int row_rank(const ir::Kernel& kernel) {
+  for (const auto& op : kernel.body->ops) {
+    if (op->kind == OpKind::ActiveLanes) return op->attributes.count;
+  }
+  return 0;
+}
 
 void split_lanes(ir::Kernel& kernel) {
   if (kernel.launch.block_dim > 0) Splitter(kernel).run();

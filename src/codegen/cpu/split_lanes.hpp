@@ -9,7 +9,14 @@ namespace tilec::codegen::cpu {
 /// did to the block's own memory, as barriers would stand on a GPU.
 /// Needs: settled lanes. Afterwards: only the values inside a lane loop vary, and LaneId and
 /// ThreadId elsewhere mean the first lane. No Uniform, LanesToTile or per-lane Alloc is left.
+///
+/// Threads that cannot tell which block they are in go by rows: the body runs once for each run of
+/// a block's threads along the last axis whose id they use. Only that id then varies. ActiveLanes
+/// is the length of the run, and its `count` is the number of axes up to that one.
 void split_lanes(ir::Kernel& kernel);
+
+/// That `count`, or 0 if the kernel does not go by rows.
+int row_rank(const ir::Kernel& kernel);
 
 /// A lane loop is a For over the active lanes, marked `per_lane`, that carries nothing.
 inline bool is_lane_loop(const ir::Op& op) {

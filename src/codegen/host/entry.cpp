@@ -166,7 +166,15 @@ void EntryPoint::unpack_arguments(BodyPrinter& printer, const ir::Region& body) 
     const ir::Value* value = body.argument(i);
     if (printer.use_count(value) == 0) continue;
     printer.bind(value, printer.names.fresh(kernel_.parameters[i].name));
-    printer.out.line("const auto ", printer.text(value), " = arguments.", names_[i], ';');
+    std::string given = "arguments." + names_[i];
+    const ir::Parameter& parameter = kernel_.parameters[i];
+    if (target_ == Target::Cpu && parameter.element && value->type.is_array()) {
+      const ir::Shape& strides = parameter.strides;
+      const ir::Shape inner(std::find(strides.rbegin(), strides.rend(), ir::kDynamic).base(),
+                            strides.end());
+      if (!inner.empty()) given = cat("tilec::with_last_strides(", given, ", ", join(inner), ')');
+    }
+    printer.out.line("const auto ", printer.text(value), " = ", given, ';');
   }
 }
 

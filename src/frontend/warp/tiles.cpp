@@ -77,9 +77,8 @@ Values unreshaped(ir::Builder& build, const View& view, const Values& indices) {
            (strides[same] != sources[axis] || view.to[same] != view.from[axis]))
       ++same;
     Value* quotient = build.apply(OpKind::Div, {linear, build.integer(sources[axis])});
-    result.push_back(same < indices.size()
-                         ? indices[same]
-                         : build.apply(OpKind::Rem, {quotient, build.integer(view.from[axis])}));
+    if (axis > 0) quotient = build.apply(OpKind::Rem, {quotient, build.integer(view.from[axis])});
+    result.push_back(same < indices.size() ? indices[same] : quotient);
   }
   return result;
 }

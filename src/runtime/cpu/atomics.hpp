@@ -42,7 +42,21 @@ class Lock {
   uintptr_t stretch_ = UINTPTR_MAX;
 };
 
+/// In place of a Lock, for memory that only one block sees.
+struct NoLock {
+  static void cover(const void* /*element*/) {}
+  static bool covers(const void* /*element*/) { return true; }
+};
+[[maybe_unused]] constexpr NoLock kNoLock;
+
 }  // namespace
+
+template <Atomic Kind, class T>
+TILEC_INLINE T update(const NoLock& /*lock*/, T& element, T value, T expected = {}) {
+  const T old = element;
+  element = updated<Kind>(old, value, expected);
+  return old;
+}
 
 /// Gives the old value.
 template <Atomic Kind, class T>

@@ -24,6 +24,61 @@ TILEC_INLINE int32_t active_lanes(const tilec_grid& grid, int64_t block, int blo
   return static_cast<int32_t>(min<int64_t>(block_count(grid) - block * block_dim, block_dim));
 }
 
+namespace {  // NOLINT(cert-dcl59-cpp, misc-anonymous-namespace-in-header): as in vec.hpp
+
+/// Takes a block's threads in runs, in each of which the id on axis `Rank - 1` counts up, and those
+/// on the axes before it stay.
+template <int Rank>
+class Row {
+ public:
+  Row(const tilec_grid& grid, int64_t block, int block_dim)
+      : left_(active_lanes(grid, block, block_dim)) {
+    for (int axis = Rank; axis < 4; ++axis) repeats_ *= grid.extent[axis];
+    int64_t place = block * block_dim;
+    if (repeats_ > 1) {
+      repeated_ = place % repeats_;
+      place /= repeats_;
+    }
+    for (int axis = Rank - 1; axis > 0; --axis) {
+      extents_[axis] = grid.extent[axis];
+      first[axis] = static_cast<int32_t>(place % extents_[axis]);
+      place /= extents_[axis];
+    }
+    extents_[0] = grid.extent[0];
+    first[0] = static_cast<int32_t>(place);
+    measure();
+  }
+
+  void operator++() {
+    left_ -= count;
+    if (++repeated_ == repeats_) {
+      repeated_ = 0;
+      first[Rank - 1] = add(first[Rank - 1], count);
+      for (int axis = Rank - 1; axis > 0 && first[axis] == extents_[axis]; --axis) {
+        first[axis] = 0;
+        first[axis - 1] = add(first[axis - 1], 1);
+      }
+    }
+    measure();
+  }
+
+  int32_t first[Rank];  ///< the ids of the run's first thread
+  int32_t count;
+
+ private:
+  void measure() {
+    count = static_cast<int32_t>(
+        min<int64_t>(left_, repeats_ > 1 ? 1 : extents_[Rank - 1] - first[Rank - 1]));
+  }
+
+  int64_t extents_[Rank];
+  int64_t repeats_ = 1;  ///< how many threads have the same ids, since the grid has further axes
+  int64_t repeated_ = 0;
+  int32_t left_;
+};
+
+}  // namespace
+
 /// Fills `ids` for `count` threads from `first` on, and gives it. It must have room for 3 more.
 const int32_t* thread_ids(const tilec_grid& grid, int axis, int64_t first, int count, int32_t* ids);
 

@@ -218,6 +218,11 @@ struct Ramp {
   TILEC_FLATTEN int64_t operator[](int lane) const { return first + lane; }
 };
 
+template <int N>
+TILEC_FLATTEN Ramp<N> ramp(Vec<int32_t, N> indices) {
+  return {indices[0]};
+}
+
 /// The counter of a loop that takes N elements a trip.
 template <int N>
 struct Group {

@@ -67,11 +67,91 @@ TILEC_VECTOR bool is_run(Mask<N> mask, Indices... indices) {
   return all_of(mask);
 }
 
+/// Whether the lanes that are on take what they would in such a run.
+template <int N, class... Indices>
+TILEC_VECTOR bool is_part_of_run(Mask<N> mask, Indices... indices) {
+  [[maybe_unused]] int axis = 0;
+  auto regular = Mask<N>::all(true);
+  ((regular = regular && is_regular<N>(indices, axis++ == walked_axis<Indices...>())), ...);
+  return !any_of(mask && !regular);
+}
+
 template <class... Indices, class T, int Rank>
 TILEC_VECTOR int64_t run_stride(const Array<T, Rank>& array) {
   constexpr int kAxis = walked_axis<Indices...>();
   return kAxis < 0 ? 0 : array.stride[kAxis < 0 ? 0 : kAxis];
 }
+
+// ---- Neighbouring elements, of which those in lanes that are off need not exist
+
+template <class T, int N>
+constexpr bool kHasMaskedAccess = kVectorBytes >= 32 && sizeof(T) >= 4 && sizeof(T) * N >= 32 &&
+                                  sizeof(T) * N <= kVectorBytes;
+
+/// The mask again, with a lane for each four bytes of a Vec<T, N>.
+template <class T, int N, int Words = sizeof(T) * N / 4>
+TILEC_VECTOR Mask<Words> by_words(Mask<N> mask) {
+  using Wide = decltype(Raw<T, N>{} == Raw<T, N>{});
+  return {reinterpret_cast<Raw<bool, Words>>(__builtin_convertvector(mask.raw, Wide))};
+}
+
+template <class T, int N>
+TILEC_VECTOR Vec<T, N> load_where([[maybe_unused]] const T* from, Mask<N> mask, Vec<T, N> padding) {
+  [[maybe_unused]] const auto words = by_words<T>(mask);
+  Vec<T, N> loaded{};
+#ifdef __AVX512DQ__
+  if constexpr (sizeof loaded == 64) {
+    loaded.raw = reinterpret_cast<Raw<T, N>>(__builtin_ia32_loadups512_mask(
+        reinterpret_cast<const float*>(from), Raw<float, sizeof loaded / 4>{}, bits_of(words)));
+  }
+#endif
+#ifdef __AVX2__
+  if constexpr (sizeof loaded == 32) {
+    loaded.raw = reinterpret_cast<Raw<T, N>>(
+        __builtin_ia32_maskloadps256(reinterpret_cast<const Raw<float, 8>*>(from), words.raw));
+  }
+#endif
+  return select(mask, loaded, padding);
+}
+
+template <class T, int N>
+TILEC_VECTOR void store_where([[maybe_unused]] T* to, Mask<N> mask, Vec<T, N> values) {
+  [[maybe_unused]] const auto words = by_words<T>(mask);
+  [[maybe_unused]] const auto floats = reinterpret_cast<Raw<float, sizeof values / 4>>(values.raw);
+#ifdef __AVX512DQ__
+  if constexpr (sizeof values == 64)
+    __builtin_ia32_storeups512_mask(reinterpret_cast<float*>(to), floats, bits_of(words));
+#endif
+#ifdef __AVX2__
+  if constexpr (sizeof values == 32)
+    __builtin_ia32_maskstoreps256(reinterpret_cast<Raw<float, 8>*>(to), words.raw, floats);
+#endif
+}
+
+/// Each lane's own element of a row of `Length`, which is at most 32. An index outside it
+/// gives any number.
+template <int Length, class T, int N>
+TILEC_VECTOR Vec<T, N> pick(const T* row, Vec<int32_t, N> index) {
+#ifdef __AVX512DQ__
+  if constexpr (sizeof(T) == 4 && N == 16) {
+    using Floats = Raw<float, N>;
+    const auto half = [&](int first) -> Floats {
+      const auto mask = static_cast<uint16_t>(((uint64_t{1} << Length) - 1) >> first);
+      const auto* from = reinterpret_cast<const float*>(row) + first;
+      return mask == 0 ? Floats{} : __builtin_ia32_loadups512_mask(from, Floats{}, mask);
+    };
+#ifdef __clang__
+    return {
+        reinterpret_cast<Raw<T, N>>(__builtin_ia32_vpermi2varps512(half(0), index.raw, half(N)))};
+#else
+    return {reinterpret_cast<Raw<T, N>>(__builtin_shuffle(half(0), half(N), index.raw))};
+#endif
+  }
+#endif
+  return Vec<T, N>::of([&](int lane) { return row[min<uint32_t>(index[lane], Length - 1)]; });
+}
+
+// ---- Any elements
 
 template <class T, int Rank, int N, class... Indices>
 TILEC_ASIDE Vec<T, N> gather_each(Array<T, Rank> array, Mask<N> mask, Vec<T, N> padding,
@@ -88,7 +168,13 @@ TILEC_ASIDE Vec<T, N> gather_each(Array<T, Rank> array, Mask<N> mask, Vec<T, N> 
 template <class T, int Rank, int N, class... Indices>
 TILEC_VECTOR Vec<T, N> gather(const Array<T, Rank>& array, Mask<N> mask, Vec<T, N> padding,
                               Indices... indices) {
-  if (!TILEC_LIKELY(is_run(mask, indices...))) return gather_each(array, mask, padding, indices...);
+  if (!TILEC_LIKELY(is_run(mask, indices...))) {
+    if constexpr (kHasMaskedAccess<T, N>) {
+      if (run_stride<Indices...>(array) == 1 && is_part_of_run(mask, indices...))
+        return load_where(&at(array, lane_of(indices, 0)...), mask, padding);
+    }
+    return gather_each(array, mask, padding, indices...);
+  }
   const T* first = &at(array, lane_of(indices, 0)...);
   const int64_t stride = run_stride<Indices...>(array);
   return stride == 1 ? Vec<T, N>::load(first) : Vec<T, N>::load(first, stride);
@@ -106,7 +192,13 @@ TILEC_ASIDE void scatter_each(Array<T, Rank> array, Mask<N> mask, Vec<T, N> valu
 template <class T, int Rank, int N, class... Indices>
 TILEC_VECTOR void scatter(const Array<T, Rank>& array, Mask<N> mask, Vec<T, N> values,
                           Indices... indices) {
-  if (!TILEC_LIKELY(is_run(mask, indices...))) return scatter_each(array, mask, values, indices...);
+  if (!TILEC_LIKELY(is_run(mask, indices...))) {
+    if constexpr (kHasMaskedAccess<T, N>) {
+      if (run_stride<Indices...>(array) == 1 && is_part_of_run(mask, indices...))
+        return store_where(&at(array, lane_of(indices, 0)...), mask, values);
+    }
+    return scatter_each(array, mask, values, indices...);
+  }
   T* first = &at(array, lane_of(indices, 0)...);
   const int64_t stride = run_stride<Indices...>(array);
   if (stride == 1) return values.store(first);
@@ -114,9 +206,9 @@ TILEC_VECTOR void scatter(const Array<T, Rank>& array, Mask<N> mask, Vec<T, N> v
   for (int lane = 0; lane < N; ++lane) first[lane * stride] = values[lane];
 }
 
-template <Atomic Kind, class T, int Rank, int N, class... Indices>
-TILEC_ASIDE Vec<T, N> update_each(Lock& lock, Array<T, Rank> array, Mask<N> mask, Vec<T, N> values,
-                                  Vec<T, N> expected, Indices... indices) {
+template <Atomic Kind, class AnyLock, class T, int Rank, int N, class... Indices>
+TILEC_ASIDE Vec<T, N> update_each(AnyLock& lock, Array<T, Rank> array, Mask<N> mask,
+                                  Vec<T, N> values, Vec<T, N> expected, Indices... indices) {
   if (all_of(mask)) {  // the lanes are then constants, and the vectors stay in registers
     return Vec<T, N>::of([&](int lane) {
       return update<Kind>(lock, at(array, lane_of(indices, lane)...), values[lane], expected[lane]);
@@ -131,8 +223,8 @@ TILEC_ASIDE Vec<T, N> update_each(Lock& lock, Array<T, Rank> array, Mask<N> mask
 }
 
 /// Gives the old values, and `expected` in the lanes that are off.
-template <Atomic Kind, class T, int Rank, int N, class... Indices>
-TILEC_VECTOR Vec<T, N> update(Lock& lock, const Array<T, Rank>& array, Mask<N> mask,
+template <Atomic Kind, class AnyLock, class T, int Rank, int N, class... Indices>
+TILEC_VECTOR Vec<T, N> update(AnyLock& lock, const Array<T, Rank>& array, Mask<N> mask,
                               Vec<T, N> values, Vec<T, N> expected, Indices... indices) {
   if constexpr (Kind == Atomic::add && !std::is_integral_v<T>) {
     if (TILEC_LIKELY(is_run(mask, indices...) && run_stride<Indices...>(array) == 1)) {

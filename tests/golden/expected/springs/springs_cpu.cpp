@@ -20,24 +20,25 @@ const char* TILEC_VARIANT(springs_pull_cpu_block)(const void* packed,
   const auto spring_stiffness = arguments.spring_stiffness;
   const auto spring_anchor_x = arguments.spring_anchor_x;
   const auto spring_anchor_y = arguments.spring_anchor_y;
-  const auto x = arguments.x;
+  const auto x = tilec::with_last_strides(arguments.x, 1);
   const auto energy = arguments.energy;
-  const int32_t* thread_ids_0 = tilec::cpu::thread_ids(arguments.grid, 0, block * 256, 256,
-      reinterpret_cast<int32_t*>(scratch));
-  const int32_t lanes = tilec::cpu::active_lanes(arguments.grid, block, 256);
-  // springs.py:14  energy[i] = 0.5 * spring.stiffness * wp.length_sq(x[i] - spring.anchor)
-  const float t = 0.5f * spring_stiffness;
-  for (tilec::Groups<float, 256> lane; lane < lanes; ++lane) {
-    [[maybe_unused]] const auto active = lane.below(lanes);
+  for (tilec::cpu::Row<1> threads(arguments.grid, block, 256); threads.count > 0; ++threads) {
     // springs.py:13  i = wp.tid()
-    const auto i = lane.load(thread_ids_0);
+    const int32_t first = threads.first[0];
+    const int32_t lanes = threads.count;
     // springs.py:14  energy[i] = 0.5 * spring.stiffness * wp.length_sq(x[i] - spring.anchor)
-    const auto t_2 = tilec::cpu::gather(x, active, lane.all(0.0f), i, 0);
-    const auto t_3 = tilec::cpu::gather(x, active, lane.all(0.0f), i, 1);
-    const auto t_4 = t_2 - lane.all(spring_anchor_x);
-    const auto t_5 = t_3 - lane.all(spring_anchor_y);
-    const auto t_6 = lane.all(t) * ((t_4 * t_4) + (t_5 * t_5));
-    tilec::cpu::scatter(energy, active, t_6, i);
+    const float t = 0.5f * spring_stiffness;
+    for (int lane = 0; lane < lanes; ++lane) {
+      // springs.py:13  i = wp.tid()
+      const int32_t i = tilec::add(first, lane);
+      // springs.py:14  energy[i] = 0.5 * spring.stiffness * wp.length_sq(x[i] - spring.anchor)
+      const float t_2 = tilec::at(x, i, 0);
+      const float t_3 = tilec::at(x, i, 1);
+      const float t_4 = t_2 - spring_anchor_x;
+      const float t_5 = t_3 - spring_anchor_y;
+      const float t_6 = t * ((t_4 * t_4) + (t_5 * t_5));
+      tilec::at(energy, i) = t_6;
+    }
   }
   return nullptr;
 }
@@ -63,7 +64,7 @@ tilec_status springs_pull_cpu(tilec_grid grid, const springs_Spring* spring, con
   check.stride("x", x, 1, 1, 1);
   if (check.status() != TILEC_OK) return check.status();
   return tilec::cpu::launch(TILEC_BEST(springs_pull_cpu_block), &arguments,
-      tilec::cpu::block_count(arguments.grid, 256), 1088);
+      tilec::cpu::block_count(arguments.grid, 256), 0);
 }
 #endif
 
@@ -88,57 +89,58 @@ const char* TILEC_VARIANT(springs_pull_backward_cpu_block)(const void* packed,
   const auto spring_stiffness = arguments.spring_stiffness;
   const auto spring_anchor_x = arguments.spring_anchor_x;
   const auto spring_anchor_y = arguments.spring_anchor_y;
-  const auto x = arguments.x;
+  const auto x = tilec::with_last_strides(arguments.x, 1);
   const auto grad_x = arguments.grad_x;
   const auto grad_energy = arguments.grad_energy;
-  const int32_t* thread_ids_0 = tilec::cpu::thread_ids(arguments.grid, 0, block * 256, 256,
-      reinterpret_cast<int32_t*>(scratch));
-  const int32_t lanes = tilec::cpu::active_lanes(arguments.grid, block, 256);
-  // springs.py:12  def pull(spring: Spring, x: wp.array(dtype=wp.vec2), energy: wp.array(dtype=float)):
-  const bool lie_apart = arguments.launch_fact;
-  // springs.py:14  energy[i] = 0.5 * spring.stiffness * wp.length_sq(x[i] - spring.anchor)
-  const float t = 0.5f * spring_stiffness;
-  const bool has_grad_energy = !(grad_energy.data == nullptr);
-  const bool has_grad_x = !(grad_x.data == nullptr);
-  for (tilec::Groups<float, 256> lane; lane < lanes; ++lane) {
-    [[maybe_unused]] const auto active = lane.below(lanes);
+  for (tilec::cpu::Row<1> threads(arguments.grid, block, 256); threads.count > 0; ++threads) {
     // springs.py:13  i = wp.tid()
-    const auto i = lane.load(thread_ids_0);
+    const int32_t first = threads.first[0];
+    const int32_t lanes = threads.count;
+    // springs.py:12  def pull(spring: Spring, x: wp.array(dtype=wp.vec2), energy: wp.array(dtype=float)):
+    const bool lie_apart = arguments.launch_fact;
     // springs.py:14  energy[i] = 0.5 * spring.stiffness * wp.length_sq(x[i] - spring.anchor)
-    const auto t_2 = tilec::cpu::gather(x, active, lane.all(0.0f), i, 0);
-    const auto t_3 = tilec::cpu::gather(x, active, lane.all(0.0f), i, 1);
-    auto t_4 = lane.all(float{});
-    if (has_grad_energy) {
-      auto t_5 = lane.all(float{});
-      if (lie_apart) {
-        const auto t_6 = tilec::cpu::gather(grad_energy, active, lane.all(0.0f), i);
-        tilec::cpu::scatter(grad_energy, active, lane.all(0.0f), i);
-        t_5 = t_6;
+    const float t = 0.5f * spring_stiffness;
+    const bool has_grad_energy = !(grad_energy.data == nullptr);
+    const bool has_grad_x = !(grad_x.data == nullptr);
+    for (int lane = 0; lane < lanes; ++lane) {
+      // springs.py:13  i = wp.tid()
+      const int32_t i = tilec::add(first, lane);
+      // springs.py:14  energy[i] = 0.5 * spring.stiffness * wp.length_sq(x[i] - spring.anchor)
+      const float t_2 = tilec::at(x, i, 0);
+      const float t_3 = tilec::at(x, i, 1);
+      float t_4;
+      if (has_grad_energy) {
+        float t_5;
+        if (lie_apart) {
+          const float t_6 = tilec::at(grad_energy, i);
+          tilec::at(grad_energy, i) = 0.0f;
+          t_5 = t_6;
+        } else {
+          const float t_7 = tilec::cpu::update<tilec::Atomic::exchange>(tilec::at(grad_energy, i),
+              0.0f);
+          t_5 = t_7;
+        }
+        t_4 = t_5;
       } else {
-        const auto t_7 = tilec::cpu::update<tilec::Atomic::exchange>(grad_energy, active,
-            lane.all(0.0f), lane.all(float{}), i);
-        t_5 = t_7;
+        t_4 = 0.0f;
       }
-      t_4 = t_5;
-    } else {
-      t_4 = lane.all(0.0f);
-    }
-    const auto t_8 = t_4 * lane.all(t);
-    const auto t_9 = t_8 * (t_3 - lane.all(spring_anchor_y));
-    const auto t_10 = t_9 + t_9;
-    const auto t_11 = t_8 * (t_2 - lane.all(spring_anchor_x));
-    const auto t_12 = t_11 + t_11;
-    if (has_grad_x) {
-      if (lie_apart) {
-        const auto t_13 = tilec::cpu::gather(grad_x, active, lane.all(0.0f), i, 1);
-        const auto t_14 = t_13 + t_10;
-        tilec::cpu::scatter(grad_x, active, t_14, i, 1);
-        const auto t_15 = tilec::cpu::gather(grad_x, active, lane.all(0.0f), i, 0);
-        const auto t_16 = t_15 + t_12;
-        tilec::cpu::scatter(grad_x, active, t_16, i, 0);
-      } else {
-        tilec::cpu::update<tilec::Atomic::add>(grad_x, active, t_10, lane.all(float{}), i, 1);
-        tilec::cpu::update<tilec::Atomic::add>(grad_x, active, t_12, lane.all(float{}), i, 0);
+      const float t_8 = t_4 * t;
+      const float t_9 = t_8 * (t_3 - spring_anchor_y);
+      const float t_10 = t_9 + t_9;
+      const float t_11 = t_8 * (t_2 - spring_anchor_x);
+      const float t_12 = t_11 + t_11;
+      if (has_grad_x) {
+        if (lie_apart) {
+          const float t_13 = tilec::at(grad_x, i, 1);
+          const float t_14 = t_13 + t_10;
+          tilec::at(grad_x, i, 1) = t_14;
+          const float t_15 = tilec::at(grad_x, i, 0);
+          const float t_16 = t_15 + t_12;
+          tilec::at(grad_x, i, 0) = t_16;
+        } else {
+          tilec::cpu::update<tilec::Atomic::add>(tilec::at(grad_x, i, 1), t_10);
+          tilec::cpu::update<tilec::Atomic::add>(tilec::at(grad_x, i, 0), t_12);
+        }
       }
     }
   }
@@ -168,7 +170,7 @@ tilec_status springs_pull_backward_cpu(tilec_grid grid, const springs_Spring* sp
   check.extent("x", x, 1, 1, 2);
   check.stride("x", x, 1, 1, 1);
   if (check.status() == TILEC_OK) {
-    const auto x = arguments.x;
+    const auto x = tilec::with_last_strides(arguments.x, 1);
     const auto energy = arguments.energy;
     const auto grad_x = arguments.grad_x;
     const auto grad_energy = arguments.grad_energy;
@@ -190,7 +192,7 @@ tilec_status springs_pull_backward_cpu(tilec_grid grid, const springs_Spring* sp
   }
   if (check.status() != TILEC_OK) return check.status();
   return tilec::cpu::launch(TILEC_BEST(springs_pull_backward_cpu_block), &arguments,
-      tilec::cpu::block_count(arguments.grid, 256), 1088);
+      tilec::cpu::block_count(arguments.grid, 256), 0);
 }
 #endif
 
