@@ -1,6 +1,7 @@
 """Turns the arguments of a Warp kernel into those of its entry point."""
 
 import ctypes
+import functools
 import struct
 import sys
 from collections.abc import Sequence
@@ -60,7 +61,7 @@ class _Parameter:
 
     def __init__(self, kernel: Any, var: Any, described: dict[str, Any], device: Any) -> None:
         pack_arg = internal("context").pack_arg
-        self._pack = lambda value: pack_arg(kernel, var.type, var.label, value, device)
+        self._pack = functools.partial(pack_arg, kernel, var.type, var.label, device=device)
         self._type, self._described, self._device = var.type, described, device
         self._descriptors: dict[bytes, Any] = {}  # by the bytes of Warp's own
         is_scalar = described["kind"] == "scalar"
