@@ -3,8 +3,8 @@
 #include <initializer_list>
 
 #include "expect.hpp"
-#include "runtime/cpu/few_rows.hpp"
 #include "runtime/cpu/narrow_product.hpp"
+#include "runtime/cpu/streamed_product.hpp"
 
 namespace {
 
@@ -81,20 +81,48 @@ void check_narrow() {
   }
 }
 
+template <class A>
+using SumFor = std::conditional_t<(sizeof(A) < 4), tilec::cpu::SumOf<A>, A>;
+
 template <int M, int N, int K, class A, class B>
 void check_few_rows() {
-  using Sum = std::conditional_t<sizeof(A) == 1, int32_t, A>;
+  using Sum = SumFor<A>;
   const Matrix<A> a = {matrix<A>(Order::Rows, M, K).data, K, 1};
   for (const Order order : kOrders) {
     for (const bool from_zero : {false, true}) {
       const Matrix<B> b = matrix<B>(order, K, N);
-      check<Sum>(M, N, K, a, b, from_zero, [&](Sum* c, [[maybe_unused]] Sum* packed) {
-        if constexpr (sizeof(A) == 1)
-          tilec::cpu::multiply_streaming<M, N, K>(a.data, b, c, from_zero, packed);
-        else
-          tilec::cpu::multiply_streaming<M, N, K>(a.data, b, c, from_zero);
+      check<Sum>(M, N, K, a, b, from_zero, [&](Sum* c, Sum* packed) {
+        tilec::cpu::multiply_streaming<M, N, K>(a.data, b, c, from_zero, packed);
       });
     }
+  }
+}
+
+/// The second trip comes out of turn, and the fourth from memory that is then overwritten.
+template <int M, int N, int K, class A, class B>
+void check_trips() {
+  using Sum = SumFor<A>;
+  constexpr int kTrips = kDepth / K;
+  const Matrix<A> a = matrix<A>(Order::Rows, M, kTrips * K);
+  for (const Order order : kOrders) {
+    const Matrix<B> b = matrix<B>(order, kTrips * K, N);
+    check<Sum>(M, N, kTrips * K, a, b, false, [&](Sum* c, Sum* /*packed*/) {
+      constexpr int64_t kRoom = tilec::cpu::streamed_elements(M, K);
+      alignas(64) static Sum packed[kRoom + 1];
+      packed[kRoom] = 77;
+      tilec::cpu::StreamedProduct<M, N, K, A, B, Sum> product(c, packed);
+      for (int trip = 0; trip < kTrips; ++trip) {
+        const int first = K * (trip == 1 || trip == 2 ? 3 - trip : trip);
+        A rows[M * K];
+        B copy[N * K];
+        for (int at = 0; at < M * K; ++at) rows[at] = *from_corner(a, at / K, first + at % K).data;
+        for (int at = 0; at < N * K; ++at) copy[at] = *from_corner(b, first + at % K, at / K).data;
+        product.add(rows, trip == 3 ? Matrix<B>{copy, 1, K} : from_corner(b, first, 0), trip != 3);
+        for (B& element : copy) element = cast<B>(1);
+      }
+      product.finish();
+      EXPECT(packed[kRoom] == 77);
+    });
   }
 }
 
@@ -108,4 +136,8 @@ int main() {
   check_few_rows<3, 12, 20, double, int8_t>();
   check_few_rows<8, 32, 64, uint8_t, uint8_t>();
   check_few_rows<2, 4, 48, int8_t, int8_t>();
+  check_few_rows<1, 16, 32, bfloat16, bfloat16>();
+  check_trips<8, 4, 64, bfloat16, bfloat16>();
+  check_trips<1, 12, 48, int8_t, int8_t>();
+  check_trips<3, 8, 20, double, float>();
 }

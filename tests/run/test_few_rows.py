@@ -48,10 +48,23 @@ def test_quantized_weights(library, rng, layout, form, rows, dtype, scale_dtype)
     assert_no_stray_writes(out)
 
 
+@pytest.mark.parametrize(("form", "rows", "dtype"), [("pairs", 2, "i1"), ("halves", 1, "u1")])
+def test_unpacked_bytes(library, rng, form, rows, dtype):
+    x, weights = rng.integers(0, 256, (rows, 288)).astype(dtype), rng.integers(0, 16, (40, 288))
+    out = poisoned((rows, 40), "i4")
+    library.entries[f"integer_{form}"](3, x, packed(weights, form), out)
+    np.testing.assert_array_equal(out, x @ (weights - 8).T)
+
+
 @pytest.mark.parametrize("layout", LAYOUTS)
 @pytest.mark.parametrize(
     ("name", "dtypes"),
-    [("row", (BF16, "i1", "f4")), ("two_columns", ("f4",) * 3), ("integers", ("i1", "u1", "i4"))],
+    [
+        ("row", (BF16, "i1", "f4")),
+        ("two_columns", ("f4",) * 3),
+        ("integers", ("i1", "u1", "i4")),
+        ("bfloat16_rows", (BF16, BF16, "f4")),
+    ],
 )
 def test_stored_factors(library, rng, layout, name, dtypes):
     a = rng.integers(-128, 128, (19, 100)).astype(dtypes[0])
@@ -82,7 +95,8 @@ def test_a_sum_is_complete_wherever_it_is_read(library, rng, trips):
 
 def test_unpacked_weights_never_reach_memory(tmp_path):
     remarks = run_tilec(KERNELS / "few_rows.py", "-o", tmp_path, "--target", "cpu", "--remarks")
-    for name in ["bytes", "columns", "words", "pairs", "halves"]:
+    for name in ["bytes", "columns", "words", "pairs", "halves", "integer_pairs"]:
         assert f"`{name}`, this product streams its large factor, and computes" in remarks.stderr
+    assert "`row`, this product streams its large factor from where it lies, sev" in remarks.stderr
     code = (tmp_path / "few_rows_cpu.cpp").read_text()
-    assert "auto* weights" not in code
+    assert "auto* weights" not in code[: code.index("integer_halves")]

@@ -48,6 +48,8 @@ int64_t packed_count(const Op& product) {
   const ProductSizes sizes(product);
   if (product.kind == OpKind::MatMul) return tilec::cpu::packed_elements(sizes.m, sizes.n, sizes.k);
   if (product.kind == OpKind::NarrowMma) return tilec::cpu::queued_words(sizes.m, sizes.n);
+  if (product.attributes.accumulates) return tilec::cpu::streamed_elements(sizes.m, sizes.k);
+  if (product.kind == OpKind::FusedMma) return 0;
   return product.operands[0]->dtype() == product.result()->dtype() ? 0 : sizes.m * sizes.k;
 }
 

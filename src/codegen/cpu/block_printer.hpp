@@ -37,6 +37,7 @@ class BlockPrinter : public LoopPrinter {
   void open_for(const ir::Loop& loop) override;
   void finish_products(const ir::Op& loop);
   std::string matrix(const ir::Value* tile, const Index& batch) const;
+  std::string is_in_array(const ir::Value* tile) const;
   std::string packing_room(const ir::Op& product) const;
 
   // These are in collectives.cpp.
@@ -45,7 +46,7 @@ class BlockPrinter : public LoopPrinter {
   void print_line(const ir::Op& op, const Index& line, const std::vector<Layout>& results);
 
   std::unordered_map<int64_t, std::string> buffers_;  ///< the latest name of each offset
-  std::unordered_map<const ir::Op*, std::string> narrow_products_;  ///< the names of their objects
+  std::unordered_map<const ir::Op*, std::string> product_objects_;  ///< the names of their objects
 };
 
 }  // namespace tilec::codegen::cpu

@@ -1,10 +1,12 @@
 #include "codegen/cpu/passes.hpp"
 
 #include <algorithm>
+#include <array>
 #include <bit>
 
 #include "codegen/cpu/halves.hpp"
 #include "codegen/cpu/tiles.hpp"
+#include "ir/access.hpp"
 #include "ir/control.hpp"
 #include "passes/passes.hpp"
 
@@ -49,6 +51,25 @@ std::optional<int> contiguous_axis(const Value* tile, int depth = 8) {
                                                           : row_axis(tile->shape());
 }
 
+int vector_axis(const Value* b) {
+  const int last = b->rank() - 1;
+  return std::max(contiguous_axis(b).value_or(last), last - 1);
+}
+
+/// Whether a whole register of the tile's bytes can be computed at once, with nothing wider.
+bool is_bytewise(const Value* tile, int depth = 8) {
+  constexpr std::array kPlain = {OpKind::Constant, OpKind::Cast, OpKind::Bitcast, OpKind::Add,
+                                 OpKind::Sub,      OpKind::Mul,  OpKind::And,     OpKind::Or,
+                                 OpKind::Xor,      OpKind::Shl,  OpKind::Shr};
+  if (!is_real_tile(tile)) return true;
+  if (!is_byte(tile) || depth == 0) return false;
+  const Op* op = tile->op;
+  if (!can_fuse(op)) return true;
+  return (followed_axes(*op) || std::ranges::count(kPlain, op->kind) > 0) &&
+         std::ranges::all_of(op->operands,
+                             [&](const Value* input) { return is_bytewise(input, depth - 1); });
+}
+
 /// Builds what replaces one MatMul.
 class Chooser {
  public:
@@ -70,9 +91,7 @@ class Chooser {
       const Factors swapped = {build_.transpose(b), build_.transpose(a)};
       return build_.transpose(streamed(swapped.a, swapped.b, build_.transpose(c)));
     }
-    const bool of_bfloat16 =
-        a->dtype() == DType::BF16 && b->dtype() == DType::BF16 && sum_ == DType::F32;
-    if ((of_bfloat16 || are_bytes(a, b)) && (m | n | k) % kDotSide == 0)
+    if (are_narrow(a, b) && (m | n) % kDotSide == 0)
       return build_.value(OpKind::NarrowMma, {a, b, c}, c->type);
     const Factors wide = {widened(a), widened(b)};
     return build_.matmul(wide.a, wide.b, c);
@@ -83,8 +102,11 @@ class Chooser {
     return m <= kFewRows && m <= n && n % 4 == 0 && k % 4 == 0 && n * k >= kLeastElements;
   }
 
-  bool are_bytes(const Value* a, const Value* b) const {
-    return is_byte(a) && is_byte(b) && sum_ == DType::I32 && a->shape().back() % kDotSide == 0;
+  bool are_narrow(const Value* a, const Value* b) const {
+    const bool of_bfloat16 =
+        a->dtype() == DType::BF16 && b->dtype() == DType::BF16 && sum_ == DType::F32;
+    return (of_bfloat16 || (is_byte(a) && is_byte(b) && sum_ == DType::I32)) &&
+           a->shape().back() % kDotSide == 0;
   }
 
   /// Converts a tile before it is transposed, while its rows are still contiguous.
@@ -116,18 +138,28 @@ class Chooser {
   }
 
   Value* streamed(Value* a, Value* b, Value* c) {
-    if (are_bytes(a, b)) return build_.value(OpKind::StreamedMma, {compact(a), b, c}, c->type);
+    if (are_narrow(a, b) && is_byte(b) && !is_stored(b)) {
+      const std::vector<Factors> cut = parts({a, b});
+      const auto runs_down_columns = [](const Factors& part) {
+        return is_bytewise(part.b) && vector_axis(part.b) == part.b->rank() - 2 &&
+               part.a->shape().back() % kDotSide == 0;
+      };
+      if (std::ranges::all_of(cut, runs_down_columns)) return fused(cut, c);
+    }
+    if (are_narrow(a, b) && (is_byte(b) || is_stored(b)))
+      return build_.value(OpKind::StreamedMma, {compact(a), b, c}, c->type);
     a = widened(a);
     b = widened(b);
     if (Value* stored = unconverted(b))
       return build_.value(OpKind::StreamedMma, {compact(a), stored, c}, c->type);
+    return fused(parts({a, b}), c);
+  }
+
+  Value* fused(const std::vector<Factors>& parts, Value* c) {
     ir::Values operands;
-    for (const Factors& part : parts({a, b}))
-      operands.insert(operands.end(), {compact(part.a), part.b});
-    const int last = c->rank() - 1;
-    const int axis = std::max(contiguous_axis(operands[1]).value_or(last), last - 1);
+    for (const Factors& part : parts) operands.insert(operands.end(), {compact(part.a), part.b});
     operands.insert(operands.begin() + 2, c);
-    return build_.value(OpKind::FusedMma, operands, c->type, {.axis = axis});
+    return build_.value(OpKind::FusedMma, operands, c->type, {.axis = vector_axis(operands[1])});
   }
 
   /// Products of one shape whose sum is this one, cut along the depth at the seams of b.
@@ -172,6 +204,28 @@ void cast_before_broadcasts(ir::Kernel& kernel) {
   ir::replace_uses(*kernel.body, replaced);
 }
 
+bool follows(const Value* value, const Value* index, int depth = 6) {
+  if (value->op == nullptr || depth == 0) return value == index;
+  return std::ranges::any_of(value->op->operands,
+                             [&](const Value* input) { return follows(input, index, depth - 1); });
+}
+
+/// Whether each trip's right factor seems to be the next along the depth of one array, and nothing
+/// in the loop writes to that.
+bool continues_columns(const Op& product, const Op& loop) {
+  const Value* b = product.operands[1];
+  while (is_rearranged(b) && followed_axes(*b->op)) b = b->op->operands[0];
+  if (b->made_by(OpKind::Load) == nullptr || ir::has_effects(loop)) return false;
+  const ir::Values offsets = ir::Access(*b->op).indices();
+  int moving = 0;
+  for (size_t axis = 0; axis < offsets.size(); ++axis) {
+    if (!follows(offsets[axis], loop.region().argument(0))) continue;
+    if (b->shape()[axis] != ProductSizes(product).k) return false;
+    ++moving;
+  }
+  return moving == 1;
+}
+
 }  // namespace
 
 void choose_products(ir::Kernel& kernel) {
@@ -192,11 +246,14 @@ void merge_product_steps(ir::Kernel& kernel) {
   for (Op* op : ir::find_ops(*kernel.body, OpKind::For)) {
     const ir::Loop loop(*op);
     for (size_t i = 0; i < loop.carried_count(); ++i) {
-      Op* product = loop.next(i)->made_by(OpKind::NarrowMma);
-      if (product != nullptr && product->parent == &loop.body() && loop.next(i)->rank() == 2 &&
-          product->operands[2] == loop.carried(i) && uses[loop.carried(i)] == 1 &&
-          uses[loop.next(i)] == 1)
-        product->attributes.accumulates = true;
+      Op* product = loop.next(i)->op;
+      if (product == nullptr || !is_product(*product) || product->parent != &loop.body() ||
+          loop.next(i)->rank() != 2 || product->operands[2] != loop.carried(i) ||
+          uses[loop.carried(i)] != 1 || uses[loop.next(i)] != 1)
+        continue;
+      product->attributes.accumulates =
+          product->kind == OpKind::NarrowMma ||
+          (product->kind == OpKind::StreamedMma && continues_columns(*product, *op));
     }
   }
 }

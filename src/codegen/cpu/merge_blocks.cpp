@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <array>
 #include <unordered_set>
 
 #include "analysis/integers.hpp"
@@ -89,6 +90,23 @@ int64_t factor_for(int64_t extent, bool is_narrow) {
 bool has_nested(const ir::Kernel& kernel, OpKind kind) {
   return std::ranges::any_of(find_ops(*kernel.body, kind),
                              [&](const Op* op) { return op->parent != kernel.body.get(); });
+}
+
+/// A helper may ask for the block's place again, in a loop or after it.
+void unify_block_ids(ir::Kernel& kernel) {
+  std::array<Op*, ir::kMostGridAxes> firsts = {};
+  ir::ValueMap replaced;
+  for (Op* id : find_ops(*kernel.body, OpKind::BlockId)) {
+    Op*& first = firsts.at(id->attributes.axis);
+    if (first != nullptr) {
+      replaced[id->result()] = first->result();
+      continue;
+    }
+    first = id;
+    if (id->parent != kernel.body.get()) id->move_before(*kernel.body, kernel.body->ops.begin());
+  }
+  ir::replace_uses(*kernel.body, replaced);
+  if (!replaced.empty()) passes::remove_dead_code(kernel);
 }
 
 std::vector<Coordinate> find_coordinates(const ir::Kernel& kernel, const Places& places,
@@ -231,6 +249,7 @@ void merge_blocks(ir::Kernel& kernel) {
   if (kernel.launch.block_dim != 0) return;
   const bool is_narrow = has_nested(kernel, OpKind::NarrowMma);
   if (!is_narrow && !has_nested(kernel, OpKind::MatMul)) return;
+  unify_block_ids(kernel);
   const Places places(kernel);
   const std::vector<Coordinate> coordinates = find_coordinates(kernel, places, is_narrow);
   if (coordinates.empty()) return;

@@ -72,6 +72,16 @@ bool streams(const Op* reader) {
   return reader->kind == OpKind::StreamedMma || reader->kind == OpKind::FusedMma;
 }
 
+/// Whether each tile is all that its array has at one index, so that the next probably follows it
+/// in memory. The processor then fetches ahead by itself, and asking as well only hinders it.
+bool is_sequential(const Op& load) {
+  const ir::Shape& shape = load.result()->shape();
+  const auto moving =
+      std::ranges::find_if(load.attributes.ahead, [](int64_t by) { return by != 0; });
+  const auto axis = moving - load.attributes.ahead.begin();
+  return std::all_of(shape.begin(), shape.begin() + axis + 1, [](int64_t n) { return n == 1; });
+}
+
 /// Memory would stand idle while several loops go over one borrowed tile, so they fetch the next:
 /// those that compute something costly if there are any, and otherwise all.
 void share_among(std::vector<const Op*> loops, const TileUses& uses) {
@@ -106,8 +116,10 @@ void plan_prefetches(ir::Kernel& kernel) {
     if (loops_fetch || std::ranges::any_of(tile.readers, multiplies))
       op.attributes.ahead = guess_next_load(op);
     if (op.attributes.ahead.empty()) return;
+    const bool is_streamed = std::ranges::all_of(tile.readers, streams);
+    if (is_streamed && is_sequential(op)) return op.attributes.ahead.clear();
     if (loops_fetch) share_among(tile.readers, uses);
-    if (std::ranges::all_of(tile.readers, streams)) add_next_block(op);
+    if (is_streamed) add_next_block(op);
   });
 }
 

@@ -16,11 +16,12 @@ std::string sizes_text(const Op& product) {
 
 std::string method(const Op& product) {
   const ir::DType dtype = product.operands[0]->dtype();
+  const char* trips = product.attributes.accumulates ? ", several trips at a time" : "";
   switch (product.kind) {
     case OpKind::NarrowMma:
       return cat("runs on the processor's dot-product instructions for ", dtype, ", if it has any",
-                 product.attributes.accumulates ? ", several trips at a time" : "");
-    case OpKind::StreamedMma: return "streams its large factor from where it lies";
+                 trips);
+    case OpKind::StreamedMma: return cat("streams its large factor from where it lies", trips);
     case OpKind::FusedMma: return "streams its large factor, and computes it in registers";
     default: return cat("runs on the packed SIMD kernel, in ", dtype);
   }
@@ -40,27 +41,43 @@ std::string BlockPrinter::packing_room(const Op& product) const {
   return buffers.size() < 2 ? "" : pointer(product.result()->dtype(), buffers[1]);
 }
 
+/// The test of whether a view of a loaded tile has not been copied.
+std::string BlockPrinter::is_in_array(const Value* tile) const {
+  while (is_fused(tile)) tile = tile->op->operands[0];
+  if (!borrowed.contains(tile)) return "false";
+  return cat(borrowed.at(tile).data,
+             " != ", pointer(tile->dtype(), tile->op->attributes.buffers[0]));
+}
+
 void BlockPrinter::begin_narrow_product(const Op& op, const std::string& c,
                                         const std::string& packed) {
   const ProductSizes sizes(op);
   out.line("tilec::cpu::NarrowProduct<", type_text(op.operands[0]->dtype()), ", ",
-           type_text(op.operands[1]->dtype()), "> ", narrow_products_[&op] = names.fresh("product"),
+           type_text(op.operands[1]->dtype()), "> ", product_objects_[&op] = names.fresh("product"),
            '(', sizes.m, ", ", sizes.n, ", ", c, ", ", packed, ");");
 }
 
 void BlockPrinter::open_for(const ir::Loop& loop) {
   for (const Value* next : loop.body().yields) {
-    if (const Op* op = next->made_by(OpKind::NarrowMma);
-        op != nullptr && op->attributes.accumulates)
-      begin_narrow_product(*op, text(op->operands[2]) + ", false", packing_room(*op));
+    const Op* op = next->op;
+    if (op == nullptr || !is_product(*op) || !op->attributes.accumulates) continue;
+    const std::string& c = text(op->operands[2]);
+    if (op->kind == OpKind::NarrowMma) {
+      begin_narrow_product(*op, c + ", false", packing_room(*op));
+    } else {
+      out.line("tilec::cpu::StreamedProduct<", sizes_text(*op), ", ",
+               join(op->operands, ", ", [](const Value* x) { return type_text(x->dtype()); }), "> ",
+               product_objects_[op] = names.fresh("product"), '(', c, ", ", packing_room(*op),
+               ");");
+    }
   }
   LanePrinter::open_for(loop);
 }
 
 void BlockPrinter::finish_products(const Op& loop) {
   for (const auto& op : loop.region().ops) {
-    if (op->kind == OpKind::NarrowMma && op->attributes.accumulates)
-      out.line(narrow_products_.at(op.get()), ".finish();");
+    if (is_product(*op) && op->attributes.accumulates)
+      out.line(product_objects_.at(op.get()), ".finish();");
   }
 }
 
@@ -74,9 +91,12 @@ void BlockPrinter::print_fused_product(const Op& op, const Index& batch, const s
   index.at[0] = batch.at[0];
   index.at[across == last ? last - 1 : last] = line;
   group = {names.fresh("part")};
-  out.open("tilec::cpu::multiply_", across == last ? "rows<" : "columns<", sizes_text(op), ", ",
-           op.attributes.lane_bytes > 4 ? "double" : "float", ">(", c, ", [&](auto ", add,
-           ", [[maybe_unused]] int64_t ", line, ", auto ", group.name, ')');
+  const ir::DType left = op.operands[0]->dtype();
+  const bool of_bytes = left != op.result()->dtype();
+  out.open("tilec::cpu::multiply_", of_bytes ? "byte_" : "", across == last ? "rows<" : "columns<",
+           sizes_text(op), ", ",
+           of_bytes ? type_text(left) : (op.attributes.lane_bytes > 4 ? "double" : "float"), ">(",
+           c, ", [&](auto ", add, ", [[maybe_unused]] int64_t ", line, ", auto ", group.name, ')');
   for (const auto [a, b] : factors) {
     const Term part = element(b, index);
     out.line(add, '(', layout(a).from(batch.at).address(), ", ", group.spread(part), ");");
@@ -100,15 +120,18 @@ void BlockPrinter::print_product(const Op& op) {
     if (op.kind == OpKind::MatMul) {
       out.line("tilec::cpu::multiply<", type_text(a->dtype()), ">({", sizes_text(op), ", ",
                matrix(a, batch), ", ", matrix(b, batch), ", ", c, ", ", packed, "});");
+    } else if (op.kind == OpKind::StreamedMma && merges) {
+      out.line(product_objects_.at(&op), ".add(", layout(a).address(), ", ", matrix(b, batch), ", ",
+               is_in_array(b), ");");
     } else if (op.kind == OpKind::StreamedMma) {
       out.line("tilec::cpu::multiply_streaming<", sizes_text(op), ", ", type_text(b->dtype()), ">(",
                layout(a).from(batch.at).address(), ", ", matrix(b, batch), ", ", c,
                packed.empty() ? "" : ", ", packed, ");");
     } else {
       if (!merges) begin_narrow_product(op, c, packed);
-      out.line(narrow_products_.at(&op), ".add(", sizes.k, ", ", matrix(a, batch), ", ",
+      out.line(product_objects_.at(&op), ".add(", sizes.k, ", ", matrix(a, batch), ", ",
                matrix(b, batch), ");");
-      if (!merges) out.line(narrow_products_.at(&op), ".finish();");
+      if (!merges) out.line(product_objects_.at(&op), ".finish();");
     }
   });
 }

@@ -28,7 +28,7 @@ TILEC_FLATTEN T unaliased(const T* place) {
 
 /// The elements in a word.
 template <class T>
-constexpr int kGroup = 4 / sizeof(T);
+constexpr int kGroup = sizeof(T) < 4 ? 4 / sizeof(T) : 1;
 
 /// The accumulator of a product of bfloat16 or of bytes.
 template <class T>
@@ -141,9 +141,20 @@ constexpr bool kFlips = sizeof(Packed) == 1 && !std::is_same_v<Packed, T>;
 template <class Packed, class T, int N>
 TILEC_FLATTEN Vec<Packed, N> repacked(Vec<T, N> x) {
   if constexpr (kFlips<Packed, T>)
-    return bitcast<Packed>(bits_in(x) ^ Vec<uint8_t, N>::all(0x80));
+    return bitcast<Packed>(bits_in(x) + Vec<uint8_t, N>::all(0x80));  // folds with a zero point
   else
     return cast<Packed>(x);
+}
+
+/// These elements, as an instruction takes them.
+template <class Packed, class T, int N>
+TILEC_FLATTEN auto operand(Vec<T, N> x) {
+  if constexpr (kGroup<Packed> == 1) {
+    return cast<Packed>(x);
+  } else {
+    constexpr int kWords = N / kGroup<Packed>;
+    return Words<kWords>{reinterpret_cast<Raw<uint32_t, kWords>>(repacked<Packed>(x).raw)};
+  }
 }
 
 /// What to add to each sum of a row, whose left factor is these words, a multiple of 4.

@@ -17,28 +17,93 @@ constexpr int sums_per_row(int rows, int64_t extent, int most) {
   return count;
 }
 
-template <class T, int N, int... Lanes>
+template <class T, int N>
+TILEC_FLATTEN Vec<T, N> plus(Vec<T, N> a, Vec<T, N> b) {
+  if constexpr (kIsReal<T>)
+    return a + b;
+  else
+    return add(a, b);
+}
+
+/// Within each span of lanes, adds neighbouring runs: first those of `a`, and then those of `b`.
+template <int Run, int Span, class T, int N, int... Lanes>
 TILEC_FLATTEN Vec<T, N> add_neighbours(Vec<T, N> a, Vec<T, N> b,
                                        std::integer_sequence<int, Lanes...> /*lanes*/) {
-  const auto even = shuffle<(2 * Lanes)...>(a, b);
-  const auto odd = shuffle<(2 * Lanes + 1)...>(a, b);
-  if constexpr (kIsReal<T>)
-    return even + odd;
-  else
-    return add(even, odd);
+  constexpr auto kEven = [](int lane) {
+    const int within = lane % Span / Run * 2 * Run + lane % Run;
+    return within / Span * N + lane / Span * Span + within % Span;
+  };
+  return plus(shuffle<kEven(Lanes)...>(a, b), shuffle<(kEven(Lanes) + Run)...>(a, b));
 }
 
 /// Leaves the total of the lanes of vector i in lane i, counting on from one vector to the next.
-template <int Live, int Width, class T, int N>
+/// The first rounds stay within 16 bytes, where shuffles are cheapest.
+template <int Live, int Added = 1, class T, int N>
 TILEC_FLATTEN void add_up_lanes(Vec<T, N>* vectors) {
-  if constexpr (Width > 1) {
+  if constexpr (Added < N) {
+    constexpr int kNear = N * sizeof(T) < 16 ? N : 16 / sizeof(T);
 #pragma GCC unroll 16
     for (int i = 0; i < Live; i += 2)
-      vectors[i / 2] = add_neighbours(vectors[i], vectors[i + 1 < Live ? i + 1 : i],
-                                      std::make_integer_sequence<int, N>());
-    add_up_lanes<(Live + 1) / 2, Width / 2>(vectors);
+      vectors[i / 2] = add_neighbours<(Added < kNear ? 1 : kNear), (Added < kNear ? kNear : N)>(
+          vectors[i], vectors[i + 1 < Live ? i + 1 : i], std::make_integer_sequence<int, N>());
+    add_up_lanes<(Live + 1) / 2, 2 * Added>(vectors);
   }
 }
+
+/// Sums of vectors that run down `Columns` columns of b, for each of M rows of a.
+template <int M, int Columns, class Sum, int Wide, class Instruction>
+struct ColumnSums {
+  /// Adds the product of each row, at `group`, with a vector of one column.
+  template <class A, int N, class B>
+  TILEC_FLATTEN void add(int column, Group<N> group, const A* a, int64_t stride, Vec<B, N> b) {
+    const auto right = operand<typename Instruction::Right>(b);
+#pragma GCC unroll 8
+    for (int i = 0; i < M; ++i) {
+      auto& sum = sums[i * Columns + column];
+      sum = Instruction::add(sum, operand<typename Instruction::Left>(group.load(a + i * stride)),
+                             right);
+    }
+  }
+
+  /// The same for `b(column)` of every column, so that each row is loaded once.
+  template <class A, int N, class Column>
+  TILEC_FLATTEN void add_to_all(Group<N> group, const A* a, int64_t stride, Column b) {
+    decltype(operand<typename Instruction::Right>(b(0))) rights[Columns];
+#pragma GCC unroll 4
+    for (int j = 0; j < Columns; ++j) rights[j] = operand<typename Instruction::Right>(b(j));
+#pragma GCC unroll 8
+    for (int i = 0; i < M; ++i) {
+      const auto left = operand<typename Instruction::Left>(group.load(a + i * stride));
+#pragma GCC unroll 4
+      for (int j = 0; j < Columns; ++j)
+        sums[i * Columns + j] = Instruction::add(sums[i * Columns + j], left, rights[j]);
+    }
+  }
+
+  /// Sums that undo the flipping of b, if these are of one column of zeros.
+  template <int Many>
+  TILEC_FLATTEN auto corrections() const {
+    ColumnSums<M, Many, Sum, Wide, Instruction> start;
+    if constexpr (std::is_integral_v<Sum>) {
+#pragma GCC unroll 16
+      for (int at = 0; at < M * Many; ++at) start.sums[at] = neg(sums[at / Many]);
+    }
+    return start;
+  }
+
+  /// Calls `use(row, vector)` with the totals of the row's columns.
+  template <class Use>
+  TILEC_FLATTEN void add_up(Use use) {
+    add_up_lanes<M * Columns>(sums);
+    Sum totals[(M * Columns + Wide - 1) / Wide * Wide];
+#pragma GCC unroll 16
+    for (int at = 0; at < M * Columns; at += Wide) sums[at / Wide].store(totals + at);
+#pragma GCC unroll 8
+    for (int i = 0; i < M; ++i) use(i, Vec<Sum, Columns>::load(totals + i * Columns));
+  }
+
+  Vec<Sum, Wide> sums[M * Columns] = {};
+};
 
 /// c += a b, for a row-major c of M x N, and a depth of K. `factor(add, column, group)` calls
 /// `add(a, vector)` with a vector that runs down a column of b, where a is row-major. For a sum of
@@ -46,42 +111,45 @@ TILEC_FLATTEN void add_up_lanes(Vec<T, N>* vectors) {
 template <int M, int N, int K, class Widest, class Instruction = void, class Sum, class Factor>
 TILEC_INLINES_ALL void multiply_columns(Sum* c, bool from_zero, Factor factor) {
   using Chosen = std::conditional_t<std::is_void_v<Instruction>, MultiplyAdd<Sum>, Instruction>;
-  constexpr int kWide = kWidth<Widest, K>;
+  using Right = typename Chosen::Right;
+  constexpr int kWide = kWidth<Widest, K / kGroup<Right>>;
+  constexpr int kStep = kWide * kGroup<Right>;
+  constexpr int kSteps = sums_per_row(1, K / kStep, 4);
   constexpr int kColumns = sums_per_row(M, N, 4);
-  constexpr int kSteps = sums_per_row(1, K / kWide, 4);
+  ColumnSums<M, 1, Sum, kWide, Chosen> of_zeros;
+  if constexpr (sizeof(Right) == 1) {
+    for (Group<kStep> group; group < K; ++group) {
+      const auto add = [&](const auto* a, auto b) {
+        if constexpr (kFlips<Right, decltype(b[0])>) of_zeros.add(0, group, a, K, decltype(b){});
+      };
+      factor(add, 0, group);
+    }
+  }
   for (int64_t j = 0; j < N; j += kColumns) {
-    Vec<Sum, kWide> sums[M * kColumns] = {};
-    for (int first = 0; first < K; first += kSteps * kWide) {
+    auto sums = of_zeros.template corrections<kColumns>();
+    for (int first = 0; first < K; first += kSteps * kStep) {
 #pragma GCC unroll 16
       for (int at = 0; at < kSteps * kColumns; ++at) {
-        const Group<kWide> group{first + at / kColumns * kWide};
-        const auto add = [&](const auto* a, auto b) {
-#pragma GCC unroll 8
-          for (int i = 0; i < M; ++i) {
-            auto& sum = sums[i * kColumns + at % kColumns];
-            sum = Chosen::add(sum, group.load(a + i * K), b);
-          }
-        };
-        factor(add, j + at % kColumns, group);
+        const Group<kStep> group{first + at % kSteps * kStep};
+        const auto add = [&](const auto* a, auto b) { sums.add(at / kSteps, group, a, K, b); };
+        factor(add, j + at / kSteps, group);
       }
     }
-    add_up_lanes<M * kColumns, kWide>(sums);
-    Sum totals[(M * kColumns + kWide - 1) / kWide * kWide];
-#pragma GCC unroll 16
-    for (int at = 0; at < M * kColumns; at += kWide) sums[at / kWide].store(totals + at);
-#pragma GCC unroll 8
-    for (int i = 0; i < M; ++i) {
-      using Part = Vec<Sum, kColumns>;
-      const Part old = from_zero ? Part{} : Part::load(c + i * N + j);
-      if constexpr (kIsReal<Sum>)
-        (old + Part::load(totals + i * kColumns)).store(c + i * N + j);
-      else
-        add(old, Part::load(totals + i * kColumns)).store(c + i * N + j);
-    }
+    sums.add_up([&](int i, auto totals) {
+      (from_zero ? totals : plus(totals.load(c + i * N + j), totals)).store(c + i * N + j);
+    });
   }
 }
 
-/// The same, where `factor(add, row, group)` gives vectors that run along a row of b.
+/// The same for a b of bytes and an a of `A`, by dot-product instructions. K is a multiple of 16.
+template <int M, int N, int K, class A, class Factor>
+TILEC_INLINES_ALL void multiply_byte_columns(int32_t* c, bool from_zero, Factor factor) {
+  with_dot_instruction<A>([&](auto instruction) {
+    multiply_columns<M, N, K, float, decltype(instruction)>(c, from_zero, factor);
+  });
+}
+
+/// As multiply_columns, where `factor(add, row, group)` gives vectors that run along a row of b.
 template <int M, int N, int K, class Widest, class Instruction = void, class Sum, class Factor>
 TILEC_INLINES_ALL void multiply_rows(Sum* c, bool from_zero, Factor factor) {
   using Chosen = std::conditional_t<std::is_void_v<Instruction>, MultiplyAdd<Sum>, Instruction>;
@@ -122,59 +190,6 @@ void multiply_elements(int m, int n, int depth, Matrix<A> a, Matrix<B> b, Sum* c
                                   sum.all(cast<Sum>(*from_corner(b, k, at % n).data)));
     c[at] = sum[0];
   }
-}
-
-/// c += a b, for a row-major a, and a b in memory whose elements are converted on the way.
-template <int M, int N, int K, class B, class Sum>
-TILEC_ASIDE void multiply_streaming(const Sum* a, Matrix<B> b, Sum* c, bool from_zero) {
-  using Widest = std::conditional_t<(sizeof(B) > 4 || sizeof(Sum) > 4), double, float>;
-  const int64_t apart = b.row_stride == 1 ? b.column_stride : b.row_stride;
-  const auto factor = [=](auto add, int64_t line, auto group) {
-    add(a, cast<Sum>(group.load_ahead(b.data + line * apart, b.ahead)));
-  };
-  if (b.row_stride == 1)
-    multiply_columns<M, N, K, Widest>(c, from_zero, factor);
-  else if (b.column_stride == 1)
-    multiply_rows<M, N, K, Widest>(c, from_zero, factor);
-  else
-    multiply_elements<Sum, Sum>(M, N, K, {a, K, 1}, b, c, from_zero);
-}
-
-/// The same for two factors of bytes, whose depth is a multiple of 16. `packed` has room for M x K.
-template <int M, int N, int K, class B, class A>
-TILEC_ASIDE void multiply_streaming(const A* a, Matrix<B> b, int32_t* c, bool from_zero,
-                                    int32_t* packed) {
-  if (b.row_stride != 1 && b.column_stride != 1)
-    return multiply_elements<int32_t, A>(M, N, K, {a, K, 1}, b, c, from_zero);
-  with_dot_instruction<A>([=, lines = transposed(b)](auto instruction) {
-    using Instruction = decltype(instruction);
-    using Right = typename Instruction::Right;
-    constexpr int kWords = K / kGroup<Right>;
-    auto* words = reinterpret_cast<uint32_t*>(packed);
-    for (Groups<float, kWords> at; at < M * kWords; ++at)
-      at.store(words, words_along<typename Instruction::Left, kWidth<float, kWords>, A>(
-                          {a, 0, 1}, 0, at.first));
-    if (b.row_stride == 1) {
-      multiply_columns<M, N, kWords, float, Instruction>(
-          c, from_zero, [=](auto add, int64_t j, auto k) {
-            Group<1>{k.first * kGroup<Right>}.ask_ahead(from_corner(lines, j, 0).data, b.ahead);
-            add(words, words_along<Right, kWidth<float, kWords>>(lines, j, k.first));
-          });
-    } else {
-      multiply_rows<M, N, kWords, float, Instruction>(
-          c, from_zero, [=](auto add, int64_t k, auto j) {
-#pragma GCC unroll 4
-            for (int i = 0; i < kGroup<Right>; ++i)
-              j.ask_ahead(from_corner(b, k * kGroup<Right> + i, 0).data, b.ahead);
-            add(words, words_across<Right, kWidth<float, N>>(lines, j.first, k));
-          });
-    }
-    for (int i = 0; kFlips<Right, B> && i < M; ++i) {
-      const int32_t correction = flip_correction<Instruction, B>(words + i * kWords, kWords);
-      for (Groups<float, N> j; j < N; ++j)
-        j.store(c + i * N, add(j.load(c + i * N), j.all(correction)));
-    }
-  });
 }
 
 }  // namespace

@@ -41,6 +41,13 @@ static constexpr int64_t queued_words(int64_t m, int64_t n) {
   return (m + n) * (kQueuedWords + 16);
 }
 
+/// A StreamedProduct keeps about this much of its left factors, which stays in the nearest cache.
+constexpr int64_t kStreamedBytes = 16384;
+
+static constexpr int64_t streamed_elements(int64_t m, int64_t k) {
+  return kStreamedBytes / 4 + m * (k + 16);
+}
+
 /// For float, double, and integers of 32 and 64 bits, whose sums wrap.
 template <class T>
 void multiply(const Product<T>& product);

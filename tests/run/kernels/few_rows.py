@@ -36,6 +36,15 @@ def quantized(x, W, scales, out, M: Size, FORM: ct.Constant[str]):
 
 
 @ct.kernel
+def unscaled(x, W, out, M: Size, FORM: ct.Constant[str]):
+    total = ct.zeros((M, N), ct.int32)
+    for k in range(ct.cdiv(x.shape[1], K)):
+        weights = unpacked(W, (ct.bid(0), k), FORM).reshape((N, K)).astype(ct.int8) - 8
+        total = ct.mma(ct.load(x, (0, k), (M, K), padding_mode=ZERO), weights.transpose(), total)
+    ct.store(out, (0, ct.bid(0)), total)
+
+
+@ct.kernel
 def plain(A, B, C, TM: Size, TN: Size):
     total = ct.zeros((TM, TN), C.dtype)
     for k in range(ct.cdiv(A.shape[1], 32)):
@@ -69,8 +78,11 @@ def running(A, B, out):
 # tilec: words = quantized(float32[:, :], int32[:, :], float32[:, :], float32[:, :], 1, "words")
 # tilec: pairs = quantized(float16[:, :], uint8[:, :], float16[:, :], float32[:, :], 1, "pairs")
 # tilec: halves = quantized(float32[:, :], uint8[:, :], float16[:, :], float32[:, :], 8, "halves")
+# tilec: integer_pairs = unscaled(int8[:, :], uint8[:, :], int32[:, :], 2, "pairs")
+# tilec: integer_halves = unscaled(uint8[:, :], uint8[:, :], int32[:, :], 1, "halves")
 # tilec: row = plain(bfloat16[:, :], int8[:, :], float32[:, :], 1, 32)
 # tilec: two_columns = plain(float32[:, :], float32[:, :], float32[:, :], 16, 2)
 # tilec: integers = plain(int8[:, :], uint8[:, :], int32[:, :], 4, 16)
+# tilec: bfloat16_rows = plain(bfloat16[:, :], bfloat16[:, :], float32[:, :], 2, 16)
 # tilec: batched = batched(*[float32[:, :, :]] * 3)
 # tilec: running = running(int8[:, :], uint8[:, :], int32[:, :])
