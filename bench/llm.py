@@ -1,23 +1,25 @@
-"""Runs samples/llm beside transformers, in float32, and fails unless their greedy tokens are equal.
+"""Checks the tokens of samples/llm against transformers, with weights of 16, 8 and 4 bits.
 
-    pip install transformers
+    pip install torch transformers
     python bench/llm.py build-release/llm/llm_demo [FOLDER_OR_MODEL_NAME]
 
-The first prompt warms both sides up: its tokens are compared, but its times are left out.
+The sample rounds its activations, so where two tokens are almost equally likely it may take the
+other, and its text then goes another way. So transformers reads the sample's own answers, in
+float32 and with the same weights, and says how far each token's logit is below the largest.
 """
 
 import argparse
 import json
-import os
 import subprocess
 import sys
-import time
 from typing import Any
 
 import torch
 import transformers
 
-LONGEST_ANSWER = 128
+GROUP = 32
+MOST_SHORTFALL = 0.5  # of a logit
+LEAST_AGREEMENT = 0.95
 PROMPTS = [
     "What is the capital of France?",
     "Write a Python function that returns the first 20 prime numbers.",
@@ -27,65 +29,53 @@ PROMPTS = [
 ]
 
 
-class Stopwatch(transformers.StoppingCriteria):
-    """Notes when each token is ready."""
-
-    def __init__(self) -> None:
-        self.times = [time.perf_counter()]
-
-    def __call__(self, tokens: torch.Tensor, scores: Any, **more: Any) -> torch.Tensor:
-        tokens[0, -1].item()
-        self.times.append(time.perf_counter())
-        return tokens.new_zeros(1, dtype=torch.bool)
+def quantized(matrix: torch.Tensor, bits: int) -> torch.Tensor:
+    groups = matrix.reshape(-1, GROUP)
+    low, high = groups.aminmax(dim=1, keepdim=True)
+    scales = high.maximum(-low) / 127 if bits == 8 else high.where(high > -low, low) / -8
+    steps = (groups / scales + 0.5).nan_to_num().floor().clamp(max=2 ** (bits - 1) - 1)
+    return (steps * scales.half()).reshape(matrix.shape)
 
 
-def peer_answer(model: Any, tokenizer: Any, question: str) -> dict[str, Any]:
-    """In the form of a line of `llm_demo --json`."""
+def shortfalls(model: Any, tokenizer: Any, question: str, answer: dict[str, Any]) -> torch.Tensor:
+    """Of each token in a line of `llm_demo --json`."""
+    prompt, tokens = answer["prompt"], answer["tokens"]
     chat = [{"role": "user", "content": question}]
-    inputs = tokenizer.apply_chat_template(
-        chat, add_generation_prompt=True, return_dict=True, return_tensors="pt"
-    ).to(model.device)
-    prompt, watch = inputs["input_ids"][0].tolist(), Stopwatch()
-    tokens = model.generate(
-        **inputs, do_sample=False, max_new_tokens=LONGEST_ANSWER, stopping_criteria=[watch]
-    )[0, len(prompt) :].tolist()
-    return {
-        "prompt": prompt,
-        "tokens": tokens,
-        "text": tokenizer.decode(tokens, skip_special_tokens=True),
-        "prefill_seconds": watch.times[1] - watch.times[0],
-        "decode_seconds": watch.times[-1] - watch.times[1],
-    }
+    inputs = tokenizer.apply_chat_template(chat, add_generation_prompt=True, return_dict=True)
+    assert prompt == inputs["input_ids"], f"other tokens for {question!r}"
+    assert answer["text"] == tokenizer.decode(tokens, skip_special_tokens=True)
+    given = torch.tensor([prompt + tokens[:-1]])
+    logits = model(given, logits_to_keep=len(tokens)).logits[0]
+    return logits.amax(1) - logits[range(len(tokens)), tokens]
 
 
-def speeds(answers: list[dict[str, Any]]) -> str:
-    prefill = sum(len(a["prompt"]) for a in answers) / sum(a["prefill_seconds"] for a in answers)
-    decode = sum(len(a["tokens"]) - 1 for a in answers) / sum(a["decode_seconds"] for a in answers)
-    return f"prefill {prefill:7.0f}, decode {decode:6.1f} tokens a second"
-
-
+@torch.no_grad()
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("demo")
     parser.add_argument("model", nargs="?", default="HuggingFaceTB/SmolLM2-135M-Instruct")
     options = parser.parse_args()
-    output = subprocess.check_output([options.demo, "--json", options.model, *PROMPTS])
-    lines = [json.loads(line) for line in output.splitlines()]
     tokenizer = transformers.AutoTokenizer.from_pretrained(options.model)
-    model = transformers.AutoModelForCausalLM.from_pretrained(options.model, dtype=torch.float32)
-    print(f"transformers {transformers.__version__}, {torch.get_num_threads()} threads")
+    print(f"transformers {transformers.__version__}")
     failures = 0
-    for device in dict.fromkeys(line["device"] for line in lines):
-        ours = [line for line in lines if line["device"] == device]
-        theirs = [peer_answer(model.to(device), tokenizer, prompt) for prompt in PROMPTS]
-        for mine, peer in zip(ours, theirs, strict=True):
-            unequal = [key for key in ("prompt", "tokens", "text") if mine[key] != peer[key]]
-            verdict = f"UNEQUAL in {unequal}" if unequal else "equal"
-            print(f"{device}: {len(mine['prompt'])} + {len(mine['tokens'])} tokens: {verdict}")
-            failures += bool(unequal)
-        print(f"{device}: tilec         {speeds(ours[1:])}")
-        print(f"{device}: transformers  {speeds(theirs[1:])}")
-    print(f"load average {os.getloadavg()[0]:.1f}")
+    for bits in [16, 8, 4]:
+        command = [options.demo, "--json", f"--bits={bits}", options.model, *PROMPTS]
+        lines = [json.loads(line) for line in subprocess.check_output(command).splitlines()]
+        model = transformers.AutoModelForCausalLM.from_pretrained(options.model, dtype="float32")
+        for weights in model.parameters():
+            if bits < 16 and weights.ndim == 2:
+                weights.copy_(quantized(weights, bits))
+        for device in dict.fromkeys(line["device"] for line in lines):
+            answers = zip(
+                PROMPTS, (line for line in lines if line["device"] == device), strict=True
+            )
+            short = torch.cat([shortfalls(model, tokenizer, *pair) for pair in answers])
+            agreed, worst = int((short == 0).sum()), float(short.max())
+            print(
+                f"{device}, {bits:2} bits: {agreed} of {len(short)} tokens are the likeliest, "
+                f"and the worst is {worst:.3f} short"
+            )
+            failures += worst > MOST_SHORTFALL or agreed < LEAST_AGREEMENT * len(short)
     return int(failures > 0)
 
 

@@ -6,7 +6,6 @@ PyTorch's peak counts results, but not arguments. Its launches are skipped: they
 """
 
 import ctypes
-import dataclasses
 import itertools
 import os
 import runpy
@@ -82,17 +81,17 @@ def compare_prefill(layers: int = 2, tokens: int = 128) -> None:
     def zeros(*shape: int) -> torch.Tensor:
         return torch.zeros(shape, dtype=torch.bfloat16)
 
-    attention = [zeros(rows, width) for rows in (width, shared, shared, width)]
-    mlp = [zeros(hidden, width), zeros(hidden, width), zeros(width, hidden)]
-    layer = llm["Layer"](zeros(width), *attention, zeros(width), *mlp)
-    model = llm["Model"](zeros(49152, width), [layer] * layers, zeros(width), 1e-5, 1e5)
-    cache = llm["Cache"](*torch.zeros(2, layers, tokens, shared))
-    fields = (getattr(layer, field.name) for field in dataclasses.fields(layer))
-    types = ", ".join(f"bfloat16{list(array.shape)}" for array in fields)
-    signature = (
-        f"Model(bfloat16[:, :], [Layer({types})] * {layers}, bfloat16[:], float32, float32),"
-        "Cache(*[float32[:, :, :]] * 2), int32[:]"
-    )
+    def matrices(outputs: int, inputs: int) -> Any:
+        shape = (layers, outputs // 64, inputs // 32, 64)
+        return llm["Matrices"](zeros(*shape, 32).view(torch.uint8), zeros(*shape).half())
+
+    attention = matrices(width + 2 * shared, width), matrices(width, width)
+    mlp = matrices(2 * hidden, width), matrices(width, hidden)
+    gains = zeros(2 * layers + 1, width)
+    model = llm["Model"](matrices(49152, width), *attention, *mlp, gains, 49152, hidden, 1e-5, 1e5)
+    cache = llm["Cache"](*zeros(2, layers, shared // 64, tokens, 64))
+    line = LLM.with_suffix(".sig").read_text().splitlines()[1]
+    signature = line.removeprefix("prefill = prefill(").removesuffix(")")
     compare(LLM, {"prefill": signature}, [model, cache, torch.zeros(tokens, dtype=torch.int32)])
 
 

@@ -1,2 +1,3 @@
-prefill = prefill(model=Model(bfloat16[:, :], [Layer(bfloat16[:], *[bfloat16[:, :]] * 4, bfloat16[:], *[bfloat16[:, :]] * 3)] * 30, bfloat16[:], float32, float32), cache=Cache(*[float32[30, :, :]] * 2), tokens=int32[:])
-decode = decode(model=Model(bfloat16[:, :], [Layer(bfloat16[:], *[bfloat16[:, :]] * 4, bfloat16[:], *[bfloat16[:, :]] * 3)] * 30, bfloat16[:], float32, float32), cache=Cache(*[float32[30, :, :]] * 2), token=int32[1], position=int32)
+pack = pack(weights=bfloat16[:, :], matrices=Matrices(uint8[:, :, :, 64, :], float16[:, :, :, 64]), layer=int32)
+prefill = prefill(model=Model(*[Matrices(uint8[:, :, :, 64, :], float16[:, :, :, 64])] * 5, bfloat16[:, :], int32, int32, float32, float32), cache=Cache(*[bfloat16[:, :, :, 64]] * 2), tokens=int32[:])
+decode = decode(model=Model(*[Matrices(uint8[:, :, :, 64, :], float16[:, :, :, 64])] * 5, bfloat16[:, :], int32, int32, float32, float32), cache=Cache(*[bfloat16[:, :, :, 64]] * 2), token=int32[1], position=int32)

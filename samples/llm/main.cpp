@@ -2,6 +2,7 @@
 #include <chrono>
 #include <climits>
 #include <cstring>
+#include <ctime>
 #include <iostream>
 #include <locale>
 
@@ -9,16 +10,14 @@
 #include "llm.hpp"
 #include "safetensors.hpp"
 #include "tokenizer.hpp"
+#include "weights.hpp"
 
 namespace {
 
 namespace fs = std::filesystem;
 using nlohmann::json;
-using Clock = std::chrono::steady_clock;
 using Tokens = std::vector<int32_t>;
 
-constexpr int kLayers = std::extent_v<decltype(llm::Model::layers)>;
-constexpr int kHead = 64;
 constexpr int kLongestAnswer = 128;
 
 /// A file of a model that is a folder, or a name for the model hub's client, which has a cache.
@@ -49,10 +48,10 @@ struct Files {
         weights(model_file(model, "model.safetensors")) {
     const int heads = size("num_attention_heads");
     if (config.at("model_type") != "llama" || config.at("tie_word_embeddings") != true ||
-        !config.value("rope_scaling", json()).is_null() || size("num_hidden_layers") != kLayers ||
-        size("hidden_size") != heads * kHead || heads % size("num_key_value_heads") != 0) {
-      throw std::runtime_error("this is built for Llama models with " + std::to_string(kLayers) +
-                               " layers, heads of 64, tied embeddings and no rope scaling");
+        !config.value("rope_scaling", json()).is_null() || size("hidden_size") != heads * kHead ||
+        heads % size("num_key_value_heads") != 0) {
+      throw std::runtime_error(
+          "this is built for Llama models with heads of 64, tied embeddings and no rope scaling");
     }
   }
 
@@ -63,44 +62,15 @@ struct Files {
     return value;
   }
 
+  Sizes sizes() const {
+    return {size("num_hidden_layers"), size("hidden_size"), size("num_key_value_heads"),
+            size("intermediate_size"), size("vocab_size")};
+  }
+
   json config;
   Tokenizer tokenizer;
   Safetensors weights;
 };
-
-/// Views of the weights, in a copy of the file's data.
-llm::Model model_in(const tilec::bfloat16* copy, const Files& files) {
-  const int width = files.size("hidden_size");
-  const int hidden = files.size("intermediate_size");
-  const int shared = files.size("num_key_value_heads") * kHead;
-  const auto start = [&](const std::string& name, const std::vector<int>& shape) {
-    return copy + files.weights.find("model." + name + ".weight", shape);
-  };
-  const auto vector = [&](const std::string& name) {
-    return tilec::view(start(name, {width}), {width});
-  };
-  const auto matrix = [&](const std::string& name, int rows, int columns) {
-    return tilec::view(start(name, {rows, columns}), {rows, columns});
-  };
-  llm::Model model{};
-  model.embedding = matrix("embed_tokens", files.size("vocab_size"), width);
-  for (int i = 0; i < kLayers; ++i) {
-    const std::string layer = "layers." + std::to_string(i) + ".";
-    model.layers[i] = {vector(layer + "input_layernorm"),
-                       matrix(layer + "self_attn.q_proj", width, width),
-                       matrix(layer + "self_attn.k_proj", shared, width),
-                       matrix(layer + "self_attn.v_proj", shared, width),
-                       matrix(layer + "self_attn.o_proj", width, width),
-                       vector(layer + "post_attention_layernorm"),
-                       matrix(layer + "mlp.gate_proj", hidden, width),
-                       matrix(layer + "mlp.up_proj", hidden, width),
-                       matrix(layer + "mlp.down_proj", width, hidden)};
-  }
-  model.norm = vector("norm");
-  model.epsilon = files.config.at("rms_norm_eps");
-  model.rope_theta = files.config.at("rope_theta");
-  return model;
-}
 
 /// A question in the model's chat format, up to where the answer starts.
 Tokens chat_prompt(const Files& files, const std::string& question) {
@@ -125,59 +95,86 @@ Tokens chat_prompt(const Files& files, const std::string& question) {
   return tokens;
 }
 
+/// Seconds by the wall clock, and of the processors' time.
+class Stopwatch {
+ public:
+  std::array<double, 2> lap() {
+    const Stopwatch start = std::exchange(*this, {});
+    return {std::chrono::duration<double>(wall_ - start.wall_).count(),
+            static_cast<double>(processor_ - start.processor_) / CLOCKS_PER_SEC};
+  }
+
+ private:
+  std::chrono::steady_clock::time_point wall_ = std::chrono::steady_clock::now();
+  std::clock_t processor_ = std::clock();
+};
+
 struct Answer {
   Tokens tokens;
-  std::chrono::duration<double> prefill;
-  std::chrono::duration<double> decode;
+  std::array<double, 2> prefill;
+  std::array<double, 2> decode;
 };
 
 template <class Target>
-Answer generate(Target target, const llm::Model& model, const Tokens& prompt, int32_t stop) {
+Answer generate(Target target, const llm::Model& model, const Sizes& sizes, const Tokens& prompt,
+                int32_t stop) {
   const int length = static_cast<int>(prompt.size());
   const int64_t positions = length + kLongestAnswer;
-  const int64_t width = model.layers[0].key.shape[0];
-  sample::Buffer keys(target, std::vector<float>(kLayers * positions * width));
-  sample::Buffer values(target, std::vector<float>(kLayers * positions * width));
-  const llm::Cache cache{tilec::view(keys.data(), {kLayers, positions, width}),
-                         tilec::view(values.data(), {kLayers, positions, width})};
+  Memory memory(target);
+  const auto heads = [&] {
+    return memory.template zeros<tilec::bfloat16>(
+        {sizes.layers, sizes.shared_heads, positions, kHead});
+  };
+  const llm::Cache cache{heads(), heads()};
   sample::Buffer given(target, prompt);
   sample::Buffer newest(target, Tokens(1));
   const auto token = tilec::view(newest.data(), {1});
 
-  const auto start = Clock::now();
+  Stopwatch watch;
   llm::prefill(target, model, cache, tilec::view(given.data(), {length}), token);
   Tokens tokens = newest.read();
-  const auto first = Clock::now();
+  const auto prefill = watch.lap();
   for (int position = length; tokens.back() != stop && tokens.size() < kLongestAnswer; ++position) {
     llm::decode(target, model, cache, token, position, token);
     tokens.push_back(newest.read()[0]);
   }
-  return {tokens, first - start, Clock::now() - first};
+  return {tokens, prefill, watch.lap()};
 }
 
+struct Options {
+  bool as_json = false;
+  int bits = 16;
+  std::vector<std::string> questions;
+};
+
 template <class Target>
-void answer_all(const char* device, Target target, const Files& files,
-                const std::vector<std::string>& questions, bool as_json) {
-  sample::Buffer weights(target, files.weights.data);
-  const llm::Model model = model_in(weights.data(), files);
+void answer_all(const char* device, Target target, const Files& files, const Options& options) {
+  std::vector<Tokens> prompts;
+  for (const std::string& question : options.questions)
+    prompts.push_back(chat_prompt(files, question));
+  const Sizes sizes = files.sizes();
+  Weights weights(target, files.weights, sizes, options.bits);
+  weights.model.epsilon = files.config.at("rms_norm_eps");
+  weights.model.rope_theta = files.config.at("rope_theta");
   const int32_t stop = files.tokenizer.id("<|im_end|>");
-  for (const std::string& question : questions) {
-    const Tokens prompt = chat_prompt(files, question);
-    const auto [tokens, prefill, decode] = generate(target, model, prompt, stop);
+  for (const Tokens& prompt : prompts) {
+    const auto [tokens, prefill, decode] = generate(target, weights.model, sizes, prompt, stop);
     std::string text;
     for (const int32_t token : tokens) text += token == stop ? "" : files.tokenizer.text(token);
-    if (as_json) {
+    if (options.as_json) {
       const json line = {{"device", device},
                          {"prompt", prompt},
                          {"tokens", tokens},
                          {"text", text},
-                         {"prefill_seconds", prefill.count()},
-                         {"decode_seconds", decode.count()}};
+                         {"prefill_seconds", prefill[0]},
+                         {"decode_seconds", decode[0]},
+                         {"prefill_processor_seconds", prefill[1]},
+                         {"decode_processor_seconds", decode[1]}};
       std::cout << line.dump(-1, ' ', false, json::error_handler_t::replace) << '\n';
     } else {
       std::cout << text << '\n';
       std::printf("[%s: read %zu tokens in %.3f s, and wrote %zu in %.3f s]\n", device,
-                  prompt.size(), prefill.count(), tokens.size(), decode.count());
+                  prompt.size(), prefill[0], tokens.size(), decode[0]);
     }
   }
 }
@@ -185,18 +182,27 @@ void answer_all(const char* device, Target target, const Files& files,
 }  // namespace
 
 int main(int count, char** words) try {
-  const bool as_json = count > 1 && std::string(words[1]) == "--json";
-  const int model = as_json ? 2 : 1;
-  if (count < model + 2) {
-    std::cerr << "usage: llm_demo [--json] FOLDER_OR_MODEL_NAME PROMPT...\n";
+  Options options;
+  int model = 1;
+  for (; model < count; ++model) {
+    const std::string word = words[model];
+    if (word == "--json")
+      options.as_json = true;
+    else if (word == "--bits=16" || word == "--bits=8" || word == "--bits=4")
+      options.bits = std::stoi(word.substr(word.find('=') + 1));
+    else
+      break;
+  }
+  if (count < model + 2 || words[model][0] == '-') {
+    std::cerr << "usage: llm_demo [--json] [--bits=16|8|4] FOLDER_OR_MODEL_NAME PROMPT...\n";
     return 2;
   }
   std::locale::global(std::locale("C.UTF-8"));
   const Files files(words[model]);
-  const std::vector<std::string> questions(words + model + 1, words + count);
-  answer_all("cpu", tilec::cpu, files, questions, as_json);
+  options.questions.assign(words + model + 1, words + count);
+  answer_all("cpu", tilec::cpu, files, options);
 #ifdef TILEC_HAS_CUDA
-  if (sample::has_gpu()) answer_all("cuda", tilec::cuda(), files, questions, as_json);
+  if (sample::has_gpu()) answer_all("cuda", tilec::cuda(), files, options);
 #endif
   return 0;
 } catch (const std::exception& error) {

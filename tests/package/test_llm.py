@@ -14,7 +14,7 @@ from ml_dtypes import bfloat16
 DEMO = Path(TILEC).parents[1] / "samples/llm/llm_demo"
 pytestmark = pytest.mark.skipif(not DEMO.exists(), reason="needs the samples built")
 
-HEADS, SHARED, HIDDEN, LAYERS = 2, 1, 72, 30
+HEADS, SHARED, HIDDEN, LAYERS = 2, 1, 72, 3
 WIDTH = 64 * HEADS
 VISIBLE = [byte for byte in range(256) if byte > 32 and not 127 <= byte <= 160 and byte != 173]
 INVISIBLE = [byte for byte in range(256) if byte not in VISIBLE]
@@ -86,6 +86,17 @@ def folder(tmp_path, weights):
     return tmp_path
 
 
+def quantized(matrix, bits):
+    """With a float16 scale for every 32 weights of a row."""
+    if bits == 16 or matrix.ndim == 1:
+        return matrix
+    groups = np.pad(matrix.astype(np.float32), [(0, 0), (0, -matrix.shape[1] % 32)]).reshape(-1, 32)
+    low, high = groups.min(1, keepdims=True), groups.max(1, keepdims=True)
+    scales = np.maximum(high, -low) / 127 if bits == 8 else np.where(high > -low, high, low) / -8
+    steps = np.minimum(np.floor(groups / scales + 0.5), 2 ** (bits - 1) - 1)
+    return (steps * scales.astype(np.float16)).reshape(len(matrix), -1)[:, : matrix.shape[1]]
+
+
 def logits(weights, tokens):
     """After each token, with no cache."""
     count = len(tokens)
@@ -121,25 +132,35 @@ def demo(*arguments, **options):
     return subprocess.run([DEMO, "--json", *arguments], capture_output=True, **options)
 
 
-def test_greedy_tokens_of_a_model_from_the_hub(folder, weights):
+@pytest.mark.parametrize("bits", [16, 8, 4])
+def test_greedy_tokens_of_a_model_from_the_hub(folder, weights, bits):
+    """Activations are rounded, so a token may be one that is all but the likeliest.
+
+    The logits have a deviation of 1, and rounding to int8 moves each by about 0.03.
+    """
+    weights = {name: quantized(array, bits) for name, array in weights.items()}
     client = folder / "hf"
     client.write_text(f'#!/bin/sh\n[ "$3" = some/model ] && echo "{folder}/$4"\n')
     client.chmod(0o755)
-    done = demo("some/model", "abc ab  12   é", env={**os.environ, "PATH": str(folder)})
+    environment = {**os.environ, "PATH": str(folder)}
+    done = demo(f"--bits={bits}", "some/model", "abc ab  12   é", env=environment)
     assert done.returncode == 0 and done.stdout, done.stderr
     for line in map(json.loads, done.stdout.splitlines()):  # one for each device
         prompt, tokens = line["prompt"], line["tokens"]
         pieces = b"|".join(TOKENS[token] for token in prompt).decode()
         assert "|\n|a|bc| |ab|  |1|2|  | |é|<|im_end|>|" in pieces
-        assert tokens == logits(weights, prompt + tokens[:-1])[len(prompt) - 1 :].argmax(1).tolist()
+        expected = logits(weights, prompt + tokens[:-1])[len(prompt) - 1 :]
+        assert (expected.argmax(1) == tokens).mean() > 0.9
+        assert (expected.max(1) - expected[range(len(tokens)), tokens]).max() < 0.15
         assert len(set(tokens)) > 10
 
 
 @pytest.mark.parametrize(
     ("change", "prompt", "message"),
     [
-        ({"num_hidden_layers": 2}, "hi", "with 30 layers"),
+        ({"num_hidden_layers": 4}, "hi", "model.layers.3.input_layernorm.weight"),
         ({"intermediate_size": 64}, "hi", "is not bfloat16 of shape [64,128]"),
+        ({"hidden_size": 64}, "hi", "heads of 64"),
         ({"num_key_value_heads": 0}, "hi", "a bad num_key_value_heads"),
         ({}, b"\xff", "not UTF-8"),
         ({}, "a" * 513, "may have 512 bytes"),
