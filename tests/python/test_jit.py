@@ -32,9 +32,10 @@ def test_each_half_builds(tmp_path):
     (tmp_path / "k.py").write_text(KERNELS)
     done = run_tilec("k.py", "-o", ".", "--target=cuda", "--arch=90a", "--strict", cwd=tmp_path)
     assert done.returncode == 0, done.stderr
-    host = ctypes.CDLL(jit.build_host(root, tmp_path, "k"))
+    host = ctypes.CDLL(jit.attach(jit.build_host(root, tmp_path, "k")))
     assert host.k_product_cuda and host.k_push_cuda and host.tilec_set_resolver
     source = jit.device_source(tmp_path, "k")
+    assert ctypes.c_char_p.in_dll(host, "tilec_device_source").value.decode() == source
     names = halves.kernel_names(source)
     assert names[0] == "product_hopper" and "product_general" in names
     for name in names[0], names[-1]:

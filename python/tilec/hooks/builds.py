@@ -182,9 +182,8 @@ def _build_anew(request: object, source: str, line: str, *options: str) -> Libra
         (own_target,) = manifest["targets"]
         path = {"cpu": build_shared_library, "cuda": for_cuda}[own_target](folder, manifest)
         sources = [p for p in shortcuts.sources_in(folder / "sources.d") if not p.endswith(".sig")]
-    if own_target == "cpu" or for_cuda is not jit.build_library:  # that one calls back into Python
-        shortcuts.note(request, sources, began, path, manifest)
-    return Library(lambda _: path, manifest)
+    shortcuts.note(request, sources, began, path, manifest)
+    return Library(lambda _: jit.attach(path), manifest)
 
 
 def build(function: FunctionType, signature: str, *options: str) -> Library:

@@ -8,7 +8,7 @@ import re
 from pathlib import Path
 from typing import Any
 
-from tilec import cache
+from tilec import cache, jit
 from tilec.library import Library
 
 
@@ -39,7 +39,7 @@ def find(request: object) -> Library | None:
     with contextlib.suppress(OSError, ValueError):
         noted = json.loads(_path(request).read_bytes())
         if all(_contents(path) == digest for path, digest in noted["sources"].items()):
-            library = Library(lambda _: noted["library"], noted["manifest"])
+            library = Library(lambda _: jit.attach(Path(noted["library"])), noted["manifest"])
             cache.touch(_path(request), Path(noted["library"]))
             return library
     return None

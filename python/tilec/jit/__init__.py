@@ -43,8 +43,13 @@ def _copy_for_host(runtime: Path, copy: Path) -> None:
     shutil.copy(_HERE / "host.hpp", copy / "tilec_runtime")
 
 
+def _exported(name: str, text: str) -> str:
+    fence = cache.digest(text, [])[:16]
+    return f'extern "C" {{ const char* {name} = R"{fence}({text}){fence}"; }}\n'
+
+
 def build_host(root: Path, folder: Path, name: str) -> Path:
-    """The entry points, which get their kernels from the function given to `tilec_set_resolver`."""
+    """The entry points, with the text of their kernels. They can launch once `attach` is called."""
     runtime = folder / "tilec_runtime"
     headers = [*sorted(runtime.rglob("*.h*")), _HERE / "host.hpp", _HERE / "halves.py"]
     copy = cache.folder() / f"host-{cache.digest('', headers)}"
@@ -54,11 +59,14 @@ def build_host(root: Path, folder: Path, name: str) -> Path:
     source = (folder / f"{name}_cuda.cu").read_text()
     table = "".join(f"TILEC_KERNEL({kernel})," for kernel in halves.kernel_names(source))
     unit = folder / f"{name}_cuda_host.cpp"
-    # A library holds its kernels' handles, so other kernels must not share it.
     unit.write_text(
-        f"// {cache.digest(source, [])}\n{halves.for_host(source)}\nTILEC_KERNELS({table})\n"
+        f"{halves.for_host(source)}\nTILEC_KERNELS({table})\n"
+        + _exported("tilec_device_source", device_source(folder, name))
+        + _exported("tilec_device_runtime", device_copy(folder).name)
     )
-    links = [str(build.build_runtime(folder)), f"-L{root}/lib64", f"-Wl,-rpath,{root}/lib64"]
+    # The standard libraries come with the runtime's. Reading them again is a third of the build.
+    links = [str(build.build_runtime(folder)), "-nodefaultlibs", "-lgcc"]
+    links += [f"-L{root}/lib64", f"-Wl,-rpath,{root}/lib64"]
     return build.cached_library(name, command, [unit, folder / f"{name}.h"], [*links, "-lcudart"])
 
 
@@ -70,7 +78,7 @@ def build_kernel(root: Path, runtime: Path, source: str, kernel: str, architectu
 
     def make(cubin: Path) -> None:
         try:
-            own = ["-default-device", f"-I{runtime}/system"]
+            own = ["-default-device", "-minimal", f"-I{runtime}/system"]
             cubin.write_bytes(nvrtc.compile_kernel(root, text, options + own))
         except build.BuildError as error:  # device.hpp may lack what the runtime has come to use
             warnings.warn(f"nvcc builds {kernel}, more slowly, since {error}", stacklevel=1)
@@ -115,24 +123,41 @@ def build_library(folder: Path, manifest: dict[str, Any]) -> Path:
     if root is None or has_list or has_snippets or not is_plain:
         return build_cuda.build_cuda_library(folder, manifest)
     runtime = device_copy(folder)
+    with ThreadPoolExecutor(1) as pool:  # most launches take the first variant
+        if len(manifest["entries"]) == 1:
+            first = halves.kernel_names(source)[0]
+            pool.submit(build_kernel, root, runtime, source, first, architectures[0])
+        return build_host(root, folder, name)
 
-    def cubin(kernel: str) -> Path:
-        return build_kernel(root, runtime, source, kernel, architectures[0])
+
+def attach(library: Path) -> Path:
+    """Gives a library of `build_host` the means to build and load its kernels; leaves others alone.
+
+    Raises OSError if the cache has lost something that those need.
+    """
+    host = ctypes.CDLL(str(library))
+    if not hasattr(host, "tilec_set_resolver"):
+        return library
+    root = toolkit()
+    if root is None:
+        raise FileNotFoundError(f"{library} needs a CUDA toolkit with NVRTC")
+    source, name = (
+        (ctypes.c_char_p.in_dll(host, f"tilec_device_{what}").value or b"").decode()
+        for what in ("source", "runtime")
+    )
+    runtime = cache.folder() / name
+    runtime.stat()
+    cache.touch(runtime)
 
     def resolve(kernel: bytes) -> int | None:
         try:
-            return nvrtc.load_kernel(cubin(kernel.decode()).read_bytes())
-        except (
-            build.BuildError,
-            OSError,
-        ):  # it cannot pass through C++, where the launch now fails
+            (architecture,) = build_cuda.architectures()
+            cubin = build_kernel(root, runtime, source, kernel.decode(), architecture)
+            return nvrtc.load_kernel(cubin.read_bytes())
+        except Exception:  # it cannot pass through C++, where the launch now fails
             traceback.print_exc()
             return None
 
-    with ThreadPoolExecutor(1) as pool:  # most launches take the first variant
-        if len(manifest["entries"]) == 1:
-            pool.submit(cubin, halves.kernel_names(source)[0])
-        library = build_host(root, folder, name)
     _resolvers.append(_Resolver(resolve))
-    ctypes.CDLL(str(library)).tilec_set_resolver(_resolvers[-1])
+    host.tilec_set_resolver(_resolvers[-1])
     return library
