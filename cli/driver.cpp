@@ -110,21 +110,25 @@ class Driver {
     return (fs::path(options_.output) / name).string();
   }
 
+  OutputFile source_file(Target target, int part) const {
+    const bool is_cpu = target == Target::Cpu;
+    const std::string path = in_output(
+        cat(library_.name, '_', target, part > 0 ? cat('.', part) : "", is_cpu ? ".cpp" : ".cu"));
+    const std::string text = (is_cpu ? codegen::cpu::source_file : codegen::cuda::source_file)(
+        library_, builder_.texts(target, part));
+    if (!options_.line_directives) return {path, text};
+    return {path,
+            codegen::with_line_directives(text, fs::absolute(path), frontend_.dependencies())};
+  }
+
   std::vector<OutputFile> library_files() const {
     const std::string stem = in_output(library_.name);
-    std::vector<OutputFile> files = {{stem + ".h", codegen::c_header(library_)},
-                                     {stem + ".hpp", codegen::cpp_header(library_)},
-                                     {stem + ".cmake", codegen::build_rules(library_)}};
+    std::vector<OutputFile> files = {
+        {stem + ".h", codegen::c_header(library_)},
+        {stem + ".hpp", codegen::cpp_header(library_)},
+        {stem + ".cmake", codegen::build_rules(library_, options_.parts)}};
     for (const Target target : library_.targets) {
-      const std::vector<std::string> texts = builder_.texts(target);
-      files.push_back(
-          target == Target::Cpu
-              ? OutputFile{stem + "_cpu.cpp", codegen::cpu::source_file(library_, texts)}
-              : OutputFile{stem + "_cuda.cu", codegen::cuda::source_file(library_, texts)});
-      if (OutputFile& file = files.back(); options_.line_directives) {
-        file.text = codegen::with_line_directives(file.text, fs::absolute(file.path),
-                                                  frontend_.dependencies());
-      }
+      for (int part = 0; part < options_.parts; ++part) files.push_back(source_file(target, part));
     }
     for (auto& file : codegen::bindings::files(library_, options_.passes.keep_output_grads))
       files.push_back({stem + file.suffix, std::move(file.text)});

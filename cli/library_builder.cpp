@@ -6,6 +6,7 @@
 #include "codegen/cpu/cpu.hpp"
 #include "codegen/cuda/cuda.hpp"
 #include "codegen/host/bundles.hpp"
+#include "codegen/host/entry.hpp"
 #include "codegen/host/function.hpp"
 #include "inspect.hpp"
 #include "ir/print.hpp"
@@ -56,9 +57,9 @@ void LibraryBuilder::add(ir::Module module, std::vector<Diagnostic>& remarks) {
       for (const std::string& name :
            kernel.host ? codegen::launched_kernels(kernel, target) : std::set<std::string>()) {
         if (internal_.contains({target, name}) || internal.contains({target, name})) continue;
-        codegen::KernelCode callee =
-            compiled(*std::ranges::find(module, name, &ir::Kernel::name), target);
-        internal[{target, name}] = std::move(callee.text);
+        const ir::Kernel& source = *std::ranges::find(module, name, &ir::Kernel::name);
+        codegen::KernelCode callee = compiled(source, target);
+        internal[{target, name}] = internal_code(source, target, std::move(callee.text));
         for (const auto& [resource, amount] : callee.resources) {
           if (!kernel.takes_grid()) break;
           int64_t& most = by_target[target].resources[resource];
@@ -78,15 +79,47 @@ void LibraryBuilder::add(ir::Module module, std::vector<Diagnostic>& remarks) {
   }
 }
 
-std::vector<std::string> LibraryBuilder::texts(Target target) const {
-  std::vector<std::string> all;
-  if (std::ranges::any_of(library_.kernels,
-                          [](const ir::Kernel& kernel) { return kernel.host.has_value(); }))
-    all.push_back(codegen::host_function_includes(target));
-  for (const auto& [key, text] : internal_) {
-    if (key.first == target) all.push_back(text);
+/// Its entry point is static, unless a host function in another file may call it.
+LibraryBuilder::InternalCode LibraryBuilder::internal_code(const ir::Kernel& kernel, Target target,
+                                                           std::string text) const {
+  if (options_.parts == 1) return {"", std::move(text)};
+  constexpr std::string_view kStatic = "static ";
+  const codegen::EntryPoint entry(library_, kernel, target);
+  const std::string declaration = entry.declaration().substr(kStatic.size());
+  const size_t start = text.rfind(cat('\n', kStatic, "tilec_status ", entry.symbol(), '('));
+  ensure(start != std::string::npos, "an internal kernel has no static entry point");
+  text.replace(start + 1, kStatic.size(), "__attribute__((visibility(\"hidden\")))\n");
+  return {declaration + ";\n", std::move(text)};
+}
+
+int LibraryBuilder::part_of(const std::string& kernel) const {
+  uint32_t hash = 2166136261;  // FNV-1a, since std::hash differs between standard libraries
+  for (const char c : kernel) hash = (hash ^ static_cast<uint8_t>(c)) * 16777619;
+  return static_cast<int>(uint64_t{hash * 2654435761U} * options_.parts >> 32U);
+}
+
+std::vector<std::string> LibraryBuilder::texts(Target target, int part) const {
+  std::vector<std::string> entries;
+  std::set<std::string> launched;
+  bool has_host_function = false;
+  for (size_t i = 0; i < code_.size(); ++i) {
+    const ir::Kernel& kernel = library_.kernels[i];
+    if (part_of(kernel.name) != part) continue;
+    entries.push_back(code_[i].at(target).text);
+    has_host_function = has_host_function || kernel.host;
+    if (kernel.host && options_.parts > 1)
+      launched.merge(codegen::launched_kernels(kernel, target));
   }
-  for (const auto& by_target : code_) all.push_back(by_target.at(target).text);
+  std::vector<std::string> all;
+  if (has_host_function) all.push_back(codegen::host_function_includes(target));
+  for (const auto& [key, code] : internal_) {
+    if (key.first != target) continue;
+    if (part_of(key.second) == part)
+      all.push_back(code.text);
+    else if (launched.contains(key.second))
+      all.push_back(code.declaration);
+  }
+  std::ranges::move(entries, std::back_inserter(all));
   return all;
 }
 

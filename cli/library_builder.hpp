@@ -15,11 +15,20 @@ class LibraryBuilder {
   void add(ir::Module module, std::vector<Diagnostic>& remarks);
 
   const codegen::LibraryCode& code() const { return code_; }
-  /// The parts of a target's source file, in order.
-  std::vector<std::string> texts(codegen::Target target) const;
+  /// What one of a target's source files holds, in order. A kernel's name alone picks its file, so
+  /// an edit moves no other kernel.
+  std::vector<std::string> texts(codegen::Target target, int part) const;
 
  private:
-  using Internal = std::map<std::pair<codegen::Target, std::string>, std::string>;
+  struct InternalCode {
+    std::string declaration;
+    std::string text;
+  };
+  using Internal = std::map<std::pair<codegen::Target, std::string>, InternalCode>;
+
+  InternalCode internal_code(const ir::Kernel& kernel, codegen::Target target,
+                             std::string text) const;
+  int part_of(const std::string& kernel) const;
 
   const Options& options_;
   codegen::Library& library_;

@@ -122,6 +122,8 @@ std::variant<Options, int> parse_options(int argc, char** argv) {
   app.add_flag("--remarks", options.remarks, "Say which fast paths each kernel takes");
   app.add_option("--diagnostics", diagnostics, "The form of messages")
       ->check(CLI::IsMember({"text", "json"}));
+  app.add_option("--parts", options.parts, "Spread each target's code over so many files")
+      ->check(CLI::Range(1, 1024));
   app.add_option("--depfile", options.depfile, "Write the files that were read as a Make rule")
       ->type_name("FILE");
   try {

@@ -23,6 +23,7 @@ struct Options {
   std::vector<std::string> bindings;
   passes::Options passes;
   std::string depfile;
+  int parts = 1;  ///< the files over which each target's code is spread
   bool strict = false;
   bool list = false;
   bool reads_ir = false;   ///< the files are IR text

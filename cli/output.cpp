@@ -8,6 +8,7 @@
 #include <cstring>
 #include <filesystem>
 #include <fstream>
+#include <ranges>
 
 #include "support/diagnostic.hpp"
 #include "support/files.hpp"
@@ -49,6 +50,29 @@ bool holds(const OutputFile& file) {
   return fs::exists(file.path) && read_file(file.path, file.text.size() + 1) == file.text;
 }
 
+/// The text without the digits of its comments, which give the lines of the Python.
+std::string without_line_numbers(std::string_view code) {
+  std::string rest;
+  for (const auto part : std::views::split(code, '\n')) {
+    std::string line(part.begin(), part.end());
+    const std::string_view content =
+        std::string_view(line).substr(std::min(line.find_first_not_of(' '), line.size()));
+    if (content.starts_with("// ") ||
+        (content.starts_with("/* ") && content.find("*/") == content.size() - 2))
+      std::erase_if(line, [](char c) { return c >= '0' && c <= '9'; });
+    rest += line + '\n';
+  }
+  return rest;
+}
+
+/// Whether a compiler would make the same of the file that is there.
+bool means_the_same(const OutputFile& file) {
+  constexpr std::array kCode = {".h", ".hpp", ".cpp", ".cu"};
+  return std::ranges::count(kCode, fs::path(file.path).extension()) > 0 && fs::exists(file.path) &&
+         without_line_numbers(read_file(file.path, 2 * file.text.size())) ==
+             without_line_numbers(file.text);
+}
+
 }  // namespace
 
 bool may_overwrite(const std::string& path) {
@@ -68,6 +92,13 @@ std::vector<std::string> stale_files(const std::string& folder, const std::strin
       stale.push_back(path);
   };
   for (const char* suffix : kOptionalSuffixes) consider(fs::path(folder) / (name + suffix));
+  for (const auto& [stem, extension] : {std::pair{"_cpu.", ".cpp"}, {"_cuda.", ".cu"}}) {
+    for (int part = 1;; ++part) {
+      const fs::path path = fs::path(folder) / cat(name, stem, part, extension);
+      if (!fs::exists(path)) break;
+      consider(path);
+    }
+  }
   std::error_code absent;
   for (const fs::path& path :
        fs::recursive_directory_iterator(fs::path(folder) / "tilec_runtime", absent)) {
@@ -93,6 +124,8 @@ void write_files(const std::vector<OutputFile>& files, const std::vector<std::st
     std::ofstream stream(staged(file), std::ios::binary);
     stream << file->text;
     stream.close();
+    if (stream && means_the_same(*file))
+      fs::last_write_time(staged(file), fs::last_write_time(file->path), ignored);
     if (stream) continue;
     const std::string reason = std::strerror(errno);
     for (const OutputFile* other : changed) fs::remove(staged(other), ignored);

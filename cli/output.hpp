@@ -18,7 +18,8 @@ bool may_overwrite(const std::string& path);
 std::vector<std::string> stale_files(const std::string& folder, const std::string& name,
                                      const std::vector<OutputFile>& files);
 
-/// Writes every file or, if one cannot be written, none. A file that is unchanged keeps its time.
+/// Writes every file or, if one cannot be written, none. A file keeps its time if it is unchanged,
+/// or if only the line numbers in its comments have moved.
 /// The last is absent while the others take their places, so it vouches for them; `renew_last`
 /// writes it even if nothing has changed. The `stale` ones are removed with the same care.
 void write_files(const std::vector<OutputFile>& files, const std::vector<std::string>& stale,

@@ -99,5 +99,5 @@ def build_shared_library(folder: Path, manifest: dict[str, Any]) -> Path:
     name = manifest["name"]
     command = [*compiler_command(), *shlex.split(os.environ.get("TILEC_CXXFLAGS", ""))]
     command += precompiled(command, folder, "cpu/kernel.hpp")
-    sources = [folder / f"{name}_cpu.cpp", folder / f"{name}.h"]
+    sources = [*sorted(folder.glob(f"{name}_cpu.*cpp")), folder / f"{name}.h"]
     return cached_library(name, command, sources, [str(build_runtime(folder))])

@@ -43,6 +43,6 @@ def build_cuda_library(folder: Path, manifest: dict[str, Any]) -> Path:
     return build.cached_library(
         name,
         [nvcc, "-std=c++17", "-shared", "-Xcompiler=-fPIC", *flags],
-        [folder / f"{name}_cuda.cu", folder / f"{name}.h", *headers],
+        [*sorted(folder.glob(f"{name}_cuda.*cu")), folder / f"{name}.h", *headers],
         [f"-Xlinker={build.build_runtime(folder)}"],
     )

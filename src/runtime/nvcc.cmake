@@ -20,7 +20,7 @@ function(_tilec_find_nvcc result)
   set(${result} "${nvcc}" PARENT_SCOPE)
 endfunction()
 
-function(_tilec_add_cuda name directory nvcc defaults)
+function(_tilec_add_cuda name directory nvcc defaults parts)
   if(NOT CUDAToolkit_ROOT)
     file(REAL_PATH "${nvcc}" CUDAToolkit_ROOT)
     cmake_path(GET CUDAToolkit_ROOT PARENT_PATH CUDAToolkit_ROOT)
@@ -39,17 +39,20 @@ function(_tilec_add_cuda name directory nvcc defaults)
   list(TRANSFORM codes REPLACE "^[a-z]+_(.*)" "-gencode=arch=compute_\\1,code=\\0")
   list(APPEND flags ${codes})
 
-  set(source "${directory}/${name}_cuda.cu")
-  # Relative, since nvcc would not escape a space in the depfile's target.
-  set(object "CMakeFiles/${name}.dir/${name}_cuda$<CONFIG>.o")
-  add_custom_command(OUTPUT "${object}"
-    COMMAND "${CMAKE_COMMAND}" -E make_directory "CMakeFiles/${name}.dir"
-    COMMAND ${CMAKE_CUDA_COMPILER_LAUNCHER} "${nvcc}" -std=c++17 -O3 -Xcompiler=-fPIC ${flags}
-            "$<$<CONFIG:Debug,RelWithDebInfo>:-lineinfo>" -MD -MF "${object}.d" -MT "${object}"
-            -c "${source}" -o "${object}"
-    DEPENDS "${source}" DEPFILE "${object}.d"
-    COMMENT "Building CUDA object ${name}_cuda.o" VERBATIM COMMAND_EXPAND_LISTS)
-  target_sources(${name} PRIVATE "${CMAKE_CURRENT_BINARY_DIR}/${object}")
+  _tilec_parts(sources "${directory}/${name}_cuda" cu ${parts})
+  foreach(source IN LISTS sources)
+    cmake_path(GET source STEM LAST_ONLY stem)
+    # Relative, since nvcc would not escape a space in the depfile's target.
+    set(object "CMakeFiles/${name}.dir/${stem}$<CONFIG>.o")
+    add_custom_command(OUTPUT "${object}"
+      COMMAND "${CMAKE_COMMAND}" -E make_directory "CMakeFiles/${name}.dir"
+      COMMAND ${CMAKE_CUDA_COMPILER_LAUNCHER} "${nvcc}" -std=c++17 -O3 -Xcompiler=-fPIC ${flags}
+              "$<$<CONFIG:Debug,RelWithDebInfo>:-lineinfo>" -MD -MF "${object}.d" -MT "${object}"
+              -c "${source}" -o "${object}"
+      DEPENDS "${source}" DEPFILE "${object}.d"
+      COMMENT "Building CUDA object ${stem}.o" VERBATIM COMMAND_EXPAND_LISTS)
+    target_sources(${name} PRIVATE "${CMAKE_CURRENT_BINARY_DIR}/${object}")
+  endforeach()
   target_compile_definitions(${name} INTERFACE TILEC_HAS_CUDA)
   string(TOUPPER "${CMAKE_CUDA_RUNTIME_LIBRARY}" runtime)
   if(runtime STREQUAL "SHARED")

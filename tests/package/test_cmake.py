@@ -22,6 +22,36 @@ def test_rebuilds_when_it_must_and_only_then(tmp_path, found, generator):
     assert not re.search("Compiling|Building|Linking", project.build())
 
 
+def test_an_edit_to_one_of_many_kernels_recompiles_its_part(tmp_path, found):
+    """The edit adds a line, which moves all the kernels after it."""
+
+    def source(first):
+        kernel = "@wp.kernel\ndef add_{}(x: wp.array(dtype=int)):\n    x[0] += {}\n"
+        kernels = "".join(kernel.format(i, i or first) for i in range(23))
+        launches = "".join(f"    wp.launch(add_{i}, 1, [x])\n" for i in (0, 20))
+        signature = "# tilec: both = both(x=wp.array(dtype=int))"
+        return f"import warp as wp\n{kernels}def both(x):\n{launches}{signature}\n"
+
+    main = """#include <cstdio>
+        #include "first.hpp"
+        int main() {
+          int x[1] = {};
+          first::both(tilec::cpu, tilec::view(x, {1}));
+          first::add_22(tilec::cpu, {1}, tilec::view(x, {1}));
+          std::printf("%d", *x);
+        }"""
+    rules = "add_tile_kernels(first SOURCES many.py TARGETS cpu)\n" + RULES.split("\n", 1)[1]
+    project = Project(tmp_path, rules, files={"many.py": source("100"), "main.cpp": main})
+    assert project.configure(found).output() == "142"
+    assert len(list(project.binary.glob("first.tilec/first_cpu*.cpp"))) == 3
+    project.write("many.py", source("100").replace("\n", "\n\n", 1))
+    assert set(re.findall("Compiling|Building|Linking", project.build())) == {"Compiling"}
+    project.write("many.py", source("100").replace("+= 1\n", "+= 1\n    x[0] *= 2\n"))
+    assert project.build().count("Building") == 1
+    project.write("many.py", source("200"))
+    assert project.output() == "242"
+
+
 def test_two_libraries_one_inside_a_shared_one(tmp_path, found):
     rules = """
         add_tile_kernels(other-one SOURCES kernel.py SIGNATURES other.sig TARGETS cpu CHECKED)

@@ -3,13 +3,13 @@
 
 namespace tilec::codegen {
 
-std::string build_rules(const Library& library) {
+std::string build_rules(const Library& library, int parts) {
   return cat("# ", banner(library, "The build rules"), '\n',
              "include(\"${CMAKE_CURRENT_LIST_DIR}/tilec_runtime/library.cmake\")\n",
              "tilec_add_library(", library.name, " DIRECTORY \"${CMAKE_CURRENT_LIST_DIR}\"\n",
              "                  TARGETS ", join(library.targets, " "), " ARCHITECTURES ",
              join(library.architectures, " "), library.bindings.empty() ? "" : " BIND ",
-             join(library.bindings, " "), ")\n");
+             join(library.bindings, " "), parts > 1 ? cat(" PARTS ", parts) : "", ")\n");
 }
 
 std::string cmake_lists() {

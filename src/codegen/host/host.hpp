@@ -11,7 +11,7 @@ std::string c_header(const Library& library);
 std::string cpp_header(const Library& library);
 std::string manifest(const Library& library, const LibraryCode& code);
 /// `<name>.cmake`, which defines the library's target.
-std::string build_rules(const Library& library);
+std::string build_rules(const Library& library, int parts);
 /// A CMakeLists.txt that includes the rules of every library in its folder.
 std::string cmake_lists();
 

@@ -1,9 +1,10 @@
 # Adds the CPU's entry points and runtime to the library `name`. On x86-64, the kernels and the
 # matrix products are compiled for three instruction sets, as isa.hpp describes.
-function(_tilec_add_cpu name directory)
+function(_tilec_add_cpu name directory parts)
   find_package(Threads REQUIRED)
   set(runtime "${directory}/tilec_runtime/cpu")
-  set(vector_sources "${directory}/${name}_cpu.cpp" "${runtime}/matmul.cpp")
+  _tilec_parts(vector_sources "${directory}/${name}_cpu" cpp ${parts})
+  list(APPEND vector_sources "${runtime}/matmul.cpp")
   # Kernels round after each operation, honour NaN and infinities, and never read errno.
   set(exact -fno-fast-math -ffp-contract=off -fno-math-errno)
   target_sources(${name} PRIVATE ${vector_sources})
