@@ -47,6 +47,7 @@ bool may_alias(const ir::Kernel& kernel, ir::Value* a, ir::Value* b) {
 }
 
 ir::Values exposed_arrays(const ir::Op& op) {
+  if (op.kind == ir::OpKind::Routine) return op.operands;
   if (op.kind != ir::OpKind::Native && op.kind != ir::OpKind::AddressOf) return {};
   ir::Values arrays = op.operands;
   std::erase_if(arrays, [](const ir::Value* operand) { return !operand->type.is_array(); });

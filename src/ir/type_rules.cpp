@@ -293,6 +293,55 @@ void same_tile(const Op& op) {
   require_result(op, op.operands[0]->type);
 }
 
+// ---- Whole-tile algorithms
+
+void require_wide_matrix(const Value* tile) {
+  require(tile->type.is_tile() && tile->rank() == 2 &&
+              (tile->dtype() == DType::F32 || tile->dtype() == DType::F64),
+          "matrices of f32 or f64");
+}
+
+void require_square(const Value* tile) {
+  require_wide_matrix(tile);
+  require(tile->shape()[0] == tile->shape()[1], "a square matrix");
+}
+
+void cholesky(const Op& op) {
+  same_tile(op);
+  require_square(op.operands[0]);
+}
+
+void triangular_solve(const Op& op) {
+  tile_form(op, 2);
+  require_square(op.operands[0]);
+  require_wide_matrix(op.operands[1]);
+  require(op.operands[1]->shape()[0] == op.operands[0]->shape()[0] &&
+              op.operands[1]->dtype() == op.operands[0]->dtype(),
+          "a right-hand side of its triangle's rows and dtype");
+  require_result(op, op.operands[1]->type);
+}
+
+void fourier(const Op& op) {
+  form(op, 2, 2);
+  require_wide_matrix(op.operands[0]);
+  require(all_are(op.operands, op.operands[0]->type) && same_types(op.operands, op.results),
+          "parts of one type");
+}
+
+void sort_order(const Op& op) {
+  tile_form(op, 1);
+  const Value* keys = op.operands[0];
+  require(keys->rank() == 1 && (keys->dtype() == DType::U32 || keys->dtype() == DType::U64),
+          "a row of u32 or u64");
+  require_result(op, Type::tile(DType::I32, keys->shape()));
+}
+
+void routine(const Op& op) {
+  form(op, op.operands.size(), 0);
+  for (const Value* operand : op.operands)
+    require(operand->made_by(OpKind::Alloc) != nullptr, "buffers");
+}
+
 // ---- Lanes
 
 void lanes_to_tile(const Op& op) {

@@ -14,7 +14,7 @@ using ir::Value;
 
 bool is_heavy(const Op& op) {
   return op.is(ir::Costly) || op.kind == OpKind::Reduce || op.kind == OpKind::Scan ||
-         op.kind == OpKind::MatMul;
+         (op.kind >= OpKind::MatMul && op.kind <= OpKind::SortOrder);
 }
 
 void hoist_from(Op& loop) {

@@ -42,6 +42,11 @@ inline void __trap() { twin::trap("trap"); }
 inline unsigned __umulhi(unsigned a, unsigned b) {
   return static_cast<unsigned>(uint64_t{a} * b >> 32);
 }
+template <class T>
+void sincospi(T x, T* sine, T* cosine) {
+  *sine = static_cast<T>(__builtin_sinl(3.14159265358979323846L * x));
+  *cosine = static_cast<T>(__builtin_cosl(3.14159265358979323846L * x));
+}
 
 #define TWIN_ATOMIC(name, parameters, next)           \
   template <class T>                                  \

@@ -193,11 +193,13 @@ void BodyPrinter::print_native(const Op& op) {
   out.line('}');
 }
 
-std::string native_include(const std::vector<std::string>& kernels) {
-  const auto is_native = [](const std::string& code) {
-    return code.find("wp::") != std::string::npos;
+std::string further_includes(const std::vector<std::string>& kernels, std::string_view folder) {
+  const auto include = [&](const char* name, std::string_view header) {
+    const auto uses = [&](const std::string& code) { return code.find(name) != std::string::npos; };
+    return std::ranges::any_of(kernels, uses) ? cat("#include \"tilec_runtime/", header, "\"\n")
+                                              : "";
   };
-  return std::ranges::any_of(kernels, is_native) ? "#include \"tilec_runtime/warp.hpp\"\n" : "";
+  return include("routines::", cat(folder, "/routines.hpp")) + include("wp::", "warp.hpp");
 }
 
 void BodyPrinter::open_for(const ir::Loop& loop) {

@@ -80,7 +80,8 @@ class BodyPrinter {
   std::string last_mention_;
 };
 
-/// The line that includes Warp's C++ names, if the text of any kernel uses them.
-std::string native_include(const std::vector<std::string>& kernels);
+/// The lines that include Warp's C++ names and the routines in the runtime's `folder`, for those
+/// that the text of any kernel uses.
+std::string further_includes(const std::vector<std::string>& kernels, std::string_view folder);
 
 }  // namespace tilec::codegen

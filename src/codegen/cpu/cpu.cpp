@@ -6,12 +6,14 @@
 #include "codegen/host/entry.hpp"
 #include "passes/boxes.hpp"
 #include "passes/passes.hpp"
+#include "passes/routines.hpp"
 
 namespace tilec::codegen::cpu {
 
 passes::PassList pass_list() {
   return {
       {"raise-boxes-again", passes::raise_boxes},
+      {"call-routines", passes::call_routines},
       {"split-lanes", split_lanes, ir::Stage::Cpu},
       {"flatten-accesses", flatten_accesses},  // after that: each lane's Alloc is a row
       {"choose-products", choose_products},
@@ -64,8 +66,8 @@ KernelCode compile(const Library& library, const ir::Kernel& kernel) {
 
 std::string source_file(const Library& library, const std::vector<std::string>& kernels) {
   return cat("// ", banner(library, "The CPU kernels"), "\n#include \"", library.name,
-             ".h\"\n#include \"tilec_runtime/cpu/kernel.hpp\"\n", native_include(kernels), '\n',
-             join(kernels, "\n"));
+             ".h\"\n#include \"tilec_runtime/cpu/kernel.hpp\"\n", further_includes(kernels, "cpu"),
+             '\n', join(kernels, "\n"));
 }
 
 }  // namespace tilec::codegen::cpu

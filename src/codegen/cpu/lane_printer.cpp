@@ -301,6 +301,9 @@ void LanePrinter::print(Op& op) {
   if (ir::Access::matches(op)) return print_access(op);
   if (op.kind == OpKind::Assert) return print_assertion(op, term(op.operands[0]));
   if (op.kind == OpKind::Print) return print_printf(op);
+  if (op.kind == OpKind::Routine)
+    return out.line("tilec::cpu::routines::", op.attributes.text, '<', join(op.attributes.extents),
+                    ">(", join(texts(op.operands)), ");");
   if (op.kind == OpKind::SyncLanes) return;  // the loop over the lanes has ended before it
   if (op.kind == OpKind::Native && op.attributes.scope == ir::MemoryScope::Block) {
     throw CompileError(

@@ -65,8 +65,9 @@ KernelCode compile(const Library& library, const ir::Kernel& kernel) {
 
 std::string source_file(const Library& library, const std::vector<std::string>& kernels) {
   return cat("// ", banner(library, "The CUDA kernels"), "\n#include \"", library.name,
-             ".h\"\n#include \"tilec_runtime/cuda/kernel.hpp\"\n", native_include(kernels),
-             "\nnamespace gpu = tilec::gpu;\n\n", join(kernels, "\n"));
+             ".h\"\n#include \"tilec_runtime/cuda/kernel.hpp\"\n",
+             further_includes(kernels, "cuda"), "\nnamespace gpu = tilec::gpu;\n\n",
+             join(kernels, "\n"));
 }
 
 }  // namespace tilec::codegen::cuda

@@ -2,6 +2,7 @@
 
 #include "codegen/cuda/passes/gpu_passes.hpp"
 #include "passes/passes.hpp"
+#include "passes/routines.hpp"
 
 namespace tilec::codegen::cuda {
 
@@ -18,6 +19,8 @@ passes::PassList pass_list(const ir::GpuVariant& variant, int64_t most_factor_by
       {"split-products", [=](ir::Kernel& kernel) { split_products(kernel, most_factor_bytes); }},
       {"orient-gathers", orient_gathers},
       {"choose-threads", choose_threads},
+      {"call-device-routines", passes::call_routines},
+      {"merge-components", merge_components},  // before it takes their sub-arrays for its own
       {"widen-sub-arrays", widen_sub_arrays},
       {"relax-exponentials", relax_exponentials},  // while tiles still show where they come from
       {"buffer-views", buffer_views},

@@ -243,6 +243,7 @@ const Members& arithmetic_functions() {
         primitive("_max", "a, b", OpKind::Max, false),
         primitive("atan2", "y, x", OpKind::Atan2),
         primitive("copysign", "x, y", OpKind::CopySign),
+        primitive("_rsqrt", "x", OpKind::Rsqrt),
         primitive("_asin", "x", OpKind::Asin),
         primitive("_acos", "x", OpKind::Acos),
         {"where", "cond, value_if_true, value_if_false", where},

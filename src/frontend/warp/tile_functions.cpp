@@ -170,6 +170,22 @@ Object multiply(Call& call) {
   return make<Tile>(call.get<Tile>("c").type, Values{build.matmul(a, b, c)});
 }
 
+/// One of the IR's whole-tile algorithms, on the planes of some tiles. It gives a tile like the
+/// last.
+Object algorithm(Call& call, OpKind kind, ir::Attributes attributes = {}) {
+  const Objects tiles = call.rest("tiles");
+  Values planes;
+  for (const Object& tile : tiles)
+    std::ranges::copy(tile.as<Tile>()->read(call.ev), std::back_inserter(planes));
+  Type type = tiles.back().as<Tile>()->type;
+  if (kind == OpKind::SortOrder) type = Type::of(Kind::Tile, Type::scalar(DType::I32), type.shape);
+  std::vector<ir::Type> results;
+  for (const Leaf& leaf : leaves_of(type.element()))
+    results.push_back(ir::Type::tile(leaf.dtype, type.shape));
+  const ir::Op& op = call.ev.builder().create(kind, planes, results, std::move(attributes));
+  return make<Tile>(type, op.result_values());
+}
+
 Object concatenate(Call& call) {
   const Tile& first = call.get<Tile>("a");
   Values planes = first.read(call.ev);
@@ -293,6 +309,14 @@ const Members& tile_functions() {
       {"_reduce", "op, t, axis", [](Call& call) { return combine(call, OpKind::Reduce); }},
       {"_scan", "op, t, axis", [](Call& call) { return combine(call, OpKind::Scan); }},
       {"_multiply", "a, b, c", multiply},
+      {"_cholesky", "*tiles", [](Call& call) { return algorithm(call, OpKind::Cholesky); }},
+      {"_substitute", "*tiles, transposed",
+       [](Call& call) {
+         return algorithm(call, OpKind::TriangularSolve,
+                          {.reverse = call.flag("transposed", false)});
+       }},
+      {"_transform", "*tiles", [](Call& call) { return algorithm(call, OpKind::Fourier); }},
+      {"_sort_order", "*tiles", [](Call& call) { return algorithm(call, OpKind::SortOrder); }},
       {"_concatenate", "a, b, axis", concatenate},
       {"_in_memory", "t", [](Call& call) { return call.get<Tile>("t").lent(call.ev); }},
       {"_snapshot", "t", [](Call& call) { return call.get<Tile>("t").snapshot(call.ev); }},

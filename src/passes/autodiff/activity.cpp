@@ -27,6 +27,8 @@ bool makes_singular(const Op& op) {
       const auto divisor = op.operands[1]->constant();
       return !divisor || divisor->is(0);
     }
+    case OpKind::Cholesky:
+    case OpKind::TriangularSolve: return true;
     case OpKind::Sin:
     case OpKind::Cos:
     case OpKind::Atan:
@@ -110,12 +112,15 @@ void Activity::link_plain(const Op& op) {
     if (!op.is(ir::Writes)) link(ir::Access(op).padding(), op.result());
     return;
   }
-  if (op.results.empty() || is_step_function(op.kind) || op.kind == OpKind::Native) return;
+  if (op.results.empty() || is_step_function(op.kind) || op.kind == OpKind::Native ||
+      op.kind == OpKind::SortOrder)
+    return;
   const Value* result = op.result();
   if (!result->type.is_tile() || result->dtype() == ir::DType::Bool) return;
   for (const Value* operand : op.operands) {
     const bool alike = ir::is_float(operand->dtype()) == ir::is_float(result->dtype());
     if (operand->type.is_tile() && (alike || op.kind == OpKind::Bitcast)) link(operand, result);
+    if (op.kind == OpKind::Fourier) link(operand, op.result(1));
     if (op.kind == OpKind::CopySign) break;
   }
 }

@@ -175,6 +175,9 @@ void Sweep::reverse(Builder& build, const Site& site) {
     case OpKind::Reduce:
     case OpKind::Scan: return reverse_collective(build, op);
     case OpKind::MatMul: return reverse_matmul(build, op);
+    case OpKind::Cholesky: return reverse_cholesky(build, op);
+    case OpKind::TriangularSolve: return reverse_solve(build, op);
+    case OpKind::Fourier: return reverse_fourier(build, op);
     case OpKind::Extract: return reverse_extract(build, op);
     default: return reverse_rearrangement(build, op);
   }

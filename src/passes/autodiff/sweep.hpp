@@ -106,6 +106,11 @@ class Sweep {
   void reverse_collective(Builder& build, const Op& op);
   void reverse_matmul(Builder& build, const Op& op);
 
+  // linear_algebra.cpp
+  void reverse_cholesky(Builder& build, const Op& op);
+  void reverse_solve(Builder& build, const Op& op);
+  void reverse_fourier(Builder& build, const Op& op);
+
   // memory.cpp
   void replay_access(Builder& build, const Op& op);
   void reverse_read(Builder& build, const Op& op);

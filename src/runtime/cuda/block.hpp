@@ -6,14 +6,24 @@
 
 namespace tilec::gpu {
 
+template <class T, class Shuffle>
+TILEC_DEVICE T shuffle_words(T value, Shuffle shuffle) {
+  uint32_t words[(sizeof(T) + 3) / 4] = {};
+  memcpy(words, &value, sizeof value);
+  TILEC_FOR(i, static_cast<int>(sizeof words / 4)) words[i] = shuffle(words[i]);
+  memcpy(&value, words, sizeof value);
+  return value;
+}
+
 /// The value that the lane whose number differs by `lanes` holds.
 template <class T>
 TILEC_DEVICE T from_partner(T value, int lanes) {
-  uint32_t words[(sizeof(T) + 3) / 4] = {};
-  memcpy(words, &value, sizeof value);
-  TILEC_FOR(i, static_cast<int>(sizeof words / 4)) words[i] = __shfl_xor_sync(~0U, words[i], lanes);
-  memcpy(&value, words, sizeof value);
-  return value;
+  return shuffle_words(value, [=](uint32_t word) { return __shfl_xor_sync(~0U, word, lanes); });
+}
+
+template <class T>
+TILEC_DEVICE T from_lane(T value, int lane) {
+  return shuffle_words(value, [=](uint32_t word) { return __shfl_sync(~0U, word, lane); });
 }
 
 /// Changes a layout: the roles of one bit of the register's number and one of the lane's swap.

@@ -28,6 +28,9 @@ void orient_gathers(ir::Kernel& kernel);
 /// Chooses the size of a block from the registers that its tiles need.
 void choose_threads(ir::Kernel& kernel);
 
+/// Makes one access of those to each component of a tile of vectors, so that it is coalesced.
+void merge_components(ir::Kernel& kernel);
+
 /// Makes each box of a sub-array a box of the whole array, which a launch can check.
 void widen_sub_arrays(ir::Kernel& kernel);
 

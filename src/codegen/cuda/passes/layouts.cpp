@@ -112,8 +112,9 @@ class LayoutAssigner {
   }
 
   Layout plain_layout(const ir::Type& tile, bool by_runs) const {
-    const int run =
-        by_runs && kernel_.gpu->tier != ir::Tier::General ? row_bits(tile, kVectorBytes) : 0;
+    int run = by_runs && kernel_.gpu->tier != ir::Tier::General ? row_bits(tile, kVectorBytes) : 0;
+    // A run that cannot be a vector would only spread the lanes, unless it is the whole row.
+    while (run < bits_for(tile.shape.back()) && tile.shape.back() % (1 << run) != 0) --run;
     // A few rows that each fill the block stay in one thread, as do their sums and their weights.
     constexpr int kMostRowBits = 4;
     const int bits = bit_count(tile.shape);

@@ -106,6 +106,7 @@ class Allocator {
     }
     for (Value* operand : op.operands) {
       if (op.is(ir::Gpu) && operand->type.is_shared()) use(owner_of(operand), op);
+      if (op.kind == OpKind::Routine) use(*operand->op, op);
     }
     if (!ir::Access::matches(op)) return;
     for (const Value* root : analysis::memory_roots(ir::Access(op).array())) {

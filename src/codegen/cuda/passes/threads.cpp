@@ -61,6 +61,18 @@ int64_t threads_for_products(const ir::Kernel& kernel, const std::vector<Op*>& p
                              512);
 }
 
+/// A factorisation has work for a thread a row, and a solve for a warp to every few columns. More
+/// would only take the room of other blocks.
+int64_t most_threads_for_triangles(const ir::Kernel& kernel) {
+  int64_t most = 0;
+  ir::walk(*kernel.body, [&](const Op& op) {
+    if (op.kind == OpKind::Cholesky) most = std::max(most, op.result()->shape()[0]);
+    if (op.kind == OpKind::TriangularSolve)
+      most = std::max(most, op.result()->shape()[1] * kWarpSize / 4);
+  });
+  return most > 0 ? most : kMostThreads;
+}
+
 /// The tiles that go from memory to the tensor cores with no stop in registers.
 std::unordered_set<const ir::Value*> loaded_factors(const std::vector<Op*>& products) {
   std::unordered_set<const ir::Value*> found;
@@ -106,6 +118,7 @@ void choose_threads(ir::Kernel& kernel) {
   kernel.gpu->lanes_are_independent = !together;
   int64_t wanted =
       lanes > 0 ? largest / 64 : threads_for_tiles(largest, widest_loaded > 0 ? widest_loaded : 4);
+  wanted = std::min(wanted, std::max(most_threads_for_triangles(kernel), largest / 64));
   if (!products.empty())
     wanted =
         std::max(threads_for_products(kernel, products), std::min<int64_t>(largest / 128, 256));

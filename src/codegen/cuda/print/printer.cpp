@@ -152,6 +152,9 @@ void Printer::print(Op& op) {
     case OpKind::Scan: return print_collective(op);
     case OpKind::Print: return print_report(op);
     case OpKind::Native: return BodyPrinter::print(op);
+    case OpKind::Routine:
+      return out.line("gpu::routines::", op.attributes.text, '<', join(op.attributes.extents),
+                      ">(Block(), ", join(texts(op.operands)), ");");
     case OpKind::SyncLanes: return out.line(kBarrier);
     case OpKind::Assert: return print_assert(op);
     default: internal_error(cat("CUDA cannot print `", op.kind, '`'));

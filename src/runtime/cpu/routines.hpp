@@ -1,0 +1,9 @@
+// What a block does to its buffers, for the kernels that factor, solve, transform or sort.
+#ifndef TILEC_CPU_ROUTINES_HPP
+#define TILEC_CPU_ROUTINES_HPP
+
+#include "fourier.hpp"
+#include "sort.hpp"
+#include "triangles.hpp"
+
+#endif
