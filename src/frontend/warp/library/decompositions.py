@@ -27,40 +27,81 @@ def _turned(rows: Any, p: int, q: int, cosine: Any, sine: Any) -> Any:
     return rows
 
 
+def _least_normal(dtype: Any) -> float:
+    return 2.0 ** (-1022 if dtype == wp.float64 else -126)
+
+
+def _direction(x: Any, y: Any) -> Any:
+    """The cosine and the sine of the angle of (x, y), which is zero if the squares underflow."""
+    square = x * x + y * y
+    is_zero = square < _least_normal(type(x))
+    scale = wp._rsqrt(wp.where(is_zero, 1, square))
+    return wp.where(is_zero, 1, x * scale), wp.where(is_zero, 0, y * scale)
+
+
+def _scaled(a: Any) -> Any:
+    """A multiple of `a` whose squares neither overflow nor vanish, and the factor back to `a`."""
+    least = a.dtype(_least_normal(a.dtype))
+    scale = wp.clamp(_largest(a), least, 1 / least)
+    return a * (1 / scale), scale
+
+
 def _triangulate(a: Any) -> Any:
     """Givens: a rotation Q and an upper triangle R, whose diagonal is positive up to the last."""
     basis = wp.identity(len(a), a.dtype)
     for p, q in _planes(len(a)):
-        size = wp.length(wp.vector(a[p, p], a[q, p]))
-        cosine, sine = wp._quotient(a[p, p], size, 1), wp._quotient(a[q, p], size, 0)
-        a, basis = _turned(a, p, q, cosine, sine), _turned(basis, p, q, cosine, sine)
+        turn = (p, q, *_direction(a[p, p], a[q, p]))
+        a, basis = _turned(a, *turn), _turned(basis, *turn)
         a[q, p] = 0
     return wp.transpose(basis), a
 
 
+def _annul(a: Any, basis: Any, p: int, q: int) -> Any:
+    """Turns a symmetric matrix by the least angle that makes element (p, q) zero."""
+    gap = a[p, p] - a[q, q]
+    of_twice = _direction(abs(gap), wp.where(gap < 0, -a[p, q], a[p, q]) * 2)
+    square = of_twice[0] / 2 + 0.5
+    secant = wp._rsqrt(square)
+    cosine, sine = square * secant, of_twice[1] / 2 * secant
+    shift = sine * secant * a[p, q]
+    a[p, p], a[q, q], a[p, q], a[q, p] = a[p, p] + shift, a[q, q] - shift, 0, 0
+    for r in [r for r in range(len(a)) if r not in (p, q)]:
+        a[p, r], a[q, r] = cosine * a[p, r] + sine * a[q, r], cosine * a[q, r] - sine * a[p, r]
+        a[r, p], a[r, q] = a[p, r], a[q, r]
+    return a, _turned(basis, p, q, cosine, sine)
+
+
 def _diagonalise(a: Any) -> Any:
-    """Jacobi: the eigenvectors of a symmetric matrix as columns, and its falling eigenvalues."""
+    """Jacobi: the falling eigenvalues of a symmetric matrix, and its eigenvectors as columns."""
     basis = wp.identity(len(a), a.dtype)
-    for _ in range(wp.int32(6 if len(a) > 2 else 1)):
+    sweeps = 1 if len(a) == 2 else (5 if a.dtype == wp.float64 else 4)
+    for _ in range(wp.int32(sweeps)):
         for p, q in _planes(len(a)):
-            gap, twice = a[p, p] - a[q, q], a[p, q] + a[q, p]
-            tangent = wp._quotient(twice, gap + wp.sign(gap) * wp.length(wp.vector(gap, twice)), 0)
-            cosine = 1 / wp.sqrt(1 + tangent * tangent)
-            turn = (p, q, cosine, tangent * cosine)
-            a, basis = _turned(wp.transpose(_turned(a, *turn)), *turn), _turned(basis, *turn)
+            a, basis = _annul(a, basis, p, q)
     values = wp.get_diag(a)
     for p, q in _planes(len(a)):
-        if values[p] < values[q]:
-            values[p], values[q] = values[q], values[p]
-            basis[p], basis[q] = basis[q], -basis[p]
+        swaps = values[p] < values[q]
+        values[p], values[q] = wp.where(swaps, (values[q], values[p]), (values[p], values[q]))
+        basis[p], basis[q] = wp.where(swaps, (basis[q], -basis[p]), (basis[p], basis[q]))
     return values, wp.transpose(basis)
+
+
+def _eigen(a: Any) -> Any:
+    unit, scale = _scaled(a)
+    values, basis = _diagonalise((unit + wp.transpose(unit)) / 2)
+    return values * scale, basis
+
+
+def _orthogonalise(a: Any) -> Any:
+    unit, scale = _scaled(a)
+    q, r = _triangulate(unit)
+    return q, r * scale
 
 
 def _singular(a: Any) -> Any:
     """Falling singular values, and rotations U and V. Of three values the last has the sign of the
     determinant; of two, U has."""
-    scale = _largest(a)
-    unit = wp._quotient(a, scale, a)
+    unit, scale = _scaled(a)
     _, v = _diagonalise(wp.transpose(unit) * unit)
     u, r = _triangulate(unit * v)
     sigma = wp.get_diag(r) * scale
@@ -134,12 +175,12 @@ def _svd_gradient(
 
 @wp.func
 def _eig(a: Any, epsilon: Any, are_mixed: bool) -> Any:
-    return _diagonalise(a)
+    return _eigen(a)
 
 
 @wp.func_replay(_eig)
 def _eig_apart(a: Any, epsilon: Any, are_mixed: bool) -> Any:
-    values, basis = _diagonalise(a)
+    values, basis = _eigen(a)
     return wp.where(are_mixed, _apart(values, epsilon, False), values), basis
 
 
@@ -154,13 +195,13 @@ def _eig_gradient(a: Any, epsilon: Any, are_mixed: bool, of_values: Any, of_basi
 
 @wp.func
 def _qr(a: Any) -> Any:
-    return _triangulate(a)
+    return _orthogonalise(a)
 
 
 @wp.func_grad(_qr)
 def _qr_gradient(a: Any, of_q: Any, of_r: Any) -> None:
     """It never divides by the last pivot, so it holds for a matrix of rank two as well."""
-    q, r = _triangulate(a)
+    q, r = _orthogonalise(a)
     inner = wp._matrix(3, 3, lambda i, j: of_r[i, j] if i <= j else 0)
     turn = wp.transpose(q) * of_q - inner * wp.transpose(r)
     turn = turn - wp.transpose(turn)
