@@ -78,7 +78,7 @@ PassList shared_passes(const Options& options) {
       // After the kernels' own passes, which tell what each of them writes.
       {"find-written", host::find_written},
       {"place-results", on_host_functions(host::place_results)},
-      {"pack-temporaries", on_host_functions(host::pack_temporaries)},
+      {"pack-temporaries", host::pack_temporaries},
       {"split-plan", on_host_functions(host::split_plan)},  // last: it copies the others' work
   };
 }

@@ -189,6 +189,7 @@ class HostCall {
     if (const int64_t bytes = buffer_bytes(sizeof(T), extents); bytes > bytes_[index]) {
       bytes_[index] = std::max(bytes, 2 * bytes_[index]);
       data_[index] = acquire_later(bytes_[index]);
+      cleared_[index] = 0;
     }
     return temporary<T>(index);
   }
@@ -206,6 +207,18 @@ class HostCall {
   tilec_status clear(const Array<T, Rank>& compact) {
     const int64_t bytes = byte_span(compact).length;
     return bytes > 0 ? device.clear(compact.data, bytes) : TILEC_OK;
+  }
+
+  /// For a gradient whose buffer earlier trips of a loop may have had. Nothing writes to it before
+  /// the last of them is undone, so each only has to leave zeros for the one before.
+  template <class T, int Rank>
+  tilec_status clear_in_turn(const Array<T, Rank>& compact) {
+    void* const memory = compact.data;
+    int64_t& cleared = cleared_[std::find(data_.begin(), data_.end(), memory) - data_.begin()];
+    if (cleared > 0) defer([this, memory, bytes = cleared] { return device.clear(memory, bytes); });
+    if (byte_span(compact).length <= cleared) return TILEC_OK;
+    cleared = byte_span(compact).length;
+    return clear(compact);
   }
 
   template <class T, int Rank>
@@ -289,6 +302,7 @@ class HostCall {
   tilec_status status_ = TILEC_OK;
   std::array<int64_t, Count> bytes_{};
   std::array<char*, Count> data_{};
+  std::array<int64_t, Count> cleared_{};  ///< the bytes of each that `clear_in_turn` has cleared
   void* memory_ = nullptr;
   char* kept_ = nullptr;
   int64_t kept_bytes_ = 0;  ///< reserved by the plan, and not yet handed out

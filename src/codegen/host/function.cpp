@@ -162,7 +162,9 @@ class HostPrinter : public BodyPrinter {
         print(op.region());
         out.line("return TILEC_OK;");
         return out.close(");");
-      default: return out.line("TILEC_TRY(call.", op.kind, '(', rest(op, 0), "));");
+      default:
+        return out.line("TILEC_TRY(call.", op.kind, op.attributes.reverse ? "_in_turn(" : "(",
+                        rest(op, 0), "));");
     }
   }
 

@@ -6,6 +6,7 @@
 #include "ir/builder.hpp"
 #include "ir/control.hpp"
 #include "passes/host/passes.hpp"
+#include "passes/host/undoing.hpp"
 #include "passes/passes.hpp"
 
 namespace tilec::passes::host {
@@ -14,18 +15,6 @@ namespace {
 using ir::Op;
 using ir::OpKind;
 using ir::Value;
-
-/// Visits each operand that is an array or a list whose elements the operation touches.
-void for_each_access(const ir::Kernel& function, const std::function<void(Op&, Value*)>& visit) {
-  ir::walk(*function.body, [&](Op& op) {
-    if (op.kind != OpKind::Launch && op.kind != OpKind::Clear && op.kind != OpKind::Save &&
-        op.kind != OpKind::ReadBack && op.kind != OpKind::Address)
-      return;
-    for (Value* operand : op.operands) {
-      if (!operand->type.is_tile()) visit(op, operand);
-    }
-  });
-}
 
 /// The parameter that a View describes again from its memory, extents and strides, or null.
 Value* viewed_whole(const ir::Kernel& function, const Op& view) {
@@ -61,27 +50,13 @@ void pass_parameters_on(ir::Kernel& function) {
 
 using Written = std::map<std::string, std::vector<bool>>;
 
-void remove_needless_saves(ir::Kernel& function, const Written& written) {
-  std::set<const Value*> filled;
-  std::vector<Op*> needless;
-  for_each_access(function, [&](Op& op, Value* array) {
-    const ir::Values memories = memories_of(array);
-    if (op.kind == OpKind::Launch) filled.insert(memories.begin(), memories.end());
-    if (op.kind != OpKind::Save) return;
-    // A loop that is inside the memory's scope fills it on one trip for the next.
-    const auto is_new = [&](const Value* memory) {
-      if (memory->op == nullptr || filled.contains(memory)) return false;
-      for (const ir::Region* region = op.parent; region != memory->home();
-           region = region->parent->parent) {
-        if (region->parent == nullptr || ir::Loop::matches(*region->parent)) return false;
-      }
-      return array->op != nullptr && array->op->operands[0] == memory;
-    };
-    if (!written.at(op.attributes.text)[op.attributes.axis] ||
-        std::ranges::all_of(memories, is_new))
-      needless.push_back(&op);
+void remove_needless_saves(ir::Kernel& function, const ir::Module& module, const Written& written) {
+  const Undoing undoing(function, module);
+  std::vector<Op*> saves = ir::find_ops(*function.body, OpKind::Save);
+  std::erase_if(saves, [&](const Op* save) {
+    return written.at(save->attributes.text)[save->attributes.axis] && !undoing.is_needless(*save);
   });
-  for (Op* save : needless) save->erase();
+  for (Op* save : saves) save->erase();
 }
 
 void remove_needless_clears(ir::Kernel& function) {
@@ -169,12 +144,50 @@ void place(ir::Kernel& function, Value* out, Op& allocate) {
   choice.region(1).yields = {allocate.result()};
 }
 
-/// The place of each operation in program order, and that of the last one inside it.
-void number(const ir::Region& region, int& next, std::map<const Op*, std::pair<int, int>>& places) {
-  for (const auto& op : region.ops) {
-    const int first = next++;
-    for (const auto& inner : op->regions) number(*inner, next, places);
-    places[op.get()] = {first, next - 1};
+void pack(ir::Kernel& function, const Undoing& undoing) {
+  const ir::Region& body = *function.body;
+  const bool undoes =
+      !ir::find_ops(body, OpKind::Defer).empty() || !ir::find_ops(body, OpKind::Save).empty();
+  Places places = places_in(body);
+  const std::pair whole_call(0, static_cast<int>(places.size()));
+  std::map<const Value*, int> last_uses;
+  for_each_access(function, [&](const Op& user, Value* array) {
+    for (const Value* memory : memories_of(array)) {
+      int& last = last_uses[memory];
+      last = std::max(last, places[&user].first);
+      for (const Op* outer = user.parent->parent; outer != nullptr; outer = outer->parent->parent) {
+        if (ir::Loop::matches(*outer) &&
+            std::ranges::none_of(
+                outer->regions, [&](const auto& inner) { return inner->encloses(memory->home()); }))
+          last = std::max(last, places[outer].second);
+      }
+    }
+  });
+  auto& lifetimes = function.host.value().lifetimes;
+  for (Op* allocate : ir::find_ops(body, OpKind::Allocate)) {
+    std::pair lifetime(places[allocate].first, last_uses[allocate->result()]);
+    if (undoes && !undoing.ends_before(*allocate)) {
+      Op* clear = undoing.clear_of_gradient(*allocate);
+      if (clear == nullptr) continue;  // it is kept
+      clear->attributes.reverse = true;
+      lifetime = whole_call;
+    }
+    // What an earlier trip made here may still be held, so it takes turns among several buffers.
+    for (Op* outer = allocate->parent->parent; outer != nullptr; outer = outer->parent->parent) {
+      for (size_t slot = 0; ir::Loop::matches(*outer) && slot < outer->results.size(); ++slot) {
+        const ir::Region& part = outer->region(outer->region(0).encloses(allocate->parent) ? 0 : 1);
+        Value* held = part.argument(part.arguments.size() - outer->results.size() + slot);
+        if (held->type.is_tile() || std::ranges::count(memories_of(held), allocate->result()) == 0)
+          continue;
+        allocate->operands.push_back(held);
+        lifetime = {std::min(lifetime.first, places[outer].first),
+                    std::max(lifetime.second, places[outer].second)};
+      }
+    }
+    allocate->attributes.offset = std::ssize(lifetimes);
+    allocate->attributes.count =
+        static_cast<int>(allocate->operands.size()) - allocate->attributes.axis + 1;
+    lifetimes.insert(lifetimes.end(), allocate->attributes.count, lifetime);
   }
 }
 
@@ -225,7 +238,7 @@ void find_written(ir::Module& module) {
     check_launches(function, module);
     simplify(function);
     pass_parameters_on(function);
-    remove_needless_saves(function, written);
+    remove_needless_saves(function, module, written);
     remove_needless_clears(function);
     remove_dead_code(function);
     note_written(function, written);
@@ -246,45 +259,9 @@ void place_results(ir::Kernel& function) {
   for (const auto& [out, allocate] : chosen) place(function, out, *allocate);
 }
 
-void pack_temporaries(ir::Kernel& function) {
-  const ir::Region& body = *function.body;
-  if (!ir::find_ops(body, OpKind::Defer).empty() || !ir::find_ops(body, OpKind::Save).empty())
-    return;  // undoing a launch needs its temporaries, so they all last
-  std::map<const Op*, std::pair<int, int>> places;
-  int count = 0;
-  number(body, count, places);
-  std::map<const Value*, int> last_uses;
-  for_each_access(function, [&](const Op& user, Value* array) {
-    for (const Value* memory : memories_of(array)) {
-      int& last = last_uses[memory];
-      last = std::max(last, places[&user].first);
-      for (const Op* outer = user.parent->parent; outer != nullptr; outer = outer->parent->parent) {
-        if (ir::Loop::matches(*outer) &&
-            std::ranges::none_of(
-                outer->regions, [&](const auto& inner) { return inner->encloses(memory->home()); }))
-          last = std::max(last, places[outer].second);
-      }
-    }
-  });
-  auto& lifetimes = function.host.value().lifetimes;
-  for (Op* allocate : ir::find_ops(body, OpKind::Allocate)) {
-    std::pair lifetime(places[allocate].first, last_uses[allocate->result()]);
-    // What an earlier trip made here may still be held, so it takes turns among several buffers.
-    for (Op* outer = allocate->parent->parent; outer != nullptr; outer = outer->parent->parent) {
-      for (size_t slot = 0; ir::Loop::matches(*outer) && slot < outer->results.size(); ++slot) {
-        const ir::Region& part = outer->region(outer->region(0).encloses(allocate->parent) ? 0 : 1);
-        Value* held = part.argument(part.arguments.size() - outer->results.size() + slot);
-        if (held->type.is_tile() || std::ranges::count(memories_of(held), allocate->result()) == 0)
-          continue;
-        allocate->operands.push_back(held);
-        lifetime = {std::min(lifetime.first, places[outer].first),
-                    std::max(lifetime.second, places[outer].second)};
-      }
-    }
-    allocate->attributes.offset = std::ssize(lifetimes);
-    allocate->attributes.count =
-        static_cast<int>(allocate->operands.size()) - allocate->attributes.axis + 1;
-    lifetimes.insert(lifetimes.end(), allocate->attributes.count, lifetime);
+void pack_temporaries(ir::Module& module) {
+  for (ir::Kernel& function : module) {
+    if (function.host) pack(function, Undoing(function, module));
   }
 }
 

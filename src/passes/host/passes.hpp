@@ -11,7 +11,8 @@ namespace tilec::passes::host {
 void restore_before_gradient(ir::Kernel& function, const std::string& kernel);
 
 /// Notes which parameters each host function may write, and removes the Saves of memory that a
-/// kernel does not write or that holds nothing yet, and the gradients that nothing reads.
+/// kernel does not write or whose old values no gradient reads, and the gradients that nothing
+/// reads.
 void find_written(ir::Module& module);
 
 /// Has a result be computed in the caller's memory, where that is compact and overlaps no other
@@ -19,8 +20,9 @@ void find_written(ir::Module& module);
 void place_results(ir::Kernel& function);
 
 /// Gives each Allocate its buffers, and each buffer the span of operations that need it, so that a
-/// call can pack them into one allocation.
-void pack_temporaries(ir::Kernel& function);
+/// call can pack them into one allocation. What a backward entry reads while it undoes its launches
+/// gets none, and is kept.
+void pack_temporaries(ir::Module& module);
 
 /// Moves into the `requirements` all that can be told before the first launch: the checks, the
 /// shapes of the results and the sizes of the temporaries. What depends on a value that is read
