@@ -118,6 +118,19 @@ def test_fourier_transforms(lib, rng, length):
     assert_allclose(out[1], length * x, atol=2e-4)
 
 
+@pytest.mark.parametrize(
+    ("name", "inner", "dtype"),
+    [("floats", (), F32), ("vec3d", (3,), float), ("vec4", (4,), F32), ("mat23", (2, 3), F32)],
+)
+@pytest.mark.parametrize("step", [1, 2])
+def test_a_tile_of_components_touches_nothing_between_them(lib, rng, name, inner, dtype, step):
+    x, out = rng.standard_normal((2, 37 * step, *inner)).astype(dtype)
+    expected = out.copy()
+    expected[::step][1:3], expected[::step][3:] = 0, x[::step][:34]
+    lib.entries[f"shift_{name}"](1, x[::step], out[::step])
+    assert_array_equal(out, expected)
+
+
 def test_sort_is_stable(lib, rng):
     keys = rng.integers(-9, 9, 37).astype(F32)
     keys[[3, 20]] = np.nan, np.inf

@@ -1,9 +1,40 @@
 #include "box.hpp"
 
 #include "../scalar.hpp"
+#include "isa.hpp"
 
 namespace tilec::cpu {
 namespace {
+
+#ifdef __x86_64__
+/// Moves the start of a row whose elements lie a little apart, as one component of short vectors
+/// does, and says how many. Masks leave what is between them alone. Both sizes count 4-byte words.
+template <bool Reads, int Size, int Stride>
+__attribute__((target("avx512f"))) int64_t move_by_vectors(float* array, float* buffer,
+                                                           int64_t count) {
+  using Words = float __attribute__((vector_size(64)));
+  using Places = int __attribute__((vector_size(64)));
+  constexpr int kEach = (16 - Size) / Stride + 1;
+  constexpr unsigned kDense = (1U << kEach * Size) - 1;
+  unsigned spread = 0;
+  Places sources = {};
+#pragma GCC unroll 8
+  for (int dense = 0; dense < kEach * Size; ++dense) {
+    const int apart = dense / Size * Stride + dense % Size;
+    spread |= 1U << apart;
+    sources[Reads ? dense : apart] = Reads ? apart : dense;
+  }
+  int64_t done = 0;
+  for (; done + kEach <= count; done += kEach, array += kEach * Stride, buffer += kEach * Size) {
+    __builtin_prefetch(array + count * Stride, Reads ? 0 : 1, 2);  // the next block's row, probably
+    Words words =
+        __builtin_ia32_loadups512_mask(Reads ? array : buffer, Words{}, Reads ? spread : kDense);
+    asm("vpermps %0, %1, %0" : "+v"(words) : "v"(sources));
+    __builtin_ia32_storeups512_mask(Reads ? buffer : array, words, Reads ? kDense : spread);
+  }
+  return done;
+}
+#endif
 
 /// Moves elements of one size between an array and a buffer, an axis at a time.
 template <class Bits, bool Reads>
@@ -42,7 +73,19 @@ class Copier {
 
   static void copy_row(char* array, int64_t stride, char* buffer, int64_t count) {
     if (stride == 1) return move(array, buffer, count * kSize);
-    for (int64_t i = 0; i < count; ++i) move(array + i * stride * kSize, buffer + i * kSize, kSize);
+    int64_t i = 0;
+#ifdef __x86_64__
+    if constexpr (kSize >= 4) {
+      constexpr int kWords = kSize / 4;
+      constexpr decltype(&move_by_vectors<Reads, 1, 2>) kMovers[] = {
+          move_by_vectors<Reads, kWords, 2 * kWords>, move_by_vectors<Reads, kWords, 3 * kWords>,
+          move_by_vectors<Reads, kWords, 4 * kWords>};
+      if (stride >= 2 && stride <= 4 && can_use(Isa::avx512))
+        i = kMovers[stride - 2](reinterpret_cast<float*>(array), reinterpret_cast<float*>(buffer),
+                                count);
+    }
+#endif
+    for (; i < count; ++i) move(array + i * stride * kSize, buffer + i * kSize, kSize);
   }
 
   void pad(char* buffer, int64_t count) const {

@@ -97,13 +97,10 @@ struct FourierPass {
   }
 };
 
-template <int Rest, int MostBits>
-constexpr int kNextRadix = fft::next_radix(Rest, MostBits);
-
 template <int Rows, int Length, int Done = 1, int Before = 1, int Threads, bool Producer, class T>
 TILEC_DEVICE void fourier(Block<Threads, Producer> block, Array<T, 2> re, Array<T, 2> im) {
   if constexpr (Done < Length) {
-    constexpr int kRadix = kNextRadix < Length / Done, sizeof(T) == 4 ? 4 : 3 > ;
+    constexpr int kRadix = fft::next_radix(Length / Done, sizeof(T) == 4 ? 4 : 3);
     using Pass = FourierPass<T, Rows, Length, Done, kRadix, Before, Threads>;
     if constexpr (Done > 1) block.sync();
     if constexpr (kRadix <= fft::kLargestButterfly) {

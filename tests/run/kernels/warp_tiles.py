@@ -175,6 +175,20 @@ fourier16 = make_fourier(16)
 fourier30 = make_fourier(30)
 
 
+def make_shift(dtype):
+    @wp.kernel
+    def shift(x: wp.array(dtype=dtype), out: wp.array(dtype=dtype)):
+        wp.tile_store(out, wp.tile_load(x, 40, -2), 1)
+
+    return shift
+
+
+shift_floats = make_shift(float)
+shift_vec3d = make_shift(wp.vec3d)
+shift_vec4 = make_shift(wp.vec4)
+shift_mat23 = make_shift(wp.types.matrix((2, 3), float))
+
+
 @wp.kernel
 def sort(keys: wp.array[float], values: wp.array[int]):
     k, v = wp.tile_load(keys, 37), wp.tile_load(values, 37)
