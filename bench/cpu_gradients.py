@@ -9,7 +9,6 @@ and its entries keep their output gradients, as PyTorch does.
 
 import functools
 import importlib
-import itertools
 import os
 import sys
 from collections.abc import Callable, Iterator
@@ -90,42 +89,17 @@ def layer_norm(options: str) -> Pair:
 
 
 def cloth(side: int = 64, steps: int = 1000) -> Pair:
-    """Both sides simulate and then differentiate. Warp's arrays and tape are made once."""
     wp = importlib.import_module("warp")
     wp.config.log_level = wp.LOG_WARNING
-    kernels = importlib.import_module("cloth")
-    place = np.arange(side * side, dtype=np.int32).reshape(side, side)
-    pairs = [(place[1:], place[:-1]), (place[:, 1:], place[:, :-1])]
-    pairs += [(place[1:, 1:], place[:-1, :-1]), (place[1:, :-1], place[:-1, 1:])]
-    ends = np.concatenate([np.stack(pair, -1).reshape(-1, 2) for pair in pairs])
-    flat = np.stack([place // side, 0 * place, place % side], -1).reshape(-1, 3).astype(np.float32)
-    rest = np.linalg.norm(flat[ends[:, 0]] - flat[ends[:, 1]], axis=1)
-    x, v, seed = flat + 0.02 * normal(side * side, 3), 0 * flat, normal(side * side, 3)
-    library = cpu.library("bench/cloth.py", "--backward", "--keep-output-grads")
-
-    def ours(*gradients: Any) -> None:
-        end = library.simulate(x, v, ends, rest, steps)
-        library.simulate_backward(x, v, ends, rest, steps, end, *gradients, None, seed)
-
-    def vectors(values: Any) -> Any:
-        return wp.array(values, wp.vec3, device="cpu", requires_grad=True)
-
-    states = [[vectors(x), vectors(v), vectors(v)] for _ in range(steps + 1)]
-    springs = [wp.array(ends, device="cpu"), wp.array(rest, device="cpu")]
-    given = wp.array(seed, wp.vec3, device="cpu")
-
-    def theirs() -> list[Any]:
-        with wp.Tape() as tape:
-            for now, then in itertools.pairwise(states):
-                now[2].zero_()
-                wp.launch(kernels.pull, len(rest), [*now[:2], *springs], now[2:], device="cpu")
-                wp.launch(kernels.move, len(x), now, then[:2], device="cpu")
-        tape.backward(grads={states[-1][0]: given})
-        found = [array.grad.numpy().copy() for array in states[0][:2]]
-        tape.zero()
-        return found
-
-    return checked(ours, [x, v], theirs)
+    wp.set_device("cpu")
+    sides = importlib.import_module("cloth_gradient")
+    ours = sides.ByEntry(cpu.library("bench/cloth.py", *sides.OPTIONS), side, steps)
+    theirs = sides.ByTape(side, steps)
+    ours.run()
+    theirs.run()
+    found, expected = (np.array([x.numpy() for x in each.gradients]) for each in (ours, theirs))
+    assert_allclose(found, expected, atol=1e-4 * abs(expected).max())
+    return ours.run, theirs.run
 
 
 def cases() -> Iterator[tuple[str, str, Callable[[], Pair]]]:
