@@ -108,10 +108,14 @@ struct Packing {
   int64_t total = 0;
 };
 
+/// What a device holds for as long as a call lasts.
+template <class Device>
+struct CallScope {};
+
 /// A call has two phases. Its plan makes the checks and reserves memory, and launches nothing. Then
 /// `allocate` takes all that memory at once, and the function's body runs.
 template <class Device, size_t Count>
-class HostCall {
+class HostCall : CallScope<Device> {
  public:
   /// With `shapes`, a plan writes the shapes of the results there, instead of checking them.
   HostCall(const char* name, Device where, int64_t* const* shapes = nullptr)

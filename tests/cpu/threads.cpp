@@ -52,6 +52,21 @@ const char* fail_at_seven(const void* /*arguments*/, int64_t block, char* /*scra
   return block == 7 ? "seven" : nullptr;
 }
 
+const char* note_thread(const void* arguments, int64_t block, char* /*scratch*/) {
+  static_cast<pthread_t*>(const_cast<void*>(arguments))[block] = pthread_self();
+  usleep(200);
+  return nullptr;
+}
+
+/// Each block must run once, whether the pool's threads are polling, falling asleep or asleep.
+void launch_after_pauses() {
+  for (int round = 0; round < 300; ++round) {
+    Tally tally{};
+    usleep(round % 30 * 10);
+    EXPECT(cpu::launch(count, &tally, 3, 5000) == TILEC_OK && tally.sums[0] == 3);
+  }
+}
+
 void call_twice(void* calls, void (*work)(void*), void* job, int64_t most) {
   EXPECT(most == kBlocks);
   ++*static_cast<int*>(calls);
@@ -74,6 +89,15 @@ int main() {
   EXPECT(cpu::launch(fail_at_seven, nullptr, kBlocks, 0) == TILEC_CHECK_FAILED);
   EXPECT(strcmp(tilec_last_error(), "seven") == 0);
   EXPECT(cpu::launch(fail_at_seven, nullptr, 2, size_t{1} << 60) == TILEC_OUT_OF_MEMORY);
+
+  launch_after_pauses();
+  {
+    const cpu::KeepAwake call;
+    launch_after_pauses();
+    pthread_t threads[20];
+    EXPECT(cpu::launch(note_thread, threads, 20, 0, /*few_blocks=*/20) == TILEC_OK);
+    for (const pthread_t thread : threads) EXPECT(pthread_equal(thread, pthread_self()));
+  }
 
   int calls = 0;
   tilec_set_executor(call_twice, &calls);

@@ -1,8 +1,10 @@
 """What is particular to blocks on the CPU: borrowed and streamed tiles, and lanes as loops."""
 
+import re
+
 import numpy as np
 import pytest
-from harness import KERNELS, assert_no_stray_writes, cdiv, poisoned, run_tilec
+from harness import KERNELS, ROOT, assert_no_stray_writes, cdiv, poisoned, run_tilec
 
 
 @pytest.fixture(autouse=True)
@@ -125,3 +127,15 @@ def gram(x: wp.array2d[float], out: wp.array2d[float], n: int):
     done = run_tilec("k.py", "-o", "out", "--target", "cpu", cwd=tmp_path)
     assert done.returncode == 0, done.stderr
     assert f" {ahead} * part.stride[1]" in (tmp_path / "out/k_cpu.cpp").read_text()
+
+
+def test_only_blocks_of_little_and_known_work_stay_on_the_caller(tmp_path):
+    def few_blocks(source, signature):
+        run_tilec(ROOT / source, "-o", tmp_path, "--name=k", "--target=cpu", "--sig", signature)
+        found = re.search(r"few_blocks=\*/(\d+)", (tmp_path / "k_cpu.cpp").read_text())
+        return int(found[1]) if found else 1
+
+    mirror = KERNELS / "block_memory.py", "k = mirror(float32[:, :], float32[:, :], {})"
+    assert few_blocks(mirror[0], mirror[1].format(4)) > 50
+    assert few_blocks(mirror[0], mirror[1].format(256)) == 1
+    assert few_blocks("samples/matmul/matmul.py", "k = matmul(*[float32[:, :]] * 3, 4, 4, 4)") == 1

@@ -1,5 +1,6 @@
 #include "codegen/cpu/cpu.hpp"
 
+#include "codegen/cpu/block_cost.hpp"
 #include "codegen/cpu/block_printer.hpp"
 #include "codegen/cpu/passes.hpp"
 #include "codegen/cpu/split_lanes.hpp"
@@ -55,10 +56,12 @@ KernelCode compile(const Library& library, const ir::Kernel& kernel) {
   entry.open(out);
   const bool counts_threads = kernel.launch.grid == ir::GridKind::Threads;
   const std::string marks = entry.marks();
+  const int64_t few = few_blocks(kernel);
+  const std::string last = marks.empty() && few > 1 ? cat("/*few_blocks=*/", few) : marks;
   out.line("return tilec::cpu::", marks.empty() ? "launch" : "launch_with_marks", "(TILEC_BEST(",
            function, "), &arguments, tilec::cpu::block_count(arguments.grid",
            counts_threads ? cat(", ", kernel.launch.block_dim) : "", "), ", printer.scratch_bytes(),
-           marks.empty() ? "" : ", ", marks, ");");
+           last.empty() ? "" : ", ", last, ");");
   out.close();
   out.line("#endif");
   return {out.text(), {{"scratch_bytes", printer.scratch_bytes()}}, printer.remarks};

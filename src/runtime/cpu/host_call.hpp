@@ -51,4 +51,7 @@ struct Device {
 
 }  // namespace tilec::cpu
 
+template <>
+struct tilec::CallScope<tilec::cpu::Device> : tilec::cpu::KeepAwake {};
+
 #endif

@@ -100,7 +100,7 @@ class Job {
 }  // namespace
 
 tilec_status launch(BlockFunction* function, const void* arguments, int64_t blocks,
-                    size_t scratch_bytes) {
+                    size_t scratch_bytes, int64_t few_blocks) {
   Job job(function, arguments, blocks, scratch_bytes);
   if (blocks == 1) {
     job.work();
@@ -108,8 +108,11 @@ tilec_status launch(BlockFunction* function, const void* arguments, int64_t bloc
     pthread_mutex_lock(&executor_mutex);
     const Executor chosen = executor;
     pthread_mutex_unlock(&executor_mutex);
-    chosen.run(
-        chosen.context, [](void* self) { static_cast<Job*>(self)->work(); }, &job, blocks);
+    if (blocks <= few_blocks && chosen.run == run_on_pool)
+      job.work();
+    else
+      chosen.run(
+          chosen.context, [](void* self) { static_cast<Job*>(self)->work(); }, &job, blocks);
   }
   return job.status();
 }

@@ -14,9 +14,10 @@ namespace tilec::cpu {
 /// of a failed assertion. `scratch` is the thread's own, aligned to 64 bytes.
 using BlockFunction = const char*(const void* arguments, int64_t block, char* scratch);
 
-/// Spreads the blocks over the thread pool, and waits for them.
+/// Spreads the blocks over the thread pool, and waits for them. Up to `few_blocks` are done sooner
+/// than the pool could be asked, and so run on the calling thread.
 tilec_status launch(BlockFunction* function, const void* arguments, int64_t blocks,
-                    size_t scratch_bytes);
+                    size_t scratch_bytes, int64_t few_blocks = 1);
 
 /// The same, with zeros for these members of the arguments.
 template <class... Marks>

@@ -12,12 +12,65 @@ namespace {
 
 constexpr int kMostThreads = 1024;
 
-/// Polls for some tens of microseconds, which is what it would cost to sleep and be woken.
-template <class Condition>
-void poll_briefly(Condition holds) {
-  constexpr int kPolls = 128;
-  for (int i = 0; i < kPolls && !holds(); ++i) sched_yield();
+/// Host functions that are under way. Between their launches, threads stay awake for longer.
+std::atomic<int> calls{0};
+
+void relax() {
+#if defined(__x86_64__)
+  __builtin_ia32_pause();
+#elif defined(__aarch64__)
+  asm volatile("yield");
+#endif
 }
+
+/// Polls for about as long as it would cost to sleep and be woken, or during a host function for
+/// some milliseconds. Other threads may have the processor meanwhile.
+template <class Condition>
+bool soon(Condition holds) {
+  constexpr int kPollsPerYield = 16;
+  constexpr int kYields = 64;
+  constexpr int kYieldsInCall = 4096;
+  for (int yields = 0; yields < (calls > 0 ? kYieldsInCall : kYields); ++yields) {
+    for (int i = 0; i < kPollsPerYield; ++i, relax()) {
+      if (holds()) return true;
+    }
+    sched_yield();
+  }
+  return false;
+}
+
+/// Where threads wait for a change to atomic variables. While none sleeps, it takes no lock.
+class Signal {
+ public:
+  template <class Condition>
+  void await(Condition holds) {
+    if (soon(holds)) return;
+    pthread_mutex_lock(&mutex_);
+    ++sleepers_;
+    while (!holds()) pthread_cond_wait(&changed_, &mutex_);
+    --sleepers_;
+    pthread_mutex_unlock(&mutex_);
+  }
+
+  /// To be called after the change.
+  void wake(int threads) {
+    if (sleepers_ == 0) return;
+    pthread_mutex_lock(&mutex_);  // a sleeper that missed the change is waiting by now
+    pthread_mutex_unlock(&mutex_);
+    for (int i = 0; i < threads; ++i) pthread_cond_signal(&changed_);
+  }
+
+  void forget() {
+    pthread_mutex_init(&mutex_, nullptr);
+    pthread_cond_init(&changed_, nullptr);
+    sleepers_ = 0;
+  }
+
+ private:
+  pthread_mutex_t mutex_ = PTHREAD_MUTEX_INITIALIZER;
+  pthread_cond_t changed_ = PTHREAD_COND_INITIALIZER;
+  std::atomic<int> sleepers_{0};
+};
 
 /// Needs no construction, so kernels may be launched before main and after it.
 class Pool {
@@ -27,43 +80,32 @@ class Pool {
     const int helpers = static_cast<int>(most < thread_limit() ? most : thread_limit()) - 1;
     while (started_ < helpers && pthread_create(&threads_[started_], nullptr, serve, this) == 0)
       ++started_;
-
-    pthread_mutex_lock(&mutex_);
     work_ = work;
     job_ = job;
     seats_ = helpers;
-    pthread_mutex_unlock(&mutex_);
-    for (int i = 0; i < helpers; ++i) pthread_cond_signal(&wanted_);
+    wanted_.wake(helpers);
 
     work(job);
 
     // The job is used up: a thread that has not joined yet is not waited for.
-    pthread_mutex_lock(&mutex_);
     seats_ = 0;
-    pthread_mutex_unlock(&mutex_);
-    poll_briefly([&] { return working_ == 0; });
-    pthread_mutex_lock(&mutex_);
-    while (working_ != 0) pthread_cond_wait(&finished_, &mutex_);
-    pthread_mutex_unlock(&mutex_);
+    finished_.await([&] { return working_ == 0; });
     busy_.store(false, std::memory_order_release);
   }
 
   /// Ends the threads before their code is unloaded. Later launches run on their caller.
   void stop() {
     if (busy_.exchange(true)) return;
-    pthread_mutex_lock(&mutex_);
     stopping_ = true;
-    pthread_mutex_unlock(&mutex_);
-    pthread_cond_broadcast(&wanted_);
+    wanted_.wake(started_);
     for (int i = 0; i < started_; ++i) pthread_join(threads_[i], nullptr);
   }
 
   /// A forked process has none of its parent's threads.
   void forget() {
-    pthread_mutex_init(&mutex_, nullptr);
-    pthread_cond_init(&wanted_, nullptr);
-    pthread_cond_init(&finished_, nullptr);
-    started_ = seats_ = working_ = 0;
+    wanted_.forget();
+    finished_.forget();
+    started_ = seats_ = working_ = calls = 0;
     busy_ = false;
   }
 
@@ -75,34 +117,26 @@ class Pool {
   }
 
   bool help_once() {
-    poll_briefly([&] { return seats_ > 0; });
-    pthread_mutex_lock(&mutex_);
-    while (seats_ == 0 && !stopping_) pthread_cond_wait(&wanted_, &mutex_);
-    const bool helps = !stopping_;
-    if (helps) {
-      --seats_;
-      ++working_;
-      pthread_mutex_unlock(&mutex_);
-      work_(job_);
-      pthread_mutex_lock(&mutex_);
-      if (--working_ == 0) pthread_cond_signal(&finished_);
+    wanted_.await([&] { return seats_ > 0 || stopping_; });
+    ++working_;  // first, so that the caller waits for whoever gets a seat
+    int seats = seats_;
+    while (seats > 0 && !seats_.compare_exchange_weak(seats, seats - 1)) {
     }
-    pthread_mutex_unlock(&mutex_);
-    return helps;
+    if (seats > 0) work_(job_);
+    if (--working_ == 0) finished_.wake(1);
+    return !stopping_;
   }
 
   std::atomic<bool> busy_{false};
   int started_ = 0;
   pthread_t threads_[kMostThreads] = {};
-
-  pthread_mutex_t mutex_ = PTHREAD_MUTEX_INITIALIZER;  ///< held to change what follows
-  pthread_cond_t wanted_ = PTHREAD_COND_INITIALIZER;
-  pthread_cond_t finished_ = PTHREAD_COND_INITIALIZER;
   void (*work_)(void*) = nullptr;
   void* job_ = nullptr;
   std::atomic<int> seats_{0};
   std::atomic<int> working_{0};
-  bool stopping_ = false;
+  std::atomic<bool> stopping_{false};
+  Signal wanted_;
+  Signal finished_;
 };
 
 Pool pool;
@@ -134,6 +168,9 @@ int thread_limit() {
   }();
   return limit;
 }
+
+KeepAwake::KeepAwake() { ++calls; }
+KeepAwake::~KeepAwake() { --calls; }
 
 void run_on_pool(void* /*context*/, void (*work)(void*), void* job, int64_t most) {
   static const PoolLifetime lifetime;

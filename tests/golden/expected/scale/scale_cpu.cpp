@@ -50,6 +50,6 @@ tilec_status scale_scale_cpu(tilec_grid grid, const tilec_tensor* x, float facto
   };
   if (check.status() != TILEC_OK) return check.status();
   return tilec::cpu::launch(TILEC_BEST(scale_scale_cpu_block), &arguments,
-      tilec::cpu::block_count(arguments.grid), 2176);
+      tilec::cpu::block_count(arguments.grid), 2176, /*few_blocks=*/20);
 }
 #endif

@@ -64,7 +64,7 @@ tilec_status springs_pull_cpu(tilec_grid grid, const springs_Spring* spring, con
   check.stride("x", x, 1, 1, 1);
   if (check.status() != TILEC_OK) return check.status();
   return tilec::cpu::launch(TILEC_BEST(springs_pull_cpu_block), &arguments,
-      tilec::cpu::block_count(arguments.grid, 256), 0);
+      tilec::cpu::block_count(arguments.grid, 256), 0, /*few_blocks=*/8);
 }
 #endif
 
@@ -253,6 +253,6 @@ tilec_status springs_totals_cpu(tilec_grid grid, const tilec_tensor* values,
   };
   if (check.status() != TILEC_OK) return check.status();
   return tilec::cpu::launch(TILEC_BEST(springs_totals_cpu_block), &arguments,
-      tilec::cpu::block_count(arguments.grid), 320);
+      tilec::cpu::block_count(arguments.grid), 320, /*few_blocks=*/46);
 }
 #endif
