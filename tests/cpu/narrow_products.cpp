@@ -132,6 +132,10 @@ int main() {
   check_narrow<bfloat16, bfloat16>();
   check_narrow<int8_t, int8_t>();
   check_narrow<uint8_t, int8_t>();
+#ifdef __aarch64__  // where each pair of signs has an instruction of its own
+  check_narrow<int8_t, uint8_t>();
+  check_narrow<uint8_t, uint8_t>();
+#endif
   check_few_rows<1, 48, 128, float, bfloat16>();
   check_few_rows<3, 12, 20, double, int8_t>();
   check_few_rows<8, 32, 64, uint8_t, uint8_t>();

@@ -38,7 +38,9 @@ def build_and_run(folder, compiler, emulator, program, parts):
     sources = [HERE / f"{program}.cpp", *(SOURCES / f"runtime/cpu/{part}.cpp" for part in parts)]
     build = [*compiler, *FLAGS, f"-I{SOURCES}", *sources, "-o", folder / program]
     table = (SOURCES / "runtime/cpu/instruction_sets.h").read_text()
-    caps = ["baseline", *re.findall(r"^TILEC_ISA\((\w+)", table, re.M)] if "isa" in parts else [""]
+    for_x86, for_arm = table.split("#elif defined(__aarch64__)")
+    rows = for_arm if emulator or platform.machine() == "aarch64" else for_x86
+    caps = ["baseline", *re.findall(r"^TILEC_ISA\((\w+)", rows, re.M)] if "isa" in parts else [""]
     for command, cap in [(build, ""), *(([*emulator, folder / program], cap) for cap in caps)]:
         environment = {**os.environ, "TILEC_CPU_ISA": cap}
         done = subprocess.run(command, capture_output=True, text=True, timeout=600, env=environment)

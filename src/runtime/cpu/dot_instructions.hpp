@@ -34,6 +34,15 @@ constexpr int kGroup = sizeof(T) < 4 ? 4 / sizeof(T) : 1;
 template <class T>
 using SumOf = std::conditional_t<std::is_integral_v<T>, int32_t, float>;
 
+/// A sum of integers wraps.
+template <class T, int N>
+TILEC_FLATTEN Vec<T, N> plus(Vec<T, N> a, Vec<T, N> b) {
+  if constexpr (kIsReal<T>)
+    return a + b;
+  else
+    return add(a, b);
+}
+
 /// An instruction says what elements its two operands hold.
 template <class L, class R = L>
 struct Takes {
@@ -95,18 +104,31 @@ struct DotBfloat16 : Takes<bfloat16> {
   }
 };
 #elif defined(__aarch64__)
+/// An instruction by its encoding, since an assembler refuses what the file's flags do not name.
+template <uint32_t Opcode, class Sum>
+TILEC_FLATTEN Vec<Sum, 4> encoded(Vec<Sum, 4> sums, Words<4> a, Words<4> b) {
+  auto total = sums.raw;
+  asm(".irp "
+      "n,0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15,16,17,18,19,20,21,22,23,24,25,26,27,28,29,30,31\n"
+      ".set .Ltilec_v\\n, \\n\n.endr\n"
+      ".inst %c3 | .Ltilec_%0 | (.Ltilec_%1 << 5) | (.Ltilec_%2 << 16)"
+      : "+w"(total)
+      : "w"(a.raw), "w"(b.raw), "i"(Opcode));
+  return {total};
+}
+
+/// SDOT or UDOT.
 template <class A>
 struct DotBytes : Takes<A> {
   TILEC_FLATTEN static Ints<4> add(Ints<4> sums, Words<4> a, Words<4> b) {
-    auto total = sums.raw;
-    // SDOT or UDOT by its encoding, since an assembler refuses what the file's flags do not name.
-    asm(".irp "
-        "n,0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15,16,17,18,19,20,21,22,23,24,25,26,27,28,29,30,31\n"
-        ".set .Ltilec_v\\n, \\n\n.endr\n"
-        ".inst %c3 | .Ltilec_%0 | (.Ltilec_%1 << 5) | (.Ltilec_%2 << 16)"
-        : "+w"(total)
-        : "w"(a.raw), "w"(b.raw), "i"(std::is_signed_v<A> ? 0x4E809400 : 0x6E809400));
-    return {total};
+    return encoded<(std::is_signed_v<A> ? 0x4E809400 : 0x6E809400)>(sums, a, b);
+  }
+};
+
+/// BFDOT.
+struct DotBfloat16 : Takes<bfloat16> {
+  TILEC_FLATTEN static Vec<float, 4> add(Vec<float, 4> sums, Words<4> a, Words<4> b) {
+    return encoded<0x6E40FC00>(sums, a, b);
   }
 };
 #endif
@@ -124,6 +146,8 @@ TILEC_FLATTEN void with_dot_instruction(Use use) {
 #elif defined(__aarch64__) && defined(__linux__) && defined(TILEC_DOT_INSTRUCTIONS)
   if constexpr (kBytes) {
     if (can_use(Isa::neon_dot)) return use(DotBytes<A>());
+  } else {
+    if (can_use(Isa::neon_bf16)) return use(DotBfloat16());
   }
 #endif
 #ifdef __x86_64__

@@ -17,14 +17,6 @@ constexpr int sums_per_row(int rows, int64_t extent, int most) {
   return count;
 }
 
-template <class T, int N>
-TILEC_FLATTEN Vec<T, N> plus(Vec<T, N> a, Vec<T, N> b) {
-  if constexpr (kIsReal<T>)
-    return a + b;
-  else
-    return add(a, b);
-}
-
 /// Within each span of lanes, adds neighbouring runs: first those of `a`, and then those of `b`.
 template <int Run, int Span, class T, int N, int... Lanes>
 TILEC_FLATTEN Vec<T, N> add_neighbours(Vec<T, N> a, Vec<T, N> b,

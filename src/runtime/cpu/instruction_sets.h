@@ -12,4 +12,6 @@ TILEC_ISA(avx512_bf16, avx512_vnni, "", cpuid(7, 1, kEax, 5))
 TILEC_ISA(amx, avx512_bf16, "", cpuid(7, 0, kEdx, 22) && cpuid(7, 0, kEdx, 25) && may_use_tiles())
 #elif defined(__aarch64__) && defined(__linux__)
 TILEC_ISA(neon_dot, baseline, "", has_capability(AT_HWCAP, 20))
+TILEC_ISA(neon_i8mm, neon_dot, "", has_capability(AT_HWCAP2, 13))
+TILEC_ISA(neon_bf16, neon_i8mm, "", has_capability(AT_HWCAP2, 14))
 #endif

@@ -3,6 +3,7 @@
 #define TILEC_CPU_NARROW_PRODUCT_HPP
 
 #include "amx.hpp"
+#include "mmla.hpp"
 #include "narrow_panels.hpp"
 #include "prefetcher.hpp"
 
@@ -45,6 +46,9 @@ class NarrowProduct {
   static void with_instruction(Use use) {
 #ifdef TILEC_AMX
     if (can_use(Isa::amx)) return use(OnTiles());
+#endif
+#ifdef TILEC_MMLA
+    if (can_use(Pairs::kIsa)) return use(Pairs());
 #endif
     with_dot_instruction<A>(use);
   }
@@ -213,6 +217,32 @@ class NarrowProduct {
     if (is_tall && is_wide) Tiles::template store<3>(lower + kSide, n);
     next_a.ask_for_the_rest();
     next_b.ask_for_the_rest();
+  }
+#endif
+
+#ifdef TILEC_MMLA
+  // ---- On Arm's matrix instructions
+
+  using Pairs = Mmla<A, B>;
+
+  void flush(Pairs /*instruction*/) {
+    Pairs::pair_rows(left_, m_, words_);
+    Pairs::pair_columns(right_, n_, words_);
+    for (int64_t i = 0; i < m_; i += Pairs::kSide) {
+      for (int64_t j = 0; j < n_; j += Pairs::kSide) {
+        Runs next_a = next_a_.next_share();
+        Runs next_b = next_b_.next_share();
+        Pairs::multiply_square(left_ + PackedRows::at(i, 0), right_ + PackedPanels::at(j, 0),
+                               words_, c_ + i * n_ + j, n_, from_zero_, [&] {
+                                 next_a.ask_for_one_line();
+                                 next_b.ask_for_one_line();
+                               });
+        next_a.ask_for_the_rest();
+        next_b.ask_for_the_rest();
+      }
+    }
+    words_ = 0;
+    from_zero_ = false;
   }
 #endif
 
