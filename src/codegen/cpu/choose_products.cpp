@@ -6,7 +6,6 @@
 
 #include "codegen/cpu/halves.hpp"
 #include "codegen/cpu/tiles.hpp"
-#include "ir/access.hpp"
 #include "ir/control.hpp"
 #include "passes/passes.hpp"
 
@@ -25,6 +24,13 @@ bool is_byte(const Value* tile) { return tile->dtype() == DType::I8 || tile->dty
 
 bool is_rearranged(const Value* tile) {
   return tile->made_by(OpKind::Permute) != nullptr || tile->made_by(OpKind::Reshape) != nullptr;
+}
+
+bool is_transpose(const Value* tile) {
+  if (!is_rearranged(tile) || tile->rank() != 2) return false;
+  const ir::Shape& shape = tile->shape();
+  return tile->op->operands[0]->shape() == ir::Shape{shape[1], shape[0]} &&
+         (tile->op->kind == OpKind::Permute || std::ranges::min(shape) == 1);
 }
 
 /// Whether the tile is, or is a view of, one that has to be in memory anyway.
@@ -204,26 +210,29 @@ void cast_before_broadcasts(ir::Kernel& kernel) {
   ir::replace_uses(*kernel.body, replaced);
 }
 
-bool follows(const Value* value, const Value* index, int depth = 6) {
-  if (value->op == nullptr || depth == 0) return value == index;
-  return std::ranges::any_of(value->op->operands,
-                             [&](const Value* input) { return follows(input, index, depth - 1); });
-}
-
-/// Whether each trip's right factor seems to be the next along the depth of one array, and nothing
-/// in the loop writes to that.
-bool continues_columns(const Op& product, const Op& loop) {
-  const Value* b = product.operands[1];
-  while (is_rearranged(b) && followed_axes(*b->op)) b = b->op->operands[0];
-  if (b->made_by(OpKind::Load) == nullptr || ir::has_effects(loop)) return false;
-  const ir::Values offsets = ir::Access(*b->op).indices();
-  int moving = 0;
-  for (size_t axis = 0; axis < offsets.size(); ++axis) {
-    if (!follows(offsets[axis], loop.region().argument(0))) continue;
-    if (b->shape()[axis] != ProductSizes(product).k) return false;
-    ++moving;
+/// A product of few columns works on the transpose of its sum, so its loop had better carry that.
+void carry_transposes(ir::Kernel& kernel) {
+  std::unordered_map<const Value*, int> uses;
+  ir::for_each_use(*kernel.body, [&](Value*& value) { ++uses[value]; });
+  ir::ValueMap replaced;
+  for (Op* op : ir::find_ops(*kernel.body, OpKind::For)) {
+    const ir::Loop loop(*op);
+    for (size_t i = 0, count = loop.carried_count(); i < count; ++i) {
+      Op* product = is_transpose(loop.next(i)) ? loop.next(i)->op->operands[0]->op : nullptr;
+      if (product == nullptr || !is_product(*product) || product->parent != &loop.body()) continue;
+      Value*& addend = product->operands[2];
+      if (!is_transpose(addend) || addend->op->operands[0] != loop.carried(i) ||
+          uses[loop.carried(i)] != 1 || uses[addend] != 1)
+        continue;
+      const size_t slot = loop.add_carried(ir::Builder::before(*op).transpose(loop.initial(i)));
+      addend = loop.carried(slot);
+      addend->name = loop.carried(i)->name;
+      loop.next(slot) = product->result();
+      replaced[op->result(i)] = ir::Builder::after(*op).transpose(op->result(slot));
+    }
   }
-  return moving == 1;
+  ir::replace_uses(*kernel.body, replaced);
+  if (!replaced.empty()) passes::remove_dead_code(kernel);
 }
 
 }  // namespace
@@ -238,24 +247,7 @@ void choose_products(ir::Kernel& kernel) {
   ir::replace_uses(*kernel.body, replaced);
   if (!ir::find_ops(*kernel.body, OpKind::FusedMma).empty()) cast_before_broadcasts(kernel);
   passes::remove_dead_code(kernel);
-}
-
-void merge_product_steps(ir::Kernel& kernel) {
-  std::unordered_map<const Value*, int> uses;
-  ir::for_each_use(*kernel.body, [&](Value*& value) { ++uses[value]; });
-  for (Op* op : ir::find_ops(*kernel.body, OpKind::For)) {
-    const ir::Loop loop(*op);
-    for (size_t i = 0; i < loop.carried_count(); ++i) {
-      Op* product = loop.next(i)->op;
-      if (product == nullptr || !is_product(*product) || product->parent != &loop.body() ||
-          loop.next(i)->rank() != 2 || product->operands[2] != loop.carried(i) ||
-          uses[loop.carried(i)] != 1 || uses[loop.next(i)] != 1)
-        continue;
-      product->attributes.accumulates =
-          product->kind == OpKind::NarrowMma ||
-          (product->kind == OpKind::StreamedMma && continues_columns(*product, *op));
-    }
-  }
+  if (!replaced.empty()) carry_transposes(kernel);
 }
 
 }  // namespace tilec::codegen::cpu

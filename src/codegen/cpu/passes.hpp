@@ -13,7 +13,7 @@ void flatten_accesses(ir::Kernel& kernel);
 
 /// Chooses how each MatMul runs, and converts its factors to suit.
 /// - With at most 8 rows it becomes a StreamedMma, or a FusedMma if the large factor is computed.
-///   With at most 8 columns, its transpose does.
+///   With at most 8 columns, its transpose does, and a loop then carries the sum transposed.
 /// - Of bfloat16 or of bytes, it becomes a NarrowMma.
 /// - Otherwise it stays, with three operands of one dtype, of 32 or 64 bits.
 void choose_products(ir::Kernel& kernel);

@@ -126,6 +126,7 @@ class NarrowProduct {
 #pragma GCC unroll 16
     for (int at = 0; at < kRows * Vectors; ++at) {
       const Sum* old = c + at / Vectors * n + at % Vectors * kWide;
+      __builtin_prefetch(old + Vectors * kWide, 1);
       sums[at] = from_zero_ ? Wide<Sum>{} : Wide<Sum>::load(old);
       if constexpr (kFlips<typename Instruction::Right, B>)
         sums[at] = tilec::add(sums[at], Wide<Sum>::all(corrections[at / Vectors]));
