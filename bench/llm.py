@@ -1,7 +1,7 @@
 """Checks the tokens of samples/llm against transformers, with weights of 16, 8 and 4 bits.
 
     pip install torch transformers
-    python bench/llm.py build-release/llm/llm_demo [FOLDER_OR_MODEL_NAME]
+    python bench/llm.py build-demo/llm/llm_demo [FOLDER_OR_MODEL_NAME]
 
 The sample rounds its activations, so where two tokens are almost equally likely it may take the
 other, and its text then goes another way. So transformers reads the sample's own answers, in

@@ -1,7 +1,7 @@
 """Times samples/llm beside llama.cpp on the CPU, with weights of 16, 8 and 4 bits.
 
     pip install gguf huggingface_hub ml_dtypes safetensors
-    python bench/llm_speed.py build-release/llm/llm_demo PATH/llama-bench [--threads N]
+    python bench/llm_speed.py build-demo/llm/llm_demo PATH/llama-bench [--threads N]
 
 Both read a prompt of 512 tokens, and write 127 after a short one. They take turns, and each keeps
 its best. One thread is timed by the processor's clock, and more by the wall clock. Each token needs

@@ -20,6 +20,10 @@ def product(a, b, c):
     ct.store(c, (0, 0), total.astype(c.dtype))
 
 @wp.kernel
+def factor(x: wp.array2d(dtype=float)):
+    wp.tile_store(x, wp.tile_cholesky(wp.tile_load(x, (8, 8))))
+
+@wp.kernel
 def push(by: wp.vec2, x: wp.array(dtype=wp.vec2)):
     wp.printf("} %f", wp.sin(by.x) - wp.inf)
     wp.atomic_add(x, wp.tid() // 2, by)
@@ -38,7 +42,7 @@ def test_each_half_builds(tmp_path):
     assert ctypes.c_char_p.in_dll(host, "tilec_device_source").value.decode() == source
     names = halves.kernel_names(source)
     assert names[0] == "product_hopper" and "product_general" in names
-    for name in names[0], names[-1]:
+    for name in names[0], next(name for name in names if "factor" in name), names[-1]:
         cubin = jit.build_kernel(root, jit.device_copy(tmp_path), source, name, "90a").read_bytes()
         assert b".text.tilec_kernel\0" in cubin
         assert (b"vprintf" in cubin) == name.startswith("push")

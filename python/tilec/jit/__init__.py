@@ -54,20 +54,21 @@ def build_host(root: Path, folder: Path, name: str) -> Path:
     headers = [*sorted(runtime.rglob("*.h*")), _HERE / "host.hpp", _HERE / "halves.py"]
     copy = cache.folder() / f"host-{cache.digest('', headers)}"
     cache.made_once(copy, functools.partial(_copy_for_host, runtime))
-    command = [*build.compiler_command(), "-O0", "-w", f"-I{root}/include"]
+    command = [*build.compiler_command(), "-O0", "-w", f"-I{root}/include", f"-I{copy}"]
     command += build.precompiled(command, copy, "host.hpp")
-    source = (folder / f"{name}_cuda.cu").read_text()
+    source = device_source(folder, name)
     table = "".join(f"TILEC_KERNEL({kernel})," for kernel in halves.kernel_names(source))
-    unit = folder / f"{name}_cuda_host.cpp"
+    unit = folder / "host" / f"{name}.cpp"  # away from the runtime that has not been halved
+    unit.parent.mkdir(exist_ok=True)
     unit.write_text(
         f"{halves.for_host(source)}\nTILEC_KERNELS({table})\n"
-        + _exported("tilec_device_source", device_source(folder, name))
+        + _exported("tilec_device_source", source)
         + _exported("tilec_device_runtime", device_copy(folder).name)
     )
     # The standard libraries come with the runtime's. Reading them again is a third of the build.
     links = [str(build.build_runtime(folder)), "-nodefaultlibs", "-lgcc"]
     links += [f"-L{root}/lib64", f"-Wl,-rpath,{root}/lib64"]
-    return build.cached_library(name, command, [unit, folder / f"{name}.h"], [*links, "-lcudart"])
+    return build.cached_library(name, command, [unit], [*links, "-lcudart"])
 
 
 def build_kernel(root: Path, runtime: Path, source: str, kernel: str, architecture: str) -> Path:
@@ -118,16 +119,21 @@ def build_library(folder: Path, manifest: dict[str, Any]) -> Path:
     # A list reaches the device through a kernel of the runtime's own.
     has_list = any(p["kind"] == "list" for e in manifest["entries"] for p in e["parameters"])
     source = device_source(folder, name)
-    has_snippets = "tilec_runtime/warp.hpp" in source  # the user's own C++ is not ours to halve
+    # Neither the user's own C++ nor a backward entry of several launches is ours to halve.
+    is_whole = "tilec_runtime/warp.hpp" in source or "cuda/host_call.hpp" in source
     is_plain = len(architectures) == 1 and "TILEC_NVCCFLAGS" not in os.environ
-    if root is None or has_list or has_snippets or not is_plain:
+    if root is None or has_list or is_whole or not is_plain:
         return build_cuda.build_cuda_library(folder, manifest)
     runtime = device_copy(folder)
     with ThreadPoolExecutor(1) as pool:  # most launches take the first variant
         if len(manifest["entries"]) == 1:
             first = halves.kernel_names(source)[0]
             pool.submit(build_kernel, root, runtime, source, first, architectures[0])
-        return build_host(root, folder, name)
+        try:
+            return build_host(root, folder, name)
+        except build.BuildError as error:
+            warnings.warn(f"nvcc builds all variants, more slowly, since {error}", stacklevel=1)
+    return build_cuda.build_cuda_library(folder, manifest)
 
 
 def attach(library: Path) -> Path:
