@@ -1,27 +1,35 @@
-"""Times a simulator's work on one CPU thread, under Warp's compiler and under tilec's.
+"""Times a simulator's work under Warp's compiler and under tilec's, on one CPU thread or on a GPU.
 
-    python bench/simulators.py [spatial] [humanoid]
+    python bench/simulators.py [--device cuda] [spatial] [humanoid]
 
 Both sides run this file, so both query the structures that Warp builds, and both pay for Warp's
-Python. A figure is the least processor time of several runs. `humanoid` needs mujoco_warp.
+Python. On a GPU both replay a step as a CUDA graph. The humanoid's step is also recorded, and
+called from C++. A figure is the least of several runs: of processor time, or on a GPU of the clock.
+`humanoid` needs mujoco_warp.
 """
 
-import json
+import argparse
 import os
+import pickle
+import shutil
 import subprocess
 import sys
+import tempfile
 import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import warp as wp
 
-# A row's name, its work, and a number by which the two sides' results are compared.
-Row = tuple[str, Callable[[], object], Callable[[], float]]
-QUERIES = 100_000
+# A row's name, its seconds, and the numbers by which the two sides are compared.
+Row = tuple[str, float, np.ndarray]
+QUERIES = {"cpu": 100_000, "cuda": 1_000_000}
+WORLDS = {"cpu": 256, "cuda": 4096}
 PARTICLES = 1_000_000
-WORLDS = 256
+STEPS = 100
+HUMANOID = f"{STEPS} steps of the humanoid"
 
 
 @wp.kernel(enable_backward=False)
@@ -58,71 +66,189 @@ def torus(rings: int, sectors: int) -> wp.Mesh:
     return wp.Mesh(wp.array(points.reshape(-1, 3), wp.vec3), wp.array(faces.ravel(), int))
 
 
-def spatial() -> Iterator[Row]:
-    random, mesh = np.random.default_rng(1), torus(500, 100)
-    starts = wp.array(random.uniform(-1, 1, (QUERIES, 3)) * [2, 2, 0.6], wp.vec3)
-    out = wp.zeros(PARTICLES)
+def least_time(work: Callable[[], object], runs: int, reset: Callable[[], object] = int) -> float:
+    clock = time.process_time if wp.get_device().is_cpu else time.perf_counter
+    times = []
+    for _ in range(runs):
+        reset()
+        wp.synchronize()
+        start = clock()
+        work()
+        wp.synchronize()
+        times.append(clock() - start)
+    return min(times)
 
-    def total() -> float:
-        return float(out.numpy().sum(dtype=np.float64))
 
-    yield "rays", lambda: wp.launch(cast_rays, QUERIES, [mesh.id, starts, out]), total
-    yield "closest points", lambda: wp.launch(find_closest, QUERIES, [mesh.id, starts, out]), total
+def spatial(options: argparse.Namespace) -> Iterator[Row]:
+    random, mesh, queries = np.random.default_rng(1), torus(500, 100), QUERIES[options.device]
+    starts = wp.array(random.uniform(-1, 1, (queries, 3)) * [2, 2, 0.6], wp.vec3)
     points = wp.array(random.uniform(0, 100, (PARTICLES, 3)), wp.vec3)
-    grid = wp.HashGrid(128, 128, 128)
+    grid, out = wp.HashGrid(128, 128, 128), wp.zeros(PARTICLES)
 
     def neighbours() -> None:
         grid.build(points, 1.0)
         wp.launch(count_near, PARTICLES, [grid.id, points, 1.0, out])
 
-    yield "neighbours, with the rebuild", neighbours, total
+    for name, work in {
+        "rays": lambda: wp.launch(cast_rays, queries, [mesh.id, starts, out]),
+        "closest points": lambda: wp.launch(find_closest, queries, [mesh.id, starts, out]),
+        "neighbours, with the rebuild": neighbours,
+    }.items():
+        work()  # it compiles
+        seconds = least_time(work, options.runs * (1 if options.device == "cpu" else 10))
+        yield name, seconds, out.numpy()[: PARTICLES if work is neighbours else queries].copy()
 
 
-def humanoid() -> Iterator[Row]:
+def humanoid_source(worlds: int) -> tuple[Any, np.ndarray]:
+    """The model, and for each world steady torques of its own, under which it falls over."""
     import mujoco
     import mujoco_warp
 
     file = Path(mujoco_warp.__file__).parent / "test_data/humanoid/humanoid.xml"
     source = mujoco.MjModel.from_xml_path(str(file))
-    model, data = mujoco_warp.put_model(source), mujoco_warp.make_data(source, nworld=WORLDS)
+    return source, np.random.default_rng(1).uniform(-0.2, 0.2, (worlds, source.nu))
 
-    def steps() -> None:
-        for _ in range(5):
+
+def humanoids(worlds: int) -> tuple[Any, Any]:
+    import mujoco_warp
+
+    source, controls = humanoid_source(worlds)
+    model, data = mujoco_warp.put_model(source), mujoco_warp.make_data(source, nworld=worlds)
+    data.ctrl.assign(controls.astype(np.float32))
+    return model, data
+
+
+def humanoid(options: argparse.Namespace) -> Iterator[Row]:
+    import mujoco_warp
+
+    model, data = humanoids(WORLDS[options.device])
+    start = [(array, wp.clone(array)) for array in (data.qpos, data.qvel, data.qacc_warmstart)]
+    mujoco_warp.step(model, data)  # it compiles
+    if options.device == "cuda":
+        with wp.ScopedCapture() as capture:
             mujoco_warp.step(model, data)
 
-    yield f"5 steps of {WORLDS} humanoids", steps, lambda: float(abs(data.qpos.numpy()).sum())
+    def steps() -> None:
+        for _ in range(STEPS):
+            if options.device == "cuda":
+                wp.capture_launch(capture.graph)
+            else:
+                mujoco_warp.step(model, data)
+
+    seconds = least_time(steps, options.runs, lambda: [wp.copy(*pair) for pair in start])
+    yield HUMANOID, seconds, data.qpos.numpy()
 
 
-def measure(groups: list[str]) -> None:
-    wp.set_device("cpu")
-    results = {}
-    for group in groups:
-        for name, work, outcome in {"spatial": spatial, "humanoid": humanoid}[group]():
-            times = []
-            for _ in range(4):  # the first compiles
-                start = time.process_time()
-                work()
-                times.append(time.process_time() - start)
-            results[name] = min(times[1:]), outcome()
-    print(json.dumps(results))
+def build_program(options: argparse.Namespace) -> None:
+    """Records a step, and links it with humanoid.cpp."""
+    import mujoco_warp
+    import tilec
+    from tilec import build, build_cuda
+    from tilec.hooks import builds
+    from tilec.library import read_manifest
+
+    folder, device = options.folder, options.device
+    model, data = humanoids(WORLDS[device])
+    with tilec.recording(folder, "step", qpos=data.qpos):
+        mujoco_warp.step(model, data)
+    command = [builds.compiler(), folder / "step.py", "--name=humanoid", f"--target={device}"]
+    flags = []
+    if device == "cuda":
+        command += ["--arch", ",".join(build_cuda.architectures())]
+        toolkit = Path(shutil.which("nvcc") or "nvcc").resolve().parents[1]
+        flags = ["-DTILEC_HAS_CUDA", f"-I{toolkit}/include", f"-L{toolkit}/lib64"]
+        flags += ["-lcudart_static", "-ldl", "-lrt", "-pthread"]
+    subprocess.run([*command, "-o", folder / "out"], check=True)
+    builder = build.build_shared_library if device == "cpu" else build_cuda.build_cuda_library
+    libraries = [builder(folder / "out", read_manifest(folder / "out"))]
+    libraries.append(build.build_runtime(folder / "out"))
+    command = [
+        "c++",
+        "-std=c++17",
+        "-O2",
+        f"-I{folder}/out",
+        Path(__file__).parent / "humanoid.cpp",
+    ]
+    subprocess.run([*command, *libraries, *flags, "-o", folder / "humanoid"], check=True)
 
 
-def main(groups: list[str]) -> None:
+def run_side(options: argparse.Namespace, is_ours: bool, part: str) -> None:
+    prefix = ["-m", "tilec", f"--target={options.device}"] * is_ours
+    own = [f"--{name}={getattr(options, name)}" for name in ("device", "runs", "folder")]
+    command = [sys.executable, *prefix, __file__, f"--part={part}", *own, *options.groups]
+    subprocess.run(command, stdout=subprocess.DEVNULL, check=True)
+
+
+def from_cpp(options: argparse.Namespace) -> Row:
+    program, poses = options.folder / "humanoid", options.folder / "poses"
+    if not program.exists():
+        run_side(options, True, "build")
+    printed = subprocess.check_output([program, str(STEPS), str(options.runs), poses])
+    found = np.fromfile(poses, np.float32).reshape(WORLDS[options.device], -1)
+    return "the same, recorded, from C++", float(printed.splitlines()[-1]), found
+
+
+def in_c_engine(options: argparse.Namespace) -> Row:
+    """It computes in float64."""
+    import mujoco
+
+    source, controls = humanoid_source(WORLDS["cpu"])
+    data, poses = mujoco.MjData(source), np.zeros((len(controls), source.nq))
+
+    def steps() -> None:
+        for world, own in enumerate(controls):
+            mujoco.mj_resetData(source, data)
+            data.ctrl[:] = own
+            mujoco.mj_step(source, data, STEPS)
+            poses[world] = data.qpos
+
+    return "the same in MuJoCo's C engine", least_time(steps, options.runs), poses
+
+
+def report(theirs: Row, ours: Row) -> None:
+    """Of each query or world, the largest difference from Warp's numbers."""
+    gaps = abs(ours[2] - theirs[2]).reshape(len(ours[2]), -1).max(axis=1)
+    differences = " ".join(f"{gap:8.1e}" for gap in np.percentile(gaps, [50, 99, 100]))
+    times = f"{1e3 * theirs[1]:9.2f} {1e3 * ours[1]:9.2f} {theirs[1] / ours[1]:6.2f}"
+    print(f"{ours[0]:30} {times}  {differences}", flush=True)
+
+
+def compare(options: argparse.Namespace) -> None:
+    os.environ["TILEC_NUM_THREADS"] = "1"
     sides = []
-    for prefix in ([], ["-m", "tilec", "--target=cpu"]):
-        command = [sys.executable, *prefix, __file__, "--measure", *groups]
-        settings = os.environ | {"TILEC_NUM_THREADS": "1"}
-        done = subprocess.run(command, env=settings, stdout=subprocess.PIPE, check=True)
-        sides.append(json.loads(done.stdout.splitlines()[-1]))
-    print(f"{'':30} {'Warp, ms':>9} {'tilec, ms':>9} {'speed':>6}")
-    for name, (theirs, expected) in sides[0].items():
-        ours, found = sides[1][name]
-        verdict = "" if np.isclose(found, expected, rtol=1e-4) else f"  WRONG: {found}, {expected}"
-        print(f"{name:30} {1e3 * theirs:9.1f} {1e3 * ours:9.1f} {theirs / ours:6.2f}{verdict}")
+    for is_ours, name in enumerate(["warp", "tilec"]):
+        run_side(options, bool(is_ours), name)
+        sides.append(pickle.loads((options.folder / f"{name}.pickle").read_bytes()))
+    print(f"{'':30} {'Warp, ms':>9} {'ms':>9} {'speed':>6}  differences: median, 99%, largest")
+    for theirs, ours in zip(*sides, strict=True):
+        report(theirs, ours)
+        if theirs[0] == HUMANOID:
+            report(theirs, from_cpp(options))
+            if options.device == "cpu":
+                report(theirs, in_c_engine(options))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("groups", nargs="*", default=["spatial"], help="spatial, humanoid or both")
+    parser.add_argument("--device", choices=["cpu", "cuda"], default="cpu")
+    parser.add_argument("--runs", type=int, default=3)
+    parser.add_argument("--folder", type=Path, help="keeps the results, and the program once built")
+    parser.add_argument("--part", choices=["warp", "tilec", "build"], help=argparse.SUPPRESS)
+    options = parser.parse_args()
+    wp.set_device(options.device if options.part else "cpu")
+    with tempfile.TemporaryDirectory() as scratch:
+        options.folder = (options.folder or Path(scratch)).resolve()
+        options.folder.mkdir(exist_ok=True)
+        if options.part is None:
+            compare(options)
+        elif options.part == "build":
+            build_program(options)
+        else:
+            groups = {"spatial": spatial, "humanoid": humanoid}
+            rows = [row for name in options.groups for row in groups[name](options)]
+            (options.folder / f"{options.part}.pickle").write_bytes(pickle.dumps(rows))
 
 
 if __name__ == "__main__":
-    if sys.argv[1:2] == ["--measure"]:
-        measure(sys.argv[2:])
-    else:
-        main(sys.argv[1:] or ["spatial"])
+    main()
