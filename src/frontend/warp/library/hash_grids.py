@@ -65,6 +65,15 @@ def _keys_below(grid: Any, first: Any, last: Any, key: Any) -> Any:
     return first
 
 
+def _points_in(grid: Any, first: Any, count: Any) -> Any:
+    """The range of the points in a run of cells. Warp gives an empty cell the range from 0 to 0."""
+    end, total = wp.int32(0), wp.int32(0)
+    for cell in range(first, first + count):
+        own = wp._at(grid.cell_ends, int, cell)
+        end, total = wp._max(end, own), total + own - wp._at(grid.cell_starts, int, cell)
+    return end - total, end
+
+
 @wp.func
 def hash_grid_query_next(query: wp.ref[HashGridQuery], index: wp.ref[int]) -> bool:
     grid, (x, y, z), item, end = wp._at(query.grid, _Grid), query.place, query.item, query.end
@@ -72,11 +81,12 @@ def hash_grid_query_next(query: wp.ref[HashGridQuery], index: wp.ref[int]) -> bo
         moved = query.first + wp.vec3i(x, y, z)
         i, j, k = [wp.where(a < n, a, a - n) for a, n in zip(moved, grid.cells, strict=True)]
         cell = (k * grid.cells[1] + j) * grid.cells[0] + i
-        item, end = wp._at(grid.cell_starts, int, cell), wp._at(grid.cell_ends, int, cell)
+        run = wp.where(query.has_group, 1, wp._min(query.count[0] - x, grid.cells[0] - i))
+        item, end = _points_in(grid, cell, run)
         if query.has_group:
             key = (wp.uint64(cell) << 32) | wp.uint64(wp.uint32(query.group))
             item, end = _keys_below(grid, item, end, key), _keys_below(grid, item, end, key + 1)
-        x, y = wp.where(x + 1 < query.count[0], (x + 1, y), (0, y + 1))
+        x, y = wp.where(x + run < query.count[0], (x + run, y), (0, y + 1))
         y, z = wp.where(y < query.count[1], (y, z), (0, z + 1))
     found = item < end
     if found:

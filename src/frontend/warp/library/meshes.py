@@ -132,7 +132,7 @@ def mesh_eval_face_normal(id: wp.uint64, face: int) -> wp.vec3:
 
 def _search(tree: Any, root: Any, bound: Any, visit: Any, limit: Any, state: Any) -> Any:
     """Folds `limit, state = visit(face, limit, state)` over the faces, from the nearest box on.
-    `bound(low, high)` is the least that a box can hold, and one beyond `limit` is passed over."""
+    `bound(node)` is the least that its box can hold, and one beyond `limit` is passed over."""
     nodes, bounds = wp.empty(DEEPEST, int), wp.empty(DEEPEST, float)
     node, waiting = wp._root_of(tree, root), wp.uint32(0)
     while node >= 0:
@@ -142,7 +142,7 @@ def _search(tree: Any, root: Any, bound: Any, visit: Any, limit: Any, state: Any
             for item in range(left, right):
                 limit, state = visit(wp._at(tree.order, int, item), limit, state)
         else:
-            near, far = bound(*wp._box(tree, left)), bound(*wp._box(tree, right))
+            near, far = bound(left), bound(right)
             near, far, left, right = wp.where(
                 near < far, (near, far, left, right), (far, near, right, left)
             )
@@ -201,7 +201,10 @@ def _is_near_face(handle: Any, face: Any, point: Any, radius: Any) -> bool:
 
 
 def _around(mesh: Any, point: Any, visit: Any, limit: Any, state: Any) -> Any:
-    return _search(mesh.tree, -1, lambda *box: wp._gap_squared(point, *box), visit, limit, state)
+    def bound(node: Any) -> Any:
+        return wp._gap_squared(point, *wp._box(mesh.tree, node))
+
+    return _search(mesh.tree, -1, bound, visit, limit, state)
 
 
 def _closest(handle: Any, point: Any, max_dist: Any, sign_of: Any) -> Any:
@@ -347,7 +350,8 @@ def mesh_query_furthest_point_no_sign(id: wp.uint64, point: wp.vec3, min_dist: f
     """The search is for the least of the negated squares."""
     mesh = mesh_get(id)
 
-    def bound(low: Any, high: Any) -> Any:
+    def bound(node: Any) -> Any:
+        low, high = wp._box(mesh.tree, node)
         return -wp.length_sq(wp._max(abs(point - low), abs(point - high)))
 
     def visit(face: Any, limit: Any, best: Any) -> Any:
@@ -368,36 +372,44 @@ def mesh_query_furthest_point_no_sign(id: wp.uint64, point: wp.vec3, min_dist: f
 
 
 def _shear_of(direction: Any) -> Any:
-    """The map that takes a ray's direction to (0, 0, 1), and keeps the faces' windings."""
+    """The map that takes a ray's direction to (0, 0, 1), and keeps the faces' windings: an order
+    of the axes, and their scales."""
     z = wp.int32(wp.argmax(abs(direction)))
     x, y = wp.where(direction[z] < 0, ((z + 2) % 3, (z + 1) % 3), ((z + 1) % 3, (z + 2) % 3))
-    return x, y, z, wp.vec3(direction[x], direction[y], 1) / direction[z]
+    return (x, y, z), wp.vec3(direction[x], direction[y], 1) / direction[z]
 
 
-def _crossing(corners: Any, start: Any, shear: Any) -> Any:
-    """The watertight test of Woop, Benthin and Wald. It gives whether the ray meets the triangle,
-    when, the weights of the first two corners, and a number that is negative from behind."""
-    x, y, z, scale = shear
-    moved = [corner - start for corner in corners]
-    flat = [[wp.float64(p[axis] - scale[i] * p[z]) for i, axis in enumerate((x, y))] for p in moved]
+def _crossing(moved: Any, scale: Any) -> Any:
+    """The watertight test of Woop, Benthin and Wald, for corners that are measured from the ray's
+    start, in the shear's order. It gives whether the line meets the triangle, when, the weights of
+    the first two corners, and a number that is negative from behind."""
+    flat = [[wp.float64(p[i] - scale[i] * p[2]) for i in range(2)] for p in moved]
     areas = [
         wp.float32(flat[i - 1][0] * flat[i - 2][1] - flat[i - 1][1] * flat[i - 2][0])
         for i in range(3)
     ]
     whole = wp._total(areas)
-    is_within = (wp._fold(wp._min, areas) >= 0) | (wp._fold(wp._max, areas) <= 0)
-    t = wp._total([area * p[z] for area, p in zip(areas, moved, strict=True)]) * scale[2] / whole
-    return is_within & (whole != 0) & (t >= 0), t, areas[0] / whole, areas[1] / whole, whole
+    is_within = (wp._fold(wp._below, areas) >= 0) | (wp._fold(wp._above, areas) <= 0)
+    t = wp._total([area * p[2] for area, p in zip(areas, moved, strict=True)]) * scale[2] / whole
+    return is_within & (whole != 0), t, areas[0] / whole, areas[1] / whole, whole
 
 
 def _along_ray(mesh: Any, start: Any, direction: Any, root: Any, on_hit: Any, *first: Any) -> Any:
-    shear, slowness = _shear_of(direction), wp._slowness(direction)
+    axes, scale = _shear_of(direction)
+    origin = [start[axis] for axis in axes]
+
+    def moved(index: Any) -> Any:
+        return [mesh.points[wp.uint32(index)][a] - x for a, x in zip(axes, origin, strict=True)]
 
     def visit(face: Any, limit: Any, state: Any) -> Any:
-        is_hit, t, *_ = _crossing(_corners(mesh, face), start, shear)
-        return wp.where(is_hit & (t < limit), on_hit(face, t, limit, state), (limit, state))
+        corners = [moved(mesh.indices[wp.uint32(3 * face + i)]) for i in range(3)]
+        is_hit, t, *_ = _crossing(corners, scale)
+        return wp.where(
+            is_hit & (t >= 0) & (t < limit), on_hit(face, t, limit, state), (limit, state)
+        )
 
-    return _search(mesh.tree, root, lambda *box: wp._entry(start, slowness, *box), visit, *first)
+    bound = wp._entry_of_nodes(mesh.tree, start, wp._slowness(direction))
+    return _search(mesh.tree, root, bound, visit, *first)
 
 
 @wp.func
@@ -409,7 +421,8 @@ def mesh_query_ray(
     if face < 0:
         return MeshQueryRay()
     corners = _corners(mesh, face)
-    _, t, u, v, sign = _crossing(corners, start, _shear_of(dir))
+    axes, scale = _shear_of(dir)
+    _, t, u, v, sign = _crossing([[(p - start)[axis] for axis in axes] for p in corners], scale)
     return MeshQueryRay(True, sign, face, t, u, v, wp.normalize(_area_normal(corners)))
 
 

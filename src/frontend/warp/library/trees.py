@@ -92,20 +92,45 @@ def _links(tree: Any, node: Any) -> Any:
     return low >= LEAF, wp.int32(low & (LEAF - 1)), wp.int32(high & (LEAF - 1))
 
 
+def _below(x: Any, most: Any) -> Any:
+    """The lesser of two numbers, or `most` if either is NaN. Unlike `min` it is one instruction."""
+    return wp.where(x < most, x, most)
+
+
+def _above(x: Any, least: Any) -> Any:
+    return wp.where(x > least, x, least)
+
+
 def _gap_squared(point: Any, low: Any, high: Any) -> Any:
-    return wp.length_sq(point - wp._max(low, wp._min(point, high)))
+    nearest = [_above(_below(point[i], high[i]), low[i]) for i in range(3)]
+    return wp.length_sq(point - wp.vec3(*nearest))
+
+
+def _passage(start: Any, slowness: Any, front: Any, back: Any) -> Any:
+    """When a ray enters a box, or infinity. `slowness` is one over its direction. The ray meets the
+    planes of the corner `front` before those of `back`."""
+    enters, leaves = wp.float32(-wp.inf), wp.float32(wp.inf)
+    for axis in range(3):
+        # A ray that lies in a face gives NaN here, which is passed over.
+        enters = _above((front[axis] - start[axis]) * slowness[axis], enters)
+        leaves = _below((back[axis] - start[axis]) * slowness[axis], leaves)
+    return wp.where(leaves * (1 + 2.0**-21) >= _above(enters, 0), enters, wp.inf)
 
 
 def _entry(start: Any, slowness: Any, low: Any, high: Any) -> Any:
-    """When a ray enters a box, or infinity. `slowness` is one over its direction."""
-    enters, leaves = wp.float32(-wp.inf), wp.float32(wp.inf)
-    for axis in range(3):
-        ends = [(side[axis] - start[axis]) * slowness[axis] for side in (low, high)]
-        is_back = slowness[axis] < 0
-        # A ray that lies in a face gives NaN here, which `min` and `max` pass over.
-        enters = wp._max(enters, wp.where(is_back, ends[1], ends[0]))
-        leaves = wp._min(leaves, wp.where(is_back, ends[0], ends[1]))
-    return wp.where((leaves >= 0) & (leaves * (1 + 2.0**-21) >= enters), enters, wp.inf)
+    sides = [wp.where(slowness[i] < 0, (high[i], low[i]), (low[i], high[i])) for i in range(3)]
+    return _passage(start, slowness, *zip(*sides, strict=True))
+
+
+def _entry_of_nodes(tree: Any, start: Any, slowness: Any) -> Any:
+    """`_entry` as a function of a node, which reads each plane from where it is known to be."""
+    corners = (tree.node_lowers, tree.node_uppers)
+    sides = [wp.where(slowness[i] < 0, corners[::-1], corners) for i in range(3)]
+
+    def planes(node: Any, side: int) -> Any:
+        return [_at(sides[i][side], _Corner, node).point[i] for i in range(3)]
+
+    return lambda node: _passage(start, slowness, planes(node, 0), planes(node, 1))
 
 
 def _slowness(direction: Any) -> Any:
