@@ -357,7 +357,8 @@ class HashGrid : public spatial::Handle<spatial::GridLayout, spatial::Kind::Hash
     const spatial::GridLayout& grid = layout();
     int32_t cell = 0;
     for (size_t axis = 3; axis-- > 0;) {
-      const double place = std::floor(point[axis] * grid.inverse_width);
+      const double place =
+          std::isnan(point[axis]) ? 0 : std::floor(point[axis] * grid.inverse_width);
       const auto whole =
           static_cast<int32_t>(std::fmin(std::fmax(place, INT32_MIN), INT32_MAX - 1));
       const int32_t rest = whole % grid.cells[axis];

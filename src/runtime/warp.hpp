@@ -9,6 +9,7 @@
 #include <string.h>
 
 #include "array.hpp"
+#include "texture.hpp"
 
 #ifdef __CUDACC__
 #define TILEC_METHOD __host__ __device__

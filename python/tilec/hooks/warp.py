@@ -11,6 +11,7 @@ from tilec.hooks import builds, warp_graphs, warp_recording
 from tilec.hooks.spelling import Unspellable
 from tilec.hooks.warp_adjoint import backward_options, find_gradients, in_order
 from tilec.hooks.warp_arguments import Launcher, argument_for, tensor_for
+from tilec.hooks.warp_memory import is_texture
 from tilec.hooks.warp_spelling import DEFINITIONS, internal, signature, source_function
 from tilec.library import Entry
 
@@ -89,7 +90,7 @@ def _launcher(kernel: Any, dim: list[int], block_dim: int, device: Any) -> Launc
 
 
 def _default_argument(kind: Any) -> Any:
-    if internal("types").is_array(kind):
+    if internal("types").is_array(kind) or is_texture(kind):
         return None
     return kind() if isinstance(kind, internal("codegen").Struct) else kind(0)
 

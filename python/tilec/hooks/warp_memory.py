@@ -29,12 +29,19 @@ def array_view(kind: Any, data: bytes, label: str) -> View:
     return View(packed.data, type_text(kind.dtype), itemsize, shape, strides, label)
 
 
+def is_texture(kind: Any) -> bool:
+    return isinstance(kind, type) and issubclass(kind, getattr(sys.modules["warp"], "Texture", ()))
+
+
 def _wide_fields(kind: Any, offset: int = 0) -> Iterator[tuple[int, Any]]:
-    """The offset of each array and each 64-bit integer in a value, with the type of an array."""
+    """The offset of each array, texture and 64-bit integer in a value, with the type of the first
+    two."""
     warp, types = sys.modules["warp"], internal("types")
     if types.is_array(kind):
         if not types.matches_array_class(kind, warp.array):
             raise Unrecordable("a recording cannot hold an indexed array in a struct")
+        yield offset, kind
+    elif is_texture(kind):
         yield offset, kind
     elif isinstance(kind, internal("codegen").Struct):
         for name, var in kind.vars.items():
@@ -73,9 +80,17 @@ class Addresses:
                     places = np.add.outer(places, np.arange(extent) * stride)
                 if kind is None:
                     pending += self._follow_numbers(view, places.reshape(-1))
+                elif is_texture(kind):
+                    self._refuse_textures(view, places.reshape(-1).tolist())
                 else:
                     pending += self._follow_fields(view, kind, places.reshape(-1).tolist(), again)
         return list(found)
+
+    def _refuse_textures(self, view: View, places: list[int]) -> None:
+        region = self._memory.holder(view)
+        contents = b"" if region.made_as else region.contents()
+        if any(any(contents[at - region.start : at - region.start + 8]) for at in places):
+            raise Unrecordable(f"{view.subject} holds a texture, which a recording cannot")
 
     def _follow_numbers(self, view: View, places: Any) -> list[Typed]:
         region = self._memory.holder(view)

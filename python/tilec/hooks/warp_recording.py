@@ -16,7 +16,7 @@ import numpy as np
 
 from tilec.hooks import warp_graphs
 from tilec.hooks.spelling import plain_value
-from tilec.hooks.warp_memory import Addresses, Typed, array_view, view_of
+from tilec.hooks.warp_memory import Addresses, Typed, array_view, is_texture, view_of
 from tilec.hooks.warp_spelling import WARP, definition, internal, source_function, type_text
 from tilec.hooks.warp_structures import reader
 from tilec.recorder.memory import Region, Unrecordable, View, read_host, region_of
@@ -76,6 +76,10 @@ class Recorder:
                 for name, var in kind.vars.items()
             ]
             return ["tilec.struct(", *joined([[type_text(kind)], *fields]), ")"]
+        if is_texture(kind):
+            if any(data[:8]):
+                raise Unrecordable(f"`{label}` is a texture, which a recording cannot hold")
+            return [f"{type_text(kind)}()"]
         if hasattr(kind, "_wp_scalar_type_"):
             size = types.type_size_in_bytes(kind._wp_scalar_type_)
             starts = range(0, size * kind._length_, size)

@@ -17,17 +17,30 @@
 namespace tilec::warp {
 namespace {
 
-constexpr std::array kPreludes = {"scalars",  "checks",   "linear", "rotations",  "decompositions",
-                                  "geometry", "sampling", "noise",  "tiles",      "solvers",
-                                  "pivoting", "trees",    "meshes", "hash_grids", "volumes"};
+constexpr std::array kPreludes = {
+    "scalars",  "checks",     "linear",  "rotations",     "decompositions", "geometry",
+    "sampling", "noise",      "tiles",   "solvers",       "pivoting",       "trees",
+    "meshes",   "hash_grids", "volumes", "block_queries", "textures"};
+
+/// The name under which the library has what Warp has several names for.
+std::optional<std::string> synonym(const std::string& name) {
+  static const std::map<std::string, std::string> kSynonyms = {
+      {"MeshQuery", "BvhQuery"},
+      {"MeshQueryAABB", "BvhQuery"},
+      {"MeshQueryAABBTiled", "BvhQueryTiled"},
+      {"bvh_query_aabb_tiled", "tile_bvh_query_aabb"},
+      {"bvh_query_ray_tiled", "tile_bvh_query_ray"},
+      {"bvh_query_next_tiled", "tile_bvh_query_next"},
+      {"mesh_query_aabb_tiled", "tile_mesh_query_aabb"},
+      {"mesh_query_aabb_next_tiled", "tile_bvh_query_next"},
+      {"tile_mesh_query_aabb_next", "tile_bvh_query_next"},
+  };
+  const auto found = kSynonyms.find(name);
+  return found != kSynonyms.end() ? std::optional(found->second) : std::nullopt;
+}
 
 /// Why a name of Warp's is out of reach, if it is.
 std::optional<std::string> refusal(const std::string& name) {
-  if (name.starts_with("Texture") || name.starts_with("texture_"))
-    return "textures are not supported";
-  if (name.starts_with("tile_mesh_") || name.starts_with("tile_bvh_") ||
-      name.starts_with("tile_query_") || (name.ends_with("_tiled") && name != "launch_tiled"))
-    return "queries by a whole block are not supported";
   if (name.starts_with("indexedfabric") || name.starts_with("fabric"))
     return "Fabric arrays are not supported";
   return std::nullopt;
@@ -48,7 +61,7 @@ class Module : public eval::NativeModule {
     for (const char* inner : {"types", "_src", "context", "math", "constants", "utils"}) {
       if (member == inner) return shared_from_this();
     }
-    if (member == "MeshQuery" || member == "MeshQueryAABB") return attribute(ev, "BvhQuery");
+    if (const auto usual = synonym(member)) return attribute(ev, *usual);
     for (const char* name : kPreludes) {
       if (!defines(name, member)) continue;
       Object& prelude = preludes_[name];

@@ -58,8 +58,11 @@ void LaunchChecks::check_inputs_survive() {
   std::set<size_t> read;
   ir::walk(*kernel_.body, [&](const Op& op) {
     if (!op.is(ir::Reads)) return;
-    for (const Value* root : analysis::memory_roots(op.operands[0])) {
-      if (root->op == nullptr && root->index() < std::ssize(written_)) read.insert(root->index());
+    const bool is_native = op.kind == OpKind::Native;
+    for (Value* array : is_native ? analysis::exposed_arrays(op) : ir::Values{op.operands[0]}) {
+      for (const Value* root : analysis::memory_roots(array)) {
+        if (root->op == nullptr && root->index() < std::ssize(written_)) read.insert(root->index());
+      }
     }
   });
   for (const size_t input : read) {

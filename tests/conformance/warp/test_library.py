@@ -39,7 +39,10 @@ def test_agrees_with_warp(results, kernel, tolerance):
     np.testing.assert_allclose(ours, theirs, rtol=tolerance, atol=tolerance)
 
 
-@pytest.mark.parametrize("kernel", ["closest", "rays", "boxes", "neighbours", "samples", "picked"])
+@pytest.mark.parametrize(
+    "kernel",
+    ["closest", "rays", "boxes", "neighbours", "samples", "picked", "textured", "by_blocks"],
+)
 def test_query_agrees_with_warp(queries, kernel):
     ours, theirs = (result[kernel] for result in queries)
     assert theirs.any()

@@ -8,6 +8,7 @@ PICKED = {
     "bit_count": "",
     "math": "half_norm",
     "mat": "svd_2D_(sigma_sum|polar)_grad_float64",
+    "texture": "grad_(2d|lod)_cpu",
     "tile_lu": "test_lu_native_cpu$",
     "tile_matmul": "beta_zero",
 }

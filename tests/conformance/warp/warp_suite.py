@@ -33,6 +33,12 @@ NEWER = """
     bit_count codegen_continue conditional_captures func_inline tile_construction tile_lu tile_ldlt
     tile_print
 """
+# Of spatial structures, by their folders.
+GEOMETRY = """
+    bvh grouped_bvh hash_grid mesh mesh_query_aabb mesh_query_point mesh_query_ray volume
+    volume_write
+"""
+SPATIAL = {**dict.fromkeys(GEOMETRY.split(), "geometry."), "texture": "cuda."}
 FILES = ["tile", *(f"tile_{name}" for name in TILES.split())]
 FILES += ["mat", *(f"mat_{name}" for name in MATRICES.split()), *OTHERS.split(), *NEWER.split()]
 
@@ -41,14 +47,17 @@ def parse_arguments():
     parser = argparse.ArgumentParser(description=__doc__)
     files = list(filter(is_installed, FILES))
     parser.add_argument("files", nargs="*", default=files, help="such as `tile_view`; default: all")
+    parser.add_argument("--spatial", action="store_true", help="those of spatial structures")
     parser.add_argument("-j", "--jobs", type=int, default=os.cpu_count())
     parser.add_argument("--results", type=Path, help="keep the logs here; resumes an earlier run")
     parser.add_argument("--by-name", action="store_true", help="let tilec read each module itself")
-    return parser.parse_args()
+    options = parser.parse_args()
+    options.files = [*SPATIAL] if options.spatial else options.files
+    return options
 
 
 def module_of(name):
-    folder = {"tile": "tile.", "mat": "matrix."}.get(name.split("_")[0], "")
+    folder = {"tile": "tile.", "mat": "matrix."}.get(name.split("_")[0], SPATIAL.get(name, ""))
     return f"warp.tests.{folder}test_{name}"
 
 

@@ -16,6 +16,13 @@ alias, other_alias = x.numpy(), unnamed.numpy()
 ids = wp.zeros(1, dtype=wp.uint64)
 pointers = wp.array([x.ptr], dtype=wp.uint64)
 grid, points = wp.HashGrid(2, 2, 2), wp.zeros(1, dtype=wp.vec3)
+picture = wp.Texture1D(np.zeros(2, np.float32))
+pictures = wp.array([picture], dtype=wp.Texture1D)
+
+
+@wp.kernel
+def paint(picture: wp.Texture1D, x: wp.array[float]):
+    x[wp.tid()] = wp.texture_sample(picture, 0.5, dtype=float)
 
 
 def read():
@@ -86,6 +93,14 @@ def indexed_array():
 
 def adjoint():
     wp.launch(add, 4, [x, 1.0], adj_inputs=[x, 0.0], adjoint=True)  # an adjoint launch
+
+
+def texture():
+    wp.launch(paint, 4, [picture, x])  # is a texture
+
+
+def texture_in_an_array():
+    wp.copy(pictures, pictures)  # holds a texture
 
 
 def graph():

@@ -35,9 +35,8 @@ class HashGridQuery:
 
 
 def _cell_of(position: Any) -> Any:
-    return wp.int64(
-        wp.clamp(wp.floor(wp.float64(position)), wp.float64(-(2**31)), wp.float64(2**31 - 2))
-    )
+    cell = wp.floor(wp.float64(wp.where(wp.isnan(position), 0, position)))
+    return wp.int64(wp.clamp(cell, wp.float64(-(2**31)), wp.float64(2**31 - 2)))
 
 
 @wp.func

@@ -1,11 +1,12 @@
-"""Queries of Warp's spatial structures, whose results are saved for comparing two compilers."""
+"""Queries of Warp's spatial structures, whose results are saved for comparing two compilers:
+`spatial.py FILE [DEVICE]`."""
 
 import sys
 
 import numpy as np
 import warp as wp
 
-wp.set_device("cpu")
+wp.set_device([*sys.argv, "cpu"][2])
 wp.set_module_options({"enable_backward": False})
 COUNT = 64
 rng = np.random.default_rng(12)
@@ -92,6 +93,34 @@ def picked(rows: wp.indexedarray(dtype=float, ndim=2), points: wp.array[wp.vec3]
     out[i, 0] = rows[i % rows.shape[0], i % rows.shape[1]] + rows[-1][0]
 
 
+@wp.struct
+class Pictures:
+    line: wp.Texture1D
+    plane: wp.Texture2D
+    solid: wp.Texture3D
+
+
+@wp.kernel
+def textured(pictures: Pictures, points: wp.array[wp.vec3], out: Rows):
+    i = wp.tid()
+    p = points[i]
+    out[i, 0] = wp.texture_sample(pictures.line, p[0], dtype=float)
+    out[i, 1] = wp.texture_sample(pictures.plane, p[0], p[1], dtype=wp.vec4)[3]
+    pair = wp.texture_sample(pictures.solid, 3.0 * p + wp.vec3(2.0), dtype=wp.vec2)
+    out[i, 2] = pair[0]
+    out[i, 3] = pair[1] + float(pictures.solid.depth)
+
+
+@wp.kernel
+def by_blocks(mesh: wp.uint64, points: wp.array[wp.vec3], out: Rows):
+    i = wp.tid()
+    query = wp.tile_mesh_query_aabb(mesh, points[i] - wp.vec3(0.6), points[i] + wp.vec3(0.6))
+    while wp.tile_query_valid(query):
+        face = wp.untile(wp.tile_mesh_query_aabb_next(query))
+        if face >= 0:
+            wp.atomic_add(out, i, 0, float(face))
+
+
 points = wp.array(rng.uniform(-1.2, 1.2, (COUNT, 3)), dtype=wp.vec3)
 mesh, grid = bumpy_ball(), wp.HashGrid(8, 4, 8)
 tree = wp.Bvh(
@@ -104,6 +133,14 @@ volume = wp.Volume.load_from_numpy(rng.random((20, 20, 20), np.float32), (-1, -1
 table = wp.indexedarray(
     wp.array(rng.random((5, 3)), dtype=float), [wp.array([4, 0], dtype=int), None]
 )
+pictures, edges = Pictures(), wp.TextureAddressMode
+pictures.line = wp.Texture1D(rng.integers(0, 256, 5, np.uint8), address_mode=edges.WRAP)
+pictures.plane = wp.Texture2D(
+    rng.random((3, 5, 4), np.float32), filter_mode=wp.TextureFilterMode.CLOSEST
+)
+pictures.solid = wp.Texture3D(
+    rng.integers(0, 2**16, (3, 4, 5, 2), np.uint16), normalized_coords=False
+)
 results = {}
 for kernel, first in (
     (closest, mesh.id),
@@ -112,8 +149,11 @@ for kernel, first in (
     (neighbours, grid.id),
     (samples, volume.id),
     (picked, table),
+    (textured, pictures),
+    (by_blocks, mesh.id),
 ):
     out = wp.zeros((COUNT, 7))
-    wp.launch(kernel, COUNT, [first, points, out])
+    launch = wp.launch_tiled if kernel is by_blocks else wp.launch
+    launch(kernel, dim=COUNT, inputs=[first, points, out], block_dim=32)
     results[kernel.key] = out.numpy()
 np.savez(sys.argv[1], **results)
