@@ -17,6 +17,7 @@ passes::PassList pass_list() {
       {"call-routines", passes::call_routines},
       {"split-lanes", split_lanes, ir::Stage::Cpu},
       {"flatten-accesses", flatten_accesses},  // after that: each lane's Alloc is a row
+      {"group-components", group_components},
       {"choose-products", choose_products},
       {"merge-blocks", merge_blocks},
       {"merge-trips", merge_trips},

@@ -32,6 +32,10 @@ constexpr Cost kStrided = {10, 22};
 constexpr Cost kAnywhere = {12, 70};
 constexpr Cost kAtomic = {150, 200};
 constexpr Cost kAtomicNeighbours = {150, 30};
+// For each component of a short vector that is moved whole.
+constexpr Cost kComponentNeighbours = {10, 5};
+constexpr Cost kComponentAnywhere = {12, 25};
+constexpr Cost kComponentAtomic = {65, 45};
 constexpr Cost kBranch = {16, 4};
 
 /// The operand from which a value differs by what all lanes share, if there is one.
@@ -81,6 +85,10 @@ class Estimate {
         worst_loss_ = cost.vector - cost.scalars;
       }
       if (!op->is(ir::Control)) continue;
+      if (op->kind == OpKind::If && op->operands[0]->made_by(OpKind::LaunchFact) != nullptr) {
+        add(op->region(0), times, in_part);  // gradients seldom overlap
+        continue;
+      }
       for (const auto& inner : op->regions)
         add(*inner, times * repeats(*op), in_part || divergence_.diverges(*op));
     }
@@ -113,6 +121,11 @@ class Estimate {
     const bool walks =
         std::ranges::count_if(indices, varies) == 1 && may_count_lanes(*first, divergence_);
     const bool are_neighbours = walks && first + 1 == indices.end();
+    if (op.attributes.count > 0 && first != indices.end()) {
+      if (op.kind == OpKind::Atomic) return kComponentAtomic;
+      return walks && first + 2 == indices.end() && !in_part ? kComponentNeighbours
+                                                             : kComponentAnywhere;
+    }
     if (op.kind == OpKind::Atomic)
       return are_neighbours && ir::is_float(op.result()->dtype()) ? kAtomicNeighbours : kAtomic;
     if (are_neighbours) return kNeighbours;

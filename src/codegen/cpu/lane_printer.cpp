@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "codegen/common/spelling.hpp"
+#include "codegen/cpu/components.hpp"
 #include "codegen/cpu/lane_costs.hpp"
 #include "codegen/cpu/split_lanes.hpp"
 #include "ir/access.hpp"
@@ -13,17 +14,6 @@ namespace tilec::codegen::cpu {
 using ir::Op;
 using ir::OpKind;
 using ir::Value;
-
-namespace {
-
-/// Whether an array is sure to be the block's own memory.
-bool is_in_block(const Value* array) {
-  while (array->made_by(OpKind::SubArray) != nullptr || array->made_by(OpKind::Slice) != nullptr)
-    array = array->op->operands[0];
-  return array->made_by(OpKind::Alloc) != nullptr;
-}
-
-}  // namespace
 
 LanePrinter::LanePrinter(Writer& writer, const ir::Kernel& kernel)
     : BodyPrinter(writer, *kernel.body), kernel(kernel), rows(row_rank(kernel)) {
@@ -126,7 +116,46 @@ void LanePrinter::print_fence(const Op& op) {
     out.line("tilec::cpu::fence();");
 }
 
+const std::string& LanePrinter::open_lock() {
+  if (lock_.empty()) out.line("tilec::cpu::Lock ", lock_ = names.fresh("lock"), ';');
+  return lock_;
+}
+
+void LanePrinter::close_lock(const Op& atomic) {
+  if (!lock_.empty() && !passes_lock_on(atomic)) out.line(std::exchange(lock_, ""), ".release();");
+}
+
+bool LanePrinter::print_components(const Op& op) {
+  if (components_left_ > 0) return components_left_-- > 0;
+  const std::vector<const Op*> parts = components_from(op);
+  if (parts.empty()) return false;
+  const ir::Values indices(op.operands.begin() + kFirstIndex, op.operands.end() - 1);
+  if (std::ranges::none_of(indices, [&](const Value* index) { return varies(index); }))
+    return false;
+  components_left_ = static_cast<int>(parts.size()) - 1;
+  std::vector<std::string> arguments = {text(op.operands[0]), group.where(term(op.operands[2]))};
+  const auto value = [&](const Op* part) { return group.spread(term(part->operands[1])); };
+  if (op.is(ir::Writes)) arguments.push_back(cat('{', join(parts, ", ", value), '}'));
+  if (op.kind == OpKind::Atomic) arguments.insert(arguments.begin(), open_lock());
+  for (const Value* index : indices) {
+    const bool counts = counts_lanes(index, *divergence_);
+    arguments.push_back(counts ? cat("tilec::ramp(", text(index), ')') : text(index));
+  }
+  const std::string call = cat("tilec::cpu::", op.kind == OpKind::Atomic ? "add" : cat(op.kind),
+                               "_components<", parts.size(), ">(", join(arguments), ");");
+  if (op.is(ir::Writes)) {
+    out.line(call);
+    close_lock(*parts.back());
+    return true;
+  }
+  const std::string name = fresh_name(op.result());
+  out.line("const auto ", name, " = ", call);
+  for (size_t i = 0; i < parts.size(); ++i) bind(parts[i]->result(), cat(name, '[', i, ']'));
+  return true;
+}
+
 void LanePrinter::print_access(const Op& op) {
+  if (print_components(op)) return;
   const bool is_used =
       !op.results.empty() && (op.kind == OpKind::Gather || use_count(op.result()) > 0);
   Terms operands = terms(op.operands);
@@ -141,10 +170,12 @@ void LanePrinter::print_access(const Op& op) {
     if (counts_lanes(op.operands[i], *divergence_))
       operands[i].text = cat("tilec::ramp(", operands[i].text, ')');
   }
-  const std::string lock = is_in_block(op.operands[0]) ? "tilec::cpu::kNoLock" : "";
+  std::string lock = passes_lock_on(op) ? open_lock() : lock_;
+  if (is_in_block(op.operands[0])) lock = "tilec::cpu::kNoLock";
   const Term access = access_term(op, operands, group, is_used, lock);
   print_fence(op);
   is_used ? define_term(op.result(), access) : out.line(access.text, ';');
+  close_lock(op);
   print_fence(op);
 }
 

@@ -61,12 +61,20 @@ class LanePrinter : public BodyPrinter {
   void print_varying(const ir::Op& op);
   void print_printf(const ir::Op& op);
   void print_access(const ir::Op& op);
+  /// Says whether the access is one of a vector's components, which the first of them prints.
+  bool print_components(const ir::Op& op);
+  /// The Lock that an atomic operation is passed, or a new one; and its end, unless it is passed
+  /// on.
+  const std::string& open_lock();
+  void close_lock(const ir::Op& atomic);
   void print_divergent_branch(const ir::Op& op);
   void print_divergent_loop(ir::Op& op);
   void advance_index(const ir::Loop& loop);
 
   std::set<std::string> remarked_;
   std::string lane_ = "0";
+  std::string lock_;
+  int components_left_ = 0;
   std::unique_ptr<analysis::Divergence> divergence_;  ///< set in a loop over vectors
   std::unordered_set<const ir::Value*>
       operands_;  ///< of its element-wise operations, from the same region

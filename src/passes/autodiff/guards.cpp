@@ -38,17 +38,29 @@ void merge(Op& first, Op& second) {
 }
 
 void merge_neighbours(ir::Region& region) {
+  constexpr size_t kMostWaiting = 32;
   Op* open = nullptr;
-  for (const auto& op : region.ops) {
-    if (open != nullptr && !op->is(ir::Pure) &&
-        (op->kind != OpKind::If || op->operands != open->operands)) {
-      open = nullptr;
-    }
+  std::vector<Op*> waiting;  // scalar arithmetic on its results, which can follow the next instead
+  for (auto next = region.ops.begin(); next != region.ops.end();) {
+    Op& op = **next++;
+    bool depends = false;
     if (open != nullptr) {
-      ir::for_each_use(*op, [&](Value*& use) { open = use->op == open ? nullptr : open; });
+      ir::for_each_use(op, [&](Value*& use) {
+        depends = depends || use->op == open || std::ranges::count(waiting, use->op) > 0;
+      });
     }
-    if (open != nullptr && op->kind == OpKind::If) merge(*open, *op);
-    if (is_guard(*op)) open = op.get();
+    const bool joins = open != nullptr && op.kind == OpKind::If && op.operands == open->operands;
+    if (joins && !depends) {
+      merge(*open, op);
+      for (Op* later : waiting) later->move_before(region, next);
+      open = &op;
+    } else if (depends && op.is(ir::Elementwise) && op.result()->type.is_scalar() &&
+               waiting.size() < kMostWaiting) {
+      waiting.push_back(&op);
+    } else if (depends || !op.is(ir::Pure)) {
+      open = is_guard(op) ? &op : nullptr;
+      waiting.clear();
+    }
   }
   for (const auto& op : region.ops) {
     for (const auto& inner : op->regions) merge_neighbours(*inner);

@@ -8,7 +8,7 @@ namespace tilec::cpu {
 
 /// Processors have no atomic arithmetic on floats. A lock on each stretch of addresses stands in
 /// for it, and lets a whole row be added with vector instructions for the price of one exchange.
-constexpr uintptr_t kLockedBytes = 1024;
+constexpr uintptr_t kLockedBytes = 4096;
 int* lock_stretch(uintptr_t stretch);
 
 namespace {  // NOLINT(cert-dcl59-cpp, misc-anonymous-namespace-in-header): as in vec.hpp
@@ -33,11 +33,13 @@ class Lock {
     return reinterpret_cast<uintptr_t>(element) / kLockedBytes == stretch_;
   }
 
- private:
-  void release() const {
+  void release() {
     if (held_ != nullptr) __atomic_store_n(held_, 0, __ATOMIC_RELEASE);
+    held_ = nullptr;
+    stretch_ = UINTPTR_MAX;
   }
 
+ private:
   int* held_ = nullptr;
   uintptr_t stretch_ = UINTPTR_MAX;
 };

@@ -28,16 +28,16 @@ const char* TILEC_VARIANT(springs_pull_cpu_block)(const void* packed,
     const int32_t lanes = threads.count;
     // springs.py:14  energy[i] = 0.5 * spring.stiffness * wp.length_sq(x[i] - spring.anchor)
     const float t = 0.5f * spring_stiffness;
-    for (int lane = 0; lane < lanes; ++lane) {
+    for (tilec::Groups<float, 256> lane; lane < lanes; ++lane) {
+      [[maybe_unused]] const auto active = lane.below(lanes);
       // springs.py:13  i = wp.tid()
-      const int32_t i = tilec::add(first, lane);
+      const auto i = tilec::add(lane.all(first), lane.index());
       // springs.py:14  energy[i] = 0.5 * spring.stiffness * wp.length_sq(x[i] - spring.anchor)
-      const float t_2 = tilec::at(x, i, 0);
-      const float t_3 = tilec::at(x, i, 1);
-      const float t_4 = t_2 - spring_anchor_x;
-      const float t_5 = t_3 - spring_anchor_y;
-      const float t_6 = t * ((t_4 * t_4) + (t_5 * t_5));
-      tilec::at(energy, i) = t_6;
+      const auto t_2 = tilec::cpu::gather_components<2>(x, active, tilec::ramp(i));
+      const auto t_3 = t_2[0] - lane.all(spring_anchor_x);
+      const auto t_4 = t_2[1] - lane.all(spring_anchor_y);
+      const auto t_5 = lane.all(t) * ((t_3 * t_3) + (t_4 * t_4));
+      tilec::cpu::scatter(energy, active, t_5, tilec::ramp(i));
     }
   }
   return nullptr;
@@ -102,44 +102,43 @@ const char* TILEC_VARIANT(springs_pull_backward_cpu_block)(const void* packed,
     const float t = 0.5f * spring_stiffness;
     const bool has_grad_energy = !(grad_energy.data == nullptr);
     const bool has_grad_x = !(grad_x.data == nullptr);
-    for (int lane = 0; lane < lanes; ++lane) {
+    for (tilec::Groups<float, 256> lane; lane < lanes; ++lane) {
+      [[maybe_unused]] const auto active = lane.below(lanes);
       // springs.py:13  i = wp.tid()
-      const int32_t i = tilec::add(first, lane);
+      const auto i = tilec::add(lane.all(first), lane.index());
       // springs.py:14  energy[i] = 0.5 * spring.stiffness * wp.length_sq(x[i] - spring.anchor)
-      const float t_2 = tilec::at(x, i, 0);
-      const float t_3 = tilec::at(x, i, 1);
-      float t_4;
+      const auto t_2 = tilec::cpu::gather_components<2>(x, active, tilec::ramp(i));
+      auto t_3 = lane.all(float{});
       if (has_grad_energy) {
-        float t_5;
+        auto t_4 = lane.all(float{});
         if (lie_apart) {
-          const float t_6 = tilec::at(grad_energy, i);
-          tilec::at(grad_energy, i) = 0.0f;
-          t_5 = t_6;
+          const auto t_5 = tilec::cpu::gather(grad_energy, active, lane.all(0.0f), tilec::ramp(i));
+          tilec::cpu::scatter(grad_energy, active, lane.all(0.0f), tilec::ramp(i));
+          t_4 = t_5;
         } else {
-          const float t_7 = tilec::cpu::update<tilec::Atomic::exchange>(tilec::at(grad_energy, i),
-              0.0f);
-          t_5 = t_7;
+          const auto t_6 = tilec::cpu::update<tilec::Atomic::exchange>(grad_energy, active,
+              lane.all(0.0f), lane.all(float{}), tilec::ramp(i));
+          t_4 = t_6;
         }
-        t_4 = t_5;
+        t_3 = t_4;
       } else {
-        t_4 = 0.0f;
+        t_3 = lane.all(0.0f);
       }
-      const float t_8 = t_4 * t;
-      const float t_9 = t_8 * (t_3 - spring_anchor_y);
-      const float t_10 = t_9 + t_9;
-      const float t_11 = t_8 * (t_2 - spring_anchor_x);
-      const float t_12 = t_11 + t_11;
+      const auto t_7 = t_3 * lane.all(t);
+      const auto t_8 = t_7 * (t_2[1] - lane.all(spring_anchor_y));
+      const auto t_9 = t_8 + t_8;
+      const auto t_10 = t_7 * (t_2[0] - lane.all(spring_anchor_x));
+      const auto t_11 = t_10 + t_10;
       if (has_grad_x) {
         if (lie_apart) {
-          const float t_13 = tilec::at(grad_x, i, 1);
-          const float t_14 = t_13 + t_10;
-          tilec::at(grad_x, i, 1) = t_14;
-          const float t_15 = tilec::at(grad_x, i, 0);
-          const float t_16 = t_15 + t_12;
-          tilec::at(grad_x, i, 0) = t_16;
+          const auto t_12 = tilec::cpu::gather_components<2>(grad_x, active, tilec::ramp(i));
+          const auto t_13 = t_12[1] + t_9;
+          const auto t_14 = t_12[0] + t_11;
+          tilec::cpu::scatter_components<2>(grad_x, active, {t_14, t_13}, tilec::ramp(i));
         } else {
-          tilec::cpu::update<tilec::Atomic::add>(tilec::at(grad_x, i, 1), t_10);
-          tilec::cpu::update<tilec::Atomic::add>(tilec::at(grad_x, i, 0), t_12);
+          tilec::cpu::Lock lock;
+          tilec::cpu::add_components<2>(lock, grad_x, active, {t_11, t_9}, tilec::ramp(i));
+          lock.release();
         }
       }
     }

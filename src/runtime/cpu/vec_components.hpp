@@ -1,0 +1,162 @@
+// Accesses in which each lane moves a whole short vector, such as a vec3. The indices are those of
+// every axis but the last. If the lanes take neighbouring vectors, their memory is moved in one
+// piece; otherwise it passes through a packed copy. Shuffles then part the components.
+#ifndef TILEC_CPU_VEC_COMPONENTS_HPP
+#define TILEC_CPU_VEC_COMPONENTS_HPP
+
+#include "vec_access.hpp"
+
+namespace tilec::cpu {
+namespace {  // NOLINT(cert-dcl59-cpp, misc-anonymous-namespace-in-header): as in vec.hpp
+
+/// A SIMD vector for each component or, when packed, the lanes' components as they lie in memory.
+template <class T, int N, int Count>
+struct Components {
+  Vec<T, N> parts[Count];
+
+  TILEC_FLATTEN Vec<T, N> operator[](int part) const { return parts[part]; }
+
+  template <class Make>
+  TILEC_FLATTEN static Components of(Make make) {
+    Components made;
+#pragma GCC unroll 4
+    for (int part = 0; part < Count; ++part) made.parts[part] = make(part);
+    return made;
+  }
+  TILEC_FLATTEN static Components load(const T* from) {
+    return of([=](int part) { return Vec<T, N>::load(from + part * N); });
+  }
+  TILEC_FLATTEN void store(T* to) const {
+#pragma GCC unroll 4
+    for (int part = 0; part < Count; ++part) parts[part].store(to + part * N);
+  }
+
+  /// Packed, or else parted.
+  template <bool Packs>
+  TILEC_FLATTEN Components turned() const {
+    return turned<Packs>(std::make_integer_sequence<int, Count>());
+  }
+
+ private:
+  template <bool Packs, int... Parts>
+  TILEC_FLATTEN Components turned(std::integer_sequence<int, Parts...> /*parts*/) const {
+    return {{collect<Packs, Parts, 1>(parts[0], std::make_integer_sequence<int, N>())...}};
+  }
+
+  /// The lane that a shuffle takes to fill lane `lane` of `part`, when part `from` has its turn.
+  static constexpr int choice(bool packs, int part, int from, int lane) {
+    const int packed = part * N + lane;
+    const int source = packs ? packed % Count * N + packed / Count : lane * Count + part;
+    if (source / N == from) return N + source % N;
+    return from == 1 ? source % N : lane;
+  }
+
+  template <bool Packs, int Part, int From, int... Lanes>
+  TILEC_FLATTEN Vec<T, N> collect(Vec<T, N> found,
+                                  std::integer_sequence<int, Lanes...> lanes) const {
+    if constexpr (From == Count)
+      return found;
+    else
+      return collect<Packs, Part, From + 1>(
+          shuffle<choice(Packs, Part, From, Lanes)...>(found, parts[From]), lanes);
+  }
+};
+
+}  // namespace
+
+template <int Count, class T, int Rank, int N, class... Indices>
+TILEC_VECTOR bool is_packed_run(const Array<T, Rank>& array, Mask<N> mask, Indices... indices) {
+  return TILEC_LIKELY(array.stride[Rank - 1] == 1 && run_stride<Indices...>(array) == Count &&
+                      is_run(mask, indices...));
+}
+
+/// Calls `visit(elements, packed elements, how many)` for the lanes that are on: once for each if
+/// its components are neighbours, and otherwise once for each component.
+template <int Count, class Visit, class T, int Rank, int N, class... Indices>
+TILEC_ASIDE void visit_components(Visit visit, T* packed, Array<T, Rank> array, Mask<N> mask,
+                                  Indices... indices) {
+  const auto first = [&](int lane) { return &at(array, lane_of(indices, lane)..., 0); };
+  if (all_of(mask) && array.stride[Rank - 1] == 1) {
+#pragma GCC unroll 4
+    for (int lane = 0; lane < N; ++lane)
+      visit(first(lane), packed + lane * Count, std::integral_constant<int, Count>());
+    return;
+  }
+  for (unsigned rest = bits_of(mask); rest != 0; rest &= rest - 1) {
+    const int lane = __builtin_ctz(rest);
+    for (int part = 0; part < Count; ++part) {
+      visit(first(lane) + part * array.stride[Rank - 1], packed + lane * Count + part,
+            std::integral_constant<int, 1>());
+    }
+  }
+}
+
+template <int Count, class T>
+TILEC_VECTOR void add_neighbours(Lock& lock, T* elements, const T* values) {
+  lock.cover(elements);
+  if (!TILEC_LIKELY(lock.covers(elements + Count - 1))) {
+    for (int i = 0; i < Count; ++i) update<Atomic::add>(lock, elements[i], values[i]);
+    return;
+  }
+  constexpr int kEven = Count < 2 ? 1 : Count / 2 * 2;
+  (Vec<T, kEven>::load(elements) + Vec<T, kEven>::load(values)).store(elements);
+  if constexpr (kEven < Count) elements[kEven] += values[kEven];
+}
+
+/// The lanes that are off get zeros.
+template <int Count, class T, int Rank, int N, class... Indices>
+TILEC_VECTOR auto gather_components(const Array<T, Rank>& array, Mask<N> mask, Indices... indices) {
+  using All = Components<T, N, Count>;
+  const T* from = nullptr;
+  T packed[N * Count];
+  if (is_packed_run<Count>(array, mask, indices...)) {
+    from = &at(array, lane_of(indices, 0)..., 0);
+  } else {
+    if (!all_of(mask)) All{}.store(packed);
+    const auto read = [](const T* elements, T* copy, auto count) {
+      memcpy(copy, elements, count * sizeof(T));
+    };
+    visit_components<Count>(read, packed, array, mask, indices...);
+    from = packed;
+  }
+  return All::load(from).template turned<false>();
+}
+
+template <int Count, class T, int Rank, int N, class... Indices>
+TILEC_VECTOR void scatter_components(const Array<T, Rank>& array, Mask<N> mask,
+                                     const Vec<T, N> (&values)[Count], Indices... indices) {
+  using All = Components<T, N, Count>;
+  const All all = All::of([&](int part) { return values[part]; }).template turned<true>();
+  if (is_packed_run<Count>(array, mask, indices...))
+    return all.store(&at(array, lane_of(indices, 0)..., 0));
+  T packed[N * Count];
+  all.store(packed);
+  const auto write = [](T* elements, const T* copy, auto count) {
+    memcpy(elements, copy, count * sizeof(T));
+  };
+  visit_components<Count>(write, packed, array, mask, indices...);
+}
+
+/// Adds floats atomically.
+template <int Count, class T, int Rank, int N, class... Indices>
+TILEC_VECTOR void add_components(Lock& lock, const Array<T, Rank>& array, Mask<N> mask,
+                                 const Vec<T, N> (&values)[Count], Indices... indices) {
+  using All = Components<T, N, Count>;
+  const All all = All::of([&](int part) { return values[part]; }).template turned<true>();
+  if (is_packed_run<Count>(array, mask, indices...)) {
+    T* const first = &at(array, lane_of(indices, 0)..., 0);
+    lock.cover(first);
+    if (TILEC_LIKELY(lock.covers(first + N * Count - 1)))
+      return All::of([&](int part) { return All::load(first)[part] + all[part]; }).store(first);
+  }
+  T packed[N * Count];
+  all.store(packed);
+  const auto add = [&lock](T* elements, const T* copy, auto count) {
+    add_neighbours<decltype(count)::value>(lock, elements, copy);
+  };
+  visit_components<Count>(add, packed, array, mask, indices...);
+}
+
+}  // namespace tilec::cpu
+
+#endif
