@@ -35,10 +35,6 @@ std::vector<int> long_axes(const ir::Shape& shape) {
   return axes;
 }
 
-bool is_view(const Op& op) {
-  return op.kind == OpKind::Broadcast || op.kind == OpKind::Reshape || op.kind == OpKind::Permute;
-}
-
 /// Whether the elements differ by their coordinates' terms alone.
 bool is_regular(const Affine& form) {
   return std::ranges::all_of(form.terms, [](const auto& term) {
@@ -116,7 +112,7 @@ std::optional<int> step_of(const Value* tile, int axis, int depth) {
   const Op* op = tile->op;
   if (op == nullptr) return carried_step(tile, axis, depth);
   if (op->kind == OpKind::Iota && ir::bit_width(tile->dtype()) >= 32) return 1;
-  if (is_view(*op)) {
+  if (op->is(ir::Rearranges)) {
     const Value* source = op->operands[0];
     std::optional<int> along = op->kind == OpKind::Permute ? op->attributes.axes[axis] : axis;
     if (op->kind == OpKind::Reshape)
@@ -180,7 +176,7 @@ bool Integers::is_splat(const Value* tile) const {
   const Op* op = tile->op;
   if (tile->rank() == 0 || op == nullptr) return tile->rank() == 0;
   return remembered(splats_, tile, [&] {
-    return (op->kind == OpKind::Constant || is_view(*op) || op->is(ir::Elementwise)) &&
+    return (op->kind == OpKind::Constant || op->is(ir::Rearranges) || op->is(ir::Elementwise)) &&
            std::ranges::all_of(op->operands, [&](const Value* input) { return is_splat(input); });
   });
 }

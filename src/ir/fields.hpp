@@ -31,7 +31,7 @@ TILEC_FIELDS(Parameter, name, type, extents, strides, wide_indices, nullable, fl
 TILEC_FIELDS(NamedConstant, name, value)
 TILEC_FIELDS(LaunchForm, grid, least_rank, most_rank, block_dim)
 TILEC_FIELDS(GpuVariant, tier, architecture, checked, threads, blocks_per_processor,
-             lanes_are_independent)
+             needs_launch_fact, lanes_are_independent)
 TILEC_FIELDS(Bundle, name, type, parameter, is_sequence, parts)
 TILEC_FIELDS(StateArray, name, dtype, offset, extents, strides)
 TILEC_FIELDS(State, file, size, layout, arrays)
@@ -39,8 +39,8 @@ TILEC_FIELDS(Host, bundles, results, scalar_results, written, lifetimes, reads_b
              takes_grid)
 TILEC_FIELDS(Function, name, vectors, body)
 TILEC_FIELDS(Kernel, name, python_name, location, parameters, constants, launch, arrays_may_alias,
-             wants_backward, forbids_backward, wrt, keep_grads, sums, gpu, stage, gradient_error,
-             host, is_internal, body, requirements, functions)
+             wants_backward, forbids_backward, wrt, keep_grads, fresh_grads, sums, gpu, stage,
+             gradient_error, host, is_internal, body, requirements, functions)
 
 /// Whether members of this type have a syntax of their own, or none.
 template <class T>

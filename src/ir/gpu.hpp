@@ -21,6 +21,7 @@ struct GpuVariant {
   bool checked = false;  ///< a failed Assert is reported to the launch
   int threads = 0;       ///< that hold tiles; a Producer has a warpgroup besides
   int blocks_per_processor = 1;
+  bool needs_launch_fact = false;      ///< it has no code for launches where that is false
   bool lanes_are_independent = false;  ///< so that idle ones can return at once
 };
 

@@ -29,11 +29,12 @@ enum Trait : unsigned {
   Costly = 1U << 3U,  ///< worth keeping rather than computing twice
   Reads = 1U << 4U,
   Writes = 1U << 5U,
-  Control = 1U << 6U,     ///< has the effects of its regions
-  Gpu = 1U << 7U,         ///< only the CUDA passes make it
-  Cpu = 1U << 8U,         ///< only the CPU passes make it
-  SourceOnly = 1U << 9U,  ///< gone once custom calls are inlined
-  HostOnly = 1U << 10U,   ///< only a host function has it
+  Control = 1U << 6U,      ///< has the effects of its regions
+  Gpu = 1U << 7U,          ///< only the CUDA passes make it
+  Cpu = 1U << 8U,          ///< only the CPU passes make it
+  SourceOnly = 1U << 9U,   ///< gone once custom calls are inlined
+  HostOnly = 1U << 10U,    ///< only a host function has it
+  Rearranges = 1U << 11U,  ///< the result only repeats or reorders the elements of its operand
 };
 
 std::string to_string(OpKind kind);

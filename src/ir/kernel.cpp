@@ -26,23 +26,10 @@ size_t Kernel::passed_count() const {
 }
 
 Kernel Kernel::clone() const {
-  Kernel copy{name,
-              python_name,
-              location,
-              parameters,
-              constants,
-              launch,
-              arrays_may_alias,
-              wants_backward,
-              forbids_backward,
-              wrt,
-              keep_grads,
-              sums,
-              gpu,
-              stage,
-              gradient_error,
-              host,
-              is_internal};
+  Kernel copy{
+      name,           python_name,      location, parameters, constants,   launch, arrays_may_alias,
+      wants_backward, forbids_backward, wrt,      keep_grads, fresh_grads, sums,   gpu,
+      stage,          gradient_error,   host,     is_internal};
   ValueMap map;
   copy_region(*body, *copy.body, map);
   copy_region(*requirements, *copy.requirements, map);

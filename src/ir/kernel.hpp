@@ -85,9 +85,10 @@ struct Kernel {
   bool forbids_backward = false;  ///< even under --backward
   /// The inputs that get gradients; by default, every array of floats.
   std::optional<std::vector<std::string>> wrt = {};
-  std::vector<std::string> keep_grads = {};  ///< the outputs whose gradients are not consumed
-  std::optional<GradientSums> sums = {};     ///< by default, as the command line says
-  std::optional<GpuVariant> gpu = {};        ///< once the CUDA passes have it
+  std::vector<std::string> keep_grads = {};   ///< the outputs whose gradients are not consumed
+  std::vector<std::string> fresh_grads = {};  ///< the inputs whose gradients are set, not added to
+  std::optional<GradientSums> sums = {};      ///< by default, as the command line says
+  std::optional<GpuVariant> gpu = {};         ///< once the CUDA passes have it
   Stage stage = Stage::Source;
   /// Why the front end cannot vouch for a gradient. Asking for one is then this error.
   std::optional<Diagnostic> gradient_error = {};

@@ -181,7 +181,7 @@ class Search {
     bool leads = op->kind == OpKind::MatMul;
     if (leads) leads_to_product(op->operands[2]);
     for (const Value* operand :
-         op->is(ir::Elementwise) || is_view(*op) ? op->operands : ir::Values())
+         op->is(ir::Elementwise) || op->is(ir::Rearranges) ? op->operands : ir::Values())
       leads = leads_to_product(operand) || leads;
     return last_steps_[op] = leads;
   }
@@ -228,7 +228,7 @@ class Search {
     Op* op = value->op;
     const bool is_last_step = last_steps_.contains(op) && last_steps_.at(op);
     const bool is_free =
-        op != nullptr && (is_view(*op) || is_spread(value) ||
+        op != nullptr && (op->is(ir::Rearranges) || is_spread(value) ||
                           (op->kind == OpKind::Cast && value->dtype() == ir::DType::TF32));
     if (!is_last_step && !is_free && is_steady(value, *found_.anchor) && is_dear(value)) {
       found_.handed.push_back(op != nullptr ? op->result(value->index())

@@ -44,10 +44,6 @@ ir::Values digits(Count position, const ir::Values& extents) {
   return all;
 }
 
-bool is_view(const Op& op) {
-  return op.kind == OpKind::Broadcast || op.kind == OpKind::Reshape || op.kind == OpKind::Permute;
-}
-
 bool is_inside(const Value* value, const Op& op) {
   return std::ranges::any_of(op.regions,
                              [&](const auto& region) { return region->encloses(value->home()); });

@@ -51,8 +51,6 @@ Count grid_value(ir::Builder& build, ir::OpKind kind, int axis);
 /// The digits of `position` in the mixed radix `extents`, the fastest first. The last has no limit.
 ir::Values digits(Count position, const ir::Values& extents);
 
-/// A Broadcast, a Reshape or a Permute.
-bool is_view(const ir::Op& op);
 bool is_inside(const ir::Value* value, const ir::Op& op);
 /// The operands of an operation, and whatever else its regions use from outside.
 ir::Values inputs_of(ir::Op& op);

@@ -85,7 +85,7 @@ class CopyFinder {
   void mark_factor(const Value* value) {
     const Op* op = value->op;
     if (op == nullptr || value->rank() == 0 || !factors_.insert(value).second) return;
-    if (!op->is(ir::Elementwise) && !is_view(*op) && op->kind != OpKind::ToShared) return;
+    if (!op->is(ir::Elementwise) && !op->is(ir::Rearranges) && op->kind != OpKind::ToShared) return;
     for (const Value* operand : op->operands) mark_factor(operand);
   }
 

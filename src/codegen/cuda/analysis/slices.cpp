@@ -14,7 +14,7 @@ using ir::OpKind;
 using ir::Value;
 
 bool needs_no_other_thread(const Op& op) {
-  if (op.is(ir::Elementwise) || is_view(op) || op.kind == OpKind::Iota ||
+  if (op.is(ir::Elementwise) || op.is(ir::Rearranges) || op.kind == OpKind::Iota ||
       op.kind == OpKind::Constant)
     return true;
   return op.is(ir::Pure) && !in_registers(op.result()) &&

@@ -15,11 +15,6 @@ inline bool is_parameter(const ir::Value* value) {
   return value->op == nullptr && value->region->parent == nullptr;
 }
 
-inline bool is_view(const ir::Op& op) {
-  return op.kind == ir::OpKind::Broadcast || op.kind == ir::OpKind::Reshape ||
-         op.kind == ir::OpKind::Permute;
-}
-
 /// Whether an operation is a Load or a Gather that has no memory order.
 inline bool is_plain_read(const ir::Op& op) {
   return (op.kind == ir::OpKind::Load || op.kind == ir::OpKind::Gather) &&

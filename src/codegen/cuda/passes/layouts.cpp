@@ -139,8 +139,8 @@ class LayoutAssigner {
   }
 
   bool is_free(const Op& op) const {
-    const bool cheap = op.kind == OpKind::Constant || op.kind == OpKind::Iota || is_view(op) ||
-                       (op.is(ir::Elementwise) && !op.is(ir::Costly)) ||
+    const bool cheap = op.kind == OpKind::Constant || op.kind == OpKind::Iota ||
+                       op.is(ir::Rearranges) || (op.is(ir::Elementwise) && !op.is(ir::Costly)) ||
                        ((op.is(ir::Elementwise) || is_plain_read(op)) && in_producer(op));
     return cheap && in_registers(op.result()) &&
            std::ranges::none_of(op.operands,
@@ -161,7 +161,7 @@ class LayoutAssigner {
       unite(op.operands);
       unite(made);
     }
-    if (is_view(op) || op.kind == OpKind::Reduce) link(op);
+    if (op.is(ir::Rearranges) || op.kind == OpKind::Reduce) link(op);
     if (has_runs(op)) {
       const ir::Type& box = ir::Access(op).tile();
       seed(all[op.results.empty() ? 1 : all.size() - 1], plain_layout(box, true), false,
@@ -236,7 +236,8 @@ class LayoutAssigner {
       Op& op = *value->op;
       ir::Values operands = op.operands;
       for (Value*& operand : operands)
-        operand = in_layout(build, operand, is_view(op) ? source_layout(op, layout) : layout);
+        operand =
+            in_layout(build, operand, op.is(ir::Rearranges) ? source_layout(op, layout) : layout);
       Op& again = (at_use ? build : Builder::before(op))
                       .create(op.kind, operands, {value->type}, op.attributes);
       again.location = op.location;
@@ -305,8 +306,8 @@ class LayoutAssigner {
       }
       default:
         if (op.results.empty() || !in_registers(op.result())) return operand_layout(op);
-        return is_view(op) ? source_layout(op, layout_of(kernel_, op.result()))
-                           : layout_of(kernel_, op.result());
+        return op.is(ir::Rearranges) ? source_layout(op, layout_of(kernel_, op.result()))
+                                     : layout_of(kernel_, op.result());
     }
   }
 

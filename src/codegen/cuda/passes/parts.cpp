@@ -32,9 +32,10 @@ bool Parts::can_make(const Value* tile, int axis) {
   if (possible_.contains(key)) return possible_.at(key);
   const Op* op = tile->op;
   const bool repeatable =
-      op != nullptr && (op->is(ir::Elementwise) || is_view(*op) || op->kind == OpKind::Constant ||
-                        (op->kind == OpKind::Iota && ir::is_integer(tile->dtype())) ||
-                        (is_plain_read(*op) && may_reload_(*op)));
+      op != nullptr &&
+      (op->is(ir::Elementwise) || op->is(ir::Rearranges) || op->kind == OpKind::Constant ||
+       (op->kind == OpKind::Iota && ir::is_integer(tile->dtype())) ||
+       (is_plain_read(*op) && may_reload_(*op)));
   return possible_[key] =
              repeatable && std::ranges::all_of(op->operands, [&](const Value* operand) {
                const std::optional<int> along = operand_axis(*op, operand, axis);

@@ -81,7 +81,7 @@ std::unordered_set<const ir::Value*> loaded_factors(const std::vector<Op*>& prod
       if (!fits_tensor_cores(*op) || ir::byte_size(factor->dtype()) != 2 ||
           !Source::of(factor).is_loaded())
         continue;
-      for (found.insert(factor); is_view(*factor->op); found.insert(factor))
+      for (found.insert(factor); factor->op->is(ir::Rearranges); found.insert(factor))
         factor = factor->op->operands[0];
     }
   }

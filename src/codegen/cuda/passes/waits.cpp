@@ -90,8 +90,8 @@ class WaitScheduler {
   /// The views of a shared tile, and what reads it or them.
   void find_readers(const Value* tile, std::vector<Op*>& views, std::vector<Op*>& readers) {
     for (Op* user : users_[tile]) {
-      (is_view(*user) ? views : readers).push_back(user);
-      if (is_view(*user)) find_readers(user->result(), views, readers);
+      (user->is(ir::Rearranges) ? views : readers).push_back(user);
+      if (user->is(ir::Rearranges)) find_readers(user->result(), views, readers);
     }
   }
 
