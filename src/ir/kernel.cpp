@@ -25,6 +25,10 @@ size_t Kernel::passed_count() const {
   return std::ranges::count_if(parameters, [](const Parameter& each) { return !each.marks; });
 }
 
+bool is_backward(const Kernel& kernel) {
+  return !std::ranges::all_of(kernel.parameters, &std::string::empty, &Parameter::gradient_of);
+}
+
 Kernel Kernel::clone() const {
   Kernel copy{
       name,           python_name,      location, parameters, constants,   launch, arrays_may_alias,

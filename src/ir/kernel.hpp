@@ -110,6 +110,9 @@ struct Kernel {
   Kernel clone() const;
 };
 
+/// Whether it is a backward entry, or one of the launches of one that reach a gradient.
+bool is_backward(const Kernel& kernel);
+
 /// Kernels that go through the passes together.
 using Module = std::vector<Kernel>;
 

@@ -38,8 +38,7 @@ std::vector<Diagnostic> remarks_on(const ir::Kernel& kernel) {
                        cat("in `", kernel.name, "`, ", message),
                        {std::move(note)}});
   };
-  if (std::ranges::all_of(kernel.parameters, &std::string::empty, &ir::Parameter::gradient_of))
-    return remarks;
+  if (!is_backward(kernel)) return remarks;
   ir::walk(*kernel.body, [&](const Op& op) {
     if (op.kind == OpKind::Alloc && op.result()->name == kCheckpoints) {
       remark(op, "this loop is replayed from checkpoints",

@@ -71,10 +71,6 @@ void follow_launch(const Op& launch, const ir::Kernel& kernel, Unsteady& unstead
 
 }  // namespace
 
-bool is_backward(const ir::Kernel& kernel) {
-  return !std::ranges::all_of(kernel.parameters, &std::string::empty, &ir::Parameter::gradient_of);
-}
-
 void require_own_elements(ir::Kernel& backward) {
   ir::Builder check(*backward.requirements, backward.location);
   const auto require = [&](Value* condition, const std::string& text) {

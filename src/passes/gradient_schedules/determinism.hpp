@@ -17,6 +17,4 @@ void remove_atomic_sums(ir::Kernel& kernel);
 /// atomically, and the sum may reach a gradient.
 void refuse_unsteady_values(const ir::Kernel& function, const ir::Module& module);
 
-bool is_backward(const ir::Kernel& kernel);
-
 }  // namespace tilec::passes::schedules
