@@ -8,7 +8,7 @@ from types import ModuleType
 import pytest
 from harness import run_tilec
 
-HEADER = "import dataclasses, enum, math\nimport numpy as np\n"
+HEADER = "import copy, dataclasses, enum, functools, math, types\nimport numpy as np\n"
 KERNEL = """
 import cuda.tile as ct
 @ct.kernel
@@ -20,6 +20,8 @@ CLOSURES = (
     "def make():\n a = []\n def add(n):\n  a.append(n)\n  return len(a)\n return add, lambda: a\n"
     "add, read = make()\n"
 )
+
+CACHED = "from functools import lru_cache as memo\n@memo\ndef f(*key): return [1]\n"
 
 AGREED = [
     "import typing\nX = isinstance([1], typing.Sequence), isinstance(1, typing.Sequence)",
@@ -81,6 +83,27 @@ AGREED = [
     "X = len('é'), '1.6.'.split('.'), ''.split('.'), hasattr((1,), 'shape')",
     "s = {64, 16, 8}\nX = sorted(s), max(s), sum(s), len(s), 8 in s, sorted(n // 2 for n in s)",
     "X = {n % 3 for n in {16, 32}} == {1, 2}, all(n > 1 for n in {16, 32}), bool({16, 32})",
+    "x = np.float32(0.1)\nX = bool(x == 0.1), bool(x > 0.1), bool(x == np.float64(0.1))",
+    "X = [np.float16(0.1)] == [0.1], 0.1 in (np.float32(0.1),)",
+    "X = bool(np.int64(2**53 + 1) == 2.0**53)",
+    "X = int(np.uint8(200) + np.int8(100)), int(np.int32(-1) * np.uint32(3))",
+    "X = int(np.int8(100) + np.int16(100)), float(np.uint64(2**63) + np.int8(-1))",
+    "X = [float(np.float16(0.1) * n(3)) for n in (np.int8, np.int16, np.int32, np.float32, int)]",
+    "X = float(np.float32(1) - 0.9999999), int(np.bool_(1) + np.bool_(1)), int(np.bool_(1) + 1)",
+    "class E(enum.IntEnum): A = 4\nX = str(E.A), f'{E.A} {E.A:02d} {E.A!r}'",
+    "class E(int, enum.Enum): A = 4\nX = str(E.A)",
+    "N = types.SimpleNamespace\nX = N(a=1, b=2) == N(b=2, a=1), N(a=1) != N(a=2), N(a=1) in [N()]",
+    BOX + "X = [hasattr(x, '__class__') for x in (1, None, C, C(), ())], C().__class__ is C",
+    BOX + "X = hasattr(C(), '__len__'), hasattr(1, '__iter__'), hasattr(None, 'real')",
+    # Shallow copies share their parts, and a cache gives all its callers one object.
+    "a = [[1]]\nb = copy.copy(a)\nb[0].append(2)\nb.append(3)\nX = a",
+    "a = {'k': [1]}\ncopy.copy(a)['k'].append(2)\nX = a",
+    BOX + "c = C()\nc.a = [1]\nd = copy.copy(c)\nd.n = 2\nd.a[0] = 2\nX = c.n, c.a",
+    "a = {'t': 1}\ndef f():\n b = copy.copy(a)\n b['t'] = 2\nf()\nX = a",
+    CACHED + "f().append(2)\nX = f(), f(1)",
+    CACHED + "first = f((1, np.int8))\nfirst[0] = 2\nX = f((1, np.int8))",
+    "def g(): return ([1],)\nf = functools.cache(g)\nf()[0].append(2)\nX = f(), g()",
+    "@functools.lru_cache(0)\ndef f(): return [1]\nf().append(2)\nX = f()",
     # Changes that no name of the changed object shows.
     CLOSURES + "add(2)\nadd(3)\nX = read()",
     CLOSURES + "first = add(2)\nX = add(3)",
@@ -93,6 +116,13 @@ AGREED = [
     "a = [1]\ndef f():\n b = list(a)\n b.append(2)\nf()\nX = a",
 ]
 REFUSED = [
+    "a = [[1]]\ndef f():\n b = copy.copy(a)\n b[0].append(2)\nf()\nX = a",
+    "a = [[1]]\ndef f():\n for row in list(a):\n  row[0] = 2\nf()\nX = a",
+    CACHED + "f()[0] = __import__('os').getpid()\nX = f()",
+    CACHED + "def g(): f().append(2)\ng()\nX = f()",
+    CACHED + "def g():\n a = f()\n a[0] = 2\ng()\nX = f()",
+    "X = hasattr(1.5, 'is_integer')",
+    BOX + "X = hasattr(C(), '__dict__')",
     "import os\nX = os.environ['HOME'] == 'a'",
     "class C:\n def __eq__(s, o): return True\nX = [C()] == [1]",
     "class L(list): pass\nX = bool(L())",

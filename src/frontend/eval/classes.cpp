@@ -184,7 +184,10 @@ Object make_class(Evaluator& ev, const std::shared_ptr<const syntax::Definition>
     type->generates_order = type->generates_order || parent->generates_order;
     std::ranges::copy(parent->fields, std::back_inserter(type->fields));
   }
-  if (is_builtin_value && type->is_enum()) type->flavour = Class::Flavour::IntEnum;
+  if (is_builtin_value && type->is_enum()) {
+    type->flavour = Class::Flavour::IntEnum;
+    type->members["_prints_name_"] = true;  // unlike a real IntEnum
+  }
   if (is_builtin_value && !type->is_enum()) type->members.emplace("__new__", Object());
   for (const Stmt& stmt : definition->body) {
     const bool names_one = stmt.exprs.size() > 1 && stmt.exprs[1].kind == syntax::Expr::Kind::Name;
@@ -339,6 +342,16 @@ bool Instance::same_form(const Entity& other) const {
 }
 
 bool Instance::equals(const Entity& other) const {
+  const auto* twin = dynamic_cast<const Instance*>(&other);
+  if (twin != nullptr && twin != this && type->find("_is_namespace_") != nullptr) {
+    const auto is_shared = [&](const auto& own) {
+      const Object* theirs = find_named(twin->attributes, own.first);
+      return theirs != nullptr && equal(own.second, *theirs);
+    };
+    return twin->type->find("_is_namespace_") != nullptr &&
+           twin->attributes.size() == attributes.size() &&
+           std::ranges::all_of(attributes, is_shared);
+  }
   if (this == &other || !same_form(other) || !type->generates_eq) return this == &other;
   const Objects others = other.parts();
   for (size_t i = 0; i < others.size(); ++i) {
@@ -370,6 +383,7 @@ std::optional<Object> Instance::attribute(Evaluator& ev, const std::string& name
   if (const Object* own = find_named(attributes, name)) return *own;
   const Object* member = type->find(name);
   if (member != nullptr) return bind_member(ev, *member, type, shared_from_this());
+  if (name == "__class__") return type;
   const auto fallback = name.starts_with("__") ? std::nullopt : attribute(ev, "__getattr__");
   return fallback ? std::optional(ev.call(*fallback, {{make_string(name)}})) : std::nullopt;
 }

@@ -63,21 +63,48 @@ void add_aliased(const Definition& definition, Names& changed) {
   }
 }
 
-/// A name, and those in a function that may be aliases of it.
-Names with_aliases(const Definition& definition, const std::string& name) {
-  Names aliases = {name};
-  for (size_t count = 0; count != aliases.size();) {
-    count = aliases.size();
-    syntax::walk_nested(definition.body, [&](const Stmt& stmt) {
-      if (stmt.kind != Stmt::Kind::Assign && stmt.kind != Stmt::Kind::For) return;
-      if (!comes_from(stmt.exprs[0], aliases)) return;
-      syntax::walk_targets(stmt, [&](const Expr& target) {
-        if (target.kind == Expr::Kind::Name) aliases.insert(target.text);
+/// The names in a function through which it could change the object of one name from outside.
+struct Aliases {
+  /// With `by_calls`, the name is that of a function which gives all its callers one object.
+  /// Without `by_copies`, the object has no part that could change.
+  Aliases(const Definition& definition, const std::string& name, bool by_calls, bool by_copies)
+      : whole{name}, callee(by_calls ? name : ""), shares_parts(by_copies) {
+    for (size_t count = 0; count != whole.size() + copies.size();) {
+      count = whole.size() + copies.size();
+      syntax::walk_nested(definition.body, [&](const Stmt& stmt) {
+        if (stmt.kind != Stmt::Kind::Assign && stmt.kind != Stmt::Kind::For) return;
+        const Expr& value = stmt.exprs[0];
+        const bool unpacks = stmt.kind == Stmt::Kind::For || stmt.exprs[1].kind != Expr::Kind::Name;
+        const bool is_whole = reaches(value) || (unpacks && is_copy(value));
+        if (!is_whole && !is_copy(value)) return;
+        syntax::walk_targets(stmt, [&](const Expr& target) {
+          if (target.kind == Expr::Kind::Name) (is_whole ? whole : copies).insert(target.text);
+        });
       });
-    });
+    }
   }
-  return aliases;
-}
+
+  /// Whether an expression may give the object, or a part of it.
+  bool reaches(const Expr& expr) const {
+    if (expr.kind == Expr::Kind::Subscript || expr.kind == Expr::Kind::Attribute)
+      return reaches(expr[0]) || is_copy(expr[0]);
+    return comes_from(expr, whole) || (expr.kind == Expr::Kind::Call &&
+                                       expr[0].kind == Expr::Kind::Name && expr[0].text == callee);
+  }
+
+  /// Whether it may give a shallow copy, which shares the parts.
+  bool is_copy(const Expr& expr) const {
+    static const Names kCopiers = {"copy", "dict", "list", "sorted", "tuple"};
+    if (expr.kind == Expr::Kind::Name) return copies.contains(expr.text);
+    return shares_parts && expr.kind == Expr::Kind::Call && kCopiers.contains(expr[0].text) &&
+           std::ranges::any_of(expr.children, [&](const Expr& part) { return reaches(part); });
+  }
+
+  Names whole;
+  Names copies = {};
+  std::string callee;
+  bool shares_parts;
+};
 
 class Effects {
  public:
@@ -219,14 +246,19 @@ bool function_may_change(Evaluator& ev, const std::shared_ptr<Scope>& scope,
   if (locals.contains(name) || is_device_code(definition) || scope->module.is_prelude) return false;
   Effects effects(ev);
   effects.known[name] = value;
-  const Names aliases = with_aliases(definition, name);
+  const bool is_function = value.as<Function>() != nullptr;
+  const Aliases aliases(definition, name, is_function,
+                        is_function || mutables_in(value).size() > 1);
   Names changed;
+  bool found = false;
   for (const Stmt& stmt : definition.body) {
-    changed.merge(changed_names(stmt));
-    effects.add_calls(scope, locals, stmt, changed, &aliases);
+    walk_changed_objects(stmt,
+                         [&](const Expr& object) { found = found || aliases.reaches(object); });
+    effects.add_calls(scope, locals, stmt, changed, &aliases.whole);
   }
-  return std::ranges::any_of(aliases,
-                             [&](const std::string& each) { return changed.contains(each); });
+  return found || std::ranges::any_of(aliases.whole, [&](const std::string& each) {
+           return changed.contains(each);
+         });
 }
 
 bool changes_unnamed(const Stmt& stmt) {

@@ -27,6 +27,9 @@ class Text {
   explicit Text(Evaluator& ev) : ev_(ev) {}
 
   void add_str(const Object& object, const std::string& format = "") {
+    if (const auto* member = object.as<Instance>();
+        member != nullptr && prints_value(*member->type))
+      return add_str(ev_.attribute(object, "value"), format);
     if (!format.empty()) return add_number(object, format);
     if (const auto* string = object.as<String>()) return add(string->text);
     if (const auto* formatted = object.as<FormattedString>()) {
@@ -66,6 +69,12 @@ class Text {
   }
 
  private:
+  /// As from Python 3.11 on. A kernel's `print` gives the name.
+  bool prints_value(const Class& type) const {
+    return type.flavour == Class::Flavour::IntEnum && !ev_.in_kernel() &&
+           type.find("_prints_name_") == nullptr && type.find("__str__") == nullptr;
+  }
+
   void add(const std::string& text) {
     if (pieces_.empty() || pieces_.back().value.as<String>() == nullptr) {
       pieces_.push_back({make_string(text)});

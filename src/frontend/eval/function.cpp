@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "frontend/eval/builtin.hpp"
+#include "frontend/eval/changes.hpp"
 #include "frontend/eval/containers.hpp"
 #include "frontend/eval/contexts.hpp"
 #include "frontend/eval/program.hpp"
@@ -60,12 +61,14 @@ bool holds_function(const Object& object) {
           std::ranges::any_of(object.entity()->parts(), holds_function));
 }
 
-bool is_cached(const syntax::Definition& definition) {
-  return std::ranges::any_of(definition.decorators, [](const syntax::Expr& decorator) {
-    const std::string& name =
-        (decorator.kind == syntax::Expr::Kind::Call ? decorator[0] : decorator).text;
-    return name == "cache" || name == "lru_cache";
-  });
+/// Text that is the same for arguments that a cache takes for the same.
+std::string cache_key(const Object& argument) {
+  if (const auto* tuple = argument.as<Sequence>())
+    return cat('(', join(tuple->elements, ", ", cache_key), ')');
+  const Entity* entity = argument.entity();
+  const bool by_identity =
+      entity != nullptr && (entity->is_mutable() || argument.as<Function>() != nullptr);
+  return by_identity ? cat(repr(argument), ' ', std::to_string(entity->age)) : repr(argument);
 }
 
 }  // namespace
@@ -98,6 +101,7 @@ void Function::set_attribute(Evaluator& ev, const std::string& name, const Objec
 }
 
 void Function::forget_attributes(const Diagnostic& reason) {
+  cache_doubt_ = reason;
   for (auto& [name, value] : attributes_) {
     if (name != "__name__") value = make<Unknown>(reason, true);
   }
@@ -122,18 +126,14 @@ Object Function::call(Evaluator& ev, const Arguments& arguments) {
   const auto matched = match_arguments(ev, definition->name, definition->parameters, arguments);
   Objects values;
   for (size_t i = 0; i < matched.size(); ++i) values.push_back(matched[i].value_or(defaults[i]));
-  if (ev.in_kernel() || ev.host_run() != nullptr || !is_cached(*definition))
-    return call_with(ev, values);
+  if (ev.in_kernel() || ev.host_run() != nullptr || !is_cached) return call_with(ev, values);
   // A cache matters only where its callers could change the one object that they all get.
-  const std::string key = cat("the cached result for ", join(values, ", ", eval::repr));
+  const std::string key = cat("the cached result for ", join(values, ", ", cache_key));
   if (auto kept = attribute(ev, key)) return ev.known(key, *kept);
   Object result = call_with(ev, values);
-  const auto is_plain = [](const Object& value) {
-    return value.entity() == nullptr || value.as<String>() != nullptr;
-  };
-  if (result.entity() != nullptr && result.entity()->is_mutable() &&
-      std::ranges::all_of(values, is_plain))
-    set_attribute(ev, key, result);
+  if (mutables_in(result).empty()) return result;
+  if (cache_doubt_) return ev.known(key, make<Unknown>(*cache_doubt_, true));
+  set_attribute(ev, key, result);
   return result;
 }
 

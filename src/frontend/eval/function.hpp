@@ -20,7 +20,7 @@ class Function : public Entity {
   std::string repr() const override { return cat("<function ", definition->name, '>'); }
   std::optional<Object> attribute(Evaluator& ev, const std::string& name) override;
   void set_attribute(Evaluator& ev, const std::string& name, const Object& value) override;
-  /// Makes every attribute that was assigned Unknown.
+  /// Makes Unknown every attribute that was assigned, and every cached result that could change.
   void forget_attributes(const Diagnostic& reason);
   Object call(Evaluator& ev, const Arguments& arguments) override;
   /// Its defaults, its attributes, and what it captures from the calls around it.
@@ -41,13 +41,15 @@ class Function : public Entity {
   const std::shared_ptr<const syntax::Definition> definition;
   std::shared_ptr<Scope> closure;
   Role role = Role::Plain;
-  Objects defaults;  ///< one for each parameter; Unknown where it would need Python
+  bool is_cached = false;  ///< by `functools.cache`
+  Objects defaults;        ///< one for each parameter; Unknown where it would need Python
 
  private:
   Variables captured() const;
 
   bool made_in_kernel_;
   Variables attributes_;
+  std::optional<Diagnostic> cache_doubt_;
   mutable std::shared_ptr<const syntax::Names> locals_;
   mutable std::shared_ptr<const syntax::Names> nonlocals_;
   mutable bool yields_ = false;

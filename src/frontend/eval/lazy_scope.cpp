@@ -76,6 +76,7 @@ void LazyScope::index_statement(size_t index) {
     if (may_change) add(expr.text, Use::Reach::Perhaps);
     for (const size_t binder : is_unnamed ? binders_of(expr.text, index) : std::vector<size_t>()) {
       if (body_[binder].kind != Stmt::Kind::Function) continue;
+      add(expr.text, Use::Reach::Inside);  // it may have a cache
       for (const std::string& name : syntax::mentioned_names(*body_[binder].definition))
         add(name, Use::Reach::Inside);
     }
@@ -299,7 +300,9 @@ std::optional<Diagnostic> LazyScope::change_by_function(Evaluator& ev, const std
                                                         const Object& value) {
   if (const auto found = changed_by_functions_.find(name); found != changed_by_functions_.end())
     return found->second;
-  if (!value.entity()->is_mutable() || !inspected_.insert(name).second) return std::nullopt;
+  const bool is_cached = value.as<Function>() != nullptr && value.as<Function>()->is_cached;
+  if (!(value.entity()->is_mutable() || is_cached) || !inspected_.insert(name).second)
+    return std::nullopt;
   for (const syntax::Definition* reader : readers_[name]) {
     if (function_may_change(ev, shared_from_this(), *reader, name, value))
       return changed_by_functions_[name] = changed_by_function(name, reader->span);
@@ -330,7 +333,8 @@ Object LazyScope::after_changes(Evaluator& ev, const std::string& name, const Bi
   const auto is_assigned = [&](const Use& use) {
     return use.name == name && use.reach == Use::Reach::Itself;
   };
-  const bool gains_attributes = function != nullptr && std::ranges::any_of(uses_, is_assigned);
+  const bool gains_attributes =
+      function != nullptr && (function->is_cached || std::ranges::any_of(uses_, is_assigned));
   std::set<Entity*> entities;
   const auto survey = [&] {
     entities = mutables_in(bound.value);

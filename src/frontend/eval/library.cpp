@@ -6,6 +6,7 @@
 #include <numeric>
 #include <utility>
 
+#include "frontend/eval/changes.hpp"
 #include "frontend/eval/classes.hpp"
 #include "frontend/eval/containers.hpp"
 #include "frontend/eval/numbers.hpp"
@@ -191,15 +192,22 @@ Members dataclasses() {
 }
 
 Members functools() {
-  // A Function sees to its own cache, and `wraps` changes only its name.
-  const Builtin unchanged("cache", "function, /", [](Call& call) { return call["function"]; });
-  const Object decorator = make<Builtin>(unchanged);
+  const Object unchanged =
+      make<Builtin>("decorator", "function, /", [](Call& call) { return call["function"]; });
+  const Object cache = make<Builtin>("cache", "function, /", [](Call& call) -> Object {
+    const auto* function = call["function"].as<Function>();
+    if (function == nullptr) return call["function"];
+    const auto cached = std::make_shared<Function>(*function);
+    cached->is_cached = true;
+    return cached;
+  });
   return members({
-      unchanged,
-      {"wraps", "function, **options", [decorator](Call&) -> Object { return decorator; }},
+      *cache.as<Builtin>(),
+      {"wraps", "function, **options", [unchanged](Call&) -> Object { return unchanged; }},
       {"lru_cache", "maxsize?, typed?",
-       [decorator](Call& call) {
-         return call["maxsize"].entity() != nullptr ? call["maxsize"] : decorator;
+       [=](Call& call) {
+         if (call["maxsize"].entity() != nullptr) return call.ev.call(cache, {{call["maxsize"]}});
+         return call["maxsize"].integer() == 0 ? unchanged : cache;
        }},
       {"reduce", "function, items, /, *initial",
        [](Call& call) {
@@ -275,6 +283,8 @@ Members contextlib() {
 Object make_namespace(NamedObjects attributes) {
   const auto type = std::make_shared<Class>();
   type->name = "namespace";
+  type->generates_repr = true;
+  type->members["_is_namespace_"] = true;
   return make<Instance>(type, std::move(attributes));
 }
 
@@ -282,6 +292,33 @@ Members types() {
   return members({{"SimpleNamespace", "**attributes", [](Call& call) {
                      return make_namespace(call.get<Dict>("attributes").named());
                    }}});
+}
+
+Object shallow_copy(Call& call) {
+  Evaluator& ev = call.ev;
+  const Object& original = call["x"];
+  if (auto* instance = original.as<Instance>()) {
+    if (instance->type->find("__copy__") != nullptr)
+      return ev.call(ev.attribute(original, "__copy__"), {});
+    for (const char* special : {"__reduce__", "__reduce_ex__", "__getstate__", "__setstate__"}) {
+      if (instance->type->find(special) == nullptr) continue;
+      const Diagnostic reason{.location = ev.here(),
+                              .message = cat("a copy by `", special, "` may share parts of this")};
+      for (const Object& part : instance->contents()) {
+        for (Entity* shared : mutables_in(part)) spoil(ev, *shared, reason);
+      }
+      throw CompileError(reason);
+    }
+    return instance->type->is_enum() ? original
+                                     : make<Instance>(instance->type, instance->attributes);
+  }
+  const std::string type = type_name(original);
+  if (type == "list" || type == "dict" || type == "set")
+    return ev.call(python_builtins().at(type), {{original}});
+  if (original.entity() != nullptr && original.as<String>() == nullptr &&
+      original.as<Sequence>() == nullptr)
+    ev.fail(cat("cannot copy ", type, " at compile time"), ErrorKind::Unsupported);
+  return original;
 }
 
 Object integer_limits(Call& call) {
@@ -347,6 +384,7 @@ void add_standard_library(Program& program) {
   add("operator", operators);
   add("contextlib", contextlib);
   add("types", types);
+  add("copy", [] { return members({{"copy", "x, /", shallow_copy}}); });
   add("builtins", python_builtins);
   add("collections", [] { return Members{{"OrderedDict", python_builtins().at("dict")}}; });
   add("numpy", [] {

@@ -75,8 +75,48 @@ std::optional<double> float_result(Evaluator& ev, Operator op, double a, double 
               is_constant(left) && is_constant(right) ? "" : " at compile time"));
 }
 
+/// The dtype in which NumPy combines two. Booleans count as the narrowest.
+ir::DType common_dtype(ir::DType a, ir::DType b) {
+  if (a == ir::DType::Bool || b == ir::DType::Bool) return a == ir::DType::Bool ? b : a;
+  if (ir::bit_width(a) < ir::bit_width(b)) std::swap(a, b);
+  if (ir::is_float(a) != ir::is_float(b)) {
+    if (ir::is_float(a) && ir::bit_width(a) > ir::bit_width(b)) return a;
+    return ir::bit_width(a) < 32 ? ir::DType::F32 : ir::DType::F64;
+  }
+  const auto is_signed = [](ir::DType dtype) { return ir::Scalar::lowest(dtype).as_float() < 0; };
+  if (ir::is_float(a) || is_signed(a) == is_signed(b) ||
+      (is_signed(a) && ir::bit_width(a) > ir::bit_width(b)))
+    return a;
+  return ir::bit_width(a) < 64 ? ir::integer_dtype(2 * ir::bit_width(a), true) : ir::DType::F64;
+}
+
+/// The dtype of two numbers, if either has one. A Python number takes that of its partner.
+std::optional<ir::DType> common_dtype(const Object& left, const Object& right) {
+  if (left.typed() != nullptr && right.typed() != nullptr)
+    return common_dtype(left.typed()->dtype(), right.typed()->dtype());
+  const ir::Scalar* typed = left.typed() != nullptr ? left.typed() : right.typed();
+  return typed != nullptr ? std::optional(typed->dtype()) : std::nullopt;
+}
+
+/// A number as the float that it becomes beside `other`, or else itself.
+Object beside(const Object& number, const Object& other) {
+  const auto dtype = common_dtype(number, other);
+  if (!dtype || (number.integer() && other.integer())) return number;
+  const double real = number.real().value_or(0);
+  return ir::is_float(*dtype) ? ir::Scalar::of_float(*dtype, real).as_float() : real;
+}
+
+bool are_equal(const Object& left, const Object& right) {
+  if (left.real() && right.real()) return equal(beside(left, right), beside(right, left));
+  if (left.as<Sequence>() == nullptr || right.as<Sequence>() == nullptr ||
+      type_name(left) != type_name(right) || type_name(left) == "set")
+    return equal(left, right);
+  return std::ranges::equal(left.as<Sequence>()->elements, right.as<Sequence>()->elements,
+                            are_equal);
+}
+
 std::partial_ordering order(Evaluator& ev, Operator op, const Object& left, const Object& right) {
-  if (left.real() && right.real()) return compare_numbers(left, right);
+  if (left.real() && right.real()) return compare_numbers(beside(left, right), beside(right, left));
   if (left.as<String>() != nullptr && right.as<String>() != nullptr)
     return str(left) <=> str(right);
   if (left.as<Sequence>() == nullptr || right.as<Sequence>() == nullptr)
@@ -84,28 +124,27 @@ std::partial_ordering order(Evaluator& ev, Operator op, const Object& left, cons
   const Objects& a = left.as<Sequence>()->elements;
   const Objects& b = right.as<Sequence>()->elements;
   for (size_t i = 0; i < a.size() && i < b.size(); ++i) {
-    if (!equal(a[i], b[i])) return order(ev, op, a[i], b[i]);
+    if (!are_equal(a[i], b[i])) return order(ev, op, a[i], b[i]);
   }
   return a.size() <=> b.size();
 }
 
 bool compare(Evaluator& ev, Operator op, const Object& left, const Object& right) {
-  if (op == Operator::Eq || op == Operator::Ne) return equal(left, right) == (op == Operator::Eq);
+  if (op == Operator::Eq || op == Operator::Ne)
+    return are_equal(left, right) == (op == Operator::Eq);
   const std::partial_ordering relation = order(ev, op, left, right);
   if (std::is_eq(relation)) return op == Operator::Le || op == Operator::Ge;
   return op == Operator::Lt || op == Operator::Le ? std::is_lt(relation) : std::is_gt(relation);
 }
 
-/// As in NumPy and Warp, a result has the dtype of its typed operands, the wider if they differ.
+/// As in NumPy and Warp, a result has the dtype of its typed operands. A fraction that integers
+/// give is a Python float.
 Object as_operands(const Object& result, const Object& left, const Object& right) {
-  std::optional<ir::DType> dtype;
-  for (const ir::Scalar* typed : {left.typed(), right.typed()}) {
-    if (typed == nullptr || typed->dtype() == ir::DType::Bool) continue;
-    if (ir::is_float(typed->dtype()) != result.is_float()) continue;
-    if (!dtype || ir::bit_width(typed->dtype()) > ir::bit_width(*dtype)) dtype = typed->dtype();
-  }
-  if (!dtype) return result;
-  if (const auto whole = result.integer()) return ir::Scalar::of_int(*dtype, *whole);
+  const auto dtype = common_dtype(left, right);
+  if (!dtype || *dtype == ir::DType::Bool || (result.is_float() && !ir::is_float(*dtype)))
+    return result;
+  if (const auto whole = result.integer(); whole && !ir::is_float(*dtype))
+    return ir::Scalar::of_int(*dtype, *whole);
   return ir::Scalar::of_float(*dtype, result.real().value_or(0));
 }
 
@@ -189,18 +228,22 @@ Object python_binary(Evaluator& ev, Operator op, const Object& left, const Objec
     if (!decided) refuse(ev, op, left, right);
     return compare(ev, op, left, right);
   }
-  const auto x = left.real();
-  const auto y = right.real();
-  if (!x || !y) refuse(ev, op, left, right);
-  if ((op == Operator::Div || op == Operator::FloorDiv || op == Operator::Mod) && *y == 0)
+  if (!left.real() || !right.real()) refuse(ev, op, left, right);
+  const double x = beside(left, right).real().value_or(0);
+  const double y = beside(right, left).real().value_or(0);
+  const bool has_typed_bools = common_dtype(left, right) == ir::DType::Bool && !left.is_int() &&
+                               !right.is_int() && left.integer() && right.integer();
+  if (has_typed_bools && op == Operator::Add) return x + y != 0;
+  if ((op == Operator::Div || op == Operator::FloorDiv || op == Operator::Mod) && y == 0)
     ev.fail("division by zero", ErrorKind::Value);
   if (const auto a = left.integer(), b = right.integer(); a && b) {
     if (const auto result = integer_result(ev, op, *a, *b)) {
-      const bool logical = left.is_bool() && right.is_bool() && op >= Operator::BitAnd;
+      const bool logical =
+          (has_typed_bools || (left.is_bool() && right.is_bool())) && op >= Operator::BitAnd;
       return logical ? Object(*result != 0) : as_operands(*result, left, right);
     }
   }
-  const auto result = float_result(ev, op, *x, *y);
+  const auto result = float_result(ev, op, x, y);
   if (!result) refuse(ev, op, left, right);
   return as_operands(*result, left, right);
 }

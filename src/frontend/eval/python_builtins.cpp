@@ -116,6 +116,41 @@ bool is_instance(Evaluator& ev, const Object& object, const Object& type) {
   return builtin->name == type_name(object) || (builtin->name == "int" && object.is_bool());
 }
 
+bool every_object_has(const std::string& name) {
+  static const syntax::Names kNames = {
+      "__class__",  "__delattr__",   "__dir__",         "__doc__",
+      "__eq__",     "__format__",    "__ge__",          "__getattribute__",
+      "__gt__",     "__hash__",      "__init__",        "__init_subclass__",
+      "__le__",     "__lt__",        "__ne__",          "__new__",
+      "__reduce__", "__reduce_ex__", "__repr__",        "__setattr__",
+      "__sizeof__", "__str__",       "__subclasshook__"};
+  return kNames.contains(name);
+}
+
+/// Those by which programs tell containers, functions and arrays from numbers and plain objects.
+bool is_protocol(const std::string& name) {
+  static const syntax::Names kNames = {"__array__",
+                                       "__array_interface__",
+                                       "__call__",
+                                       "__contains__",
+                                       "__cuda_array_interface__",
+                                       "__dlpack__",
+                                       "__enter__",
+                                       "__getitem__",
+                                       "__iter__",
+                                       "__len__",
+                                       "__next__",
+                                       "__setitem__"};
+  return kNames.contains(name);
+}
+
+bool number_may_have(const Object& number, const std::string& name) {
+  static const syntax::Names kNames = {"as_integer_ratio", "bit_count", "bit_length", "conjugate",
+                                       "denominator",      "hex",       "imag",       "is_integer",
+                                       "numerator",        "real",      "to_bytes"};
+  return name.starts_with("__") ? !is_protocol(name) : !number.is_none() && kNames.contains(name);
+}
+
 /// Whether Python's own object may have an attribute that our model of it lacks.
 bool may_have(const Object& object, const std::string& name) {
   static const syntax::Names kMethods = {"add",    "append",  "clear",      "copy",   "count",
@@ -123,10 +158,16 @@ bool may_have(const Object& object, const std::string& name) {
                                          "remove", "replace", "setdefault", "sort",   "start",
                                          "step",   "stop",    "strip",      "update"};
   if (const auto* module = object.as<NativeModule>()) return module->is_partial;
+  if (object.entity() == nullptr) return number_may_have(object, name);
   const auto* instance = object.as<Instance>();
-  if (const Class* type = instance != nullptr ? instance->type.get() : object.as<Class>())
-    return type->scope && type->scope->module.file.path().starts_with("frontend/host/") &&
-           type->find("_is_complete_") == nullptr;
+  if (const Class* type = instance != nullptr ? instance->type.get() : object.as<Class>()) {
+    static const syntax::Names kFromPython = {"__dataclass_fields__", "__dict__", "__module__"};
+    const bool is_model =
+        type->scope && type->scope->module.file.path().starts_with("frontend/host/");
+    const bool is_plain = instance != nullptr && !type->is_enum();
+    return (is_model && type->find("_is_complete_") == nullptr) || every_object_has(name) ||
+           (is_plain ? kFromPython.contains(name) : name.starts_with("__"));
+  }
   const bool is_tuple = object.as<Sequence>() != nullptr && !object.as<Sequence>()->is_list;
   const bool is_container = object.as<Sequence>() != nullptr || object.as<String>() != nullptr ||
                             object.as<Dict>() != nullptr || object.as<Range>() != nullptr;
@@ -135,18 +176,17 @@ bool may_have(const Object& object, const std::string& name) {
 }
 
 std::optional<Object> find_attribute(const Call& call) {
-  Entity* entity = call["object"].entity();
-  if (entity != nullptr) {
-    auto found = entity->attribute(call.ev, call.string("name"));
-    if (!found && may_have(call["object"], call.string("name"))) {
-      call.ev.fail(cat("tilec does not know whether ", repr(call["object"]), " has an attribute `",
-                       call.string("name"), '`'),
-                   ErrorKind::Unsupported);
-    }
-    return found;
+  const Object& object = call["object"];
+  const std::string name = call.string("name");
+  std::optional<Object> found;
+  if (object.entity() != nullptr) found = object.entity()->attribute(call.ev, name);
+  if (object.is_data()) found = call.ev.dialect().attribute(call.ev, object, name);
+  if (!found && may_have(object, name)) {
+    call.ev.fail(
+        cat("tilec does not know whether ", repr(object), " has an attribute `", name, '`'),
+        ErrorKind::Unsupported);
   }
-  if (call["object"].is_none()) return std::nullopt;
-  return call.ev.dialect().attribute(call.ev, call["object"], call.string("name"));
+  return found;
 }
 
 Builtin descriptor(const char* name, Descriptor::Kind kind) {
@@ -286,7 +326,10 @@ Members objects() {
   return members({
       {"isinstance", "object, type, /",
        [](Call& call) { return is_instance(call.ev, call["object"], call["type"]); }},
-      {"hasattr", "object, name, /", [](Call& call) { return find_attribute(call).has_value(); }},
+      {"hasattr", "object, name, /",
+       [](Call& call) {
+         return every_object_has(call.string("name")) || find_attribute(call).has_value();
+       }},
       {"getattr", "object, name, /, *default",
        [](Call& call) {
          const bool falls_back = !call.rest("default").empty() && !find_attribute(call);
