@@ -1,5 +1,5 @@
-// The names of Warp's C++ that a `wp.func_native` snippet can use: its scalars, vectors, matrices
-// and arrays.
+// The names of Warp's C++ that a `wp.func_native` snippet can use: its scalars, vectors, matrices,
+// arrays and tiles.
 #ifndef TILEC_WARP_HPP
 #define TILEC_WARP_HPP
 
@@ -134,6 +134,29 @@ template <class T, class... Indices>
 TILEC_INLINE T& index(const array_t<T>& array, Indices... indices) {
   return *address(array, indices...);
 }
+
+template <int Rank>
+struct tile_coord_t {
+  int indices[Rank];
+};
+
+template <class... Indices>
+TILEC_INLINE tile_coord_t<sizeof...(Indices)> tile_coord(Indices... indices) {
+  return {{static_cast<int>(indices)...}};
+}
+
+/// A tile in the block's memory, whose elements are `tile.data(wp::tile_coord(i, j))`.
+template <class T, int Rank>
+struct tile_t {
+  tilec::Array<T, Rank> array;
+
+  TILEC_METHOD T& data(tile_coord_t<Rank> place) const {
+    int offset = 0;
+    for (int axis = 0; axis < Rank; ++axis)
+      offset += place.indices[axis] * static_cast<int>(array.stride[axis]);
+    return array.data[offset];
+  }
+};
 
 }  // namespace wp
 

@@ -16,6 +16,13 @@ def test_snippets_take_and_give_values(library):
     assert_array_equal(points, [[3, 1, 4]] * 3)
 
 
+def test_snippet_changes_a_tile(library):
+    x = np.arange(16, dtype=np.float32)
+    expected = np.roll(x.reshape(2, 8), -1, axis=1).ravel() + 1
+    library.shared_rows(16, x)
+    assert_array_equal(x, expected)
+
+
 def test_snippet_writes_an_array_and_brings_its_adjoint(library):
     a, x, y = np.float32([3]), np.float32([1, 2]), np.zeros(2, np.float32)
     library.squares(2, a, x, y)

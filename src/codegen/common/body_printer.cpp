@@ -174,7 +174,10 @@ void BodyPrinter::print_branch(const Op& op) {
 }
 
 void BodyPrinter::print_native(const Op& op) {
-  for (const auto& result : op.results) bind(result.get(), declare(result.get(), nullptr));
+  for (const auto& result : op.results) {
+    if (use_count(result.get()) == 0) out.line("[[maybe_unused]]");
+    bind(result.get(), declare(result.get(), nullptr));
+  }
   const std::string& code = op.attributes.text;
   std::string filled;
   for (size_t i = 0; i < code.size(); ++i) {
@@ -189,7 +192,7 @@ void BodyPrinter::print_native(const Op& op) {
     i += digits - 1;
   }
   out.line('{');
-  out.lines(filled);
+  out.lines(filled + '\n');
   out.line('}');
 }
 

@@ -3,6 +3,7 @@
 #include "frontend/warp/address_of.hpp"
 #include "frontend/warp/dialect.hpp"
 #include "frontend/warp/functions.hpp"
+#include "frontend/warp/tiles.hpp"
 
 namespace tilec::warp {
 namespace {
@@ -57,6 +58,12 @@ class NativeCall {
   /// Adds a parameter. If `final` is given, it gets what the snippet leaves in the parameter.
   void pass(const std::string& name, const Object& value, Object* final = nullptr) {
     const Type type = type_of(value);
+    if (const auto* tile = value.as<Tile>()) {
+      Value* memory = tile->memory(ev_);
+      parameters_.push_back(cat("[[maybe_unused]] wp::tile_t<", cpp_type(ev_, type.element()), ", ",
+                                type.rank(), "> ", name));
+      return arguments_.push_back(cat('{', operand(memory), '}'));
+    }
     const std::string spelt = cpp_type(ev_, type);
     parameters_.push_back(cat("[[maybe_unused]] ", spelt, final != nullptr ? "& " : " ", name));
     if (type.is(Kind::Array)) {
@@ -246,7 +253,9 @@ Object run_snippet(Evaluator& ev, Func& func, Objects& values) {
       continue;
     }
     const Type type = type_of(values[i]);
-    const bool is_reference = func.types(ev)[i].is(Kind::Reference);
+    if (type.is(Kind::Tile))
+      refuse_gradient(ev, "a native snippet that takes a tile has no gradient");
+    const bool is_reference = func.types(ev)[i].is(Kind::Reference) && !type.is(Kind::Tile);
     call.pass(definition.parameters[i].name, reachable(ev, values[i]),
               is_reference ? &values[i] : nullptr);
     takes_floats = takes_floats || has_floats(type);

@@ -203,6 +203,12 @@ std::shared_ptr<Tile> Tile::in_memory(Evaluator& ev) const {
   return copy;
 }
 
+Value* Tile::memory(Evaluator& ev) const {
+  if (!views_.empty() || !type.element().is(Type::Kind::Scalar))
+    ev.fail("a native snippet can take only a whole tile of scalars", ErrorKind::Unsupported);
+  return writable(ev).in_memory(ev)->buffer_->planes[0];
+}
+
 Cell Tile::cell(Evaluator& ev, const Objects& indices) const {
   const auto tile = in_memory(ev);
   Values at;

@@ -51,6 +51,8 @@ class Tile : public eval::Entity {
   /// Replaces its contents by those of a tile of the same type.
   void write(Evaluator& ev, const Object& source) const;
   Cell cell(Evaluator& ev, const Objects& indices) const;
+  /// The array of a whole tile of scalars, for code that may read and write it.
+  Value* memory(Evaluator& ev) const;
   /// The tile itself, unless changing it in place is an error.
   const Tile& writable(Evaluator& ev) const;
 

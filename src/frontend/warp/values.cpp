@@ -160,6 +160,17 @@ Objects gather_components(Evaluator& ev, Type& type, const Objects& given) {
   ev.fail(cat("cannot make ", type, " from ", join(given, ", ", eval::type_name)));
 }
 
+/// Python code may give components as a list, or a matrix as a list of rows.
+Objects without_sequences(const Objects& given) {
+  Objects flat;
+  for (const Object& part : given) {
+    const auto* sequence = part.as<eval::Sequence>();
+    std::ranges::copy(sequence != nullptr ? without_sequences(sequence->elements) : Objects{part},
+                      std::back_inserter(flat));
+  }
+  return flat;
+}
+
 Object construct_packed(Evaluator& ev, Type type, const Arguments& arguments) {
   Objects given = arguments.positional;
   const auto& keywords = arguments.keywords;
@@ -170,6 +181,7 @@ Object construct_packed(Evaluator& ev, Type type, const Arguments& arguments) {
   }
   for (const char* name : {"dtype", "length", "shape"}) used += find_named(keywords, name) ? 1 : 0;
   if (used != keywords.size()) ev.fail(cat("unknown keyword argument for ", type));
+  if (Warp::of(ev).on_host) given = without_sequences(given);
   for (Object& value : given) value = decay(value);
   Objects components = given;
   if (!std::ranges::all_of(given, &Object::is_data))

@@ -115,3 +115,16 @@ def addresses(trips: int, rows: wp.array2d[wp.vec3], out: wp.array[wp.vec3]):
     out[i] = own.point
     place = wp.address_of(rows[i, 1].y)
     bump_two(place)
+
+
+@wp.func_native("t.data(wp::tile_coord(i, 1)) = t.data(wp::tile_coord(i, 0)) + value;")
+def add_to_row(t: wp.tile[float, 8, 2], i: int, value: float): ...
+
+
+# tilec: shared_rows = shared_rows.options(block_dim=8, tiled=False)
+@wp.kernel(enable_backward=False)
+def shared_rows(x: wp.array[float]):
+    i = wp.tid()
+    rows = wp.tile_ones(shape=(8, 2), dtype=float)
+    add_to_row(rows, i % 8, x[i])
+    x[i] = rows[(i + 1) % 8, 1]
