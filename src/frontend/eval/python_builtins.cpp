@@ -177,7 +177,7 @@ bool may_have(const Object& object, const std::string& name) {
 
 std::optional<Object> find_attribute(const Call& call) {
   const Object& object = call["object"];
-  const std::string name = call.string("name");
+  const std::string& name = call.string("name");
   std::optional<Object> found;
   if (object.entity() != nullptr) found = object.entity()->attribute(call.ev, name);
   if (object.is_data()) found = call.ev.dialect().attribute(call.ev, object, name);
