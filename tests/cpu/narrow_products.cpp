@@ -91,9 +91,12 @@ void check_few_rows() {
   for (const Order order : kOrders) {
     for (const bool from_zero : {false, true}) {
       const Matrix<B> b = matrix<B>(order, K, N);
-      check<Sum>(M, N, K, a, b, from_zero, [&](Sum* c, Sum* packed) {
-        tilec::cpu::multiply_streaming<M, N, K>(a.data, b, c, from_zero, packed);
-      });
+      for (const Matrix<B> factor : {b, Matrix<B>{matrix<B>(Order::Rows, K, N).data, 1, K}}) {
+        check<Sum>(M, N, K, a, factor, from_zero, [&](Sum* c, Sum* packed) {
+          tilec::cpu::multiply_streaming<M, N, K>(a.data, factor, c, from_zero, packed);
+        });
+        if (order != Order::Columns) break;
+      }
     }
   }
 }
@@ -140,6 +143,8 @@ int main() {
   check_few_rows<3, 12, 20, double, int8_t>();
   check_few_rows<8, 32, 64, uint8_t, uint8_t>();
   check_few_rows<2, 4, 48, int8_t, int8_t>();
+  check_few_rows<3, 32, 16, int8_t, int8_t>();
+  check_few_rows<2, 16, 32, uint8_t, int8_t>();
   check_few_rows<1, 16, 32, bfloat16, bfloat16>();
   check_trips<8, 4, 64, bfloat16, bfloat16>();
   check_trips<1, 12, 48, int8_t, int8_t>();

@@ -76,6 +76,16 @@ def test_stored_factors(library, rng, layout, name, dtypes):
     np.testing.assert_array_equal(c, a.astype("f8") @ b.astype("f8"))
 
 
+@pytest.mark.parametrize("layout", ["compact", "padded", "transposed"])
+@pytest.mark.parametrize("name", ["short_rows", "zero_points"])
+def test_rows_shorter_than_a_register(library, rng, name, layout):
+    x, weights = rng.integers(-128, 128, (2, 32)), rng.integers(0, 16, (32, 32))
+    out = poisoned((2, 32), "i4")
+    library.entries[name](1, x.astype("i1"), laid_out(packed(weights, "halves"), layout), out)
+    zero = 8 if name == "short_rows" else weights[:, :1]
+    np.testing.assert_array_equal(out, 1 + x @ (weights - zero).T)
+
+
 def test_batches(library, rng):
     a, b = (rng.integers(-9, 9, shape).astype("f4") for shape in [(2, 4, 16), (2, 16, 32)])
     c = poisoned((2, 4, 32), "f4")

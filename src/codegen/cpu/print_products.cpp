@@ -1,4 +1,7 @@
 // The matrix products of BlockPrinter.
+#include <algorithm>
+#include <set>
+
 #include "codegen/common/spelling.hpp"
 #include "codegen/cpu/block_printer.hpp"
 
@@ -49,6 +52,29 @@ std::string BlockPrinter::is_in_array(const Value* tile) const {
              " != ", pointer(tile->dtype(), tile->op->attributes.buffers[0]));
 }
 
+/// The test of whether all that the large factors are computed from lies one column after another.
+std::string BlockPrinter::is_dense(const Op& product) const {
+  const ProductSizes sizes(product);
+  std::set<std::string> tests;
+  const std::function<bool(const Value*)> can_be = [&](const Value* tile) {
+    if (!is_real_tile(tile)) return true;
+    ir::Shape extents = tile->shape();
+    std::erase(extents, 1);
+    if (is_fused(tile))
+      return std::ssize(extents) == 2 && extents[0] * extents[1] == sizes.n * sizes.k &&
+             std::ranges::all_of(tile->op->operands, can_be);
+    if (extents != ir::Shape{sizes.n, sizes.k}) return false;
+    const auto columns = std::ranges::find(tile->shape(), sizes.n) - tile->shape().begin();
+    tests.insert(cat(layout(tile).strides[columns], " == ", sizes.k));
+    return true;
+  };
+  const auto is_possible = [&](const Factors& factors) { return can_be(factors.b); };
+  // Either axis of a square might be its depth.
+  if (sizes.n == sizes.k || !std::ranges::all_of(factors_of(product), is_possible) || tests.empty())
+    return "false";
+  return join(tests, " && ");
+}
+
 void BlockPrinter::begin_narrow_product(const Op& op, const std::string& c,
                                         const std::string& packed) {
   const ProductSizes sizes(op);
@@ -96,7 +122,8 @@ void BlockPrinter::print_fused_product(const Op& op, const Index& batch, const s
   out.open("tilec::cpu::multiply_", of_bytes ? "byte_" : "", across == last ? "rows<" : "columns<",
            sizes_text(op), ", ",
            of_bytes ? type_text(left) : (op.attributes.lane_bytes > 4 ? "double" : "float"), ">(",
-           c, ", [&](auto ", add, ", [[maybe_unused]] int64_t ", line, ", auto ", group.name, ')');
+           c, of_bytes ? ", " + is_dense(op) : "", ", [&](auto ", add,
+           ", [[maybe_unused]] int64_t ", line, ", auto ", group.name, ')');
   for (const auto [a, b] : factors) {
     const Term part = element(b, index);
     out.line(add, '(', layout(a).from(batch.at).address(), ", ", group.spread(part), ");");

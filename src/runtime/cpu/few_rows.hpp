@@ -42,6 +42,18 @@ TILEC_FLATTEN void add_up_lanes(Vec<T, N>* vectors) {
   }
 }
 
+/// Adds neighbouring lanes, in order, until the `Live` vectors have become `Left`.
+template <int Live, int Left, class T, int N>
+TILEC_FLATTEN void add_up_runs(Vec<T, N>* vectors) {
+  if constexpr (Live > Left) {
+#pragma GCC unroll 8
+    for (int i = 0; i < Live; i += 2)
+      vectors[i / 2] =
+          add_neighbours<1, N>(vectors[i], vectors[i + 1], std::make_integer_sequence<int, N>());
+    add_up_runs<Live / 2, Left>(vectors);
+  }
+}
+
 /// Sums of vectors that run down `Columns` columns of b, for each of M rows of a.
 template <int M, int Columns, class Sum, int Wide, class Instruction>
 struct ColumnSums {
@@ -133,11 +145,71 @@ TILEC_INLINES_ALL void multiply_columns(Sum* c, bool from_zero, Factor factor) {
   }
 }
 
-/// The same for a b of bytes and an a of `A`, by dot-product instructions. K is a multiple of 16.
+#ifdef __AVX2__
+/// K bytes, again and again.
+template <int K>
+TILEC_FLATTEN Wide<uint32_t> repeated(const void* bytes) {
+  const auto& run = *static_cast<const char(*)[K]>(bytes);
+  Raw<uint32_t, kCount<uint32_t>> all;
+  if constexpr (K == 32)
+    asm("vbroadcasti64x4 %1, %0" : "=v"(all) : "m"(run));
+  else if constexpr (kVectorBytes == 64)
+    asm("vbroadcasti32x4 %1, %0" : "=v"(all) : "m"(run));
+  else
+    asm("vbroadcasti128 %1, %0" : "=x"(all) : "m"(run));
+  return {all};
+}
+
+/// For columns of bytes that are shorter than a register and follow one another, so that `factor`
+/// can give several as one vector.
+template <int M, int N, int K, class Instruction, class Factor>
+TILEC_INLINES_ALL void multiply_short_columns(int32_t* c, bool from_zero, Factor factor) {
+  using Right = typename Instruction::Right;
+  constexpr int kWide = kCount<int32_t>;
+  constexpr int kVectors = K / 4;  // whose totals fill one
+  const Group<kVectorBytes> whole;
+  Wide<int32_t> of_zeros[M] = {};
+  const auto add_to = [](Wide<int32_t>* sums, int apart, const auto* a, auto b) {
+#pragma GCC unroll 4
+    for (int i = 0; i < M; ++i)
+      sums[i * apart] =
+          Instruction::add(sums[i * apart], repeated<K>(a + i * K), operand<Right>(b));
+  };
+  const auto add_zeros = [&](const auto* a, auto b) {
+    if constexpr (kFlips<Right, decltype(b[0])>) add_to(of_zeros, 1, a, decltype(b){});
+  };
+  factor(add_zeros, 0, whole);
+  for (int64_t j = 0; j < N; j += kWide) {
+    Wide<int32_t> sums[M * kVectors];
+#pragma GCC unroll 16
+    for (int at = 0; at < M * kVectors; ++at) sums[at] = neg(of_zeros[at / kVectors]);
+#pragma GCC unroll 8
+    for (int at = 0; at < kVectors; ++at) {
+      const auto add = [&](const auto* a, auto b) { add_to(sums + at, kVectors, a, b); };
+      factor(add, j + at * (kWide / kVectors), whole);
+    }
+    add_up_runs<M * kVectors, M>(sums);
+#pragma GCC unroll 4
+    for (int i = 0; i < M; ++i)
+      (from_zero ? sums[i] : add(sums[i].load(c + i * N + j), sums[i])).store(c + i * N + j);
+  }
+}
+#endif
+
+/// As multiply_columns, for a b of bytes and an a of `A`, by dot-product instructions. K is a
+/// multiple of 16. If b `is_dense`, a group may run on from one column into the next.
 template <int M, int N, int K, class A, class Factor>
-TILEC_INLINES_ALL void multiply_byte_columns(int32_t* c, bool from_zero, Factor factor) {
+TILEC_INLINES_ALL void multiply_byte_columns(int32_t* c, bool from_zero,
+                                             [[maybe_unused]] bool is_dense, Factor factor) {
   with_dot_instruction<A>([&](auto instruction) {
-    multiply_columns<M, N, K, float, decltype(instruction)>(c, from_zero, factor);
+    using Instruction = decltype(instruction);
+#ifdef __AVX2__
+    if constexpr (sizeof(typename Instruction::Right) == 1 && K <= kVectorBytes / 2 &&
+                  M * K <= 64 && N % kCount<int32_t> == 0) {
+      if (is_dense) return multiply_short_columns<M, N, K, Instruction>(c, from_zero, factor);
+    }
+#endif
+    multiply_columns<M, N, K, float, Instruction>(c, from_zero, factor);
   });
 }
 

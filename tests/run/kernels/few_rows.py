@@ -45,6 +45,16 @@ def unscaled(x, W, out, M: Size, FORM: ct.Constant[str]):
 
 
 @ct.kernel
+def short(x, W, out, ZERO_POINT: ct.Constant[bool]):
+    """The rows of W may be one tile wide. A zero point is the first weight of its row."""
+    pairs = ct.load(W, (0, 0), (32, 16))
+    weights = ct.cat((pairs & 15, pairs >> 4), axis=1).astype(ct.int8)
+    weights -= ct.extract(pairs, (0, 0), (32, 1)).astype(ct.int8) & 15 if ZERO_POINT else 8
+    total = ct.mma(ct.load(x, (0, 0), (2, 32)), weights.transpose(), ct.ones((2, 32), ct.int32))
+    ct.store(out, (0, 0), total)
+
+
+@ct.kernel
 def plain(A, B, C, TM: Size, TN: Size):
     total = ct.zeros((TM, TN), C.dtype)
     for k in range(ct.cdiv(A.shape[1], 32)):
@@ -80,6 +90,8 @@ def running(A, B, out):
 # tilec: halves = quantized(float32[:, :], uint8[:, :], float16[:, :], float32[:, :], 8, "halves")
 # tilec: integer_pairs = unscaled(int8[:, :], uint8[:, :], int32[:, :], 2, "pairs")
 # tilec: integer_halves = unscaled(uint8[:, :], uint8[:, :], int32[:, :], 1, "halves")
+# tilec: short_rows = short(int8[:, :], uint8[:, :], int32[:, :], False)
+# tilec: zero_points = short(int8[:, :], uint8[:, :], int32[:, :], True)
 # tilec: row = plain(bfloat16[:, :], int8[:, :], float32[:, :], 1, 32)
 # tilec: two_columns = plain(float32[:, :], float32[:, :], float32[:, :], 16, 2)
 # tilec: integers = plain(int8[:, :], uint8[:, :], int32[:, :], 4, 16)
