@@ -91,14 +91,21 @@ void check_few_rows() {
   for (const Order order : kOrders) {
     for (const bool from_zero : {false, true}) {
       const Matrix<B> b = matrix<B>(order, K, N);
-      for (const Matrix<B> factor : {b, Matrix<B>{matrix<B>(Order::Rows, K, N).data, 1, K}}) {
-        check<Sum>(M, N, K, a, factor, from_zero, [&](Sum* c, Sum* packed) {
-          tilec::cpu::multiply_streaming<M, N, K>(a.data, factor, c, from_zero, packed);
-        });
-        if (order != Order::Columns) break;
-      }
+      check<Sum>(M, N, K, a, b, from_zero, [&](Sum* c, Sum* packed) {
+        tilec::cpu::multiply_streaming<M, N, K>(a.data, b, c, from_zero, packed);
+      });
     }
   }
+}
+
+template <int M, int N, int K, class A, class B>
+void check_short_columns() {
+  const Matrix<A> a = {matrix<A>(Order::Rows, M, K).data, K, 1};
+  const Matrix<B> b = {matrix<B>(Order::Columns, K, N).data, 1, K};
+  check<int32_t>(M, N, K, a, b, M == 2, [&](int32_t* c, int32_t* /*packed*/) {
+    tilec::cpu::multiply_byte_columns<M, N, K, A>(
+        c, M == 2, true, [&](auto add, int64_t j, auto k) { add(a.data, k.load(b.data + j * K)); });
+  });
 }
 
 /// The second trip comes out of turn, and the fourth from memory that is then overwritten.
@@ -143,9 +150,9 @@ int main() {
   check_few_rows<3, 12, 20, double, int8_t>();
   check_few_rows<8, 32, 64, uint8_t, uint8_t>();
   check_few_rows<2, 4, 48, int8_t, int8_t>();
-  check_few_rows<3, 32, 16, int8_t, int8_t>();
-  check_few_rows<2, 16, 32, uint8_t, int8_t>();
   check_few_rows<1, 16, 32, bfloat16, bfloat16>();
+  check_short_columns<3, 32, 16, int8_t, int8_t>();
+  check_short_columns<2, 16, 32, uint8_t, int8_t>();
   check_trips<8, 4, 64, bfloat16, bfloat16>();
   check_trips<1, 12, 48, int8_t, int8_t>();
   check_trips<3, 8, 20, double, float>();

@@ -167,7 +167,6 @@ TILEC_INLINES_ALL void multiply_short_columns(int32_t* c, bool from_zero, Factor
   using Right = typename Instruction::Right;
   constexpr int kWide = kCount<int32_t>;
   constexpr int kVectors = K / 4;  // whose totals fill one
-  const Group<kVectorBytes> whole;
   Wide<int32_t> of_zeros[M] = {};
   const auto add_to = [](Wide<int32_t>* sums, int apart, const auto* a, auto b) {
 #pragma GCC unroll 4
@@ -178,7 +177,7 @@ TILEC_INLINES_ALL void multiply_short_columns(int32_t* c, bool from_zero, Factor
   const auto add_zeros = [&](const auto* a, auto b) {
     if constexpr (kFlips<Right, decltype(b[0])>) add_to(of_zeros, 1, a, decltype(b){});
   };
-  factor(add_zeros, 0, whole);
+  factor(add_zeros, 0, Group<kVectorBytes>{});
   for (int64_t j = 0; j < N; j += kWide) {
     Wide<int32_t> sums[M * kVectors];
 #pragma GCC unroll 16
@@ -186,7 +185,7 @@ TILEC_INLINES_ALL void multiply_short_columns(int32_t* c, bool from_zero, Factor
 #pragma GCC unroll 8
     for (int at = 0; at < kVectors; ++at) {
       const auto add = [&](const auto* a, auto b) { add_to(sums + at, kVectors, a, b); };
-      factor(add, j + at * (kWide / kVectors), whole);
+      factor(add, j, Group<kVectorBytes>{at * kVectorBytes});
     }
     add_up_runs<M * kVectors, M>(sums);
 #pragma GCC unroll 4

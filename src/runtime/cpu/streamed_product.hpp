@@ -59,17 +59,13 @@ template <int M, int N, int K, class B, class A, class Sum>
 TILEC_ASIDE void multiply_streaming(const A* a, Matrix<B> b, Sum* c, bool from_zero,
                                     Sum* packed = nullptr) {
   if (b.row_stride != 1) return multiply_strided<M, N, K>(a, b, c, from_zero, packed);
-  const auto factor = [=](auto add, int64_t j, auto k) {
-    const B* const column = b.data + j * b.column_stride;
-    add(a, b.ahead != 0 ? k.load_ahead(column, b.ahead) : k.load(column));
-  };
-  if constexpr (sizeof(A) == 1) {
-    multiply_byte_columns<M, N, K, A>(c, from_zero, b.column_stride == K, factor);
-  } else {
-    with_instruction_for<A, Sum>([=](auto instruction) {
-      multiply_columns<M, N, K, WidestOf<B, Sum>, decltype(instruction)>(c, from_zero, factor);
-    });
-  }
+  with_instruction_for<A, Sum>([=](auto instruction) {
+    multiply_columns<M, N, K, WidestOf<B, Sum>, decltype(instruction)>(
+        c, from_zero, [=](auto add, int64_t j, auto k) {
+          const B* const column = b.data + j * b.column_stride;
+          add(a, b.ahead != 0 ? k.load_ahead(column, b.ahead) : k.load(column));
+        });
+  });
 }
 
 /// c += a b + a' b' + ..., with the factors of multiply_streaming.
