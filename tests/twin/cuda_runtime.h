@@ -32,6 +32,10 @@ inline unsigned __shfl_sync(unsigned, unsigned value, int lane) {
 inline unsigned __shfl_xor_sync(unsigned mask, unsigned value, int lanes) {
   return __shfl_sync(mask, value, threadIdx.x % 32 ^ lanes);
 }
+/// The twin cannot tell which lanes are together, unless a test promises that all are.
+inline unsigned __activemask() {
+  return getenv("TILEC_TWIN_CONVERGED") ? ~0U : 1U << threadIdx.x % 32;
+}
 inline void __syncwarp() { __shfl_sync(~0U, 0, 0); }
 inline void __syncthreads() { twin::barrier(0, 0); }
 inline bool __syncthreads_and(bool vote) { return twin::barrier(0, 0, vote); }

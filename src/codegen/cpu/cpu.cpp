@@ -6,6 +6,7 @@
 #include "codegen/cpu/split_lanes.hpp"
 #include "codegen/host/entry.hpp"
 #include "passes/boxes.hpp"
+#include "passes/components.hpp"
 #include "passes/passes.hpp"
 #include "passes/routines.hpp"
 
@@ -17,7 +18,7 @@ passes::PassList pass_list() {
       {"call-routines", passes::call_routines},
       {"split-lanes", split_lanes, ir::Stage::Cpu},
       {"flatten-accesses", flatten_accesses},  // after that: each lane's Alloc is a row
-      {"group-components", group_components},
+      {"group-components", passes::group_components},
       {"choose-products", choose_products},
       {"merge-blocks", merge_blocks},
       {"merge-trips", merge_trips},

@@ -4,16 +4,33 @@
 #include <utility>
 
 #include "codegen/common/spelling.hpp"
-#include "codegen/cpu/components.hpp"
 #include "codegen/cpu/lane_costs.hpp"
 #include "codegen/cpu/split_lanes.hpp"
 #include "ir/access.hpp"
+#include "passes/components.hpp"
 
 namespace tilec::codegen::cpu {
 
 using ir::Op;
 using ir::OpKind;
 using ir::Value;
+
+namespace {
+
+/// Whether an atomic operation keeps its lock for another that follows soon.
+bool passes_lock_on(const Op& atomic) {
+  constexpr int kFurthest = 12;
+  auto next = std::next(atomic.position);
+  for (int i = 0;
+       passes::is_relaxed_float_atomic(atomic) && i < kFurthest && next != atomic.parent->ops.end();
+       ++i, ++next) {
+    if (!(*next)->is(ir::Pure) || (*next)->is(ir::Costly) || analysis::is_collective(**next))
+      return passes::is_relaxed_float_atomic(**next);
+  }
+  return false;
+}
+
+}  // namespace
 
 LanePrinter::LanePrinter(Writer& writer, const ir::Kernel& kernel)
     : BodyPrinter(writer, *kernel.body), kernel(kernel), rows(row_rank(kernel)) {
@@ -127,7 +144,7 @@ void LanePrinter::close_lock(const Op& atomic) {
 
 bool LanePrinter::print_components(const Op& op) {
   if (components_left_ > 0) return components_left_-- > 0;
-  const std::vector<const Op*> parts = components_from(op);
+  const std::vector<const Op*> parts = passes::components_from(op);
   if (parts.empty()) return false;
   const ir::Values indices(op.operands.begin() + kFirstIndex, op.operands.end() - 1);
   if (std::ranges::none_of(indices, [&](const Value* index) { return varies(index); }))
@@ -171,7 +188,7 @@ void LanePrinter::print_access(const Op& op) {
       operands[i].text = cat("tilec::ramp(", operands[i].text, ')');
   }
   std::string lock = passes_lock_on(op) ? open_lock() : lock_;
-  if (is_in_block(op.operands[0])) lock = "tilec::cpu::kNoLock";
+  if (passes::is_in_block(op.operands[0])) lock = "tilec::cpu::kNoLock";
   const Term access = access_term(op, operands, group, is_used, lock);
   print_fence(op);
   is_used ? define_term(op.result(), access) : out.line(access.text, ';');

@@ -11,10 +11,6 @@ namespace tilec::codegen::cpu {
 /// vector of lanes can carry out the access.
 void flatten_accesses(ir::Kernel& kernel);
 
-/// Puts side by side a thread's accesses to all the components of a short vector, and gives each
-/// their `count`. A vector of lanes then makes them as one.
-void group_components(ir::Kernel& kernel);
-
 /// Chooses how each MatMul runs, and converts its factors to suit.
 /// - With at most 8 rows it becomes a StreamedMma, or a FusedMma if the large factor is computed.
 ///   With at most 8 columns, its transpose does, and a loop then carries the sum transposed.

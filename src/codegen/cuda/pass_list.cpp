@@ -1,6 +1,7 @@
 #include "codegen/cuda/pass_list.hpp"
 
 #include "codegen/cuda/passes/gpu_passes.hpp"
+#include "passes/components.hpp"
 #include "passes/passes.hpp"
 #include "passes/routines.hpp"
 
@@ -33,6 +34,7 @@ passes::PassList pass_list(const ir::GpuVariant& variant, int64_t most_factor_by
       {"load-directly", load_directly},
       {"assign-layouts", assign_layouts},
       {"choose-vectors", choose_vectors},
+      {"group-additions", passes::group_components},
       {"schedule-waits", schedule_waits},
       {"allocate-memory", remarking(allocate_memory)},
       {"insert-barriers", insert_barriers},  // after anything that moves or reuses shared memory

@@ -2,8 +2,9 @@
 #ifndef TILEC_CUDA_ATOMICS_HPP
 #define TILEC_CUDA_ATOMICS_HPP
 
+#include "../array.hpp"
 #include "../atomic.hpp"
-#include "basics.hpp"
+#include "block.hpp"
 
 namespace tilec::gpu {
 
@@ -86,6 +87,32 @@ TILEC_DEVICE T load_relaxed(const T& element) {
 template <class T>
 TILEC_DEVICE void store_relaxed(T& element, T value) {
   *reinterpret_cast<volatile BitsOf<T>*>(&element) = bitcast<BitsOf<T>>(value);
+}
+
+/// Adds to the components of the vector at these indices, if `on`. Memory takes an atomic addition
+/// a sector at a time. So a whole warp first deals its components out, neighbours to neighbours.
+template <int Count, class T, int Rank, class... Indices>
+TILEC_DEVICE void add_components(bool on, const T (&values)[Count], const Array<T, Rank>& array,
+                                 Indices... indices) {
+  T* const first = on ? &at(array, indices...) : nullptr;
+  if (array.stride[Rank - 1] == 1 && __activemask() == ~0U) {
+    TILEC_FOR(round, Count) {
+      const int owner = (32 * round + lane_index()) / Count;
+      const int part = (32 * round + lane_index()) % Count;
+      T value = from_lane(values[0], owner);
+      TILEC_FOR(i, Count - 1) {
+        const T other = from_lane(values[i + 1], owner);
+        value = part > i ? other : value;
+      }
+      // Counted from the array, so that nvcc still knows which memory it is in.
+      const auto address = from_lane(reinterpret_cast<intptr_t>(first), owner);
+      char* const theirs =
+          reinterpret_cast<char*>(array.data) + (address - reinterpret_cast<intptr_t>(array.data));
+      if (address != 0) atomic<Atomic::add>(reinterpret_cast<T*>(theirs)[part], value);
+    }
+  } else if (on) {
+    TILEC_FOR(part, Count) atomic<Atomic::add>(first[part * array.stride[Rank - 1]], values[part]);
+  }
 }
 
 }  // namespace tilec::gpu

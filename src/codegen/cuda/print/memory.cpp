@@ -4,12 +4,28 @@
 #include "codegen/cuda/print/printer.hpp"
 #include "ir/access.hpp"
 #include "ir/print.hpp"
+#include "passes/components.hpp"
 
 namespace tilec::codegen::cuda {
 
 using ir::Op;
 using ir::OpKind;
 using ir::Value;
+
+namespace {
+
+/// The additions to the components of one vector, among which this one stands.
+std::vector<const Op*> group_of(const Op& op) {
+  auto first = op.position;
+  for (int back = 0; op.kind == OpKind::Atomic && back < op.attributes.count; ++back, --first) {
+    std::vector<const Op*> parts = passes::components_from(**first);
+    if (std::ranges::count(parts, &op) > 0) return parts;
+    if (first == op.parent->ops.begin()) break;
+  }
+  return {};
+}
+
+}  // namespace
 
 void Printer::print_alloc(const Op& op) {
   const Value* array = op.result();
@@ -128,7 +144,14 @@ void Printer::print_runs(const Op& op) {
 }
 
 void Printer::print_indexed(const Op& op) {
-  if (op.attributes.count > 1) return print_runs(op);
+  if (const std::vector<const Op*> parts = group_of(op); !parts.empty()) {
+    if (&op != parts.back()) return;
+    const ir::Access access(*parts.front());
+    return out.line("gpu::add_components(", text(access.mask()), ", {",
+                    join(parts, ", ", [&](const Op* part) { return text(part->operands[1]); }),
+                    "}, ", text(access.array()), ", ", join(texts(access.indices())), ");");
+  }
+  if (op.attributes.count > 1 && op.kind != OpKind::Atomic) return print_runs(op);
   const auto each = [&](const Cursor& cursor) { return indexed_text(op, cursor); };
   const Layout layout = layout_of(ir::Access(op).mask());
   if (op.results.empty() || use_count(op.result()) == 0)

@@ -125,8 +125,7 @@ pull_backward_kernel(const gpu::Context context, const pull_backward_arguments a
       const float t_15 = t_14 + t_11;
       tilec::at(grad_x, i, 0) = t_15;
     } else {
-      gpu::atomic<tilec::Atomic::add>(tilec::at(grad_x, i, 1), t_9);
-      gpu::atomic<tilec::Atomic::add>(tilec::at(grad_x, i, 0), t_11);
+      gpu::add_components(true, {t_11, t_9}, grad_x, i, 0);
     }
   }
 }

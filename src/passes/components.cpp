@@ -1,17 +1,15 @@
-#include "codegen/cpu/components.hpp"
+#include "passes/components.hpp"
 
 #include <algorithm>
 #include <map>
 #include <set>
 #include <unordered_set>
 
-#include "analysis/divergence.hpp"
-#include "codegen/cpu/passes.hpp"
-#include "codegen/cpu/split_lanes.hpp"
+#include "analysis/memory.hpp"
 #include "ir/access.hpp"
 #include "ir/builder.hpp"
 
-namespace tilec::codegen::cpu {
+namespace tilec::passes {
 namespace {
 
 using ir::Op;
@@ -19,12 +17,6 @@ using ir::OpKind;
 using ir::Value;
 
 constexpr int kMostComponents = 4;
-
-bool takes_lock(const Op& op) {
-  return op.kind == OpKind::Atomic && op.result()->type.is_scalar() &&
-         ir::is_float(op.result()->dtype()) && op.attributes.order <= ir::MemoryOrder::Relaxed &&
-         !is_in_block(op.operands[0]);
-}
 
 /// The constant last index of an access that may be one of such a group, or -1.
 int component_of(const Op& op) {
@@ -34,9 +26,9 @@ int component_of(const Op& op) {
       access.tile().dtype == ir::DType::TF32 || access.array()->rank() < 2 ||
       is_in_block(access.array()))
     return -1;
-  const bool is_plain = op.kind == OpKind::Atomic
-                            ? takes_lock(op) && op.attributes.atomic == ir::AtomicKind::Add
-                            : op.attributes.order == ir::MemoryOrder::Weak;
+  const bool is_plain = op.kind == OpKind::Atomic ? is_relaxed_float_atomic(op) &&
+                                                        op.attributes.atomic == ir::AtomicKind::Add
+                                                  : op.attributes.order == ir::MemoryOrder::Weak;
   const bool pads = op.kind == OpKind::Gather &&
                     access.padding()->constant() != ir::Scalar::of_int(access.tile().dtype, 0);
   const auto last = op.operands.back()->constant();
@@ -46,8 +38,11 @@ int component_of(const Op& op) {
 }
 
 bool is_same_vector(const Op& a, const Op& b) {
-  return component_of(b) >= 0 && a.operands[0] == b.operands[0] &&
-         std::equal(a.operands.begin() + 2, a.operands.end() - 1, b.operands.begin() + 2);
+  if (component_of(b) < 0 || a.operands[0] != b.operands[0]) return false;
+  const Value* mask = ir::Access(a).mask();
+  const Value* other = ir::Access(b).mask();
+  return (mask == other || (mask->constant() && mask->constant() == other->constant())) &&
+         std::equal(a.operands.begin() + 3, a.operands.end() - 1, b.operands.begin() + 3);
 }
 
 class Grouper {
@@ -77,13 +72,19 @@ class Grouper {
     ir::Builder build = ir::Builder::before(*found.at(0));
     for (const auto& [component, op] : found) {
       op->operands[1] = build.filled(op->result()->type, 0);
+      op->operands[2] = first.operands[2];
       op->operands.back() = build.integer(component, op->operands.back()->dtype());
     }
   }
 
  private:
   bool is_member(const Op& op) const {
-    return component_of(op) >= 0 && (op.kind != OpKind::Atomic || !used_.contains(op.result()));
+    if (component_of(op) < 0) return false;
+    if (op.kind != OpKind::Atomic) return !kernel_.gpu;
+    const auto is_parameter = [](const Value* root) { return root->op == nullptr; };
+    return std::ranges::all_of(analysis::memory_roots(op.operands[0]), is_parameter) &&
+           op.attributes.per_lane && op.attributes.scope != ir::MemoryScope::System &&
+           !used_.contains(op.result());
   }
 
   /// Whether two components cannot be one element, as they are under a stride of zero.
@@ -133,6 +134,12 @@ class Grouper {
 
 }  // namespace
 
+bool is_relaxed_float_atomic(const Op& op) {
+  return op.kind == OpKind::Atomic && op.result()->type.is_scalar() &&
+         ir::is_float(op.result()->dtype()) && op.attributes.order <= ir::MemoryOrder::Relaxed &&
+         !is_in_block(op.operands[0]);
+}
+
 bool is_in_block(const Value* array) {
   while (array->made_by(OpKind::SubArray) != nullptr || array->made_by(OpKind::Slice) != nullptr)
     array = array->op->operands[0];
@@ -151,17 +158,6 @@ std::vector<const Op*> components_from(const Op& first) {
   return found;
 }
 
-bool passes_lock_on(const Op& atomic) {
-  constexpr int kFurthest = 12;
-  auto next = std::next(atomic.position);
-  for (int i = 0; takes_lock(atomic) && i < kFurthest && next != atomic.parent->ops.end();
-       ++i, ++next) {
-    if (!(*next)->is(ir::Pure) || (*next)->is(ir::Costly) || analysis::is_collective(**next))
-      return takes_lock(**next);
-  }
-  return false;
-}
-
 void group_components(ir::Kernel& kernel) {
   if (kernel.launch.block_dim == 0) return;
   std::vector<Op*> ops;
@@ -170,4 +166,4 @@ void group_components(ir::Kernel& kernel) {
   for (Op* op : ops) grouper.group(*op);
 }
 
-}  // namespace tilec::codegen::cpu
+}  // namespace tilec::passes
