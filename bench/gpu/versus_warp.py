@@ -9,8 +9,8 @@ three, by the wall clock. Without a GPU, the cases shrink and only try the scrip
 """
 
 import argparse
+import contextlib
 import ctypes
-import functools
 import os
 import subprocess
 import sys
@@ -132,45 +132,49 @@ def prepare_cloth(name: str, side: str, folder: Path) -> Callable[[], Outcome]:
     return finish
 
 
-def serve(side: str, names: list[str], driver: Connection) -> None:
-    """Prepares every case, and then times those that the driver names."""
+def serve(side: str, driver: Connection) -> None:
+    """Prepares each case that the driver names, and times it when told to."""
     wp.config.log_level = wp.LOG_WARNING
-    with tempfile.TemporaryDirectory() as folder:
-        cloth = functools.partial(prepare_cloth, side=side, folder=Path(folder))
-        ready = {name: (cloth if name in CLOTHS else prepare_kernel)(name) for name in names}
-        wp.synchronize()
-        driver.send(None)
-        for name in iter(driver.recv, None):
-            driver.send(ready.pop(name)())
+    with tempfile.TemporaryDirectory() as folder, contextlib.suppress(EOFError):
+        while name := driver.recv():
+            finish = (
+                prepare_cloth(name, side, Path(folder)) if name in CLOTHS else prepare_kernel(name)
+            )
+            wp.synchronize()
+            driver.send(None)
+            driver.recv()
+            driver.send(finish())
 
 
-def start(side: str, names: list[str]) -> Connection:
+def start(side: str) -> Connection:
     ours, theirs = Pipe()
     command = [sys.executable, *SIDES[side], __file__, "--serve", side, str(theirs.fileno())]
-    subprocess.Popen([*command, *names], pass_fds=[theirs.fileno()])
+    subprocess.Popen(command, pass_fds=[theirs.fileno()])
     theirs.close()
     return ours
 
 
+def ask(workers: list[Connection], name: str) -> list[Any]:
+    for worker in workers:
+        worker.send(name)
+    return [worker.recv() for worker in workers]
+
+
 def build(side: str, name: str) -> None:
-    worker = start(side, [name])
-    worker.recv()
-    worker.send(None)
+    with start(side) as worker:
+        ask([worker], name)
+    print(f"built {name} for {side}\n", end="", flush=True)
 
 
 def race(names: list[str]) -> bool:
-    workers = [start(side, names) for side in SIDES]
-    for worker in workers:
-        worker.recv()
+    workers = [start(side) for side in SIDES]
     print(
         "| Work | tilec, µs | Warp, µs | Speed | Difference | Memory |\n|---|--:|--:|--:|--:|--:|"
     )
     agree = True
     for name in names:
-        outcomes = []
-        for worker in workers:
-            worker.send(name)
-            outcomes.append(worker.recv())
+        ask(workers, name)
+        outcomes = [ask([worker], "time")[0] for worker in workers]
         (theirs, expected, their_bytes), (ours, found, our_bytes) = outcomes
         difference = np.linalg.norm(found - expected) / np.linalg.norm(expected)
         is_right = difference <= (1e-2 if name in CLOTHS else warp_cases.CASES[name][1])
@@ -180,8 +184,6 @@ def race(names: list[str]) -> bool:
             times = f"{ours[way]:.1f} | {theirs[way]:.1f} | {theirs[way] / ours[way]:.2f}"
             verdict = f"{difference:.0e}{'' if is_right else ', WRONG'}"
             print(f"| {name}{way} | {times} | {verdict} | {memory} |", flush=True)
-    for worker in workers:
-        worker.send(None)
     return agree
 
 
@@ -192,13 +194,13 @@ def main() -> None:
     parser.add_argument("words", nargs="*")
     given = parser.parse_args()
     if given.serve:
-        return serve(given.serve[0], given.words, Connection(int(given.serve[1])))
-    names = [*warp_cases.CASES, *CLOTHS]
-    names = [name for name in names if any(word in name for word in given.words or [""])]
+        return serve(given.serve[0], Connection(int(given.serve[1])))
+    cases = [*warp_cases.CASES, *CLOTHS]
+    names = [name for word in given.words or [""] for name in cases if word in name]
     if not given.build:
         sys.exit(0 if race(names) else 1)
     with ThreadPoolExecutor(os.cpu_count()) as pool:
-        for job in [pool.submit(build, side, name) for side in SIDES for name in names]:
+        for job in [pool.submit(build, side, name) for name in names for side in SIDES]:
             job.result()
 
 

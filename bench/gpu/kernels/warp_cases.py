@@ -20,7 +20,8 @@ def scaled(count: int) -> int:
 
 
 def random(*shape: int, seed: int = 0) -> Any:
-    return np.random.default_rng(seed).standard_normal(shape, np.float32)
+    """A million numbers, repeated if need be."""
+    return np.resize(np.random.default_rng(seed).standard_normal(1_000_003, np.float32), shape)
 
 
 def threads(kernel: Any, dim: Any, *inputs: Any, **options: Any) -> Case:
@@ -126,8 +127,9 @@ def cholesky(order: int, lanes: int) -> Case:
         wp.tile_store(x[i], wp.tile_cholesky_solve(L, wp.tile_load(b[i], shape=order)))
 
     n = scaled(8192)
-    root = random(n, order, order)
-    A = wp.array(root @ root.transpose(0, 2, 1) + order * np.eye(order, dtype=np.float32), float)
+    root = random(251, order, order)
+    squares = root @ root.transpose(0, 2, 1) + order * np.eye(order, dtype=np.float32)
+    A = wp.array(np.resize(squares, (n, order, order)), float)
     return blocks(solve, n, lanes, A, wp.array(random(n, order), float), wp.zeros((n, order)))
 
 
