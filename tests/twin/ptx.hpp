@@ -69,7 +69,10 @@ TWIN_FLUSHED(sub, -)
 TWIN_FLUSHED(mul, *)
 TWIN_FLUSHED(divide, /)
 #undef TWIN_FLUSHED
-inline float widen(half x) { return to_float(x); }
+template <class T>
+inline float widen(T x) {
+  return to_float(x);
+}
 inline half to_half(float8_e4m3fn x) { return tilec::cast<half>(x); }
 template <class To>
 void narrow(float x, To& to) {

@@ -86,7 +86,7 @@ TILEC_DEVICE To convert(From x) {
                            (std::is_same_v<To, tfloat32> && TILEC_ARCH >= 900);
   if constexpr (std::is_same_v<From, To>) {
     return x;
-  } else if constexpr (std::is_same_v<From, half>) {
+  } else if constexpr (std::is_same_v<From, half> || std::is_same_v<From, bfloat16>) {
     return convert<To>(ptx::widen(x));
   } else if constexpr (std::is_same_v<From, float8_e5m2>) {
     return convert<To>(half{static_cast<uint16_t>(x.bits << 8)});

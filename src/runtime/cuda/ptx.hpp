@@ -114,6 +114,8 @@ TILEC_DEVICE float widen(half x) {
   return wide;
 }
 
+TILEC_DEVICE float widen(bfloat16 x) { return __uint_as_float(uint32_t{x.bits} << 16); }
+
 TILEC_DEVICE void narrow(float x, half& to) {
   asm("cvt.rn.f16.f32 %0, %1;" : "=h"(to.bits) : "f"(x));
 }
