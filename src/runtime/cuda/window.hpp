@@ -163,6 +163,24 @@ TILEC_DEVICE bool starts_vector(const Array<T, Rank>& array, Indices... indices)
          reinterpret_cast<uintptr_t>(&at(array, indices...)) % (Length * sizeof(T)) == 0;
 }
 
+/// Whether such a run, under its mask, either is one vector or touches nothing. Its first element
+/// then tells which.
+template <int Length, class T, int Rank, class... Indices>
+TILEC_DEVICE bool moves_as_one(const Array<T, Rank>& array, const bool* mask, Indices... indices) {
+  const int64_t places[] = {static_cast<int64_t>(indices)...};
+  const int64_t first = places[Rank - 1];
+  bool outside =
+      first <= -Length || (first >= array.shape[Rank - 1] && first <= INT32_MAX - Length);
+  TILEC_FOR(axis, Rank - 1) outside |= places[axis] < 0 || places[axis] >= array.shape[axis];
+  bool all = true;
+  bool any = false;
+  TILEC_FOR(i, Length) {
+    all &= mask[i];
+    any |= mask[i];
+  }
+  return outside | !any | (all && starts_vector<Length>(array, indices...));
+}
+
 /// A list on the device holds its arrays themselves; see Launch::upload.
 template <class T, int Rank>
 TILEC_DEVICE Array<T, Rank> list_item(List<T, Rank> list, int64_t index) {

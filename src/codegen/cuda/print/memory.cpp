@@ -106,7 +106,7 @@ std::string Printer::indexed_text(const Op& op, const Cursor& cursor) {
   return cat(test, " ? ", action, " : ", operand_text(skipped));
 }
 
-/// A thread whose runs all turn out to be whole vectors moves them as such.
+/// A thread whose runs all turn out to be whole vectors, or nothing, moves them as such.
 void Printer::print_runs(const Op& op) {
   const ir::Access access(op);
   const int count = op.attributes.count;
@@ -114,26 +114,25 @@ void Printer::print_runs(const Op& op) {
   const bool loads = op.kind == OpKind::Gather;
   if (loads) bind(op.result(), declare(op.result(), nullptr));
   const std::string array = array_of(loads ? op.result() : access.values());
-  const auto place = [&](const Cursor& cursor) {
-    return cat(text(access.array()), ", ", join(access.indices(), ", ", [&](const Value* index) {
-                 return element(index, cursor);
-               }));
+  const std::string mask = array_of(access.mask());
+  const auto indices = [&](const Cursor& cursor) {
+    return join(access.indices(), ", ", [&](const Value* index) { return element(index, cursor); });
   };
   const std::string whole = names.fresh("whole");
   const std::string first = loads ? "" : leader(layout);
   out.line("bool ", whole, " = ", first.empty() ? "true" : first, ';');
   for_each_register(layout, count, [&](const Cursor& cursor) {
-    out.line(whole, " &= gpu::starts_vector<", count, ">(", place(cursor), ");");
+    out.line(whole, " &= gpu::moves_as_one<", count, ">(", text(access.array()), ", ", mask,
+             cursor.empty() ? ", " : " + r, ", indices(cursor), ");");
   });
-  if (!access.mask()->constant() || access.mask()->constant()->is(0))
-    for_each_register(layout, 1, [&](const Cursor& cursor) {
-      out.line(whole, " &= ", element(access.mask(), cursor), ';');
-    });
   out.open("if (", whole, ')');
+  if (loads) fill(array, layout, [&](const Cursor& at) { return element(access.padding(), at); });
   for_each_register(layout, count, [&](const Cursor& cursor) {
-    const std::string memory = cat("&tilec::at(", place(cursor), ')');
+    const std::string place = cat(text(access.array()), ", ", indices(cursor));
+    const std::string memory = cat("&tilec::at(", place, ')');
     const std::string registers = cursor.empty() ? array : array + " + r";
-    out.line(loads ? "gpu::read<" : "gpu::write<", count, ">(", loads ? registers : memory, ", ",
+    out.line("if (", mask, cursor.empty() ? "[0]" : "[r]", " && tilec::inside(", place, ")) ",
+             loads ? "gpu::read<" : "gpu::write<", count, ">(", loads ? registers : memory, ", ",
              loads ? memory : registers, ");");
   });
   out.reopen("else");
