@@ -176,6 +176,7 @@ ir::Module Collector::compile(Signature signature, const std::string& name,
     if (backward != nullptr && !kernel.wants_backward) kernel.forbids_backward = true;
     kernel.wrt = signature.names_in_option("wrt");
     kernel.keep_grads = signature.names_in_option("keep_grads").value_or(kernel.keep_grads);
+    kernel.fresh_grads = signature.names_in_option("fresh_grads").value_or(kernel.fresh_grads);
   }
   module.front().name = name;
   for (ir::Kernel& kernel : module) kernel.sums = gradient_sums(signature);

@@ -1,7 +1,8 @@
 """Random kernels whose gradients have schedules of their own, each with a grid and arguments.
 
-Every program has three signatures: NAME as tilec likes, NAME_ordered deterministic, and NAME_atomic
-in one launch. Several blocks add to the gradients of its `shared` arrays.
+Every program has four signatures: NAME as tilec likes, NAME_ordered deterministic, NAME_atomic in
+one launch, and NAME_fresh, which sets its `inputs`' gradients and keeps that of `out`.
+Several blocks add to the gradients of its `shared` arrays.
 """
 
 import random
@@ -23,7 +24,12 @@ def tile(array, index, shape):
 def count(n):
     return ct.arange(n, dtype=ct.int32)
 """
-OPTIONS = {"": "", "_ordered": "deterministic=True", "_atomic": "one_launch=True"}
+OPTIONS = {
+    "": "",
+    "_ordered": "deterministic=True",
+    "_atomic": "one_launch=True",
+    "_fresh": 'fresh_grads={}, keep_grads=["out"]',
+}
 
 
 class Program:
@@ -31,13 +37,15 @@ class Program:
         self.random = random.Random(seed)
         self.name = f"{type(self).__name__.lower()}{seed}"
         self.body = self.write(seed)
+        self.inputs = self.PARAMETERS.partition(", out")[0].split(", ")
 
     def pick(self, *choices):
         return self.random.choice(choices)
 
     def source(self, suffixes):
         lines = [
-            f"# tilec: {self.name}{suffix} = {self.name}({self.TYPES}).options({OPTIONS[suffix]})"
+            f"# tilec: {self.name}{suffix} = {self.name}({self.TYPES}).options("
+            f"{OPTIONS[suffix].format(self.inputs)})"
             for suffix in suffixes
         ]
         head = f"@ct.kernel\ndef {self.name}({self.PARAMETERS}):"

@@ -58,6 +58,12 @@ def test_random_program(build, source, rng, program):
                 gradients_of(entry, grid, left, seeds, layout), atomic, strict=True
             ):
                 np.testing.assert_allclose(found, right, rtol=1e-10, atol=1e-10)
+        count = len(program.inputs)
+        start = [seed * np.nan for seed in seeds[:count]] + seeds[count:]
+        fresh = gradients_of(library.entries[f"{program.name}_fresh_backward"], grid, left, start)
+        for found, right, seed in zip(fresh[:count], atomic, seeds, strict=False):
+            np.testing.assert_allclose(found, right - seed, rtol=1e-10, atol=1e-10)
+        np.testing.assert_array_equal(fresh[count], seeds[count])
 
 
 def remarks(source, *options):
@@ -148,6 +154,10 @@ def test_gradients_may_be_null_kept_or_broadcast(library, factors):
     library.kept_backward((3, 3, 2), a, b, seed, spread, None, kept)
     np.testing.assert_allclose(column[:, 0], (seed @ b.T).sum(1))
     np.testing.assert_array_equal(kept, seed)
+    for grid in [(3, 3), (3, 3, 2)]:
+        grad_b = np.zeros_like(b)
+        library.kept_backward(grid, a, b, seed, None, grad_b, laid_out(seed, "transposed"))
+        np.testing.assert_allclose(grad_b, a.T @ seed)
     grad_b = np.ones_like(b)
     library.product_backward((3, 3), a, b, seed, None, grad_b, None)
     assert (grad_b == 1).all()

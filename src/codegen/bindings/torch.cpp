@@ -78,9 +78,12 @@ void print_autograd(std::string& out, const Library& library, const ir::Kernel& 
         (keeps_all || std::ranges::count(kernel.keep_grads, argument.parameter->name) != 0))
       kept.push_back(quoted(argument.name));
   }
+  const std::string fresh =
+      join(kernel.fresh_grads, ", ", [&](const std::string& name) { return key_of(kernel, name); });
   out += cat("_differentiate(", quoted(plain_name(kernel.name)), ", [", join(gradients), ']',
              kept.empty() ? "" : cat(", kept=[", join(kept), ']'),
-             kernel.host ? ", replays=True" : "", ")\n");
+             fresh.empty() ? "" : cat(", fresh=[", fresh, ']'), kernel.host ? ", replays=True" : "",
+             ")\n");
 }
 
 }  // namespace

@@ -64,13 +64,17 @@ def _start(tensor: torch.Tensor) -> tuple[int, Any]:
 
 
 def _differentiate(
-    name: str, gradients: Sequence[_Key | None], kept: Sequence[str] = (), replays: bool = False
+    name: str,
+    gradients: Sequence[_Key | None],
+    kept: Sequence[str] = (),
+    fresh: Sequence[_Key | None] = (),
+    replays: bool = False,
 ) -> None:
     """Gives an operator the gradient that its backward entry computes.
 
     `gradients` says to what each gradient of that entry belongs. For the `kept` arguments, it does
-    not give the gradient of the value that was overwritten. If it `replays` the forward entry, it
-    takes the arguments as they were before that.
+    not give the gradient of the value that was overwritten. It sets the `fresh` gradients, and adds
+    to the others. If it `replays` the forward entry, it takes the arguments from before that.
     """
     forward = getattr(ops, name).default
     backward = getattr(ops, f"{name}_backward").default
@@ -113,9 +117,11 @@ def _differentiate(
             )
             found: dict[int, torch.Tensor] = {}
 
-            def gradient(saved: _Saved) -> torch.Tensor:
+            def gradient(saved: _Saved, is_set: bool = False) -> torch.Tensor:
                 made = found[saved.index] = torch.empty_like(tensors[saved.index])
-                return made.copy_(seeds[saved.index]) if saved.index in seeds else made.zero_()
+                if saved.index in seeds:
+                    return made.copy_(seeds[saved.index])
+                return made if is_set else made.zero_()
 
             def needed(key: _Key | None) -> Any:
                 value = (
@@ -124,7 +130,7 @@ def _differentiate(
                 if not isinstance(value, _Saved):
                     return tree_map_only(_Saved, gradient, value)
                 wanted = value.index in seeds or ctx.needs_input_grad[value.index]
-                return gradient(value) if wanted else None
+                return gradient(value, key in fresh) if wanted else None
 
             keys = [*names, *range(len(ctx.values) - len(names))]
             given = tree_map_only(_Saved, lambda s: tensors[s.index], [ctx.values[k] for k in keys])

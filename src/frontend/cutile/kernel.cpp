@@ -25,7 +25,8 @@ class Kernel : public eval::KernelObject {
 
   ir::Kernel compile(eval::Program& program, const eval::Signature& signature,
                      std::vector<Diagnostic>& notes) override {
-    signature.check_options({"backward", "wrt", "keep_grads", "deterministic", "one_launch"});
+    signature.check_options(
+        {"backward", "wrt", "keep_grads", "fresh_grads", "deterministic", "one_launch"});
     Inference inference;
     ir::Kernel built = infer(program, signature, inference, false);
     for (const ir::Parameter& parameter : built.parameters) {

@@ -51,6 +51,19 @@ bool has_gradient(const ir::Kernel& kernel, const Parameter& parameter, bool wri
   return written || is_among(parameter, *kernel.wrt);
 }
 
+/// What such an array's gradient holds beforehand must not matter.
+void check_fresh(const ir::Kernel& kernel, const Parameter& parameter, bool written) {
+  const char* obstacle = nullptr;
+  if (kernel.sums == ir::GradientSums::Atomic)
+    obstacle = "one launch cannot both zero it and add to it";
+  if (parameter.type.is_list()) obstacle = "it is a list";
+  if (written) obstacle = "the kernel writes to it";
+  if (!has_gradient(kernel, parameter, written)) obstacle = "it has none, unless `wrt` names it";
+  if (obstacle == nullptr) return;
+  throw CompileError(ErrorKind::Signature, kernel.location,
+                     cat("the gradient of `", parameter.name, "` cannot be fresh: ", obstacle));
+}
+
 /// A scalar's gradient is an array of one element.
 Parameter gradient_parameter(const Parameter& parameter) {
   const ir::Type& type = parameter.type;
@@ -85,12 +98,15 @@ ir::Kernel differentiate(const ir::Kernel& kernel, bool keep_output_grads, Memor
     refuse(*call, "gradients are made before functions");
   check_names(kernel, "wrt", kernel.wrt.value_or(Names()));
   check_names(kernel, "keep_grads", kernel.keep_grads);
+  check_names(kernel, "fresh_grads", kernel.fresh_grads);
   const std::vector<bool> written = written_in_forward(kernel);
   ir::Kernel forward = kernel.clone();
   ir::Values differentiated;
   ir::ValueMap gradient_of;
   ir::Values to_keep;
   for (size_t i = 0; i < written.size(); ++i) {
+    if (is_among(kernel.parameters[i], kernel.fresh_grads))
+      check_fresh(kernel, kernel.parameters[i], written[i]);
     if (!has_gradient(kernel, kernel.parameters[i], written[i])) continue;
     differentiated.push_back(forward.body->argument(i));
     if (written[i] && (keep_output_grads || is_among(kernel.parameters[i], kernel.keep_grads)))

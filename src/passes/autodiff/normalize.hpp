@@ -13,7 +13,8 @@ namespace tilec::passes::autodiff {
 void normalize(ir::Kernel& kernel, const ir::Values& differentiated);
 
 /// Rewrites each loop whose sums are rescaled by a running maximum, so that its gradient is that of
-/// plain sums. Needs: `normalize`. Defined in rescaled_sums.cpp.
+/// plain sums, and takes the slope from any other maximum that cancels. Needs: `normalize`. Defined
+/// in rescaled_sums.cpp.
 void unscale_sums(ir::Kernel& kernel);
 
 /// The operation of a sum, a running sum, a minimum or a maximum.

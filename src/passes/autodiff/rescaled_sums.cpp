@@ -91,12 +91,54 @@ bool is_in_custom(const Op& op) {
   return outer != nullptr && (outer->kind == OpKind::Custom || is_in_custom(*outer));
 }
 
+Units units_of_maximum(const Value* maximum, double before, double after) {
+  Units units = {Kind::Shifted, {before}, {after}, {}, true};
+  for (int axis = 0; axis < maximum->rank(); ++axis) {
+    if (maximum->shape()[axis] > 1) units.axes.push_back(axis);
+  }
+  return units;
+}
+
+/// Whether the rest of a region writes, decides and yields only plain values.
+bool cancels(UnitsOf& units, ir::Region& region, ir::OpList::iterator next) {
+  const auto are_plain = [&](const Values& values) {
+    return std::ranges::all_of(values, [&](const Value* x) { return units(x).is(Kind::Plain); });
+  };
+  for (; next != region.ops.end(); ++next) {
+    Op& op = **next;
+    if (op.is(ir::Pure)) {
+      units.derive(op);
+    } else if (!are_plain(op.operands) || !std::ranges::all_of(op.regions, [&](const auto& inner) {
+                 return cancels(units, *inner, inner->ops.begin());
+               })) {
+      return false;
+    }
+  }
+  return are_plain(region.yields);
+}
+
+/// A softmax is the same whatever is subtracted from its scores, so their maximum has no slope.
+bool detach_if_it_cancels(Op& reduce) {
+  Value* maximum = reduce.result();
+  if (!is_max(ir::simple_combiner(reduce).value_or(OpKind::Add)) ||
+      !ir::is_float(maximum->dtype()) || is_in_custom(reduce))
+    return false;
+  UnitsOf units(true);
+  units.set(maximum, units_of_maximum(maximum, 1, 0));
+  if (!cancels(units, *reduce.parent, std::next(reduce.position))) return false;
+  Builder build = Builder::after(reduce);
+  Value* constant = detached(build, maximum);
+  ir::replace_uses(*reduce.parent, {{maximum, constant}});
+  constant->op->region().yields = {maximum};
+  return true;
+}
+
 class ChangeOfUnits {
  public:
   ChangeOfUnits(Op& op, size_t slot)
       : op_(op), loop_(op), slot_(slot), maximum_(loop_.carried(slot)) {}
 
-  bool applies(ir::Region& body) {
+  bool applies() {
     const Value* unguarded = guarded_value(loop_.next(slot_)->op);
     max_ = (unguarded != nullptr ? unguarded : loop_.next(slot_))->op;
     if (max_ == nullptr || !is_max(max_->kind) || !ir::is_float(maximum_->dtype()) ||
@@ -109,7 +151,7 @@ class ChangeOfUnits {
     find_sums();
     derive_units();
     if (sums_.empty() || !keeps_units()) return false;
-    cancels_ = cancels_afterwards(body);
+    cancels_ = cancels_afterwards();
     return cancels_ || unguarded == nullptr;
   }
 
@@ -159,11 +201,7 @@ class ChangeOfUnits {
   }
 
   Units maximum_units(double before, double after) const {
-    Units units = {Kind::Shifted, {before}, {after}, {}, true};
-    for (int axis = 0; axis < maximum_->rank(); ++axis) {
-      if (maximum_->shape()[axis] > 1) units.axes.push_back(axis);
-    }
-    return units;
+    return units_of_maximum(maximum_, before, after);
   }
 
   bool is_new_maximum(const Op& op) const {
@@ -228,21 +266,11 @@ class ChangeOfUnits {
   }
 
   /// Whether all that the kernel does would be the same with another last maximum.
-  bool cancels_afterwards(ir::Region& body) const {
+  bool cancels_afterwards() const {
     UnitsOf units(true);
     units.set(op_.result(slot_), maximum_units(1, 0));
     for (const auto& [slot, own] : sums_) units.set(op_.result(slot), own);
-    const auto are_plain = [&](const Values& values) {
-      return std::ranges::all_of(values, [&](const Value* x) { return units(x).is(Kind::Plain); });
-    };
-    bool cancels = true;
-    ir::walk(body, [&](Op& op) {
-      op.is(ir::Pure) ? units.derive(op) : void(cancels = cancels && are_plain(op.operands));
-    });
-    ir::walk(body, [&](const Op& op) {
-      for (const auto& region : op.regions) cancels = cancels && are_plain(region->yields);
-    });
-    return cancels;
+    return cancels(units, *op_.parent, std::next(op_.position));
   }
 
   /// Has the first loop tell whether it ran, whether the maximum moved, and in which trip last.
@@ -351,12 +379,14 @@ void unscale_sums(ir::Kernel& kernel) {
   for (Op* op : std::views::reverse(loops)) {
     for (size_t slot = 0; slot < op->results.size(); ++slot) {
       ChangeOfUnits change(*op, slot);
-      if (!change.applies(*kernel.body)) continue;
+      if (!change.applies()) continue;
       change.apply(*kernel.body);
       changed = true;
       break;
     }
   }
+  for (Op* reduce : ir::find_ops(*kernel.body, OpKind::Reduce))
+    changed = detach_if_it_cancels(*reduce) || changed;
   if (changed) simplify_keeping_branches(kernel);
 }
 

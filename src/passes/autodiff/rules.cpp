@@ -66,6 +66,21 @@ std::optional<Term> routed(OpKind kind, size_t i, const std::vector<Term>& x, Te
   }
 }
 
+/// `g` times a tile that repeats one number. If `g` ends with the factor ln 2 of the slope of
+/// `exp2`, the two numbers are multiplied first.
+Term times_number(Term g, Term repeated) {
+  const Op* spread = repeated.value->made_by(OpKind::Broadcast);
+  const Op* guard = g.value->made_by(OpKind::Select);
+  const Op* product = guard != nullptr ? guard->operands[2]->made_by(OpKind::Mul) : nullptr;
+  if (spread == nullptr || spread->operands[0]->rank() > 0 || product == nullptr ||
+      guard->operands[1]->constant() != g.number(0).value->constant() ||
+      product->operands[1]->constant() != g.number(std::numbers::ln2).value->constant())
+    return g * repeated;
+  const Term both = Term{g.build, spread->operands[0]} * std::numbers::ln2;
+  return Term{g.build, guard->operands[0]}.choose({g.build, guard->operands[1]},
+                                                  Term{g.build, product->operands[0]} * both);
+}
+
 /// The same for the operations that scale it.
 Term scaled(OpKind kind, size_t i, const std::vector<Term>& x, Term y, Term g) {
   const Term a = x[0];
@@ -74,7 +89,7 @@ Term scaled(OpKind kind, size_t i, const std::vector<Term>& x, Term y, Term g) {
   const auto bell = [&] { return (-(a * a)).apply(OpKind::Exp) * (2 * std::numbers::inv_sqrtpi); };
   switch (kind) {
     case OpKind::Mul:
-    case OpKind::Fma: return g * x[1 - i];
+    case OpKind::Fma: return times_number(g, x[1 - i]);
     case OpKind::Div: return i == 0 ? g / x[1] : -(g / x[1]) * (a / x[1]);  // y may be rounded
     case OpKind::Rem:
     case OpKind::Mod: return g * ((y - a) / x[1]).apply(OpKind::Rint);
@@ -114,6 +129,21 @@ Value* sum_to(Builder& build, Value* tile, const ir::Shape& shape) {
       tile = build.combine(OpKind::Reduce, tile, axis, OpKind::Add);
   }
   return build.reshape(tile, shape);
+}
+
+/// Zero where `x` is infinite or NaN. A float32 is tested before it is rounded to 16 bits.
+Term finite_part(Term x) {
+  constexpr double kHalfOverflow = 0x1.FFEp15;  // the least numbers that round to infinity
+  constexpr double kBrainOverflow = 0x1.FFp127;
+  const DType dtype = x.value->dtype();
+  const Op* cast = x.value->made_by(OpKind::Cast);
+  const bool is_rounded = cast != nullptr && cast->attributes == ir::Attributes{} &&
+                          cast->operands[0]->dtype() == DType::F32 && ir::byte_size(dtype) == 2;
+  const Term tested = {x.build, is_rounded ? cast->operands[0] : x.value};
+  const double limit = dtype == DType::F16 ? kHalfOverflow : kBrainOverflow;
+  const Term finite =
+      tested.apply(OpKind::Abs).apply(OpKind::Lt, tested.number(is_rounded ? limit : INFINITY));
+  return {x.build, x.build->cast(finite.choose(tested, tested.number(0)).value, dtype)};
 }
 
 /// The dtype in which the adjoint of a product of these meets them: theirs, if it has the range.
@@ -231,10 +261,8 @@ void Sweep::reverse_matmul(Builder& build, const Op& op) {
     const Value* input = op.operands[i];
     if (!activity_.is_active(input)) continue;
     Term other = {&build, build.cast(primal(op.operands[1 - i]), dtype)};
-    if (activity_.may_be_singular(op.operands[1 - i])) {  // in a padded row, say
-      const Term finite = other.apply(OpKind::Abs).apply(OpKind::Lt, other.number(INFINITY));
-      other = finite.choose(other, other.number(0));
-    }
+    if (activity_.may_be_singular(op.operands[1 - i]))
+      other = finite_part(other);  // a padded row, say
     Value* left = build.cast(g, dtype);
     Value* right = build.transpose(other.value);
     if (i == 1) std::swap(left, right);

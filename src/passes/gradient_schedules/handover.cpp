@@ -2,6 +2,7 @@
 
 #include "ir/control.hpp"
 #include "passes/autodiff/buffers.hpp"
+#include "passes/gradient_schedules/kept_gradients.hpp"
 
 namespace tilec::passes::schedules {
 namespace {
@@ -20,15 +21,6 @@ autodiff::Place row(Builder& build, Value* rows, Value* unit, const ir::Shape& o
   place.indices[0] = unit;
   place.shape.insert(place.shape.begin(), 1);
   return place;
-}
-
-Value* on_host(Plan& plan, Builder& build, const Value* value, const Values& ids) {
-  const Op* op = value->op;
-  if (op == nullptr) return plan.arguments[value->index()];
-  if (op->kind == OpKind::BlockId) return build.cast(ids[op->attributes.axis], DType::I32);
-  Values operands;
-  for (const Value* operand : op->operands) operands.push_back(on_host(plan, build, operand, ids));
-  return build.value(op->kind, operands, value->type, op->attributes);
 }
 
 /// A counting sort, with a block for each list. `keys` holds each unit's list, from 1, or zero.
@@ -110,6 +102,8 @@ Handover Handovers::make(const Ownership& ownership) {
   unit = unit.named("unit");
   for (Value* value : ownership.handed) {
     Value*& rows = rows_[{value, anchor.parent}];
+    if (const Op* load = rows == nullptr ? kept_load(plan_.first.kernel, value) : nullptr)
+      rows = hand_over_kept(plan_, build, value, *load);
     if (rows == nullptr) {
       Values extents = {handover.units};
       for (const int64_t extent : ir::squeezed(value->shape()))

@@ -10,7 +10,8 @@ struct Handover {
   ir::Value* most_trips =
       nullptr;  ///< of the unit loop; a unit's number is block * most_trips + trip
   ir::Value* units = nullptr;
-  ir::ValueMap rows = {};       ///< for each value that is handed over, an array with a row a unit
+  ir::ValueMap rows = {};  ///< for each value that is handed over, an array with a row a unit; but
+                           ///< see kept_gradients.hpp
   ir::Value* order = nullptr;   ///< the units, sorted by their listed keys
   ir::Value* bounds = nullptr;  ///< a row for each list: where it starts and ends in `order`
 };

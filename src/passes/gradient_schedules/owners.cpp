@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <ranges>
 
+#include "ir/access.hpp"
 #include "ir/control.hpp"
+#include "passes/gradient_schedules/kept_gradients.hpp"
 #include "passes/gradient_schedules/retile.hpp"
 
 namespace tilec::passes::schedules {
@@ -31,11 +33,46 @@ Value* peel(Value* tile, std::vector<const Op*>& views) {
   return tile;
 }
 
+/// The accumulators of the products that a tile is computed from within `anchor`.
+int64_t count_accumulators(const Value* tile, const Op& anchor, std::set<const Value*>& seen) {
+  if (tile->op == nullptr || !is_inside(tile, anchor) || !seen.insert(tile).second) return 0;
+  int64_t count = tile->op->kind == OpKind::MatMul ? ir::element_count(tile->shape()) : 0;
+  for (const Value* operand : tile->op->operands)
+    count += count_accumulators(operand, anchor, seen);
+  return count;
+}
+
+/// Where a step computes other products first, their results and the sums share a GPU's registers.
+Tiling fit_registers(const Ownership& ownership) {
+  constexpr int64_t kMostInARow = 352;  // of the owner's tile, which two threads hold
+  constexpr int64_t kLeastDepth = 64;
+  int64_t held = 0;
+  int64_t passing = 0;
+  int64_t depth = INT64_MAX;
+  int64_t rows = 0;
+  std::set<const Value*> seen;
+  for (const Sum& sum : ownership.sums) {
+    std::vector<const Op*> views;
+    const Op* product = peel(sum.box, views)->made_by(OpKind::MatMul);
+    if (product == nullptr) return {};
+    held += ir::element_count(sum.box->shape());
+    depth = std::min(depth, product->operands[0]->shape().back());
+    for (const Key& key : ownership.keys) rows = std::max(rows, key.extent);
+    for (const Value* factor : product->operands) {
+      passing += count_accumulators(factor, *ownership.anchor, seen);
+    }
+  }
+  int64_t parts = 1;
+  while (held + passing / parts > kMostInARow * rows && depth / parts > kLeastDepth) parts *= 2;
+  return {1, parts};
+}
+
 /// A forward product of M x N x K has a gradient of M x K x N, with a thin result and a long depth.
 /// Taking N / K trips at once gives it the author's shape again. The CPU is fastest with the depth
 /// left whole, and a GPU needs room for several stages.
 Tiling choose_tiling(const Ownership& ownership, bool for_cpu) {
   constexpr int64_t kMostAccumulators = int64_t{128} * 256;
+  if (ownership.repeats_products && !for_cpu) return fit_registers(ownership);
   const auto key = std::ranges::find(ownership.keys, Key::Kind::Trip, &Key::kind);
   std::vector<const Op*> views;
   const Op* product = peel(ownership.sums[0].box, views)->made_by(OpKind::MatMul);
@@ -60,9 +97,7 @@ class Owners {
         handover_(handover),
         integers_(integers),
         tiling_(tiling),
-        launch_(plan.start(
-            "owners_of_" +
-            plan.first.kernel.parameters[ownership.sums[0].gradient->index()].gradient_of)),
+        launch_(plan.start("owners_of_" + plan.name_of(ownership.sums[0].gradient))),
         end_(*launch_.kernel.body, ownership.sums[0].atomic->location),
         loop_(end_.counted_loop({end_.integer(0), end_.integer(0), end_.integer(1)})),
         top_(Builder::before(loop_)),
@@ -75,13 +110,18 @@ class Owners {
     const Count units = handover_.order != nullptr ? walk_list() : walk_grid();
     for (const ir::Region* region : ownership_.nest) enter(*region);
     if (tiling_.trips > 1 && &here_.region() != &loop_.region()) return false;
+    if (tiling_.parts > 1) parts_.emplace(here_, tiling_.parts, (step() % tiling_.parts).value);
     Values totals;
-    for (const Sum& sum : ownership_.sums) totals.push_back(accumulate(sum));
-    if (totals[0] == nullptr) return false;
-    Op& branch = end_.branch(take_share(units).value);
-    Builder build = end_.inside(branch.region());
+    Values gradients;
+    for (const Sum& sum : ownership_.sums) {
+      if (totals.emplace_back(accumulate(sum)) == nullptr) return false;
+      gradients.push_back(sum.gradient);
+    }
+    Value* makes_a_step = take_share(units).value;
+    const Count is_alone =
+        plan_.lie_apart(gradients).also(Count{&plan_.host, shares_} <= 1).named("is_alone");
     for (size_t i = 0; i < totals.size(); ++i)
-      add_to_gradient(build, ownership_.sums[i], totals[i]);
+      write_gradient(ownership_.sums[i], totals[i], is_alone, makes_a_step);
     plan_.later.push_back(std::move(launch_));
     return true;
   }
@@ -155,7 +195,9 @@ class Owners {
     for (size_t axis = 0; axis < blocks_.size(); ++axis) {
       if (blocks_[axis] == nullptr) units = units * extents.emplace_back(grid_extent(axis));
     }
-    Values others = digits(step() / tiling_.parts, extents);
+    radix_ = extents;
+    Values others = plan_.for_cpu || extents.size() < 2 ? digits(step() / tiling_.parts, extents)
+                                                        : count_along();
     Count unit = number(here_, 0);
     for (size_t axis = blocks_.size(); axis-- > 0;) {
       if (blocks_[axis] == nullptr) {
@@ -166,6 +208,21 @@ class Owners {
     }
     unit_ = unit.named("unit").value;
     return units;
+  }
+
+  /// Carries the digits of the step's unit from step to step: a GPU would wait for each division.
+  Values count_along() {
+    const ir::Loop loop(loop_);
+    Count carry = (step() % tiling_.parts).apply(OpKind::Eq, tiling_.parts - 1);
+    Values all;
+    for (Value* extent : radix_) {
+      const size_t slot = loop.add_carried(top_.integer(0));
+      const Count next = Count{&here_, all.emplace_back(loop.carried(slot))} + carry;
+      const Count stays = next < extent;
+      loop.next(slot) = next.only_if(stays).value;
+      carry = stays.negated();
+    }
+    return all;
   }
 
   /// The same, where the units have been sorted into lists.
@@ -204,10 +261,10 @@ class Owners {
       const Count each = stop.ceil_div(shares);
       start = each * share_;
       stop = stop.at_most(start + each);
-      strengthen_launch_fact(launch_.kernel, [&](Builder& check) {
-        return (Count{&check, check.region().argument(shares->index())} <= 1).value;
-      });
     }
+    const Values first = digits(start / tiling_.parts, radix_);
+    for (size_t i = 0; !plan_.for_cpu && radix_.size() > 1 && i < first.size(); ++i)
+      ir::Loop(loop_).initial(i) = first[i];
     loop_.operands[0] = start.value;
     loop_.operands[1] = stop.value;
     return start < stop;
@@ -287,10 +344,22 @@ class Owners {
     return copies_[value] = copy;
   }
 
+  Value* read_handed(const Value* value) {
+    Value* rows = launch_.receive(handover_.rows.at(value));
+    const Op* load = kept_load(plan_.first.kernel, value);
+    if (load == nullptr) return read_row(here_, rows, unit_, value->type);
+    Values extents;
+    for (size_t axis = 0; axis < blocks_.size(); ++axis) extents.push_back(grid_extent(axis));
+    Values offsets = {place_of_copy(here_, *load, blocks_, extents).value};
+    for (const Value* offset : ir::Access(*load).indices()) offsets.push_back(copy_of(offset));
+    ir::Shape shape = value->shape();
+    shape.insert(shape.begin(), 1);
+    return here_.reshape(here_.load(rows, offsets, shape), value->shape());
+  }
+
   Value* make_copy(const Value* value) {
     if (Value* known = from_keys(value)) return known;
-    if (handover_.rows.contains(value))
-      return read_row(here_, launch_.receive(handover_.rows.at(value)), unit_, value->type);
+    if (handover_.rows.contains(value)) return read_handed(value);
     if (value->op == nullptr) return plan_.share(launch_, value);
     Op& op = *value->op;
     if (op.kind == OpKind::BlockId) return blocks_[op.attributes.axis];
@@ -323,8 +392,7 @@ class Owners {
     if (addend == nullptr) return nullptr;
     std::vector<const Op*> views;
     addend = peel(addend, views);
-    if (tiling_.parts > 1)
-      addend = part_of_depth(here_, addend, tiling_.parts, (step() % tiling_.parts).value);
+    if (parts_) addend = parts_->of(addend);
     if (addend == nullptr) return nullptr;
     Value* total = carry_into(here_.region(), top_.region(), top_.filled(addend->type, 0),
                               [&](Value* so_far) { return add_into(so_far, addend); });
@@ -340,16 +408,37 @@ class Owners {
         .value;
   }
 
-  void add_to_gradient(Builder& build, const Sum& sum, Value* total) {
+  /// Where the sum's tile starts in its gradient, once the loop is over.
+  Values offsets_of(const Sum& sum) {
     Values offsets(sum.offsets.size());
     for (size_t i = 0; i < keys_.size(); ++i)
-      offsets[ownership_.keys[i].axis] =
-          (Count{&build, keys_[i]} * ownership_.keys[i].extent).value;
+      offsets[ownership_.keys[i].axis] = (Count{&end_, keys_[i]} * ownership_.keys[i].extent).value;
     for (size_t axis = 0; axis < offsets.size(); ++axis) {
       if (offsets[axis] == nullptr) offsets[axis] = copy_of(sum.offsets[axis]);
     }
-    build.location = sum.atomic->location;
-    plan_.add_owned(launch_, build, sum.gradient, offsets, total,
+    return offsets;
+  }
+
+  /// On the host, whether the owners' tiles are all of a gradient that gets nothing else.
+  Count reach_all(const Sum& sum) {
+    const bool is_all = accesses_of(plan_.first.kernel, sum.gradient).size() == 1;
+    Count all = {&plan_.host, plan_.host.boolean(is_all)};
+    for (int axis = 0; axis < sum.gradient->rank(); ++axis) {
+      if (std::ranges::count(ownership_.keys, axis, &Key::axis) == 0)
+        all = all.also(spans(plan_, sum, axis, integers_));
+    }
+    return all;
+  }
+
+  void write_gradient(const Sum& sum, Value* total, Count is_alone, Value* makes_a_step) {
+    end_.location = sum.atomic->location;
+    const Values offsets = offsets_of(sum);
+    Builder build = end_;
+    if (std::ranges::count(plan_.fresh, sum.gradient) != 0)
+      build =
+          plan_.set_if(reach_all(sum).also(is_alone), launch_, end_, sum.gradient, offsets, total);
+    build = build.inside(build.branch(makes_a_step).region());
+    plan_.add_owned(launch_, build, sum.gradient, offsets, total, is_alone,
                     "is summed by the blocks that own its tiles\n"
                     "they end with atomics only if they are too few to fill the device, or if its "
                     "elements share memory");
@@ -366,12 +455,14 @@ class Owners {
   Builder top_;   ///< before it
   Builder here_;  ///< in the innermost region so far
   Count is_reached_;
+  std::optional<DepthParts> parts_;
   Values tiles_;             ///< on the host, for each key
   Value* shares_ = nullptr;  ///< on the host
   Values ids_;               ///< for each key, which of those tiles this block has
   Values keys_;              ///< the same, in the first launch's tiles
   Value* share_ = nullptr;
   Values blocks_;  ///< the ids of the step's block
+  Values radix_;   ///< the extents of the axes of the grid that the steps go along
   Value* unit_ = nullptr;
   Value* first_trip_ = nullptr;  ///< of this block's tiles, those that the loop reaches
   Value* end_trip_ = nullptr;

@@ -16,27 +16,6 @@ using ir::Op;
 using ir::OpKind;
 using ir::Value;
 
-bool counts_from_zero(Op& op) {
-  const auto is = [&](size_t i, int number) {
-    const auto constant = op.operands[i]->constant();
-    return constant && constant->is(number);
-  };
-  return op.kind == OpKind::For && is(0, 0) && is(2, 1);
-}
-
-/// Whether host code could compute an integer for a given block.
-bool suits_host(const Value* value, int depth = 12) {
-  if (!value->type.is_scalar() || ir::is_float(value->dtype()) || depth == 0) return false;
-  const Op* op = value->op;
-  if (op == nullptr) return value->region->parent == nullptr;
-  if (op->kind == OpKind::Extent) return op->operands[0]->op == nullptr;
-  return op->kind == OpKind::Constant || op->kind == OpKind::BlockId ||
-         op->kind == OpKind::GridExtent ||
-         (op->is(ir::Elementwise) && std::ranges::all_of(op->operands, [&](const Value* x) {
-            return suits_host(x, depth - 1);
-          }));
-}
-
 /// Whether a tile is cheaply made from smaller ones.
 bool is_spread(const Value* tile, int depth = 3) {
   const Op* op = tile->op;
@@ -79,12 +58,12 @@ class Search {
       const bool is_loop = op.kind != OpKind::If;
       if (is_loop && !counts_from_zero(op)) return false;
       if (found_.anchor != nullptr) {
-        if (!is_null_guard(*region, sum_)) found_.nest.push_back(region);
+        if (!is_null_guard(*region, sum_.gradient)) found_.nest.push_back(region);
       } else if (is_loop && has_unit_loop && found_.unit_loop == nullptr) {
         if (!takes_gradients(op) || !suits_host(ir::Loop(op).stop())) return false;
         found_.unit_loop = &op;
         found_.has_lists = true;
-      } else if (is_loop || is_null_guard(*region, sum_)) {
+      } else if (is_loop || is_null_guard(*region, sum_.gradient)) {
         found_.anchor = &op;
         if (is_loop) found_.nest.push_back(region);
       } else {

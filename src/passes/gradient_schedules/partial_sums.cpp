@@ -3,6 +3,8 @@
 #include <algorithm>
 
 #include "analysis/integers.hpp"
+#include "analysis/memory.hpp"
+#include "ir/access.hpp"
 #include "ir/control.hpp"
 #include "passes/autodiff/buffers.hpp"
 
@@ -71,17 +73,28 @@ class PartialSums {
   void write() {
     const Count run = plan_.blocks.ceil_div(most_blocks()).at_least(1).named("run");
     const Count blocks = plan_.blocks.ceil_div(run).named("persistent");
-    for (const Value* gradient : gradients_) make_copies(gradient, blocks, run);
-    Op& loop = loop_over_blocks(run);
     int64_t held = 0;
     for (const Sum& sum : sums_) {
-      const bool stays =
-          sum.box != nullptr && std::ranges::all_of(sum.offsets, [&](const Value* offset) {
-            return integers_.is_fixed(offset);
-          });
+      const auto is_fixed = [&](const Value* offset) { return integers_.is_fixed(offset); };
       const int64_t size = ir::element_count(sum.addend->shape());
-      if (stays && held + size <= kMostHeldElements) {
-        held += size;
+      if (sum.box == nullptr || !std::ranges::all_of(sum.offsets, is_fixed) ||
+          held + size > kMostHeldElements)
+        continue;
+      held += size;
+      held_.insert(sum.atomic);
+    }
+    for (const Value* gradient : gradients_) make_copies(gradient, blocks, run);
+    for (Values left = gradients_; !left.empty();) {
+      const int rank = left[0]->rank();
+      const auto others =
+          std::ranges::stable_partition(left, [&](const Value* x) { return x->rank() == rank; });
+      add_reduction({left.begin(), others.begin()});
+      left.erase(left.begin(), others.begin());
+    }
+    Op& loop = loop_over_blocks(run);
+    hoist_shared_loads(loop);
+    for (const Sum& sum : sums_) {
+      if (held_.contains(sum.atomic)) {
         hold_in_registers(sum, loop);
       } else {
         Builder build = Builder::before(*sum.atomic);
@@ -99,16 +112,33 @@ class PartialSums {
     return size;
   }
 
+  /// A GPU should hold them all at once, and a block with larger sums takes more of its registers.
+  int64_t blocks_per_processor() const {
+    constexpr int64_t kProcessorElements = 8192;
+    if (plan_.for_cpu) return 4;
+    int64_t largest = 1;
+    for (const Sum& sum : sums_)
+      largest = std::max(largest, ir::element_count(sum.addend->shape()));
+    return std::clamp<int64_t>(kProcessorElements / largest, 1, 8);
+  }
+
   /// A deterministic order must not depend on the device.
   Count most_blocks() {
-    constexpr int64_t kBlocksPerProcessor = 4;
     constexpr int64_t kDeterministicBlocks = 256;
-    if (!plan_.deterministic) return plan_.processors() * kBlocksPerProcessor;
+    if (!plan_.deterministic) return plan_.processors() * blocks_per_processor();
     Count most = number(plan_.host, kDeterministicBlocks, DType::I64);
     const Count room = number(plan_.host, kMostCopiedElements, DType::I64);
     for (const Value* gradient : gradients_)
       most = most.at_most(room / size_of(gradient).at_least(1));
     return most.at_least(1);
+  }
+
+  /// The sum, if it is the gradient's only one and is held in registers. It is then stored once.
+  const Sum* only_held_sum(const Value* gradient) const {
+    const Sum& first = *std::ranges::find(sums_, gradient, &Sum::gradient);
+    return held_.contains(first.atomic) && std::ranges::count(sums_, gradient, &Sum::gradient) == 1
+               ? &first
+               : nullptr;
   }
 
   void make_copies(const Value* gradient, Count count, Count run) {
@@ -119,41 +149,66 @@ class PartialSums {
     for (int axis = 0; axis < gradient->rank(); ++axis)
       extents.push_back(plan_.extent(gradient, axis).value);
     Value* copies = plan_.temporary(gradient->name + "_copies",
-                                    autodiff::adjoint_dtype(gradient->dtype()), extents, true);
+                                    autodiff::adjoint_dtype(gradient->dtype()), extents);
+    const Sum* sum = only_held_sum(gradient);
+    Count is_filled = {&plan_.host, plan_.host.boolean(sum != nullptr)};
+    for (int axis = 0; sum != nullptr && axis < gradient->rank(); ++axis)
+      is_filled = is_filled.also(spans(plan_, *sum, axis, integers_));
+    plan_.host.inside(plan_.host.branch(is_filled.value).region(1)).create(OpKind::Clear, {copies});
+    copies_of_host_[gradient] = copies;
     copies_[gradient] = plan_.first.receive(copies);
-    add_reduction(gradient, copies, extents);
   }
 
-  /// A block adds up some neighbours along the last axis, from several copies at a time.
-  void add_reduction(const Value* gradient, Value* of_host, const Values& extents) {
-    constexpr int64_t kCopies = 16;
-    constexpr int64_t kWidth = 64;
-    const int last = gradient->rank();
-    Launch launch = plan_.start("total_of_" + kernel_.parameters[gradient->index()].gradient_of);
-    Count rows = Count{&plan_.host, extents[0]}.at_most(1);
-    for (int axis = 1; axis < last; ++axis) rows = rows * extents[axis];
-    launch.grid = {Count{&plan_.host, extents[last]}.ceil_div(kWidth).value, rows.value};
-    Builder build(*launch.kernel.body,
-                  std::ranges::find(sums_, gradient, &Sum::gradient)->atomic->location);
-    Value* copies = launch.receive(of_host);
+  /// A block adds up some neighbours along the last axis of each of these gradients of one rank.
+  void add_reduction(const Values& gradients) {
+    const int64_t width = plan_.for_cpu ? 64 : 32;
+    Launch launch = plan_.start("total_of_" + plan_.name_of(gradients[0]));
+    Count columns = number(plan_.host, 0, DType::I64);
+    Count rows = columns;
+    const Count is_alone = plan_.lie_apart(gradients).named("is_alone");
+    for (const Value* gradient : gradients) {
+      const int last = gradient->rank() - 1;
+      const Count copies = {&plan_.host, plan_.host.extent(copies_of_host_.at(gradient), 0)};
+      Count own = copies.at_most(1);
+      for (int axis = 0; axis < last; ++axis) own = own * plan_.extent(gradient, axis);
+      rows = rows.at_least(own);
+      columns = columns.at_least(plan_.extent(gradient, last).ceil_div(width));
+
+      Builder build(*launch.kernel.body,
+                    std::ranges::find(sums_, gradient, &Sum::gradient)->atomic->location);
+      Values offsets;
+      Value* total = add_up(build, launch.receive(copies_of_host_.at(gradient)), width, offsets);
+      if (std::ranges::count(plan_.fresh, gradient) != 0 &&
+          std::ssize(accesses_of(kernel_, gradient)) ==
+              std::ranges::count(sums_, gradient, &Sum::gradient))
+        build = plan_.set_if(copies.is_positive().also(is_alone), launch, build, gradient, offsets,
+                             total);
+      plan_.add_owned(launch, build, gradient, offsets, total, is_alone, "");
+    }
+    launch.grid = {columns.value, rows.value};
+    plan_.later.push_back(std::move(launch));
+  }
+
+  /// Sums the block's part of all the copies, several at a time, and tells where that part starts.
+  Value* add_up(Builder& build, Value* copies, int64_t width, Values& offsets) const {
+    const int64_t at_once = plan_.for_cpu ? 16 : 128;
     Values outer;
-    for (int axis = 1; axis < last; ++axis) outer.push_back(build.extent(copies, axis));
-    Values offsets = digits(grid_value(build, OpKind::BlockId, 1).wide(), outer);
-    offsets.push_back((grid_value(build, OpKind::BlockId, 0).wide() * kWidth).value);
-    ir::Shape shape(last + 1, 1);
-    shape.front() = kCopies;
-    shape.back() = kWidth;
-    const Count trips = Count{&build, build.extent(copies, 0)}.ceil_div(kCopies);
+    for (int axis = 1; axis < copies->rank() - 1; ++axis)
+      outer.push_back(build.extent(copies, axis));
+    offsets = digits(grid_value(build, OpKind::BlockId, 1).wide(), outer);
+    offsets.push_back((grid_value(build, OpKind::BlockId, 0).wide() * width).value);
+    ir::Shape shape(copies->rank(), 1);
+    shape.front() = at_once;
+    shape.back() = width;
+    const Count trips = Count{&build, build.extent(copies, 0)}.ceil_div(at_once);
     Value* total = autodiff::repeat(
         build, trips.value, {build.filled(ir::Type::tile(copies->dtype(), shape), 0)},
         [&](Builder& inner, Value* trip, const Values& so_far) {
           Values at = offsets;
-          at.insert(at.begin(), (Count{&inner, trip} * kCopies).value);
+          at.insert(at.begin(), (Count{&inner, trip} * at_once).value);
           return Values{inner.apply(OpKind::Add, {so_far[0], inner.load(copies, at, shape)})};
         })[0];
-    plan_.add_owned(launch, build, gradient, offsets,
-                    build.combine(OpKind::Reduce, total, 0, OpKind::Add), "");
-    plan_.later.push_back(std::move(launch));
+    return build.combine(OpKind::Reduce, total, 0, OpKind::Add);
   }
 
   /// Wraps the body in a loop over the caller's blocks.
@@ -188,6 +243,19 @@ class PartialSums {
     return loop;
   }
 
+  /// What all the caller's blocks read alike, such as a norm's weights, is read once.
+  void hoist_shared_loads(Op& loop) const {
+    const std::vector<bool> written = analysis::written_parameters(kernel_);
+    const auto is_fixed = [&](const Value* value) { return integers_.is_fixed(value); };
+    for (const Op* load : ir::find_ops(loop.region(), OpKind::Load)) {
+      const Value* array = load->operands[0];
+      if (load->parent == &loop.region() && array->op == nullptr && !written[array->index()] &&
+          !kernel_.arrays_may_alias && load->operands[1]->constant() &&
+          std::ranges::all_of(ir::Access(*load).indices(), is_fixed))
+        hoist_before(loop, load->result());
+    }
+  }
+
   void hold_in_registers(const Sum& sum, Op& loop) {
     for (const Value* offset : sum.offsets) hoist_before(loop, offset);
     Builder build = Builder::before(*sum.atomic);
@@ -215,6 +283,10 @@ class PartialSums {
     const auto plain = [&](Builder& inner) {
       Place own = shared;
       own.array = view_of_copy(inner, shared.array);
+      if (only_held_sum(sum.gradient) != nullptr) {
+        own.write(inner, addend);
+        return Values();
+      }
       add_in_order(inner, own, addend,
                    sum.box != nullptr ? std::vector<int>() : repeating_axes(shared, integers_));
       return Values();
@@ -237,6 +309,8 @@ class PartialSums {
   std::vector<Sum> sums_;
   analysis::Integers integers_;
   Values gradients_;
+  std::set<const Op*> held_;  ///< the atomics whose sums stay in registers
+  ir::ValueMap copies_of_host_;
   ir::ValueMap copies_;
   Value* own_ = nullptr;  ///< the persistent block's id
 };

@@ -4,7 +4,7 @@
 #include <ranges>
 #include <utility>
 
-#include "analysis/memory.hpp"
+#include "ir/access.hpp"
 #include "ir/print.hpp"
 #include "passes/autodiff/buffers.hpp"
 #include "passes/passes.hpp"
@@ -18,7 +18,7 @@ using ir::OpKind;
 using ir::Value;
 using ir::Values;
 
-Value* lie_apart(Builder& build, const Values& arrays) {
+Value* are_apart(Builder& build, const Values& arrays) {
   return build.apply(OpKind::Not,
                      {build.value(OpKind::Overlaps, arrays, ir::Type::scalar(DType::Bool))});
 }
@@ -35,6 +35,21 @@ void put_marks_last(Launch& launch) {
   rotate(kernel.body->arguments);
   rotate(kernel.requirements->arguments);
   std::erase(launch.operands, nullptr);
+}
+
+/// Whether the first launch then changes nothing.
+bool is_idle_under_fact(Plan& plan) {
+  ir::Kernel& kernel = plan.first.kernel;
+  bool is_idle = true;
+  ir::walk(*kernel.body, [&](const ir::Op& op) {
+    if (!op.is(ir::Writes)) return;
+    const Value* array = ir::Access::matches(op) ? op.operands[0] : nullptr;
+    const bool is_parameter =
+        array != nullptr && array->op == nullptr && array->region->parent == nullptr;
+    const auto marks = is_parameter ? kernel.parameters[array->index()].marks : std::nullopt;
+    is_idle = is_idle && (plan.idle_under_fact.contains(array) || (marks && !marks->always));
+  });
+  return is_idle;
 }
 
 /// Gives the name under which `kernels` then has this one. If its own is taken, it gets the suffix.
@@ -60,9 +75,16 @@ Value* Launch::receive(Value* of_host, ir::Parameter form) {
 }
 
 Value* Launch::receive(Value* of_host) {
-  const ir::Type type = of_host->type.is_scalar() ? ir::Type::scalar(DType::I32) : of_host->type;
+  const bool is_count = of_host->type.is_scalar() && of_host->dtype() != DType::Bool;
+  const ir::Type type = is_count ? ir::Type::scalar(DType::I32) : of_host->type;
+  ir::Shape extents;
+  for (int axis = 0; axis < type.rank() && of_host->made_by(OpKind::View) != nullptr; ++axis) {
+    const auto known = of_host->op->operands[2 + axis]->constant();
+    extents.push_back(known ? static_cast<int64_t>(known->as_int()) : ir::kDynamic);
+  }
   return receive(of_host, {.name = of_host->name.empty() ? "count" : of_host->name,
                            .type = type,
+                           .extents = extents,
                            .wide_indices = type.is_array()});
 }
 
@@ -85,6 +107,10 @@ Plan::Plan(const ir::Kernel& backward, ir::Region& code, Values parameters, bool
   first.kernel.is_internal = true;
   first.kernel.constants.clear();
   simplify(first.kernel);
+  for (Value* parameter : first.kernel.body->argument_values()) {
+    if (std::ranges::count(backward.fresh_grads, name_of(parameter)) != 0)
+      fresh.push_back(parameter);
+  }
 }
 
 Launch Plan::start(const std::string& suffix) const {
@@ -131,8 +157,38 @@ Count Plan::processors() {
   return {&host, host.value(OpKind::Processors, {}, ir::Type::scalar(DType::I64))};
 }
 
+const std::string& Plan::name_of(const Value* gradient) const {
+  return first.kernel.parameters[gradient->index()].gradient_of;
+}
+
+Count Plan::is_given(const Value* gradient) {
+  const Count address = {&host, host.value(OpKind::Address, {arguments[gradient->index()]},
+                                           ir::Type::scalar(DType::I64))};
+  return address.apply(OpKind::Ne, 0);
+}
+
+Count Plan::launch_fact() {
+  return {&host, on_host(*this, host, first.kernel.requirements->yields.at(0), {})};
+}
+
+Count Plan::lie_apart(const Values& gradients) {
+  Count all = {&host, host.boolean(true)};
+  for (const Value* gradient : gradients) {
+    Value* own = arguments[gradient->index()];
+    all = all.also(are_apart(host, {own}));
+    for (size_t i = 0; i < arguments.size(); ++i) {
+      const Value* other = first.kernel.body->argument(i);
+      const bool matters = std::ranges::count(fresh, gradient) != 0
+                               ? !name_of(other).empty() && other->type.is_array()
+                               : std::ranges::count(gradients, other) != 0;
+      if (matters && other != gradient) all = all.also(are_apart(host, {own, arguments[i]}));
+    }
+  }
+  return all;
+}
+
 void Plan::add_owned(Launch& launch, Builder& build, const Value* gradient, const Values& offsets,
-                     Value* tile, const std::string& remark) {
+                     Value* tile, Count is_alone, const std::string& remark) {
   const autodiff::Place place = {share(launch, gradient), offsets, nullptr, tile->shape()};
   const auto plain = [&](Builder& inner) {
     place.write(inner,
@@ -141,35 +197,39 @@ void Plan::add_owned(Launch& launch, Builder& build, const Value* gradient, cons
   };
   if (deterministic) {
     Builder check(*first.kernel.requirements, build.location);
-    check.create(OpKind::Assert, {lie_apart(check, {check.region().argument(gradient->index())})},
+    check.create(OpKind::Assert, {are_apart(check, {check.region().argument(gradient->index())})},
                  {},
                  {.text = cat("each element of ", gradient->name,
                               " has its own memory, as a deterministic gradient needs")});
     plain(build);
     return;
   }
-  strengthen_launch_fact(launch.kernel, [&](Builder& check) {
-    Value* own = check.region().argument(place.array->index());
-    Count all = {&check, lie_apart(check, {own})};
-    const std::vector<bool> written = analysis::written_parameters(launch.kernel);
-    for (Value* other : check.region().argument_values()) {
-      if (other != own && written[other->index()]) all = all.also(lie_apart(check, {own, other}));
-    }
-    return all.value;
-  });
-  Value* is_alone = build.value(OpKind::LaunchFact, {}, ir::Type::scalar(DType::Bool));
-  autodiff::choose(build, is_alone, plain, [&](Builder& inner) {
+  autodiff::choose(build, launch.receive(is_alone.value), plain, [&](Builder& inner) {
     place.update(inner, ir::AtomicKind::Add, tile)->op->attributes.text = remark;
     return Values();
   });
 }
 
-void Plan::finish(ir::Module& kernels) {
+Builder Plan::set_if(Count condition, Launch& launch, Builder& build, const Value* gradient,
+                     const Values& offsets, Value* tile) {
+  set_whole[gradient] = condition.named("sets_" + gradient->name).value;
+  const ir::Op& branch = build.branch(launch.receive(condition.value));
+  Builder inner = build.inside(branch.region(0));
+  Value* array = share(launch, gradient);
+  inner.store(array, offsets, inner.cast(tile, gradient->dtype()));
+  return build.inside(branch.region(1));
+}
+
+void Plan::finish(std::vector<Launch> earlier, ir::Module& kernels) {
   host.create(
       OpKind::Require, {(blocks <= INT32_MAX).value}, {},
       {.text = "the grid has too many blocks for this gradient, unless it has one_launch=True"});
+  if (!idle_under_fact.empty() && is_idle_under_fact(*this))
+    first.grid[0] = Count{&host, first.grid[0]}.only_if(launch_fact().negated()).value;
   put_marks_last(first);
-  later.insert(later.begin(), std::move(first));
+  earlier.push_back(std::move(first));
+  later.insert(later.begin(), std::move_iterator(earlier.begin()),
+               std::move_iterator(earlier.end()));
   for (Launch& launch : later) {
     Values operands;
     for (Value* extent : launch.grid) operands.push_back(host.cast(extent, DType::I64));
@@ -187,11 +247,19 @@ void Plan::finish(ir::Module& kernels) {
   }
 }
 
-void strengthen_launch_fact(ir::Kernel& kernel, const std::function<Value*(Builder&)>& test) {
-  Builder build(*kernel.requirements, kernel.location);
-  Values& facts = kernel.requirements->yields;
-  Value* holds = test(build);
-  facts = {facts.empty() ? holds : build.apply(OpKind::And, {facts[0], holds})};
+Count spans(Plan& plan, const Sum& sum, int axis, const analysis::Integers& integers) {
+  const analysis::Affine& start = integers.form(sum.offsets[axis]);
+  const int64_t reach = start.terms.empty() && start.constant == 0 ? sum.box->shape()[axis] : 0;
+  return plan.extent(sum.gradient, axis) <= reach;
+}
+
+Value* on_host(Plan& plan, Builder& build, const Value* value, const Values& ids) {
+  const ir::Op* op = value->op;
+  if (op == nullptr) return plan.arguments[value->index()];
+  if (op->kind == OpKind::BlockId) return build.cast(ids[op->attributes.axis], DType::I32);
+  Values operands;
+  for (const Value* operand : op->operands) operands.push_back(on_host(plan, build, operand, ids));
+  return build.value(op->kind, operands, value->type, op->attributes);
 }
 
 }  // namespace tilec::passes::schedules

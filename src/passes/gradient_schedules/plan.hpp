@@ -1,7 +1,11 @@
 #pragma once
 
+#include <set>
+
+#include "analysis/integers.hpp"
 #include "ir/kernel.hpp"
 #include "passes/gradient_schedules/rewriting.hpp"
+#include "passes/gradient_schedules/sums.hpp"
 
 namespace tilec::passes::schedules {
 
@@ -13,7 +17,7 @@ struct Launch {
 
   /// The kernel's parameter for a value of the host. It is added if there is none yet.
   ir::Value* receive(ir::Value* of_host, ir::Parameter form);
-  /// The same for a temporary, or for a count, which becomes int32.
+  /// The same for a temporary, a bool, or a count, which becomes int32.
   ir::Value* receive(ir::Value* of_host);
 };
 
@@ -31,15 +35,29 @@ struct Plan {
                        bool cleared = false);
   Count extent(const ir::Value* parameter, int axis);
   Count processors();
+  /// The name of the parameter whose gradient this is.
+  const std::string& name_of(const ir::Value* gradient) const;
+  /// On the host, whether the caller has passed a gradient, and what LaunchFact will be.
+  Count is_given(const ir::Value* gradient);
+  Count launch_fact();
+  /// On the host, whether no element of these gradients shares its memory. They are all that one
+  /// launch writes; a fresh one must also be apart from those of the other launches.
+  Count lie_apart(const ir::Values& gradients);
 
-  /// Adds a tile to a gradient of which no other block has these elements, unless the launch finds
-  /// that its LaunchFact fails, or that gradients overlap. Then it takes atomics, which `remark`
-  /// describes.
+  /// Adds a tile to a gradient. If `is_alone` holds on the host, no other block has these elements.
+  /// Otherwise it takes atomics, which `remark` describes.
   void add_owned(Launch& launch, ir::Builder& build, const ir::Value* gradient,
-                 const ir::Values& offsets, ir::Value* tile, const std::string& remark);
+                 const ir::Values& offsets, ir::Value* tile, Count is_alone,
+                 const std::string& remark);
 
-  /// Adds the launches to the host code, and to `kernels` those that it does not have yet.
-  void finish(ir::Module& kernels);
+  /// Where `condition` holds on the host, this launch's blocks store all of a fresh gradient. Gives
+  /// the place for what they do otherwise.
+  ir::Builder set_if(Count condition, Launch& launch, ir::Builder& build, const ir::Value* gradient,
+                     const ir::Values& offsets, ir::Value* tile);
+
+  /// Adds the launches to the host code, and to `kernels` those that it does not have yet. The
+  /// `earlier` ones come before the first.
+  void finish(std::vector<Launch> earlier, ir::Module& kernels);
 
   const bool for_cpu;
   const bool deterministic;
@@ -50,10 +68,18 @@ struct Plan {
   Count blocks;     ///< in that grid, as int64
   Launch first;     ///< what is left of the backward kernel
   std::vector<Launch> later;
+  ir::Values fresh;  ///< the gradients that are to be set, as parameters of the first launch
+  /// For some of those, whether one launch sets every element, as a value of the host.
+  ir::ValueMap set_whole;
+  /// Temporaries of the first launch that are empty where LaunchFact holds.
+  std::set<const ir::Value*> idle_under_fact;
 };
 
-/// Has LaunchFact also need a condition that `test` builds among the requirements.
-void strengthen_launch_fact(ir::Kernel& kernel,
-                            const std::function<ir::Value*(ir::Builder&)>& test);
+/// On the host, whether a sum's box is all of its gradient along an axis.
+Count spans(Plan& plan, const Sum& sum, int axis, const analysis::Integers& integers);
+
+/// Computes a kernel's integer, of which `suits_host` holds, in host code for the block with these
+/// ids.
+ir::Value* on_host(Plan& plan, ir::Builder& build, const ir::Value* value, const ir::Values& ids);
 
 }  // namespace tilec::passes::schedules

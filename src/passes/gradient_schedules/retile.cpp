@@ -33,7 +33,8 @@ struct Resizer {
   std::function<bool(const Value*)> serves_all;
   /// Where the new load starts along its axis, or null.
   std::function<Value*(const Op& load, int axis)> offset;
-  std::map<std::pair<const Value*, int>, Value*> done = {};
+  ResizedTiles& done;
+  Value* first = nullptr;  ///< where the new tile starts in the old one, if it is a part of that
 
   Value* resized(Value* tile, int axis) {
     if (tile->op == nullptr || tile->shape()[axis] == 1) return nullptr;
@@ -42,6 +43,8 @@ struct Resizer {
     ir::Values operands = op.operands;
     ir::Type type = tile->type;
     type.shape[axis] = extent;
+    if (op.kind == OpKind::Iota && first != nullptr)
+      return done[{tile, axis}] = (Count{&build, build.value(op.kind, {}, type)} + first).value;
     const bool can =
         resize_operands(op, axis, operands) && std::ranges::count(operands, nullptr) == 0;
     Value* made = can ? build.create(op.kind, operands, {type}, op.attributes).result() : nullptr;
@@ -107,24 +110,24 @@ Value* widen(const ir::Kernel& kernel, ir::Builder& build, Value* tile, int axis
     return std::ranges::all_of(rest.terms, is_steady_term) && !load.attributes.in_bounds ? own
                                                                                          : nullptr;
   };
-  return Resizer{build, extent, is_steady, offset}.resized(tile, axis);
+  ResizedTiles done;
+  return Resizer{build, extent, is_steady, offset, done}.resized(tile, axis);
 }
 
-Value* part_of_depth(ir::Builder& build, Value* product, int64_t parts, Value* part) {
+Value* DepthParts::of(Value* product) {
   if (const auto constant = product->constant()) return constant->is(0) ? product : nullptr;
   const Op* op = product->made_by(OpKind::MatMul);
-  if (op == nullptr || op->operands[0]->shape().back() % parts != 0) return nullptr;
-  const int64_t depth = op->operands[0]->shape().back() / parts;
-  Resizer resizer{
-      build, depth, [](const Value*) { return true; },
-      [&](const Op& load, int axis) {
-        return (Count{&build, ir::Access(load).indices()[axis]} + Count{&build, part} * depth)
-            .value;
-      }};
+  if (op == nullptr || op->operands[0]->shape().back() % parts_ != 0) return nullptr;
+  const int64_t depth = op->operands[0]->shape().back() / parts_;
+  Value* first = (Count{&build_, part_} * depth).value;
+  const auto offset = [&](const Op& load, int axis) {
+    return (Count{&build_, ir::Access(load).indices()[axis]} + first).value;
+  };
+  Resizer resizer{build_, depth, [](const Value*) { return true; }, offset, done_, first};
   Value* a = resizer.resized(op->operands[0], product->rank() - 1);
   Value* b = resizer.resized(op->operands[1], product->rank() - 2);
-  Value* rest = part_of_depth(build, op->operands[2], parts, part);
-  return a != nullptr && b != nullptr && rest != nullptr ? build.matmul(a, b, rest) : nullptr;
+  Value* rest = of(op->operands[2]);
+  return a != nullptr && b != nullptr && rest != nullptr ? build_.matmul(a, b, rest) : nullptr;
 }
 
 }  // namespace tilec::passes::schedules

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <map>
+
 #include "ir/builder.hpp"
 #include "ir/kernel.hpp"
 
@@ -9,12 +11,28 @@
 
 namespace tilec::passes::schedules {
 
+using ResizedTiles = std::map<std::pair<const ir::Value*, int>, ir::Value*>;  ///< by their axis
+
 /// The tile with the `factor - 1` that follow it along `axis`. Its loads must move by just that
 /// much along it when `id` grows by one, and nothing else may depend on `id`.
 ir::Value* widen(const ir::Kernel& kernel, ir::Builder& build, ir::Value* tile, int axis,
                  int64_t factor, const ir::Value* id);
 
-/// A sum of products, but over only one `part` of their depth, which is cut into `parts`.
-ir::Value* part_of_depth(ir::Builder& build, ir::Value* product, int64_t parts, ir::Value* part);
+/// Cuts the depth of products into `parts`, and computes one `part`. Products share what their
+/// factors have in common.
+class DepthParts {
+ public:
+  DepthParts(ir::Builder& build, int64_t parts, ir::Value* part)
+      : build_(build), parts_(parts), part_(part) {}
+
+  /// A sum of products, over that part alone.
+  ir::Value* of(ir::Value* product);
+
+ private:
+  ir::Builder& build_;
+  int64_t parts_;
+  ir::Value* part_;
+  ResizedTiles done_;
+};
 
 }  // namespace tilec::passes::schedules

@@ -44,6 +44,26 @@ ir::Values digits(Count position, const ir::Values& extents) {
   return all;
 }
 
+bool counts_from_zero(const Op& loop) {
+  const auto is = [&](size_t i, int number) {
+    const auto constant = loop.operands[i]->constant();
+    return constant && constant->is(number);
+  };
+  return loop.kind == OpKind::For && is(0, 0) && is(2, 1);
+}
+
+bool suits_host(const Value* value, int depth) {
+  if (!value->type.is_scalar() || ir::is_float(value->dtype()) || depth == 0) return false;
+  const Op* op = value->op;
+  if (op == nullptr) return value->region->parent == nullptr;
+  if (op->kind == OpKind::Extent) return op->operands[0]->op == nullptr;
+  return op->kind == OpKind::Constant || op->kind == OpKind::BlockId ||
+         op->kind == OpKind::GridExtent ||
+         (op->is(ir::Elementwise) && std::ranges::all_of(op->operands, [&](const Value* x) {
+            return suits_host(x, depth - 1);
+          }));
+}
+
 bool is_inside(const Value* value, const Op& op) {
   return std::ranges::any_of(op.regions,
                              [&](const auto& region) { return region->encloses(value->home()); });

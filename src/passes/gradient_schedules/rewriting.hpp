@@ -37,6 +37,7 @@ struct Count {
   Count operator<(Operand other) const { return apply(ir::OpKind::Lt, other); }
   Count operator<=(Operand other) const { return apply(ir::OpKind::Le, other); }
   Count also(Operand other) const { return apply(ir::OpKind::And, other); }
+  Count negated() const { return {build, build->apply(ir::OpKind::Not, {value})}; }
   Count is_positive() const { return (*this * 0) < *this; }
   Count ceil_div(Operand other) const { return apply(ir::OpKind::CeilDiv, other); }
   Count at_most(Operand other) const { return apply(ir::OpKind::Min, other); }
@@ -51,6 +52,9 @@ Count grid_value(ir::Builder& build, ir::OpKind kind, int axis);
 /// The digits of `position` in the mixed radix `extents`, the fastest first. The last has no limit.
 ir::Values digits(Count position, const ir::Values& extents);
 
+bool counts_from_zero(const ir::Op& loop);
+/// Whether host code could compute an integer for a given block.
+bool suits_host(const ir::Value* value, int depth = 12);
 bool is_inside(const ir::Value* value, const ir::Op& op);
 /// The operands of an operation, and whatever else its regions use from outside.
 ir::Values inputs_of(ir::Op& op);

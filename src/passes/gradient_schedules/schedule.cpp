@@ -6,6 +6,7 @@
 #include "analysis/memory.hpp"
 #include "passes/autodiff/autodiff.hpp"
 #include "passes/gradient_schedules/determinism.hpp"
+#include "passes/gradient_schedules/fresh.hpp"
 #include "passes/gradient_schedules/owners.hpp"
 #include "passes/gradient_schedules/partial_sums.hpp"
 
@@ -102,11 +103,13 @@ bool plan_launches(const ir::Kernel& backward, ir::Region& code, const ir::Value
     add_owners(plan, ownership, handovers.make(ownership), integers);
     std::ranges::copy(ownership.sums, std::back_inserter(moved));
   }
+  store_fresh_gradients(plan);
   if (!choice.partial.empty()) add_partial_sums(plan, choice.partial);
   for (const Sum& sum : moved) sum.atomic->erase();
   if (plan.deterministic) remove_atomic_sums(plan.first.kernel);
-  plan.finish(kernels);
-  return !moved.empty();
+  const bool is_worth_it = !moved.empty() || !plan.fresh.empty();
+  plan.finish(zero_fresh_gradients(plan), kernels);
+  return is_worth_it;
 }
 
 std::vector<std::string> launched_by(const ir::Region& code) {
@@ -124,7 +127,8 @@ ir::Module schedule(const ir::Kernel& backward) {
            autodiff::launch_fact_arm(*op) == nullptr;
   };
   if (backward.launch.grid != ir::GridKind::Blocks || backward.launch.most_rank == 0 ||
-      std::ranges::none_of(ir::find_ops(*backward.body, OpKind::Atomic), is_sum))
+      (backward.fresh_grads.empty() &&
+       std::ranges::none_of(ir::find_ops(*backward.body, OpKind::Atomic), is_sum)))
     return {};
   ir::Kernel function{.name = backward.name,
                       .python_name = backward.python_name,
@@ -134,6 +138,7 @@ ir::Module schedule(const ir::Kernel& backward) {
                       .arrays_may_alias = backward.arrays_may_alias,
                       .forbids_backward = true,
                       .keep_grads = backward.keep_grads,
+                      .fresh_grads = backward.fresh_grads,
                       .stage = backward.stage,
                       .host = ir::Host{.takes_grid = true}};
   for (size_t i = 0; i < backward.passed_count(); ++i)

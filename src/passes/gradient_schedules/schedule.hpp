@@ -10,6 +10,8 @@ namespace tilec::passes::schedules {
 /// host function with the same parameters and grid; within a host function, the launches take the
 /// place of the one.
 ///
+/// Fresh gradients (fresh.hpp) also make such a function.
+///
 /// `deterministic` is for the kernels that do not choose their own `sums`. It leaves no sum to
 /// atomics, and throws at the line where it would have to.
 void schedule_gradients(ir::Module& module, bool deterministic);

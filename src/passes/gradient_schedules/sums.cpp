@@ -93,11 +93,20 @@ std::vector<Sum> find_sums(ir::Kernel& backward, const analysis::Divergence& div
   return sums;
 }
 
-bool is_null_guard(const ir::Region& arm, const Sum& sum) {
+bool is_null_guard(const ir::Region& arm, const Value* gradient) {
   const Op& op = *arm.parent;
   const Op* negation = op.kind == OpKind::If ? op.operands[0]->made_by(OpKind::Not) : nullptr;
   const Op* test = negation != nullptr ? negation->operands[0]->made_by(OpKind::IsNull) : nullptr;
-  return test != nullptr && test->operands[0] == sum.gradient && &arm == &op.region();
+  return test != nullptr && test->operands[0] == gradient && &arm == &op.region();
+}
+
+std::vector<Op*> accesses_of(const ir::Kernel& kernel, const Value* parameter) {
+  std::vector<Op*> found;
+  ir::walk(*kernel.body, [&](Op& op) {
+    if (std::ranges::count(analysis::effects_of(op), parameter, &analysis::Effect::root) != 0)
+      found.push_back(&op);
+  });
+  return found;
 }
 
 }  // namespace tilec::passes::schedules

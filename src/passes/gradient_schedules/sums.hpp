@@ -20,7 +20,10 @@ struct Sum {
 /// Adds to the kernel the operations that compute the boxes.
 std::vector<Sum> find_sums(ir::Kernel& backward, const analysis::Divergence& divergence);
 
-/// Whether the operation only tests that the sum's gradient is not null, and runs `arm` if so.
-bool is_null_guard(const ir::Region& arm, const Sum& sum);
+/// Whether the operation only tests that the gradient is not null, and runs `arm` if so.
+bool is_null_guard(const ir::Region& arm, const ir::Value* gradient);
+
+/// All the operations that read or write a parameter's elements, in order.
+std::vector<ir::Op*> accesses_of(const ir::Kernel& kernel, const ir::Value* parameter);
 
 }  // namespace tilec::passes::schedules
