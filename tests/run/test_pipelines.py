@@ -135,3 +135,14 @@ def test_wide(kernels, backend, rng):
     below = np.arange(300)[:, None] % 256 >= np.arange(392)
     check(c, np.where(below, 1, -1) * (a.astype(np.float64) @ b))
     assert_variant(kernels.wide, backend)
+
+
+@pytest.mark.parametrize("layout", ["compact", "unaligned", "strided"])
+def test_a_chain_of_products_that_is_needed_transposed(kernels, backend, rng, layout):
+    q, k, g = (integers(rng, (rows, 32), "float16") for rows in (333, 128, 333))
+    shift, out = integers(rng, 333, "float32"), poisoned((128, 32), np.float32)
+    kernels.turned(2, *map(laid_out, (q, k, g)), laid_out(shift, layout), out)
+    q, k, g = (x.astype(np.float64) for x in (q, k, g))
+    check(out, (np.maximum(q @ k.T + shift[:, None], 0) - g @ k.T).T @ q)
+    if layout == "compact":
+        assert_variant(kernels.turned, backend)

@@ -35,6 +35,8 @@ std::string describe(const Variant& variant) {
   if (needs.parts > 1) note += cat(", ", needs.parts, " blocks for each of the grid's");
   if (variant.is_split) note += ", products split along their depth";
   if (needs.resident) note += "; needs a grid that the device holds at once";
+  if (variant.kernel.gpu->needs_launch_fact)
+    note += "; needs gradients that lie apart, and no grid axis that the kernel ignores";
   if (!needs.aligned.empty()) {
     note +=
         "; needs contiguous, aligned rows in " + join(needs.aligned, ", ", [&](const auto& entry) {

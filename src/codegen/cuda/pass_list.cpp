@@ -14,8 +14,10 @@ passes::PassList pass_list(const ir::GpuVariant& variant, int64_t most_factor_by
   };
   return {
       {"start-variant", [variant](ir::Kernel& kernel) { kernel.gpu = variant; }, ir::Stage::Cuda},
+      {"assume-launch-fact", assume_launch_fact},
       {"index-ordered-boxes", index_ordered_boxes},
       {"accumulate-boxes", accumulate_boxes},
+      {"orient-products", orient_products},
       {"split-blocks", split_blocks},
       {"split-products", [=](ir::Kernel& kernel) { split_products(kernel, most_factor_bytes); }},
       {"orient-gathers", orient_gathers},
@@ -23,6 +25,8 @@ passes::PassList pass_list(const ir::GpuVariant& variant, int64_t most_factor_by
       {"call-device-routines", passes::call_routines},
       {"merge-components", merge_components},  // before it takes their sub-arrays for its own
       {"widen-sub-arrays", widen_sub_arrays},
+      {"start-loads-early", start_loads_early},
+      {"start-products-early", start_products_early},
       {"relax-exponentials", relax_exponentials},  // while tiles still show where they come from
       {"buffer-views", buffer_views},
       {"skip-masks", skip_masks},      // before the masks of padding, which it would take for true

@@ -99,7 +99,8 @@ Diagnostic too_large(const Variant& variant, Severity severity) {
 
 std::string Variant::name() const {
   if (is_compact) return "compact";
-  const bool needs_nothing = kernel.gpu->tier == Tier::Aligned && needs.aligned.empty();
+  const bool needs_nothing =
+      kernel.gpu->tier == Tier::Aligned && needs.aligned.empty() && !kernel.gpu->needs_launch_fact;
   return to_string(needs_nothing ? Tier::General : kernel.gpu->tier);
 }
 
@@ -123,7 +124,7 @@ std::vector<Variant> make_variants(const Library& library, const ir::Kernel& ker
   if (may_have_copies(kernel)) try_pipelines(Tier::Pipelined);
   if (variants.empty() || last_tier() == Tier::Hopper || variants.back().needs.resident)
     variants.push_back(make_fitting(library, kernel, Tier::Aligned, architectures));
-  if (last_tier() == Tier::Pipelined || !variants.back().needs.aligned.empty())
+  if (variants.back().name() != "general")
     variants.push_back(make_fitting(library, kernel, Tier::General, architectures));
   if (const std::vector<std::string> small = variants.back().too_large_for; !small.empty()) {
     Variant compact = make_fitting(library, kernel, Tier::General, small);

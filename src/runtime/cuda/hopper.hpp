@@ -41,6 +41,7 @@ class Pipeline {
   template <int RowAxis, int Rank>
   TILEC_DEVICE void tma_load(const CUtensorMap& map, const int64_t (&offsets)[Rank]) {
     constexpr int kBoxRows = kLeast<Tile::kHeight, 256>;
+    constexpr int kMapRank = Rank > 1 ? Rank : 2;  // a vector is a matrix of one row
     wait_until_free();
     ptx::barrier_arrive_expecting(full(next_), Tile::kBytes);
     int corner[5] = {};
@@ -56,9 +57,9 @@ class Pipeline {
         at[Rank - 1 - RowAxis] += band * kBoxRows;
         char* to = slot(next_) + Tile::unswizzled(band * kBoxRows, panel * Tile::kPanelWidth);
         if (!clustered_) {
-          ptx::tma_load<Rank, false>(to, full(next_), map, at);
+          ptx::tma_load<kMapRank, false>(to, full(next_), map, at);
         } else if ((panel + band) % 2 == blockIdx.x % 2) {
-          ptx::tma_load<Rank, true>(to, full(next_), map, at);
+          ptx::tma_load<kMapRank, true>(to, full(next_), map, at);
         }
       }
     }

@@ -84,6 +84,12 @@ static bool make_tensor_map(CUtensorMap& map, const Array<T, Rank>& array) {
                 CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE) == CUDA_SUCCESS;
 }
 
+template <class Tile, int RowAxis, bool Rounds = false, class T>
+static bool make_tensor_map(CUtensorMap& map, const Array<T, 1>& vector) {
+  const Array<T, 2> row = {vector.data, {1, vector.shape[0]}, {0, 1}};
+  return vector.stride[0] == 1 && make_tensor_map<Tile, 0, Rounds>(map, row);
+}
+
 template <class Item>
 struct Parcel {
   static constexpr int kCapacity = 3968 / sizeof(Item);

@@ -133,6 +133,22 @@ def wide(A, B, C, M: Size, N: Size):
     ct.store(C, (row, column), ct.where(below, total, -total))
 
 
+@ct.kernel
+def turned(Q, K, G, shift, out):
+    """As in the gradient of attention: two products, whose blend is needed transposed."""
+    keys = ct.load(K, (ct.bid(0), 0), (64, 32))
+    total = ct.zeros((64, 32), ct.float32)
+    for i in range(ct.cdiv(Q.shape[0], 64)):
+        rows = ct.load(Q, (i, 0), (64, 32), padding_mode=ct.PaddingMode.ZERO)
+        other = ct.load(G, (i, 0), (64, 32), padding_mode=ct.PaddingMode.ZERO)
+        zeros = ct.zeros((64, 64), ct.float32)
+        scores = ct.mma(rows, keys.transpose(), zeros)
+        scores += ct.load(shift, i, 64, padding_mode=ct.PaddingMode.ZERO)[:, None]
+        blend = ct.maximum(scores, 0) - ct.mma(other, keys.transpose(), zeros)
+        total = ct.mma(blend.astype(ct.float16).transpose(), rows, total)
+    ct.store(out, (ct.bid(0), 0), total)
+
+
 # tilec: experts = experts(float16[:, :], *[int32[:]] * 3, float16[:, :, :], float16[:, :], False)
 # tilec: flat = experts(float16[:], *[int32[:]] * 3, float16[:, :, :], float32[:, :], True)
 # tilec: moving_columns = moving_columns(float16[:, :], float16[:, :], int32[:], float32[:, :])
@@ -146,3 +162,4 @@ def wide(A, B, C, M: Size, N: Size):
 # tilec: latent64 = latent(*[float16[:, :]] * 3, float32[:, :], 64)
 # tilec: latent256 = latent(*[float16[:, :]] * 3, float32[:, :], 256)
 # tilec: wide = wide(float16[:, :], float16[:, :], float32[:, :], 256, 512)
+# tilec: turned = turned(*[float16[:, :]] * 3, float32[:], float32[:, :])

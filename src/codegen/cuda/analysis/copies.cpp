@@ -44,7 +44,7 @@ bool suits_tma(const Copy& copy) {
   constexpr int kMostLowRowBytes = 512;
   const ir::Access access(*copy.load);
   const SharedTile tile = copy.tile();
-  return copy.aligned && access.array()->rank() > 1 && access.array()->rank() <= kMostRank &&
+  return access.array()->rank() <= kMostRank &&
          access.padding()->constant() == ir::Scalar::of_int(tile.dtype, 0) &&
          (tile.height >= 8 || tile.bytes() / tile.height <= kMostLowRowBytes);
 }
@@ -56,6 +56,7 @@ class CopyFinder {
         users_(find_users(*kernel.body)),
         written_(analysis::written_parameters(kernel)),
         products_(find_products(*kernel.body)),
+        is_chained_(has_chained_products(kernel)),
         copies_{by_producer} {
     for (const Op* product : products_) {
       mark_factor(product->operands[0]);
@@ -120,16 +121,28 @@ class CopyFinder {
       });
     };
     // A small tile of scales tests its own rows, so that an odd array of them costs no variant.
-    copy.aligned =
+    const bool has_aligned_columns =
         access.is_box() && is_parameter(access.array()) &&
         analysis::known_multiple(access.indices().back()) * ir::byte_size(access.tile().dtype) >=
-            kVectorBytes &&
-        (copy.tile().bytes() >= kLeastVouchedBytes ||
-         (copy.tile().height >= 8 && factors_.contains(copy.load->result())) ||
-         find_staging(copy, true) != nullptr);
+            kVectorBytes;
+    copy.aligned = has_aligned_columns &&
+                   (copy.tile().bytes() >= kLeastVouchedBytes || is_own_temporary(access.array()) ||
+                    (copy.tile().height >= 8 && factors_.contains(copy.load->result())) ||
+                    find_staging(copy, true) != nullptr);
     if (!access.is_box()) copy.method = OpKind::AsyncGather;
-    if (copies_.by_producer && suits_tma(copy)) copy.method = OpKind::TmaLoad;
+    // A vector of any length has a tensor map. That frees registers, which chained products need.
+    const bool can_map =
+        access.array()->rank() > 1 ? copy.aligned : has_aligned_columns && is_chained_;
+    if (copies_.by_producer && can_map && suits_tma(copy)) {
+      copy.method = OpKind::TmaLoad;
+      copy.aligned = access.array()->rank() > 1;
+    }
     copy.staging = find_staging(copy, all_round(copy.method == OpKind::TmaLoad));
+  }
+
+  /// A gradient's temporaries have whole, aligned rows.
+  bool is_own_temporary(const Value* array) const {
+    return kernel_.is_internal && kernel_.parameters[array->index()].extents.back() != ir::kDynamic;
   }
 
   Op* find_staging(const Copy& copy, bool may_round) const {
@@ -197,8 +210,12 @@ class CopyFinder {
         room -= ir::element_count(op.attributes.extents) * ir::byte_size(op.result()->dtype());
       if (op.kind != OpKind::ToShared) return;
       const auto copy = std::ranges::find(copies_.all, &op, &Copy::staging);
-      room -= SharedTile::of(op.result()).bytes() *
-              (copy != copies_.all.end() && copy->deep ? stages : 1);
+      const bool is_deep = copy != copies_.all.end() && copy->deep;
+      const auto lends = [&](const Copy& earlier) {
+        return earlier.staging != nullptr && can_share(earlier, *copy);
+      };
+      if (is_deep && std::any_of(copies_.all.begin(), copy, lends)) return;
+      room -= SharedTile::of(op.result()).bytes() * (is_deep ? stages : 1);
     });
     return room;
   }
@@ -232,11 +249,21 @@ class CopyFinder {
   Users users_;
   std::vector<bool> written_;
   std::vector<Op*> products_;
+  bool is_chained_;
   std::unordered_set<const Value*> factors_;
   Copies copies_;
 };
 
 }  // namespace
+
+bool can_share(const Copy& a, const Copy& b) {
+  const auto memory = [](const Copy& copy) {
+    return analysis::memory_roots(copy.load->operands[0])[0];
+  };
+  return a.deep && b.deep && a.method == b.method && memory(a) == memory(b) &&
+         a.stage() == b.stage() && enclosing_loop(*a.load) != enclosing_loop(*b.load) &&
+         row_axis(a.load->result()->shape()) == row_axis(b.load->result()->shape());
+}
 
 Copies find_copies(const ir::Kernel& kernel, bool by_producer) {
   return CopyFinder(kernel, by_producer).run();

@@ -19,7 +19,15 @@ struct Copy {
   bool deep = false;  ///< it is in an innermost loop, and so wants many stages
 
   SharedTile tile() const { return SharedTile::of(load->result()); }
+  /// TMA rounds to tfloat32 as it copies. After cp.async, the product does.
+  SharedTile stage() const {
+    const bool rounds = method == ir::OpKind::TmaLoad && staging != nullptr;
+    return SharedTile::of((rounds ? staging : load)->result());
+  }
 };
+
+/// Loops that follow one another can share the pipeline of an array.
+bool can_share(const Copy& a, const Copy& b);
 
 struct Copies {
   bool by_producer;  ///< otherwise every thread issues cp.async

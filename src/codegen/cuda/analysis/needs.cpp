@@ -13,6 +13,27 @@ namespace tilec::codegen::cuda {
 using ir::Op;
 using ir::OpKind;
 
+namespace {
+
+/// Enough for its addresses; or the least, if the consumers are short and it copies little by hand.
+int producer_registers(const ir::Kernel& variant) {
+  constexpr int64_t kCrowded = 192;  // accumulators of a thread
+  constexpr int64_t kLittle = 2 * kKibi;
+  int64_t copied = 0;
+  bool is_crowded = false;
+  ir::walk(*variant.body, [&](const Op& op) {
+    if (op.kind == OpKind::AsyncLoad || op.kind == OpKind::AsyncGather)
+      copied += SharedTile::of(op.operands[0]).bytes();
+    is_crowded = is_crowded || (is_product(op) &&
+                                count_accumulators(*op.parent) >= kCrowded * variant.gpu->threads &&
+                                has_chained_products(variant));
+  });
+  if (copied > kLittle) return 64;
+  return is_crowded ? 24 : (copied > 0 ? 64 : 40);
+}
+
+}  // namespace
+
 Needs::Needs(const ir::Kernel& variant) : threads(variant.gpu->threads) {
   const bool specialised = find_producer(*variant.body) != nullptr;
   if (specialised) threads += kWarpgroup;
@@ -56,7 +77,7 @@ bool uses_cp_async(const ir::Kernel& variant, const ir::Value* pipeline) {
 
 std::optional<RegisterShares> register_shares(const ir::Kernel& variant) {
   constexpr int kMost = 256;
-  const int kept = uses_cp_async(variant) ? 64 : 40;  // for the addresses
+  const int kept = producer_registers(variant);
   const ir::GpuVariant& gpu = *variant.gpu;
   const int registers = architecture(cat(gpu.architecture)).registers;
   const int each = registers / gpu.blocks_per_processor / (gpu.threads + kWarpgroup) / 8 * 8;

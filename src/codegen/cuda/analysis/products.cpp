@@ -96,6 +96,13 @@ bool Source::is_loaded() const {
   return loaded->op != nullptr && is_plain_read(*loaded->op) && has_runs(*loaded->op);
 }
 
+int64_t count_accumulators(const ir::Region& region) {
+  int64_t count = 0;
+  for (const auto& op : region.ops)
+    count += is_product(*op) ? padded_count(op->result()->shape()) : 0;
+  return count;
+}
+
 Value* carried_accumulator(const Op& product) {
   const ir::Values& yields = product.parent->yields;
   const auto slot = std::ranges::find(yields, product.result());

@@ -47,6 +47,9 @@ struct Source {
   bool is_loaded() const;
 };
 
+/// Of the products that are in a region itself, and not in one inside it.
+int64_t count_accumulators(const ir::Region& region);
+
 /// The loop's variable that a product replaces, if its result is yielded.
 ir::Value* carried_accumulator(const ir::Op& product);
 

@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "codegen/cuda/analysis/runs.hpp"
 #include "codegen/cuda/analysis/structure.hpp"
 #include "codegen/cuda/passes/gpu_passes.hpp"
@@ -12,6 +14,32 @@ using ir::DType;
 using ir::Op;
 using ir::OpKind;
 using ir::Value;
+
+namespace {
+
+bool has_vector_atomics(DType dtype) {
+  return dtype == DType::F32 || dtype == DType::F16 || dtype == DType::BF16;
+}
+
+Value* uncast(Value* tile) {
+  return tile->made_by(OpKind::Cast) != nullptr ? tile->op->operands[0] : tile;
+}
+
+/// What a Store adds to the elements of a gradient that it has just loaded, or null.
+Value* added_by(const ir::Kernel& kernel, const Op& store) {
+  const ir::Access access(store);
+  const Op* sum = uncast(access.values())->made_by(OpKind::Add);
+  const Op* load = sum != nullptr ? uncast(sum->operands[0])->made_by(OpKind::Load) : nullptr;
+  if (load == nullptr || load->parent != store.parent || load->operands[0] != access.array() ||
+      ir::Access(*load).indices() != access.indices() || !is_parameter(access.array()) ||
+      kernel.parameters[access.array()->index()].gradient_of.empty() ||
+      std::any_of(load->position, store.position,
+                  [](const auto& op) { return ir::has_effects(*op); }))
+    return nullptr;
+  return sum->operands[1];
+}
+
+}  // namespace
 
 void index_ordered_boxes(ir::Kernel& kernel) {
   ir::walk(*kernel.body, [&](Op& op) {
@@ -36,17 +64,27 @@ void accumulate_boxes(ir::Kernel& kernel) {
   for (Op* op : ir::find_ops(*kernel.body, OpKind::Atomic)) {
     const Value* old = op->result();
     const ir::Attributes& form = op->attributes;
-    const bool has_vectors =
-        old->dtype() == DType::F32 || old->dtype() == DType::F16 || old->dtype() == DType::BF16;
-    if (!has_vectors || users.contains(old) || ir::element_count(old->shape()) == 1 ||
-        form.atomic != ir::AtomicKind::Add || form.order > ir::MemoryOrder::Relaxed ||
-        form.scope == ir::MemoryScope::System || !is_parameter(op->operands[0]))
+    if (!has_vector_atomics(old->dtype()) || users.contains(old) ||
+        ir::element_count(old->shape()) == 1 || form.atomic != ir::AtomicKind::Add ||
+        form.order > ir::MemoryOrder::Relaxed || form.scope == ir::MemoryScope::System ||
+        !is_parameter(op->operands[0]))
       continue;
     if (Op* store = passes::store_as_box(kernel, *op)) {
       store->attributes.accumulates = true;
       op->erase();
     }
   }
+  if (kernel.gpu->tier != ir::Tier::Hopper) return;
+  for (Op* store : ir::find_ops(*kernel.body, OpKind::Store)) {
+    const DType dtype = store->operands[0]->dtype();
+    if (Value* addend = has_vector_atomics(dtype) && !store->attributes.accumulates
+                            ? added_by(kernel, *store)
+                            : nullptr) {
+      store->operands[1] = Builder::before(*store).cast(addend, dtype);
+      store->attributes.accumulates = true;
+    }
+  }
+  passes::remove_dead_code(kernel);
 }
 
 void orient_gathers(ir::Kernel& kernel) {

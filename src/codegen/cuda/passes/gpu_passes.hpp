@@ -8,12 +8,22 @@
 
 namespace tilec::codegen::cuda {
 
+/// Leaves to the general variant the launches of a backward entry whose gradients share memory, or
+/// whose grid has an axis that the kernel ignores. Sets `needs_launch_fact` if that made a
+/// difference.
+void assume_launch_fact(ir::Kernel& kernel);
+
 /// Turns each Load and Store that has a memory order into accesses of single elements.
 void index_ordered_boxes(ir::Kernel& kernel);
 
 /// Turns each atomic addition to a box of a parameter, if nothing reads its result, into a Store
-/// that accumulates.
+/// that accumulates. On Hopper, so is a product's update of a gradient, which then waits for no
+/// load.
 void accumulate_boxes(ir::Kernel& kernel);
+
+/// Computes the transpose of a product, and of the element-wise work on it, if later products need
+/// just that as their A.
+void orient_products(ir::Kernel& kernel);
 
 /// Shares a block's work among several, if its accumulators are more than two warpgroups hold and
 /// its rows or its columns are independent of one another.
@@ -34,7 +44,15 @@ void merge_components(ir::Kernel& kernel);
 /// Makes each box of a sub-array a box of the whole array, which a launch can check.
 void widen_sub_arrays(ir::Kernel& kernel);
 
-/// Lets the hardware approximate the exponential of a product of 16-bit floats.
+/// In a kernel with no product, moves each Load up to the one before it, as far as registers allow.
+/// On Hopper, moves those of a loop in front of its Gathers.
+void start_loads_early(ir::Kernel& kernel);
+
+/// On Hopper, moves each product of loaded tiles up to the first such one of its trip.
+void start_products_early(ir::Kernel& kernel);
+
+/// Lets the hardware approximate the exponential of a product of 16-bit floats, and any in a
+/// backward entry that gives only such floats.
 void relax_exponentials(ir::Kernel& kernel);
 
 /// Sends the views that no layout can express through a buffer of the block.
@@ -42,7 +60,8 @@ void relax_exponentials(ir::Kernel& kernel);
 void buffer_views(ir::Kernel& kernel);
 
 /// Puts a branch around each large Select whose mask compares indices, so that the tiles in which
-/// it makes no difference skip it.
+/// it makes no difference skip it. In a gradient, the same goes for a guard against one infinite
+/// slope.
 void skip_masks(ir::Kernel& kernel);
 
 /// Keeps the elements that pad a tile out of reductions, products, memory and assertions.

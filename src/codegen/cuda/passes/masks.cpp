@@ -1,3 +1,4 @@
+#include <cmath>
 #include <limits>
 
 #include "analysis/integers.hpp"
@@ -14,11 +15,26 @@ using ir::Op;
 using ir::OpKind;
 using ir::Value;
 
+/// The one element that a tile repeats, as a scalar or a tile, or null.
+Value* splatted(Value* tile) {
+  const Op* view = tile->made_by(OpKind::Broadcast);
+  return view != nullptr && ir::element_count(view->operands[0]->shape()) == 1 ? view->operands[0]
+                                                                               : nullptr;
+}
+
 /// A scalar that is true only if every element of `a` is less than, or at most, those of `b`.
 Value* all_ordered(Builder& build, const analysis::Integers& integers, OpKind order, Value* a,
                    Value* b) {
-  const auto low = a->dtype() == DType::I32 ? integers.progression(a) : std::nullopt;
-  const auto high = low ? integers.progression(b) : std::nullopt;
+  const auto steps_of = [&](Value*& tile) {
+    if (const Op* cast = tile->made_by(OpKind::Cast);
+        cast != nullptr && tile->dtype() == DType::I64 && cast->operands[0]->dtype() == DType::I32)
+      tile = cast->operands[0];
+    const bool fits =
+        tile->dtype() == DType::I32 || (tile->dtype() == DType::I64 && splatted(tile) != nullptr);
+    return fits ? integers.progression(tile) : std::nullopt;
+  };
+  const auto low = steps_of(a);
+  const auto high = low ? steps_of(b) : std::nullopt;
   if (!low || !high) return build.boolean(false);
   const auto wide = [&](int64_t number) { return build.integer(number, DType::I64); };
   Value* first_a = passes::first_element(build, a);
@@ -62,6 +78,19 @@ Value* all_are(Builder& build, const analysis::Integers& integers, Value* mask, 
       return truth ? all_ordered(build, integers, op->kind, op->operands[0], op->operands[1])
                    : all_ordered(build, integers, op->kind == OpKind::Lt ? OpKind::Le : OpKind::Lt,
                                  op->operands[1], op->operands[0]);
+    case OpKind::Eq:
+    case OpKind::Ne: {
+      Value* a = op->operands[0];
+      Value* b = op->operands[1];
+      if (splatted(a) != nullptr && b->constant()) {
+        Value* one = build.reshape(splatted(a), {});
+        return all_are(build, integers,
+                       build.apply(op->kind, {one, build.constant(*b->constant())}), truth);
+      }
+      if (truth == (op->kind == OpKind::Eq)) return build.boolean(false);
+      return build.apply(OpKind::Or, {all_ordered(build, integers, OpKind::Lt, a, b),
+                                      all_ordered(build, integers, OpKind::Lt, b, a)});
+    }
     default: return build.boolean(false);
   }
 }
@@ -70,18 +99,42 @@ bool is_filler(const Value* tile) {
   return tile->constant() || tile->made_by(OpKind::Broadcast) != nullptr;
 }
 
+/// A gradient has `g == 0 ? 0 : g * slope`, lest the slope be infinite. If that is one number,
+/// gives a scalar that says that it is not.
+Value* has_finite_slope(Builder& build, const Op& select) {
+  const Op* test = select.operands[0]->made_by(OpKind::Eq);
+  const Op* product = select.operands[2]->made_by(OpKind::Mul);
+  const auto is_zero = [](const Value* tile) {
+    return tile->constant() && tile->constant()->is(0);
+  };
+  if (test == nullptr || product == nullptr || test->operands[0] != product->operands[0] ||
+      !is_zero(test->operands[1]) || !is_zero(select.operands[1]) ||
+      splatted(product->operands[1]) == nullptr)
+    return nullptr;
+  Value* size = build.apply(OpKind::Abs, {build.reshape(splatted(product->operands[1]), {})});
+  return build.apply(OpKind::Lt, {size, build.filled(size->type, INFINITY)});
+}
+
 }  // namespace
 
 void skip_masks(ir::Kernel& kernel) {
   constexpr int kLeastPerThread = 16;
+  const bool is_backward = ir::is_backward(kernel);
   for (Op* select : ir::find_ops(*kernel.body, OpKind::Select)) {
-    const bool usual = is_filler(select->operands[2]);
-    if (usual == is_filler(select->operands[1]) ||
+    // The gradient of picking one element spreads one number over those that were picked.
+    const bool picks =
+        is_backward && splatted(select->operands[1]) != nullptr && select->operands[2]->constant();
+    const bool usual = is_filler(select->operands[2]) && !picks;
+    if ((usual == is_filler(select->operands[1]) && !picks) ||
         ir::element_count(select->result()->shape()) <
             int64_t{kLeastPerThread} * kernel.gpu->threads)
       continue;
     Builder build = Builder::before(*select);
-    Value* interior = all_are(build, analysis::Integers(kernel), select->operands[0], usual);
+    Value* interior = is_backward && ir::is_float(select->result()->dtype())
+                          ? has_finite_slope(build, *select)
+                          : nullptr;
+    if (interior == nullptr)
+      interior = all_are(build, analysis::Integers(kernel), select->operands[0], usual);
     if (interior->constant()) continue;
     Value* at_edge = build.apply(OpKind::Not, {interior});
     if (at_edge->name.empty()) at_edge->name = "at_edge";

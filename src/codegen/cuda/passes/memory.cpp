@@ -184,6 +184,7 @@ class StageAllocator {
     } else if (kernel_.gpu->threads == kWarpgroup &&
                fit(half, stages_for(64 * kKibi, 4), has_chained_products(kernel_) ? 2 : 3)) {
       kernel_.gpu->blocks_per_processor = 2;
+      if (producer_ != nullptr && uses_cp_async(kernel_)) deepen_a_box(half);
     } else {
       fit(whole, stages_for(128 * kKibi, 6), 2);
     }
@@ -205,6 +206,20 @@ class StageAllocator {
 
   int64_t lay_out(int stages) {
     for (Op* op : deep_) op->attributes.count = stages;
+    return lay_out();
+  }
+
+  /// The producer starts its TMA first, so one more stage of that is one more trip ahead.
+  void deepen_a_box(int64_t room) {
+    const auto box = std::ranges::find_if(
+        deep_, [&](const Op* op) { return !uses_cp_async(kernel_, op->result()); });
+    if (box == deep_.end()) return;
+    ++(*box)->attributes.count;
+    if (lay_out() > room) --(*box)->attributes.count;
+    lay_out();
+  }
+
+  int64_t lay_out() {
     int64_t end = start_;
     for (Op* op : pipelines_) {
       ir::Attributes& place = op->attributes;

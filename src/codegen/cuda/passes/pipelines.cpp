@@ -22,13 +22,6 @@ const Value* parameter_of(const Copy& copy) {
   return analysis::memory_roots(ir::Access(*copy.load).array())[0];
 }
 
-/// TMA rounds to tfloat32 as it copies. After cp.async, the product does.
-ir::Type pipeline_type(const Copy& copy) {
-  const bool rounds = copy.method == OpKind::TmaLoad && copy.staging != nullptr;
-  const SharedTile tile = SharedTile::of((rounds ? copy.staging : copy.load)->result());
-  return {ir::Type::Kind::Pipeline, tile.dtype, {tile.height, tile.width}};
-}
-
 class PipelineBuilder {
  public:
   PipelineBuilder(ir::Kernel& kernel, Copies copies)
@@ -52,21 +45,14 @@ class PipelineBuilder {
   }
 
  private:
-  /// Loops that follow one another share the pipeline of an array.
   void add_feed(Copy copy) {
-    const Op* loop = enclosing_loop(*copy.load);
-    const ir::Type type = pipeline_type(copy);
-    const auto can_share = [&](const Feed& other) {
-      const auto shares_loop = [&](const Feed& third) {
-        return third.pipeline == other.pipeline && enclosing_loop(*third.copy.load) == loop;
-      };
-      return copy.deep && other.copy.deep && other.copy.method == copy.method &&
-             parameter_of(other.copy) == parameter_of(copy) && other.pipeline->type == type &&
-             row_axis(other.copy.load->result()->shape()) ==
-                 row_axis(copy.load->result()->shape()) &&
-             std::ranges::none_of(feeds_, shares_loop);
-    };
-    const auto shared = std::ranges::find_if(feeds_, can_share);
+    const SharedTile tile = copy.stage();
+    const ir::Type type = {ir::Type::Kind::Pipeline, tile.dtype, {tile.height, tile.width}};
+    const auto shared = std::ranges::find_if(feeds_, [&](const Feed& other) {
+      return std::ranges::all_of(feeds_, [&](const Feed& third) {
+        return third.pipeline != other.pipeline || can_share(third.copy, copy);
+      });
+    });
     Value* pipeline = shared != feeds_.end() ? shared->pipeline : nullptr;
     if (pipeline == nullptr) {
       pipeline =

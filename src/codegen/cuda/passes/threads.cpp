@@ -22,6 +22,19 @@ int64_t threads_for_tiles(int64_t elements, int element_bytes) {
   return std::max(usual, elements / 32);
 }
 
+/// Element-wise work on three or more tiles has as many bytes in flight with half the elements, and
+/// so needs fewer registers. A reduction would pay for the further warps.
+int64_t threads_for_streams(const ir::Kernel& kernel, int64_t elements) {
+  constexpr int kLeastTiles = 3;
+  const auto is_whole = [&](const Op* load) {
+    return padded_count(load->result()->shape()) == elements;
+  };
+  const bool streams =
+      ir::find_ops(*kernel.body, OpKind::Reduce).empty() &&
+      std::ranges::count_if(ir::find_ops(*kernel.body, OpKind::Load), is_whole) >= kLeastTiles;
+  return streams ? std::min<int64_t>(elements / 16, 512) : 0;
+}
+
 /// A product of few rows has few accumulators, and still a large factor to move, or to make.
 int64_t threads_for_factors(const Op& op) {
   const Mma product = Mma::of(op);
@@ -119,6 +132,7 @@ void choose_threads(ir::Kernel& kernel) {
   int64_t wanted =
       lanes > 0 ? largest / 64 : threads_for_tiles(largest, widest_loaded > 0 ? widest_loaded : 4);
   wanted = std::min(wanted, std::max(most_threads_for_triangles(kernel), largest / 64));
+  if (lanes == 0) wanted = std::max(wanted, threads_for_streams(kernel, largest));
   if (!products.empty())
     wanted =
         std::max(threads_for_products(kernel, products), std::min<int64_t>(largest / 128, 256));

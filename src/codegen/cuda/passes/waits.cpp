@@ -1,8 +1,10 @@
 #include <algorithm>
+#include <ranges>
 
 #include "codegen/cuda/analysis/products.hpp"
 #include "codegen/cuda/analysis/shared_memory.hpp"
 #include "codegen/cuda/analysis/structure.hpp"
+#include "codegen/cuda/architectures.hpp"
 #include "codegen/cuda/passes/gpu_passes.hpp"
 #include "ir/control.hpp"
 
@@ -48,32 +50,84 @@ class WaitScheduler {
     return false;
   }
 
-  /// Whether a product may still run when its trip ends: nothing changes what it reads.
-  bool may_outlast_trip(const Op& op) const {
+  /// Whether nothing changes what a product reads, for as long as its trip lasts; or with
+  /// `next_trip`, until it is waited for in that.
+  bool keeps_factors(const Op& op, bool next_trip) const {
+    const Op* loop = enclosing_loop(op);
     const auto is_safe = [&](const Value* operand) {
       if (!operand->type.is_shared()) return true;
       const Op& owner = owner_of(operand);
-      return owner.parent != op.parent || (specialised_ && owner.kind == OpKind::TakeStage &&
-                                           owner.operands[0]->op->attributes.count != 1);
+      if (loop != nullptr && !is_inside(owner, *loop)) return true;
+      return specialised_ && owner.kind == OpKind::TakeStage &&
+             (!next_trip || owner.operands[0]->op->attributes.count != 1);
     };
+    return !needs_promotion(op) && is_safe(op.operands[0]) && is_safe(op.operands[1]);
+  }
+
+  /// An A in registers stays there for as long as its product runs.
+  bool has_registers_for_a(const ir::Region& trip) const {
+    constexpr int64_t kMostRegisters = 208;
+    const std::vector<Op*> products = find_products(trip);
+    int64_t registers = count_accumulators(trip);
+    for (const Op* op : products)
+      registers += in_registers(op->operands[0]) ? padded_count(op->operands[0]->shape()) / 2 : 0;
+    return products.size() <= 2 || registers <= kMostRegisters * kernel_.gpu->threads;
+  }
+
+  bool may_outlast_trip(const Op& op) const {
     const auto is_alike = [&](const Op* other) {
       return other->parent == op.parent && other->kind == OpKind::WarpgroupMma;
     };
-    return op.attributes.accumulates && !needs_promotion(op) && is_safe(op.operands[0]) &&
-           is_safe(op.operands[1]) && std::ranges::all_of(find_products(*op.parent), is_alike);
+    // Two such blocks share a processor, which they keep busy; but they have few stages to spare.
+    if (kernel_.gpu->threads == kWarpgroup && specialised_ &&
+        find_products(*op.parent).size() == 1 &&
+        !ir::find_ops(*kernel_.body, OpKind::AsyncGather).empty())
+      return false;
+    return op.attributes.accumulates && keeps_factors(op, true) &&
+           std::ranges::all_of(find_products(*op.parent), is_alike) &&
+           (!in_registers(op.operands[0]) || has_registers_for_a(*op.parent));
+  }
+
+  /// The step after which to wait for a product: the last product that can start before it must
+  /// have ended. `later` counts those. If there is none, but it overlaps an earlier one, it also
+  /// runs during the work on that one's result.
+  Op& last_to_overlap(Op& op, int& later) {
+    if (!keeps_factors(op, false)) return op;
+    Op* last = &op;
+    auto next = std::next(op.position);
+    for (; next != op.parent->ops.end(); ++next) {
+      Op& other = **next;
+      bool needs = ir::Loop::matches(other);
+      ir::for_each_use(other, [&](Value*& use) { needs = needs || use == op.result(); });
+      for (const auto& region : other.regions) needs = needs || !find_products(*region).empty();
+      if (needs || (is_product(other) && (other.kind != op.kind || needs_promotion(other)))) break;
+      if (other.kind != op.kind) continue;
+      overlapping_.insert(last = &other);
+      ++later;
+    }
+    return later == 0 && overlapping_.contains(&op) ? **std::prev(next) : *last;
+  }
+
+  /// After a step, and after the waits for earlier products that follow it.
+  static Builder after_waits(Op& step) {
+    auto last = step.position;
+    while (
+        std::next(last) != step.parent->ops.end() &&
+        ((*std::next(last))->kind == OpKind::WaitMma || (*std::next(last))->kind == OpKind::PinMma))
+      ++last;
+    return Builder::after(**last);
   }
 
   void wait_for(Op& op) {
     Value* accumulator = carried_accumulator(op);
-    Builder after = Builder::after(op);
     if (may_outlast_trip(op)) {
       // Either the accumulator goes straight into the next trip's product, or a wait for another
       // product comes before it is touched.
       if (accumulator == op.operands[2] && op.operands[0]->type.is_shared()) {
-        ended_[&op] = &after.create(OpKind::WaitMma, {}, {}, {.count = 1});
-      } else if (full_wait_ != nullptr && full_wait_->parent == op.parent &&
-                 precedes(*full_wait_, *users_[accumulator][0])) {
-        ended_[&op] = &Builder::after(*full_wait_).create(OpKind::PinMma, {accumulator});
+        ended_[&op] = &after_waits(op).create(OpKind::WaitMma, {}, {}, {.count = 1});
+      } else if (Op* wait = first_waits_[op.parent];
+                 wait != nullptr && precedes(*wait, *users_[accumulator][0])) {
+        ended_[&op] = &Builder::after(*wait).create(OpKind::PinMma, {accumulator});
       }
     }
     if (ended_.contains(&op)) {
@@ -83,8 +137,12 @@ class WaitScheduler {
       drained_[&op] = &end.create(OpKind::PinMma, {loop.result(accumulator->index() - 1)});
       return;
     }
-    after.create(OpKind::WaitMma, {});
-    full_wait_ = ended_[&op] = &after.create(OpKind::PinMma, {op.result()});
+    int later = 0;
+    Builder build = after_waits(last_to_overlap(op, later));
+    build.create(OpKind::WaitMma, {}, {}, {.count = later});
+    Op* pin = ended_[&op] = &build.create(OpKind::PinMma, {op.result()});
+    if (Op*& first = first_waits_[op.parent]; first == nullptr || precedes(*pin, *first))
+      first = pin;
   }
 
   /// The views of a shared tile, and what reads it or them.
@@ -114,11 +172,24 @@ class WaitScheduler {
       fences_[readers.front()] = &Builder::before(*readers.front()).create(OpKind::ProxyFence, {});
     }
 
+    const auto end_of = [&](Op* reader) {
+      return ended_.contains(reader) ? ended_.at(reader) : reader;
+    };
     Op* last = readers.back();
-    Op* ended = ended_.contains(last) ? ended_.at(last) : last;
+    for (Op* reader : std::views::reverse(readers)) {
+      const bool is_later = drained_.contains(reader) ? last->kind != OpKind::WarpgroupMma
+                                                      : precedes(*end_of(last), *end_of(reader));
+      if (!drained_.contains(last) && is_later) last = reader;
+    }
+    Op* ended = end_of(last);
     const bool lags = drained_.contains(last) && precedes(take, *ended);
-    Builder build = Builder::after(*ended);
-    if (by_tma && to_registers) build.create(OpKind::ProxyFence, {});
+    // Small stages have plenty of time, so those of a trip share one fence at its end.
+    const bool can_wait = by_tma && !to_wgmma && take.operands[0]->op->attributes.count != 1 &&
+                          SharedTile::of(take.result()).bytes() <= kKibi &&
+                          !find_products(region).empty();
+    Builder build = can_wait ? Builder(region, take.location) : Builder::after(*ended);
+    if (by_tma && to_registers && (!can_wait || fenced_.insert(&region).second))
+      build.create(OpKind::ProxyFence, {});
     build.create(OpKind::ReleaseStage, take.operands, {}, {.count = lags ? 1 : 0});
     if (drained_.contains(last))
       Builder::after(*drained_.at(last)).create(OpKind::ReleaseStage, take.operands);
@@ -127,8 +198,10 @@ class WaitScheduler {
   ir::Kernel& kernel_;
   bool specialised_;
   Users users_;
-  Op* full_wait_ = nullptr;
-  std::unordered_map<const Op*, Op*> fences_;  ///< the ProxyFence in front of a product
+  std::unordered_map<const ir::Region*, Op*> first_waits_;  ///< for a product of the same trip
+  std::unordered_map<const Op*, Op*> fences_;     ///< the ProxyFence in front of a product
+  std::unordered_set<const Op*> overlapping_;     ///< products that start while an earlier one runs
+  std::unordered_set<const ir::Region*> fenced_;  ///< that end with a ProxyFence, and then releases
   /// The step after which a product has ended; or, if it outlasts its trip, that of the trip
   /// before.
   std::unordered_map<const Op*, Op*> ended_;

@@ -124,6 +124,7 @@ class KernelWriter {
               needs.threads, ", ", needs.shared_bytes,
               needs.workspace_bytes > 0 ? cat(", ", needs.workspace_bytes) : "", ");");
     std::vector<std::string> tests;
+    if (variant.kernel.gpu->needs_launch_fact) tests.emplace_back("arguments.launch_fact");
     for (const auto& [parameter, count] : needs.aligned)
       tests.push_back(cat("gpu::has_aligned_rows(", argument(parameter), ", ", count, ')'));
     for (const auto& [a, b] : needs.apart)

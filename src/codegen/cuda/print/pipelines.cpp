@@ -12,7 +12,8 @@ using ir::Value;
 void Printer::print_pipeline(const Op& op) {
   const ir::Attributes& form = op.attributes;
   const std::string type =
-      cat(shared_type(SharedTile::of(op.result())), ", ", form.count > 1 ? "kStages" : "1");
+      cat(shared_type(SharedTile::of(op.result())), ", ",
+          form.count > 1 && form.count == most_stages(kernel_) ? "kStages" : cat(form.count));
   if (find_producer(*kernel_.body) == nullptr) {
     return out.line("gpu::Multistage<", type, ", ", gpu_.threads, "> ", text(op.result()),
                     "(shared + ", form.offset, ");");

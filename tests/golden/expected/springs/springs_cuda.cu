@@ -209,20 +209,18 @@ totals_kernel(const gpu::Context context, const totals_arguments arguments) {
   values_box.load<1>(tile, 0.0f, {{0, thread}}, [](int) {
     return gpu::Place<2>{{0, 0}};
   });
-  // springs.py:20  return wp.tile_sum(tile)
-  float reduced[1];
-  Block::reduce<0, 63, true>(reduced, tile, [&](float left, float right) {
-    return left + right;
-  }, shared);
-  const float t_3 = reduced[0];
-  // springs.py:19  tile = wp.tile_load(values[row], shape=64)
-  const int64_t t_4 = tilec::cast<int64_t>(tilec::add(t, 1));
-  const auto values_box_2 = gpu::window<gpu::Rows::Any>(values, {t_4, int64_t{0}}, {1, 64});
+  const int64_t t_3 = tilec::cast<int64_t>(tilec::add(t, 1));
+  const auto values_box_2 = gpu::window<gpu::Rows::Any>(values, {t_3, int64_t{0}}, {1, 64});
   float tile_2[1];
   values_box_2.load<1>(tile_2, 0.0f, {{0, thread}}, [](int) {
     return gpu::Place<2>{{0, 0}};
   });
   // springs.py:20  return wp.tile_sum(tile)
+  float reduced[1];
+  Block::reduce<0, 63, true>(reduced, tile, [&](float left, float right) {
+    return left + right;
+  }, shared);
+  const float t_4 = reduced[0];
   float reduced_2[1];
   Block::reduce<0, 63, true>(reduced_2, tile_2, [&](float left, float right) {
     return left + right;
@@ -231,7 +229,7 @@ totals_kernel(const gpu::Context context, const totals_arguments arguments) {
   // springs.py:27  wp.tile_store(sums, row_sum(values, 2 * row) + row_sum(values, 2 * row + 1), offset=row)
   const int64_t t_6 = tilec::cast<int64_t>(row);
   float tile_3[1];
-  tile_3[0] = t_3 + t_5;
+  tile_3[0] = t_4 + t_5;
   const auto sums_box = gpu::window<gpu::Rows::Any>(sums, {t_6}, {1});
   if (thread == 0) sums_box.store<1>(tile_3, {{0}}, [](int) {
     return gpu::Place<1>{{0}};
