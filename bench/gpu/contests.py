@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from functools import cache, partial
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -11,9 +11,9 @@ import torch
 import torch.nn.functional as F
 import triton
 import triton_sides
+from entries import built
 from measure import Contest, Launch
 from tilec.tensors import as_tensor
-from tilec.tuning import build_entry
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
 HERE = Path(__file__).parent
@@ -23,7 +23,6 @@ F16, F32, F8 = torch.float16, torch.float32, torch.float8_e4m3fn
 Contests = Iterator[tuple[str, Contest]]
 Side = dict[str, Launch]
 Tiles = tuple[tuple[int, ...], ...]
-built = cache(build_entry)
 
 
 def randn(*shape: int, dtype: torch.dtype = F32) -> torch.Tensor:

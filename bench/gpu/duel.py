@@ -1,10 +1,7 @@
 """Stands in for cuTile's launcher, so that tilec and NVIDIA's compiler run each launch in turn."""
 
 import contextlib
-import fcntl
 import inspect
-import statistics
-import tempfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
@@ -17,10 +14,9 @@ from cuda.tile import tune
 from cuda.tile.tune import _tune
 from tilec.library import Entry
 from tilec.tuning import build_entry
+from turns import TRIALS, Turns
 
 TOLERANCE = 0.03  # of the relative distance between the two sides' outputs
-TRIALS = 7
-LOCK = Path(tempfile.gettempdir()) / "tilec-duel.lock"
 # A kernel, its grid and its arguments.
 Launch = tuple[Any, tuple[int, ...], Sequence[Any]]
 
@@ -73,20 +69,19 @@ def distance(ours: torch.Tensor, theirs: torch.Tensor) -> float:
     return float((a - b).norm() / (b.norm() + 1e-30))
 
 
-class Duel:
+class Duel(Turns):
     """Many processes may each have one. They take turns on the GPU, and compile meanwhile."""
 
     def __init__(self, configurations: int) -> None:
+        super().__init__()
         self.configurations = configurations
         self.results: list[Result] = []
         self.settled: set[str] = set()
-        self.flush = torch.empty(256 << 20, dtype=torch.uint8, device="cuda")
-        self.lock = LOCK.open("a")
         self.their_launch = ct.launch
         their_compile = ct.kernel._compile
 
         def compile_aside(*arguments: Any, **named: Any) -> Any:
-            with self.gpu_released():
+            with self.released():
                 return their_compile(*arguments, **named)
 
         ct.launch, ct.kernel._compile, tune.exhaustive_search = (
@@ -95,36 +90,11 @@ class Duel:
             self.search,
         )
         ct.compiler_timeout = lambda seconds: contextlib.nullcontext()
-        fcntl.flock(self.lock, fcntl.LOCK_EX)
-
-    @contextlib.contextmanager
-    def gpu_released(self) -> Iterator[None]:
-        torch.cuda.synchronize()
-        fcntl.flock(self.lock, fcntl.LOCK_UN)
-        try:
-            yield
-        finally:
-            fcntl.flock(self.lock, fcntl.LOCK_EX)
-
-    def microseconds(
-        self, run: Callable[[], object], restore: Callable[[], object] = list
-    ) -> float:
-        times = []
-        for _ in range(TRIALS):
-            restore()
-            start, stop = (torch.cuda.Event(enable_timing=True) for _ in range(2))
-            for _ in range(6):  # empties the L2 cache, and hides the host's time
-                self.flush.zero_()
-            start.record()
-            run()
-            stop.record()
-            stop.synchronize()
-            times.append(start.elapsed_time(stop) * 1e3)
-        return float(statistics.median(times))
+        self.take()
 
     def race(self, launches: list[Launch]) -> list[dict[str, Any]]:
         """Times configurations of one kernel, and leaves the arguments as they were."""
-        with self.gpu_released(), ThreadPoolExecutor() as pool:
+        with self.released(), ThreadPoolExecutor() as pool:
             entries = [pool.submit(build, launch) for launch in launches]
         result = Result(launches[0][0]._pyfunc.__name__)
         for launch, entry in zip(launches, entries, strict=True):

@@ -9,7 +9,7 @@ from typing import Any
 
 import torch
 
-Launch = Callable[[], object]
+Launch = Callable[..., object]
 ROUNDS = 7
 REST_SECONDS = 0.03
 

@@ -1,6 +1,7 @@
 """Times generated CUDA beside cuBLAS, cuDNN and Triton: python bench/gpu/run.py [GROUP ...]
 
 Every launch is checked first. A ratio is the peer's time over tilec's, so above 1 is faster.
+TILEC_BASELINE may name an older tilec, whose code then competes too.
 """
 
 import argparse
@@ -12,6 +13,7 @@ from pathlib import Path
 import contests
 import torch
 import triton
+from entries import BASELINE
 from measure import settle
 
 
@@ -52,6 +54,11 @@ def main() -> None:
         for title, contest in available[group]():
             if options.build:
                 continue
+            if BASELINE:
+                contest.sides["baseline"] = {
+                    label: partial(launch, baseline=True)
+                    for label, launch in contest.sides["tilec"].items()
+                }
             times = settle(contest, options.verbose)
             results[title] = {side: time for side, (_, time) in times.items()}
             label, own = times.pop("tilec")

@@ -6,34 +6,33 @@ their outputs must agree. A ratio is the peer's time over tilec's, so above 1 is
 
 import argparse
 import json
-import multiprocessing
 import os
 import signal
 import statistics
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict
-from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any
 
+from processes import Answer, in_a_process
+
 LEAST_MICROSECONDS = 20  # a shorter kernel mostly measures its launch
-FORKS = multiprocessing.get_context("forkserver")
 
 
-def case_names(answer: Connection) -> None:
+def case_names(answer: Answer) -> None:
     import production
     import tokens
 
     answer.send([*production.CASES, *tokens.CASES])
 
 
-def run_case(answer: Connection, name: str, options: argparse.Namespace) -> None:
+def run_case(answer: Answer, name: str, options: argparse.Namespace) -> None:
     import torch
     from duel import Duel
 
     signal.alarm(options.timeout)
     duel = Duel(options.configurations)  # before the packages take cuTile's functions
-    with duel.gpu_released():
+    with duel.released():
         import production
         import tokens
     torch.manual_seed(0)
@@ -41,20 +40,6 @@ def run_case(answer: Connection, name: str, options: argparse.Namespace) -> None
         tokens.CASES[name](duel) if name in tokens.CASES else production.CASES[name]()
     finally:
         answer.send([{**asdict(result), "own": name in tokens.CASES} for result in duel.results])
-
-
-def in_a_process(function: Any, *arguments: Any) -> Any:
-    """A kernel that fails takes its CUDA context with it, and so only its own case."""
-    ours, theirs = FORKS.Pipe()
-    process = FORKS.Process(target=function, args=(theirs, *arguments))
-    process.start()
-    theirs.close()
-    try:
-        return ours.recv()
-    except EOFError:
-        return []
-    finally:
-        process.join()
 
 
 def report(results: dict[str, list[dict[str, Any]]]) -> None:
@@ -88,7 +73,6 @@ def main() -> None:
     parser.add_argument("--timeout", type=int, default=600, help="seconds for each case")
     parser.add_argument("--json", type=Path, help="also write every trial here")
     options = parser.parse_args()
-    FORKS.set_forkserver_preload(["torch"])
     names = options.cases or in_a_process(case_names)
     results: dict[str, list[dict[str, Any]]] = {}
 
