@@ -27,6 +27,13 @@ struct Extent {
   }
 };
 
+/// `number` divided by three extents, modulo a fourth. Not inlined, as few launches get here.
+template <class Number>
+__device__ __noinline__ int place_in_huge_grid(Number number, uint32_t a, uint32_t b, uint32_t c,
+                                               uint32_t own) {
+  return static_cast<int>(number / a / b / c % own);
+}
+
 /// What a kernel knows of its launch.
 struct Context {
   Extent extent[4];
@@ -47,9 +54,9 @@ struct Context {
   /// The place of a lane along an axis of a row-major grid of lanes.
   TILEC_DEVICE int thread_id(int lanes, int axis) const {
     if (count > INT32_MAX) {
-      int64_t rest = int64_t{block()} * lanes + thread_index();
-      for (int later = 3; later > axis; --later) rest /= extent[later].size;
-      return static_cast<int>(rest % extent[axis].size);
+      return place_in_huge_grid(int64_t{block()} * lanes + thread_index(),
+                                axis < 1 ? extent[1].size : 1, axis < 2 ? extent[2].size : 1,
+                                axis < 3 ? extent[3].size : 1, extent[axis].size);
     }
     uint32_t rest = block() * lanes + threadIdx.x;
     TILEC_FOR(i, 3) {

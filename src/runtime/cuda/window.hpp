@@ -181,6 +181,14 @@ TILEC_DEVICE bool moves_as_one(const Array<T, Rank>& array, const bool* mask, In
   return outside | !any | (all && starts_vector<Length>(array, indices...));
 }
 
+/// The same array. The launch has checked that its strides fit int32, and telling nvcc so makes
+/// each product with an index one instruction.
+template <class T, int Rank>
+TILEC_DEVICE Array<T, Rank> with_narrow_strides(Array<T, Rank> array) {
+  TILEC_FOR(axis, Rank) array.stride[axis] = static_cast<int32_t>(array.stride[axis]);
+  return array;
+}
+
 /// A list on the device holds its arrays themselves; see Launch::upload.
 template <class T, int Rank>
 TILEC_DEVICE Array<T, Rank> list_item(List<T, Rank> list, int64_t index) {

@@ -102,7 +102,18 @@ void Printer::unpack(int parameter, const std::string& argument) {
       }))
     return;
   bind(value, names.fresh(kernel_.parameters[parameter].name));
-  out.line("const auto ", text(value), " = ", argument, ';');
+  std::string given = argument;
+  // A thread of Warp's computes an address for each element, which takes it much of its time.
+  const ir::Parameter& declared = kernel_.parameters[parameter];
+  if (value->type.is_array() && kernel_.launch.block_dim > 0 && !declared.marks) {
+    if (!declared.wide_indices) given = cat("gpu::with_narrow_strides(", given, ')');
+    const ir::Shape& strides = declared.strides;
+    const ir::Shape inner(std::find(strides.rbegin(), strides.rend(), ir::kDynamic).base(),
+                          strides.end());
+    if (declared.element && !inner.empty())
+      given = cat("tilec::with_last_strides(", given, ", ", join(inner), ')');
+  }
+  out.line("const auto ", text(value), " = ", given, ';');
 }
 
 std::optional<std::string> Printer::expression(const Op& op) {

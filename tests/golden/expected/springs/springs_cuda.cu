@@ -22,8 +22,8 @@ pull_kernel(const gpu::Context context, const pull_arguments arguments) {
   const auto spring_stiffness = arguments.spring_stiffness;
   const auto spring_anchor_x = arguments.spring_anchor_x;
   const auto spring_anchor_y = arguments.spring_anchor_y;
-  const auto x = arguments.x;
-  const auto energy = arguments.energy;
+  const auto x = tilec::with_last_strides(gpu::with_narrow_strides(arguments.x), 1);
+  const auto energy = gpu::with_narrow_strides(arguments.energy);
   // springs.py:13  i = wp.tid()
   const int32_t i = context.thread_id(256, 0);
   // springs.py:14  energy[i] = 0.5 * spring.stiffness * wp.length_sq(x[i] - spring.anchor)
@@ -84,9 +84,9 @@ pull_backward_kernel(const gpu::Context context, const pull_backward_arguments a
   const auto spring_stiffness = arguments.spring_stiffness;
   const auto spring_anchor_x = arguments.spring_anchor_x;
   const auto spring_anchor_y = arguments.spring_anchor_y;
-  const auto x = arguments.x;
-  const auto grad_x = arguments.grad_x;
-  const auto grad_energy = arguments.grad_energy;
+  const auto x = tilec::with_last_strides(gpu::with_narrow_strides(arguments.x), 1);
+  const auto grad_x = gpu::with_narrow_strides(arguments.grad_x);
+  const auto grad_energy = gpu::with_narrow_strides(arguments.grad_energy);
   // springs.py:12  def pull(spring: Spring, x: wp.array(dtype=wp.vec2), energy: wp.array(dtype=float)):
   const bool lie_apart = arguments.launch_fact;
   // springs.py:13  i = wp.tid()
