@@ -11,7 +11,6 @@ called from C++. A figure is the least of several runs: of processor time, or on
 import argparse
 import os
 import pickle
-import shutil
 import subprocess
 import sys
 import tempfile
@@ -30,6 +29,12 @@ WORLDS = {"cpu": 256, "cuda": 4096}
 PARTICLES = 1_000_000
 STEPS = 100
 HUMANOID = f"{STEPS} steps of the humanoid"
+PROJECT = """cmake_minimum_required(VERSION 3.22)
+project(timed CXX)
+include(out/humanoid.cmake)
+add_executable(timed "{main}")
+target_link_libraries(timed PRIVATE humanoid)
+"""
 
 
 @wp.kernel(enable_backward=False)
@@ -143,33 +148,22 @@ def build_program(options: argparse.Namespace) -> None:
     """Records a step, and links it with humanoid.cpp."""
     import mujoco_warp
     import tilec
-    from tilec import build, build_cuda
+    from tilec import build_cuda
     from tilec.hooks import builds
-    from tilec.library import read_manifest
 
     folder, device = options.folder, options.device
     model, data = humanoids(WORLDS[device])
     with tilec.recording(folder, "step", qpos=data.qpos):
         mujoco_warp.step(model, data)
-    command = [builds.compiler(), folder / "step.py", "--name=humanoid", f"--target={device}"]
-    flags = []
-    if device == "cuda":
-        command += ["--arch", ",".join(build_cuda.architectures())]
-        toolkit = Path(shutil.which("nvcc") or "nvcc").resolve().parents[1]
-        flags = ["-DTILEC_HAS_CUDA", f"-I{toolkit}/include", f"-L{toolkit}/lib64"]
-        flags += ["-lcudart_static", "-ldl", "-lrt", "-pthread"]
-    subprocess.run([*command, "-o", folder / "out"], check=True)
-    builder = build.build_shared_library if device == "cpu" else build_cuda.build_cuda_library
-    libraries = [builder(folder / "out", read_manifest(folder / "out"))]
-    libraries.append(build.build_runtime(folder / "out"))
-    command = [
-        "c++",
-        "-std=c++17",
-        "-O2",
-        f"-I{folder}/out",
-        Path(__file__).parent / "humanoid.cpp",
-    ]
-    subprocess.run([*command, *libraries, *flags, "-o", folder / "humanoid"], check=True)
+    (folder / "CMakeLists.txt").write_text(
+        PROJECT.format(main=Path(__file__).with_name("humanoid.cpp").resolve())
+    )
+    own = ["--name=humanoid", f"--target={device}", f"--parts={min(os.cpu_count() or 1, 12)}"]
+    own += ["--arch", ",".join(build_cuda.architectures())] if device == "cuda" else []
+    subprocess.run([builds.compiler(), "step.py", "-o", "out", *own], cwd=folder, check=True)
+    flags = ["-GNinja", "-DTILEC_CPU_DISPATCH=OFF", "-DCMAKE_CXX_FLAGS=-march=native"]
+    subprocess.run(["cmake", "-S", folder, "-B", folder / "build", *flags], check=True)
+    subprocess.run(["cmake", "--build", folder / "build"], check=True)
 
 
 def run_side(options: argparse.Namespace, is_ours: bool, part: str) -> None:
@@ -180,7 +174,7 @@ def run_side(options: argparse.Namespace, is_ours: bool, part: str) -> None:
 
 
 def from_cpp(options: argparse.Namespace) -> Row:
-    program, poses = options.folder / "humanoid", options.folder / "poses"
+    program, poses = options.folder / "build/timed", options.folder / "poses"
     if not program.exists():
         run_side(options, True, "build")
     printed = subprocess.check_output([program, str(STEPS), str(options.runs), poses])
