@@ -118,6 +118,8 @@ void BlockPrinter::print_load(const Op& op) {
   if (axes.size() == 1) {
     borrowed[tile].ahead =
         cat(attributes.ahead[axes[0]], " * ", text(tile), ".stride[", axes[0], ']');
+    if (std::ssize(attributes.ahead) > tile->rank())
+      borrowed[tile].ahead = cat("tilec::cpu::in_sequence(", borrowed[tile].ahead, ')');
   } else if (axes.size() == 2) {
     borrowed[tile].ahead = names.fresh("ahead");
     out.line("[[maybe_unused]] const int64_t ", borrowed[tile].ahead, " = ", box, ".next_tile(",

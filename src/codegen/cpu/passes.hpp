@@ -42,7 +42,8 @@ void borrow_loads(ir::Kernel& kernel);
 
 /// Marks `ahead` on the borrowed loads whose next tile is worth asking for, `share` and `shares` on
 /// the loops that ask, and `streams` on the stores of long rows. A wrong guess costs only time.
-/// If `ahead` has two distances for each axis, the second applies at the end of the array.
+/// If `ahead` has two distances for each axis, the second applies at the end of the array. If
+/// those are all zero, the tiles are one sequence in memory.
 void plan_prefetches(ir::Kernel& kernel);
 
 /// Gives `buffers` to each operation that needs memory, or lets it work `in_place`, and begins the

@@ -72,14 +72,19 @@ bool streams(const Op* reader) {
   return reader->kind == OpKind::StreamedMma || reader->kind == OpKind::FusedMma;
 }
 
-/// Whether each tile is all that its array has at one index, so that the next probably follows it
-/// in memory. The processor then fetches ahead by itself, and asking as well only hinders it.
-bool is_sequential(const Op& load) {
-  const ir::Shape& shape = load.result()->shape();
-  const auto moving =
-      std::ranges::find_if(load.attributes.ahead, [](int64_t by) { return by != 0; });
-  const auto axis = moving - load.attributes.ahead.begin();
-  return std::all_of(shape.begin(), shape.begin() + axis + 1, [](int64_t n) { return n == 1; });
+/// Where each tile is all that its array has at one index, the tiles probably follow one another in
+/// memory, from block to block too. A few small ones then come before the one to ask for.
+bool follow_sequence(Op& load) {
+  constexpr int64_t kBytesAhead = 4096;
+  const Value* tile = load.result();
+  ir::Shape& ahead = load.attributes.ahead;
+  const auto axis = std::ranges::find_if(ahead, [](int64_t by) { return by != 0; }) - ahead.begin();
+  const auto is_one = [](int64_t extent) { return extent == 1; };
+  if (!std::all_of(tile->shape().begin(), tile->shape().begin() + axis + 1, is_one)) return false;
+  const int64_t bytes = ir::element_count(tile->shape()) * ir::byte_size(tile->dtype());
+  ahead[axis] *= (kBytesAhead + bytes - 1) / bytes;
+  ahead.resize(2 * ahead.size(), 0);
+  return true;
 }
 
 /// Memory would stand idle while several loops go over one borrowed tile, so they fetch the next:
@@ -116,10 +121,8 @@ void plan_prefetches(ir::Kernel& kernel) {
     if (loops_fetch || std::ranges::any_of(tile.readers, multiplies))
       op.attributes.ahead = guess_next_load(op);
     if (op.attributes.ahead.empty()) return;
-    const bool is_streamed = std::ranges::all_of(tile.readers, streams);
-    if (is_streamed && is_sequential(op)) return op.attributes.ahead.clear();
     if (loops_fetch) share_among(tile.readers, uses);
-    if (is_streamed) add_next_block(op);
+    if (std::ranges::all_of(tile.readers, streams) && !follow_sequence(op)) add_next_block(op);
   });
 }
 

@@ -72,6 +72,12 @@ bool is_allowed(const Row& row) {
 
 }  // namespace
 
+#ifdef __x86_64__
+const bool fetches_sequences = (__builtin_cpu_init(), __builtin_cpu_is("amd"));
+#else
+const bool fetches_sequences = false;
+#endif
+
 bool can_use(Isa isa) {
   enum Answer { kUnknown, kYes, kNo };
   static std::atomic<Answer> answers[sizeof kRows / sizeof *kRows];

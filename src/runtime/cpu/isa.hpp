@@ -6,6 +6,8 @@
 #ifndef TILEC_CPU_ISA_HPP
 #define TILEC_CPU_ISA_HPP
 
+#include <stdint.h>
+
 namespace tilec::cpu {
 
 enum class Isa {
@@ -17,6 +19,12 @@ enum class Isa {
 
 /// Whether the processor has it, and TILEC_CPU_ISA allows it.
 bool can_use(Isa isa);
+
+/// AMD's processors fetch ahead along a sequence of addresses best if they are not asked to.
+extern const bool fetches_sequences;
+
+/// How far ahead to ask for memory that is read in sequence.
+static inline int64_t in_sequence(int64_t ahead) { return fetches_sequences ? 0 : ahead; }
 
 }  // namespace tilec::cpu
 
