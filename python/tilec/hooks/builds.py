@@ -160,10 +160,6 @@ def record(function: FunctionType, signature: str, *options: str) -> None:
     signature_file.add(Path(os.environ[_RECORD]), function.__name__, needed)
 
 
-def _uses_nvrtc() -> bool:
-    return (os.getenv("TILEC_NVRTC") or "0") != "0"
-
-
 def _settings() -> object:
     """All that a library depends on, besides its signature, its options and its sources."""
     cxx = compiler_command()
@@ -182,7 +178,9 @@ def _build_anew(request: object, source: str, line: str, *options: str) -> Libra
         folder = Path(name)
         generate(source, line, folder, "--depfile", str(folder / "sources.d"), *options)
         manifest = read_manifest(folder, _NAME)
-        for_cuda = jit.build_library if _uses_nvrtc() else build_cuda.build_cuda_library
+        for_cuda = (
+            build_cuda.build_cuda_library if os.getenv("TILEC_NVRTC") == "0" else jit.build_library
+        )
         (own_target,) = manifest["targets"]
         path = {"cpu": build_shared_library, "cuda": for_cuda}[own_target](folder, manifest)
         sources = [p for p in shortcuts.sources_in(folder / "sources.d") if not p.endswith(".sig")]

@@ -115,20 +115,20 @@ def device_source(folder: Path, name: str) -> str:
 
 def build_library(folder: Path, manifest: dict[str, Any]) -> Path:
     """As `build_cuda_library`, which does the work where NVRTC cannot."""
-    name, root, architectures = manifest["name"], toolkit(), build_cuda.architectures()
+    name, root = manifest["name"], toolkit()
     # A list reaches the device through a kernel of the runtime's own.
     has_list = any(p["kind"] == "list" for e in manifest["entries"] for p in e["parameters"])
     source = device_source(folder, name)
     # Neither the user's own C++ nor a backward entry of several launches is ours to halve.
     is_whole = "tilec_runtime/warp.hpp" in source or "cuda/host_call.hpp" in source
-    is_plain = len(architectures) == 1 and "TILEC_NVCCFLAGS" not in os.environ
+    is_plain = "TILEC_NVCCFLAGS" not in os.environ and len(build_cuda.architectures()) == 1
     if root is None or has_list or is_whole or not is_plain:
         return build_cuda.build_cuda_library(folder, manifest)
     runtime = device_copy(folder)
     with ThreadPoolExecutor(1) as pool:  # most launches take the first variant
         if len(manifest["entries"]) == 1:
             first = halves.kernel_names(source)[0]
-            pool.submit(build_kernel, root, runtime, source, first, architectures[0])
+            pool.submit(build_kernel, root, runtime, source, first, *build_cuda.architectures())
         try:
             return build_host(root, folder, name)
         except build.BuildError as error:
