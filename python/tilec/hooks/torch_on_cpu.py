@@ -23,6 +23,9 @@ class _Stream(contextlib.nullcontext[None]):
     cuda_stream = 0
     synchronize = wait_stream = wait_event = _nothing
 
+    def is_capturing(self) -> bool:
+        return False
+
     def __init__(self, *arguments: Any, **keywords: Any) -> None:
         super().__init__()
 
@@ -134,6 +137,8 @@ def install() -> None:
     properties = SimpleNamespace(
         name="CPU", major=major, minor=minor, multi_processor_count=os.cpu_count()
     )
+    if hasattr(torch, "accelerator"):
+        torch.accelerator.current_stream = _constant(stream)
     vars(torch.cuda).update(
         Stream=_Stream,
         Event=_Event,
@@ -141,9 +146,9 @@ def install() -> None:
         device=_Stream,
         current_stream=_constant(stream),
         default_stream=_constant(stream),
-        synchronize=_nothing,
-        set_device=_nothing,
-        empty_cache=_nothing,
+        synchronize=_constant(None),  # PyTorch's optimisers fail if two of these are one object
+        set_device=_constant(None),
+        empty_cache=_constant(None),
         is_available=_constant(True),
         is_current_stream_capturing=_constant(False),
         device_count=_constant(1),

@@ -17,6 +17,7 @@ from tilec.library import Entry
 
 DEFAULT_BLOCK_DIM = 256
 _KNOWN = "_tilec_entries"  # of a module, until Warp would read its kernels' constants again
+_NEEDS_ONE_LANE = "note: its version for the CPU needs `block_dim=1`"
 _built: dict[object, dict[str, Entry]] = {}
 
 
@@ -69,7 +70,9 @@ def entries_for(kernel: Any, options: str, *flags: str) -> dict[str, Entry]:
         try:
             known[key] = _build(source_function(kernel), signature(kernel, options), flags)
         except (Unspellable, builds.CompileError) as error:
-            raise KernelError(f"tilec cannot compile {kernel.key}: {error}") from None
+            known[key] = f"tilec cannot compile {kernel.key}: {error}"
+    if isinstance(known[key], str):
+        raise KernelError(known[key])
     entries: dict[str, Entry] = known[key]
     return entries
 
@@ -224,12 +227,17 @@ def launch(
 
 
 def launch_tiled(*arguments: Any, dim: Any, block_dim: int, **named: Any) -> Any:
-    """Unlike Warp's, it keeps the block's lanes on the CPU too."""
+    """Unlike Warp's, it keeps the block's lanes on the CPU too, unless a snippet counts on one."""
     blocks = _extents(dim)
     if len(blocks) > 3:
         raise RuntimeError("a tiled launch has at most three dimensions")
-    named |= {"dim": TiledDim([*blocks, _lanes(block_dim)]), "block_dim": block_dim}
-    return launch(*arguments, **named)
+    try:
+        lanes = _lanes(block_dim)
+        return launch(*arguments, **named | {"dim": TiledDim([*blocks, lanes]), "block_dim": lanes})
+    except KernelError as error:
+        if _NEEDS_ONE_LANE not in str(error):
+            raise
+    return launch(*arguments, **named | {"dim": TiledDim([*blocks, 1]), "block_dim": 1})
 
 
 def get_suggested_block_size(kernel: Any, device: Any = None) -> tuple[int, int]:
@@ -246,6 +254,8 @@ def install() -> None:
         vars(module).update(launch=launch, launch_tiled=launch_tiled, Launch=command)
         if hasattr(module, "get_suggested_block_size"):
             vars(module).update(get_suggested_block_size=get_suggested_block_size)
+    if builds.target() == "cpu":  # where PyTorch's streams are only pretended
+        vars(sys.modules["warp"]).update(stream_from_torch=lambda stream_or_device=None: None)
     warp_graphs.install()
     warp_recording.install()
     # Kernels are compiled one by one as they are launched, and never by Warp.

@@ -354,12 +354,15 @@ void LanePrinter::print(Op& op) {
                     ">(", join(texts(op.operands)), ");");
   if (op.kind == OpKind::SyncLanes) return;  // the loop over the lanes has ended before it
   if (op.kind == OpKind::Native && op.attributes.scope == ir::MemoryScope::Block) {
+    const bool knows_cpus = op.attributes.text.find("__CUDA_ARCH__") != std::string::npos;
     throw CompileError(
         {.kind = ErrorKind::Unsupported,
          .location = op.location,
          .message = "the lanes of a block work together in this native snippet, and "
                     "on the CPU they run one after another",
-         .notes = {"put each barrier in a snippet of its own, or use `--target cuda`"}});
+         .notes = {knows_cpus
+                       ? "its version for the CPU needs `block_dim=1`"
+                       : "put each barrier in a snippet of its own, or use `--target cuda`"}});
   }
   if (!divergence_ || !divergence_->diverges(op)) return BodyPrinter::print(op);
   op.kind == OpKind::If ? print_divergent_branch(op) : print_divergent_loop(op);

@@ -29,6 +29,31 @@ def square(x: wp.array[float], y: wp.array[float]):
     y[wp.tid()] = x[wp.tid()] * x[wp.tid()]
 
 
+@wp.func_native("""
+#if defined(__CUDA_ARCH__)
+for (int apart = 16; apart > 0; apart /= 2) x += __shfl_xor_sync(0xffffffff, x, apart);
+#endif
+return x;
+""")
+def sum_of_lanes(x: int) -> int: ...
+
+
+@wp.kernel(enable_backward=False)
+def count_to(n: int, out: wp.array[int]):
+    block, lane = wp.tid()
+    own = 0
+    for i in range(lane, n, wp.block_dim()):
+        own += i
+    out[block] = sum_of_lanes(own)
+
+
+class Snippets(unittest.TestCase):
+    def test_one_that_counts_on_a_single_lane_gets_it(self):
+        out = wp.zeros(2, dtype=int)
+        wp.launch_tiled(count_to, dim=2, inputs=[100, out], block_dim=32)
+        assert_array_equal(out.numpy(), 4950)
+
+
 class Graphs(unittest.TestCase):
     def test_launches_run_at_each_replay_in_order_and_not_before(self):
         x, between = wp.ones(2), wp.zeros(2)
