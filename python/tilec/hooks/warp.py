@@ -231,13 +231,17 @@ def launch_tiled(*arguments: Any, dim: Any, block_dim: int, **named: Any) -> Any
     blocks = _extents(dim)
     if len(blocks) > 3:
         raise RuntimeError("a tiled launch has at most three dimensions")
+
+    def with_lanes(count: int) -> Any:
+        named.update(dim=TiledDim([*blocks, count]), block_dim=count)
+        return launch(*arguments, **named)
+
     try:
-        lanes = _lanes(block_dim)
-        return launch(*arguments, **named | {"dim": TiledDim([*blocks, lanes]), "block_dim": lanes})
+        return with_lanes(_lanes(block_dim))
     except KernelError as error:
         if _NEEDS_ONE_LANE not in str(error):
             raise
-    return launch(*arguments, **named | {"dim": TiledDim([*blocks, 1]), "block_dim": 1})
+    return with_lanes(1)
 
 
 def get_suggested_block_size(kernel: Any, device: Any = None) -> tuple[int, int]:
