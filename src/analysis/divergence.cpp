@@ -17,8 +17,11 @@ constexpr auto is_real_tile = [](const auto& value) {
 
 /// Apart from what a control operation holds.
 bool is_collective_itself(const Op& op) {
-  if (std::ranges::any_of(op.results, is_real_tile) || op.kind == OpKind::Uniform) return true;
-  if (op.is(ir::Control) || op.kind == OpKind::Extract) return false;  // each lane may read its own
+  if (std::ranges::any_of(op.results, is_real_tile) || op.kind == OpKind::Uniform ||
+      op.kind == OpKind::FirstOf)
+    return true;
+  if (op.is(ir::Control) || op.kind == OpKind::Extract || op.kind == OpKind::Element)
+    return false;  // each lane may read its own
   return std::ranges::any_of(op.operands, is_real_tile) ||
          (op.is(ir::Writes) && !op.attributes.per_lane);
 }

@@ -716,6 +716,96 @@ void deferred(const Op& op) {
           "a region that takes and yields nothing");
 }
 
+// ---- The CPU's loops
+
+bool are_indices(ValueSpan values) {
+  return std::ranges::all_of(values, [](const Value* index) {
+    return is_scalar_of(index, DType::I32) || is_scalar_of(index, DType::I64);
+  });
+}
+
+void require_positions(const Region& body, size_t arguments, size_t yields) {
+  require(body.arguments.size() == arguments && are_indices(body.argument_values()),
+          "a region that takes its indices");
+  require_count(body.yields.size(), yields, "yield");
+  require(std::ranges::all_of(body.yields, [](const Value* one) { return one->type.is_scalar(); }),
+          "yields that are scalars");
+}
+
+void buffer(const Op& op) {
+  tile_form(op, 0);
+  require(op.result()->rank() > 0 && op.attributes.buffers.size() == 1,
+          "a tile, and one of `buffers`");
+}
+
+void element_loop(const Op& op) {
+  form(op, 0, 0, 1);
+  require_positions(op.region(), 1, 0);
+  require(op.attributes.offset >= 0 && op.attributes.offset < op.attributes.count,
+          "an `offset` below its `count`");
+}
+
+void element(const Op& op) {
+  const Value* tile = first_operand(op);
+  const size_t first = op.kind == OpKind::Element ? 1 : 2;
+  const size_t count = first + tile->rank();
+  form(op, op.operands.size() > count ? count + 1 : count, 2 - first);
+  require(tile->type.is_tile() &&
+              is_scalar_of(first == 1 ? op.result() : op.operands[1], tile->dtype()),
+          "a tile, and a scalar of its dtype");
+  require(are_indices(operands_from(op, first)), "indices that are i32 or i64 scalars");
+  axis_of(op);
+}
+
+void first_of(const Op& op) {
+  form(op, 1);
+  require(all_scalars_of(std::array{op.operands[0], op.result()}, DType::I32),
+          "an operand and a result of i32");
+}
+
+void ramp(const Op& op) {
+  form(op, 2);
+  require(op.operands[0]->type.is_scalar() && is_scalar_of(op.operands[1], DType::I32),
+          "a scalar and an i32");
+  require_result(op, op.operands[0]->type);
+}
+
+void row_reduction(const Op& op) {
+  form(op, 0, 1, 2);
+  require_positions(op.region(0), 1, 1);
+  const Region& combiner = op.region(1);
+  const Type type = Type::scalar(op.attributes.value.dtype());
+  require(combiner.arguments.size() == 2 && combiner.yields.size() == 1 &&
+              op.result()->type == type && all_are(combiner.argument_values(), type) &&
+              all_are(combiner.yields, type) && all_are(op.region(0).yields, type),
+          "a result, yields and a combiner of its `value`'s dtype");
+}
+
+void box_writer(const Op& op) {
+  form(op, op.operands.size(), 0, 1);
+  const Value* array = array_operand(op);
+  const Region& body = op.region();
+  require(std::ssize(op.operands) > array->rank() &&
+              all_scalars_of(operands_from(op, 1).first(array->rank()), DType::I64),
+          "an i64 offset for each axis");
+  require(body.arguments.size() == 1 && body.yields.empty() && body.argument(0)->type.is_tile() &&
+              body.argument(0)->rank() == array->rank() &&
+              body.argument(0)->dtype() == array->dtype(),
+          "a region that takes the box");
+}
+
+void factor_stream(const Op& op) {
+  form(op, op.operands.size(), 0, 1);
+  const size_t others = 1 + op.attributes.axes.size();
+  require(
+      op.operands.size() > others &&
+          std::ranges::all_of(
+              op.operands, [](const Value* one) { return one->type.is_tile() && one->rank() > 1; }),
+      "matrices: a sum, factors, and one for each of `axes`");
+  require_positions(op.region(), 3, op.operands.size() - others);
+  axis_of(op);
+}
+
 using Rule = void (*)(const Op&);
 
 constexpr std::array kRules = {

@@ -218,7 +218,27 @@ FILES = [
     ("function f {}\nfunction f {}\nkernel k() {}", "has two functions named `f`"),
     ("kernel k(%b: bool) {" + "if %b {" * 5000, "regions nest more than"),
 ]
+BUFFER = "%u = buffer [buffers=(0)] : 4x8xf32\n"
+PART = "{ (%n: i32) yield %f }"
+CPU_LOOPS = [
+    ("%u = buffer : 4x8xf32", "one of `buffers`"),
+    ("for_elements [count=4] { (%n: f32) }", "a region that takes its indices"),
+    ("for_elements [count=4] { (%n: i32) yield %n }", "0 yields, not 1"),
+    ("for_elements [offset=4, count=4] { (%n: i32) }", "an `offset` below its `count`"),
+    (BUFFER + "%r = element %u, %i : f32", "3 operands, not 2"),
+    (BUFFER + "%r = element %u, %i, %i : f16", "a scalar of its dtype"),
+    (BUFFER + "%r = element %u, %i, %i, %i [axis=2] : f32", "an `axis` that its operand has"),
+    (BUFFER + "set_element %u, %f, %i, %f", "indices that are i32 or i64"),
+    ("%r = first_of %l : i64", "an operand and a result of i32"),
+    ("%r = ramp %i, %l : i32", "a scalar and an i32"),
+    (f"%r = reduce_row [count=8] : f32 {PART}", "2 regions, not 1"),
+    ("write_box %a, %l { (%u: 4x8xf32) }", "an i64 offset for each axis"),
+    ("write_box %a, %l, %l { (%u: 8xf32) }", "a region that takes the box"),
+    (f"stream_factor %t {PART}", "a sum, factors"),
+    ("stream_factor %t, %t { (%n: i32, %p: i64, %q: i32) yield %t }", "yields that are scalars"),
+]
 CASES = [
+    *[("stage=Cpu", *case) for case in CPU_LOOPS],
     *[("", *case) for case in SYNTAX + DOMINANCE + TYPES + CALLS + ATTRIBUTES],
     *[(CUDA, *case) for case in GPU_TYPES],
     *STAGES,

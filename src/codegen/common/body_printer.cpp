@@ -17,7 +17,8 @@ void BodyPrinter::count_uses(const ir::Region& region) {
   for (const auto& op : region.ops) {
     const bool scalar_user = op->is(ir::Pure)
                                  ? op->result()->type.is_scalar() || op->result()->type.is_array()
-                                 : op->kind == OpKind::If;
+                                 : op->kind == OpKind::If || op->kind == OpKind::Element ||
+                                       op->kind == OpKind::SetElement;
     for (const Value* operand : op->operands) {
       Uses& uses = uses_[operand];
       ++uses.count;

@@ -29,6 +29,7 @@ passes::PassList pass_list() {
       {"allocate-scratch", allocate_scratch},
       {"choose-lane-widths", choose_lane_widths},  // after the copies that allocation adds
       {"outline-helpers", passes::outline_helpers},
+      {"make-loops", make_loops},  // last: afterwards tiles are memory, and no longer values
   };
 }
 

@@ -101,15 +101,19 @@ void LanePrinter::remark(const Op& op, const std::string& message, std::vector<s
                      cat("on the CPU, in `", kernel.name, "`, ", message), std::move(notes)});
 }
 
-Term LanePrinter::elementwise(const Op& op, const Terms& operands) {
-  Term made = elementwise_term(op, operands, group);
-  if (made.is_vector && !has_vector_form(op))
+Term LanePrinter::vector_term(const Op& op) {
+  if (op.kind == OpKind::LaneId) return {"lane.index()", true};
+  if (op.kind == OpKind::ThreadId)
+    return {cat("lane.load(", thread_ids.at(op.attributes.axis), ')'), true};
+  Term made = elementwise_term(op, terms(op.operands), group);
+  if (!has_vector_form(op))
     remark(op, cat("this `", op.kind, "` of ", op.operands[0]->dtype(),
                    " has no SIMD form, and takes an element at a time"));
   return made;
 }
 
-void LanePrinter::print_assertion(const Op& op, const Term& condition) {
+void LanePrinter::print_assertion(const Op& op) {
+  const Term condition = term(op.operands[0]);
   const Term fails = {"!" + operand_text(condition.text), condition.is_vector};
   out.line("if (", fails.is_vector ? cat("tilec::any_of(", group.where(fails), ')') : fails.text,
            ") return ", quoted(cat(short_position(op.location.span), ": ", op.attributes.text)),
@@ -188,6 +192,7 @@ void LanePrinter::print_access(const Op& op) {
       operands[i].text = cat("tilec::ramp(", operands[i].text, ')');
   }
   std::string lock = passes_lock_on(op) ? open_lock() : lock_;
+  if (!shared_lock.empty()) lock = shared_lock;
   if (passes::is_in_block(op.operands[0])) lock = "tilec::cpu::kNoLock";
   const Term access = access_term(op, operands, group, is_used, lock);
   print_fence(op);
@@ -199,12 +204,11 @@ void LanePrinter::print_access(const Op& op) {
 void LanePrinter::print_varying(const Op& op) {
   constexpr size_t kLongestInPlace = 60;
   const Value* result = op.result();
-  Term made = {"lane.index()", true};
-  if (op.kind == OpKind::ThreadId)
-    made.text = cat("lane.load(", thread_ids.at(op.attributes.axis), ')');
-  if (op.is(ir::Elementwise)) made = elementwise(op, terms(op.operands));
+  const Term made = vector_term(op);
+  const auto next = std::next(op.position);
+  const bool is_stored = next != op.parent->ops.end() && (*next)->kind == OpKind::SetElement;
   if (result->name.empty() && use_count(result) == 1 && operands_.contains(result) &&
-      made.text.size() <= kLongestInPlace)
+      (made.text.size() <= kLongestInPlace || is_stored))
     return bind(result, made.text);
   mention(op);
   define_term(result, made);
@@ -279,14 +283,18 @@ void LanePrinter::print_divergent_loop(Op& op) {
   group.active = outer;
 }
 
-void LanePrinter::start_vectors(const ir::Region& region, const ir::Values& varying) {
+void LanePrinter::start_vectors(const ir::Region& region, const ir::Values& varying,
+                                Group counter) {
   ir::walk(region, [&](const Op& op) {
     for (const Value* operand : op.operands) {
-      if (op.is(ir::Elementwise) && operand->home() == op.parent) operands_.insert(operand);
+      const bool joins = op.is(ir::Elementwise) || op.kind == OpKind::SetElement ||
+                         operand->made_by(OpKind::Ramp) != nullptr;
+      if (joins && operand->home() == op.parent) operands_.insert(operand);
     }
   });
+  if (counter.active.empty()) operands_.insert(region.yields.begin(), region.yields.end());
   divergence_ = std::make_unique<analysis::Divergence>(region, varying);
-  group = {"lane", names.fresh("active")};
+  group = std::move(counter);
 }
 
 void LanePrinter::end_vectors() {
@@ -300,7 +308,7 @@ void LanePrinter::print_function(const ir::Function& function, std::string_view 
   if (!function.vectors.empty()) {
     ir::Values varying;
     for (const int i : function.vectors) varying.push_back(function.body->argument(i));
-    start_vectors(*function.body, varying);
+    start_vectors(*function.body, varying, {"lane", names.fresh("active")});
     out.line("template <int ", names.fresh("kLanes"), '>');
     parameters = {"[[maybe_unused]] tilec::Group<kLanes> lane",
                   "[[maybe_unused]] tilec::Mask<kLanes> " + group.active};
@@ -319,7 +327,7 @@ std::string LanePrinter::parameter_type(const Value* value) const {
 }
 
 void LanePrinter::open_vector_loop(Op& loop) {
-  start_vectors(loop.region(), {});
+  start_vectors(loop.region(), {}, {"lane", names.fresh("active")});
   const std::string& count = text(ir::Loop(loop).stop());
   out.open("for (tilec::Groups",
            loop_arguments(loop.attributes.lane_bytes, kernel.launch.block_dim), " lane; lane < ",
@@ -344,10 +352,11 @@ void LanePrinter::print_lane_loop(Op& loop) {
 
 void LanePrinter::print(Op& op) {
   if (is_lane_loop(op)) return print_lane_loop(op);
-  if (op.is(ir::Pure)) return varies(op.result()) ? print_varying(op) : BodyPrinter::print(op);
+  if (op.is(ir::Pure) || op.kind == OpKind::Element)
+    return varies(op.result()) ? print_varying(op) : BodyPrinter::print(op);
   mention(op);
   if (ir::Access::matches(op)) return print_access(op);
-  if (op.kind == OpKind::Assert) return print_assertion(op, term(op.operands[0]));
+  if (op.kind == OpKind::Assert) return print_assertion(op);
   if (op.kind == OpKind::Print) return print_printf(op);
   if (op.kind == OpKind::Routine)
     return out.line("tilec::cpu::routines::", op.attributes.text, '<', join(op.attributes.extents),

@@ -34,11 +34,14 @@ class LanePrinter : public BodyPrinter {
   void define_term(const ir::Value* value, const Term& term);
   /// Says which path was taken, once for each Python line.
   void remark(const ir::Op& op, const std::string& message, std::vector<std::string> notes = {});
-  Term elementwise(const ir::Op& op, const Terms& operands);
-  /// Leaves the block unless the condition holds in every active element.
-  void print_assertion(const ir::Op& op, const Term& condition);
   /// Stands before and after an access that has a memory order.
   void print_fence(const ir::Op& op);
+
+  /// The expression of a pure operation whose result is a vector.
+  virtual Term vector_term(const ir::Op& op);
+  /// Between these two, what varies in the region is a vector.
+  void start_vectors(const ir::Region& region, const ir::Values& varying, Group counter);
+  void end_vectors();
 
   /// Prints the kernel's body, once for each row if it goes by rows.
   void print_rows();
@@ -48,17 +51,17 @@ class LanePrinter : public BodyPrinter {
   const ir::Kernel& kernel;
   const int rows;  ///< as `row_rank` gives
   Group group;
+  std::string shared_lock;  ///< the Lock of the ShareLock that is being printed
   std::unordered_map<int, std::string> thread_ids;  ///< for each axis, the table of the lanes' ids
 
  private:
   bool varies(const ir::Value* value) const { return divergence_ && divergence_->varies(value); }
   Terms terms(const ir::Values& values) const;
   void print_lane_loop(ir::Op& loop);
-  /// Between these two, what varies in the region is a vector.
-  void start_vectors(const ir::Region& region, const ir::Values& varying);
-  void end_vectors();
   void open_vector_loop(ir::Op& loop);
   void print_varying(const ir::Op& op);
+  /// Leaves the block unless the condition holds in every active element.
+  void print_assertion(const ir::Op& op);
   void print_printf(const ir::Op& op);
   void print_access(const ir::Op& op);
   /// Says whether the access is one of a vector's components, which the first of them prints.

@@ -1,8 +1,6 @@
 #include "codegen/cpu/loop_printer.hpp"
 
 #include <algorithm>
-#include <bit>
-#include <utility>
 
 #include "codegen/common/spelling.hpp"
 
@@ -40,48 +38,67 @@ Layout Layout::from(const std::vector<std::string>& at) const {
 
 std::string Layout::address() const { return sum(data, offset); }
 
-std::string Layout::element() const { return is_scalar ? data : cat(data, '[', offset, ']'); }
+std::string Layout::element() const { return cat(data, '[', offset, ']'); }
 
-const std::string& LoopPrinter::counter(size_t depth) {
-  while (counters_.size() <= depth) counters_.push_back(names.fresh(cat('i', counters_.size())));
-  return counters_[depth];
+const std::string& LoopPrinter::next_counter() {
+  if (counters_.size() == depth_) counters_.push_back(names.fresh(cat('i', depth_)));
+  return counters_[depth_++];
 }
 
-void LoopPrinter::print_loops(const ir::Shape& shape, int widest_bytes,
-                              const std::function<void(const Index&)>& body) {
-  Index index = {std::vector<std::string>(shape.size(), "0")};
-  size_t depth = 0;
-  const auto open_scalar_loop = [&](int axis, int64_t first) {
-    const std::string& i = index.at[axis] = counter(depth++);
-    out.open("for (int ", i, " = ", first, "; ", i, " < ", shape[axis], "; ++", i, ')');
-  };
-  const auto print_body = [&](const Index& at) {
-    body(at);
-    group = {};
-    elements_.clear();
-  };
-  const int row = row_axis(shape);
-  for (int axis = 0; axis < row; ++axis) {
-    if (shape[axis] > 1) open_scalar_loop(axis, 0);
+std::string LoopPrinter::open_counter(int64_t first, int64_t end) {
+  const std::string& i = next_counter();
+  out.open("for (int ", i, " = ", first, "; ", i, " < ", end, "; ++", i, ')');
+  return i;
+}
+
+void LoopPrinter::close_counter() {
+  out.close();
+  --depth_;
+}
+
+std::vector<std::string> LoopPrinter::print_vectors(const ir::Region& body,
+                                                    const std::string& name) {
+  Value* position = body.arguments.back().get();
+  start_vectors(body, {position}, {name});
+  bind(position, name + ".index()");
+  print(body);
+  std::vector<std::string> vectors;
+  for (const Value* yielded : body.yields) vectors.push_back(group.spread(term(yielded)));
+  end_vectors();
+  return vectors;
+}
+
+void LoopPrinter::print_loop(const Op& op) {
+  const ir::Attributes& form = op.attributes;
+  if (form.lane_bytes == 0) {
+    bind(op.region().argument(0), open_counter(form.offset, form.count));
+    print(op.region());
+  } else {
+    const std::string name = next_counter();
+    out.open("for (tilec::Groups", loop_arguments(form.lane_bytes, form.count), ' ', name, "; ",
+             name, " < ", form.count, "; ++", name, ')');
+    print_vectors(op.region(), name);
   }
-  const int64_t in_vectors = row >= 0 && widest_bytes > 0 ? vector_part(shape[row]) : 0;
-  if (in_vectors > 0) {
-    group = {counter(depth)};
-    out.open("for (tilec::Groups", loop_arguments(widest_bytes, in_vectors), ' ', group.name, "; ",
-             group.name, " < ", in_vectors, "; ++", group.name, ')');
-    print_body({index.at, row});
-    out.close();
-  }
-  if (row < 0 || in_vectors < shape[row]) {
-    if (row >= 0) open_scalar_loop(row, in_vectors);
-    print_body(index);
-  }
-  while (depth-- > 0) out.close();
+  close_counter();
+}
+
+void LoopPrinter::print_reduction(const Op& op) {
+  const std::string part = names.fresh("part");
+  const Term combined =
+      elementwise_term(*op.region(1).yields[0]->op, {{"a", true}, {"b", true}}, {part});
+  bind(op.result(), fresh_name(op.result()));
+  out.open("const ", type_text(op.result()->type), ' ', text(op.result()), " = tilec::reduce_row",
+           loop_arguments(op.attributes.lane_bytes, op.attributes.count), '(',
+           literal(op.attributes.value), ", [](auto a, auto b) { return ", combined.text,
+           "; }, [&](auto ", part, ')');
+  const std::string vector = print_vectors(op.region(0), part)[0];
+  out.line("return ", vector, ';');
+  out.close(");");
 }
 
 Terms LoopPrinter::part_offsets(const Op& op) const {
   const Value* whole = op.operands[0];
-  const Value* part = op.kind == OpKind::Insert ? op.operands[1] : op.result();
+  const Value* part = op.result();
   Terms offsets;
   for (int axis = 0; axis < whole->rank(); ++axis) {
     const Value* offset = op.operands[op.operands.size() - whole->rank() + axis];
@@ -106,7 +123,7 @@ Layout LoopPrinter::layout(const Value* tile) const {
   if (!followed) return Layout::row_major(text(tile), tile->shape());
   Layout whole = layout(tile->op->operands[0]);
   if (tile->op->kind == OpKind::Extract) whole = whole.from(texts_of(part_offsets(*tile->op)));
-  Layout view = {whole.data, std::vector<std::string>(tile->rank(), "0"), whole.offset, false,
+  Layout view = {whole.data, std::vector<std::string>(tile->rank(), "0"), whole.offset,
                  whole.ahead};
   for (size_t axis = 0; axis < followed->size(); ++axis) {
     if ((*followed)[axis] >= 0) view.strides[(*followed)[axis]] = whole.strides[axis];
@@ -114,126 +131,57 @@ Layout LoopPrinter::layout(const Value* tile) const {
   return view;
 }
 
-Term LoopPrinter::read(const Layout& from, const Index& index) const {
-  const Layout first = from.from(index.at);
-  if (index.across < 0) return {first.element()};
-  const std::string& stride = from.strides[index.across];
+Layout LoopPrinter::place_of(const Op& op) const {
+  const Value* tile = op.operands[0];
+  std::vector<std::string> at;
+  for (int axis = 0; axis < tile->rank(); ++axis) {
+    const Value* index = op.operands[axis + (op.kind == OpKind::Element ? 1 : 2)];
+    at.push_back(index->constant() ? to_string(*index->constant()) : operand_text(text(index)));
+  }
+  return layout(tile).from(at);
+}
 
-  return {cat(group.name, ".load(", first.address(), stride == "1" ? "" : ", " + stride, ')'),
+std::optional<std::string> LoopPrinter::expression(const Op& op) {
+  if (op.kind == OpKind::FirstOf) return group.name + ".first";
+  return op.kind == OpKind::Element ? place_of(op).element() : LanePrinter::expression(op);
+}
+
+Term LoopPrinter::vector_term(const Op& op) {
+  if (op.kind == OpKind::Ramp) return {cat(group.name, ".ramp(", text(op.operands[0]), ')'), true};
+  if (op.kind != OpKind::Element) return LanePrinter::vector_term(op);
+  const ir::Attributes& form = op.attributes;
+  const Layout from = place_of(op);
+  const std::string& stride = from.strides[form.axis];
+  if (from.ahead.empty() || form.shares == 0 || stride != "1")
+    return {cat(group.name, ".load(", from.address(), stride == "1" ? "" : ", " + stride, ')'),
+            true};
+  const int64_t skipped = op.operands[0]->shape()[form.axis] * form.share / form.shares;
+  return {cat(group.name, ".load_ahead(", from.address(), ", ", sum(from.ahead, cat(skipped)),
+              form.shares == 1 ? "" : cat(", ", form.shares), ')'),
           true};
 }
 
-Term LoopPrinter::read_kept(const Value* tile, const Index& index) const {
-  const Layout from = layout(tile);
-  const int shares = current->attributes.shares;
-  if (from.ahead.empty() || shares == 0 || index.across < 0 || from.strides[index.across] != "1")
-    return read(from, index);
-  const int64_t skipped = tile->shape()[index.across] * current->attributes.share / shares;
-  return {cat(group.name, ".load_ahead(", from.from(index.at).address(), ", ",
-              sum(from.ahead, cat(skipped)), shares == 1 ? "" : cat(", ", shares), ')'),
-          true};
-}
-
-void LoopPrinter::write(const Layout& to, const Index& index, const Term& value) {
-  if (index.across < 0) return out.line(read(to, index).text, " = ", value.text, ';');
-  out.line(group.name, ".store(", to.from(index.at).address(), ", ", group.spread(value),
+void LoopPrinter::print_write(const Op& op) {
+  const Layout to = place_of(op);
+  if (!group) return out.line(to.element(), " = ", text(op.operands[1]), ';');
+  out.line(group.name, ".store(", to.address(), ", ", group.spread(term(op.operands[1])),
            to.streams.empty() ? "" : ", ", to.streams, ");");
 }
 
-Term LoopPrinter::view_element(const Op& op, const std::vector<int>& followed, const Index& index) {
-  Index inner = {op.kind == OpKind::Extract ? texts_of(part_offsets(op))
-                                            : std::vector<std::string>(followed.size(), "0")};
-  for (int axis = 0; axis < std::ssize(followed); ++axis) {
-    if (followed[axis] < 0) continue;
-    inner.at[axis] = sum(inner.at[axis], index.at[followed[axis]]);
-    if (followed[axis] == index.across) inner.across = axis;
+void LoopPrinter::print(Op& op) {
+  if ((op.kind == OpKind::ReduceRow || op.kind == OpKind::ForElements) && depth_ == 0) mention(op);
+  switch (op.kind) {
+    case OpKind::ForElements: return print_loop(op);
+    case OpKind::ReduceRow: return print_reduction(op);
+    case OpKind::SetElement: return print_write(op);
+    case OpKind::ShareLock:
+      out.open();
+      out.line("tilec::cpu::Lock ", shared_lock = names.fresh("lock"), ';');
+      print(op.region());
+      shared_lock.clear();
+      return out.close();
+    default: return LanePrinter::print(op);
   }
-  return element(op.operands[0], inner);
-}
-
-/// The extents are powers of two, so each index of the operand is made of bits of the result's.
-Term LoopPrinter::regrouped_element(const Op& op, const Index& given) {
-  // After a reshape and its inverse, the first indices are the simplest.
-  const Index& index = given.reshaped != nullptr ? *given.reshaped : given;
-  const ir::Shape& to = given.reshaped != nullptr ? *given.reshaped_shape : op.result()->shape();
-  const ir::Shape& from = op.operands[0]->shape();
-  const ir::Shape from_strides = ir::row_major_strides(from);
-  const ir::Shape to_strides = ir::row_major_strides(to);
-  const std::string first = group.name + ".first";
-  Index inner = {std::vector<std::string>(from.size(), "0"), row_axis(from), &index, &to};
-  for (int i = 0; i < std::ssize(from); ++i) {
-    for (int j = 0; j < std::ssize(to); ++j) {
-      const int64_t low = std::max(from_strides[i], to_strides[j]);
-      const int64_t high = std::min(from_strides[i] * from[i], to_strides[j] * to[j]);
-      if (low >= high) continue;
-      std::string bits = j == index.across ? sum(index.at[j], first) : index.at[j];
-      if (low > to_strides[j])
-        bits = cat(operand_text(bits), " >> ",
-                   std::countr_zero(static_cast<uint64_t>(low / to_strides[j])));
-      if (high < to_strides[j] * to[j]) bits = cat(operand_text(bits), " & ", high / low - 1);
-      inner.at[i] = sum(inner.at[i], product(operand_text(bits), cat(low / from_strides[i])));
-    }
-  }
-  std::string& across = inner.at[inner.across];
-  across = across == first ? "0" : cat('(', across, " - ", first, ')');
-  return element(op.operands[0], inner);
-}
-
-Term LoopPrinter::compute(const Op& op, const Index& index) {
-  if (op.kind == OpKind::Constant) return {literal(op.attributes.value)};
-  if (op.is(ir::Elementwise)) return elementwise(op, operand_elements(op, index));
-  if (const auto followed = followed_axes(op)) return view_element(op, *followed, index);
-  if (op.kind == OpKind::Reshape && op.attributes.regroups) return regrouped_element(op, index);
-  if (op.kind == OpKind::Reshape)
-    return read(Layout::row_major(text(op.operands[0]), op.result()->shape()), index);
-  Term count = {index.at[0], index.across == 0};  // of an Iota
-  if (count.is_vector)
-    count.text = cat(group.name, ".index(", count.text == "0" ? "" : count.text, ')');
-  const bool counts_wide = current->kind == OpKind::FusedMma && !count.is_vector;
-  if (counts_wide || op.result()->dtype() != ir::DType::I32)
-    count.text = cat("tilec::cast<", type_text(op.result()->dtype()), ">(", count.text, ')');
-  return count;
-}
-
-Term LoopPrinter::element(const Value* tile, const Index& index) {
-  constexpr size_t kLongestInPlace = 60;
-  if (!is_real_tile(tile)) return term(tile);
-
-  const bool fetches = current->kind == OpKind::FusedMma && borrowed.contains(tile);  // only once
-  if (!is_fused(tile) && !fetches) return read_kept(tile, index);
-  const std::pair key = {tile, cat(join(index.at), " across ", index.across)};
-  if (elements_.contains(key)) return elements_.at(key);
-  Term made = fetches ? read_kept(tile, index) : compute(*tile->op, index);
-  if (fetches || (tile->op->is(ir::Elementwise) && (!tile->name.empty() || use_count(tile) > 1 ||
-                                                    made.text.size() > kLongestInPlace))) {
-    const std::string name = names.fresh(tile->name.empty() ? "t" : tile->name);
-    if (!fetches) mention(*tile->op);
-    out.line("const auto ", name, " = ", std::exchange(made.text, name), ';');
-  }
-  return elements_[key] = made;
-}
-
-Term LoopPrinter::ramp(const Value* tile, const Index& index) {
-  Index first = {index.at};
-  first.at[index.across] = group.name + ".first";
-  return {cat(group.name, ".ramp(", element(tile, first).text, ')'), true};
-}
-
-Terms LoopPrinter::operand_elements(const Op& op, const Index& index) {
-  Terms elements;
-  for (const Value* operand : op.operands) elements.push_back(element(operand, index));
-  return elements;
-}
-
-void LoopPrinter::fill(const Layout& to, const ir::Shape& shape,
-                       const std::function<Term(const Index&)>& make) {
-  const int row = row_axis(shape);
-  print_loops(shape, row >= 0 && to.strides[row] == "1" ? current->attributes.lane_bytes : 0,
-              [&](const Index& index) { write(to, index, make(index)); });
-}
-
-void LoopPrinter::copy(const Layout& to, const Value* tile) {
-  fill(to, tile->shape(), [&](const Index& index) { return element(tile, index); });
 }
 
 }  // namespace tilec::codegen::cpu

@@ -1,27 +1,15 @@
 #pragma once
 
-#include <map>
-
 #include "codegen/cpu/lane_printer.hpp"
 #include "codegen/cpu/tiles.hpp"
 
 namespace tilec::codegen::cpu {
-
-/// An element of a tile, or with `across`, the loop's vector of them from there on along that axis.
-struct Index {
-  std::vector<std::string> at;
-  int across = -1;
-  /// The same element before any reshape, and the shape that it had there.
-  const Index* reshaped = nullptr;
-  const ir::Shape* reshaped_shape = nullptr;
-};
 
 /// Where the elements of a tile are in memory.
 struct Layout {
   std::string data;
   std::vector<std::string> strides;
   std::string offset = "0";
-  bool is_scalar = false;
   std::string ahead = {};    ///< of a borrowed tile: how far on the next one probably lies
   std::string streams = {};  ///< of a store's target: whether to write past the caches
 
@@ -29,50 +17,44 @@ struct Layout {
   /// The same strides, from another element on.
   Layout from(const std::vector<std::string>& at) const;
   std::string address() const;
-  /// The element at the offset. A scalar is its own only element.
   std::string element() const;
 };
 
-/// Prints loops over tiles, with the tiles that are fused into them.
+/// Prints the loops over tiles that make_loops leaves, and their accesses to elements.
 class LoopPrinter : public LanePrinter {
  public:
   using LanePrinter::LanePrinter;
 
  protected:
-  /// Runs `body` inside loops over a shape. Given the size of the largest element that it touches,
-  /// the loop over a row takes vectors as far as they go.
-  void print_loops(const ir::Shape& shape, int widest_bytes,
-                   const std::function<void(const Index&)>& body);
+  using LanePrinter::print;
+  void print(ir::Op& op) override;
+  std::optional<std::string> expression(const ir::Op& op) override;
+  Term vector_term(const ir::Op& op) override;
 
-  Term element(const ir::Value* tile, const Index& index);
-  Terms operand_elements(const ir::Op& op, const Index& index);
-  /// A vector of indices whose step is 1, from its first alone.
-  Term ramp(const ir::Value* tile, const Index& index);
-  /// An element of what an operation that could be fused gives, whether it is or not.
-  Term compute(const ir::Op& op, const Index& index);
-  void write(const Layout& to, const Index& index, const Term& value);
-  /// Writes what `make` gives to every element of a tile of this shape.
-  void fill(const Layout& to, const ir::Shape& shape,
-            const std::function<Term(const Index&)>& make);
-  void copy(const Layout& to, const ir::Value* tile);
+  /// Opens a loop over elements, and gives its counter.
+  std::string open_counter(int64_t first, int64_t end);
+  void close_counter();
+  /// Prints the body of a loop over vectors, whose tilec::Group has this name, and gives the
+  /// vectors that it yields.
+  std::vector<std::string> print_vectors(const ir::Region& body, const std::string& name);
 
   /// Of a tile that is in memory, or a view of one.
   Layout layout(const ir::Value* tile) const;
-  /// The clamped offsets of an Extract or an Insert.
+  /// The clamped offsets of an Extract.
   Terms part_offsets(const ir::Op& op) const;
 
-  std::unordered_map<const ir::Value*, Layout> borrowed;
-  const ir::Op* current = nullptr;  ///< whose loops are being printed
+  std::unordered_map<const ir::Value*, Layout> borrowed;  ///< the tiles that may lie in an array
 
  private:
-  Term read(const Layout& from, const Index& index) const;
-  Term read_kept(const ir::Value* tile, const Index& index) const;
-  Term view_element(const ir::Op& op, const std::vector<int>& followed, const Index& index);
-  Term regrouped_element(const ir::Op& op, const Index& index);
-  const std::string& counter(size_t depth);
+  /// Where an Element or a SetElement starts.
+  Layout place_of(const ir::Op& op) const;
+  void print_loop(const ir::Op& op);
+  void print_reduction(const ir::Op& op);
+  void print_write(const ir::Op& op);
+  const std::string& next_counter();
 
-  std::map<std::pair<const ir::Value*, std::string>, Term> elements_;  ///< of the open loop
   std::vector<std::string> counters_;
+  size_t depth_ = 0;
 };
 
 }  // namespace tilec::codegen::cpu

@@ -23,10 +23,11 @@ const char* TILEC_VARIANT(scale_scale_cpu_block)(const void* packed, [[maybe_unu
   box.load(row, 0.0f, tilec::cpu::Borrow::Never);
   // scale.py:9  peak = ct.max(abs(row), axis=1, keepdims=True)
   auto* tile = reinterpret_cast<float*>(scratch + 1024);
-  tile[0] = tilec::reduce_row<float, 256>(NAN, [](auto a, auto b) { return tilec::max(a, b); },
-      [&](auto part) {
+  const float t_2 = tilec::reduce_row<float, 256>(NAN, [](auto a, auto b) { return tilec::max(a, b);
+      }, [&](auto part) {
     return tilec::abs(part.load(row));
   });
+  tile[0] = t_2;
   // scale.py:10  ct.store(x, index, row * (factor / peak))
   auto* tile_2 = reinterpret_cast<float*>(scratch + 1088);
   tile_2[0] = factor / tile[0];

@@ -218,8 +218,8 @@ const char* TILEC_VARIANT(springs_totals_cpu_block)(const void* packed,
   const tilec::cpu::Box<float, 1> box = {array, {64}, {int64_t{0}}};
   const auto tile = box.load(reinterpret_cast<float*>(scratch), 0.0f, tilec::cpu::Borrow::Rows);
   // springs.py:20  return wp.tile_sum(tile)
-  float t_2;
-  t_2 = tilec::reduce_row<float, 64>(-0.0f, [](auto a, auto b) { return a + b; }, [&](auto part) {
+  const float t_2 = tilec::reduce_row<float, 64>(-0.0f, [](auto a, auto b) { return a + b; },
+      [&](auto part) {
     return part.load(tile.data);
   });
   // springs.py:19  tile = wp.tile_load(values[row], shape=64)
@@ -228,8 +228,8 @@ const char* TILEC_VARIANT(springs_totals_cpu_block)(const void* packed,
   const tilec::cpu::Box<float, 1> box_2 = {array_2, {64}, {int64_t{0}}};
   const auto tile_2 = box_2.load(reinterpret_cast<float*>(scratch), 0.0f, tilec::cpu::Borrow::Rows);
   // springs.py:20  return wp.tile_sum(tile)
-  float t_3;
-  t_3 = tilec::reduce_row<float, 64>(-0.0f, [](auto a, auto b) { return a + b; }, [&](auto part_2) {
+  const float t_3 = tilec::reduce_row<float, 64>(-0.0f, [](auto a, auto b) { return a + b; },
+      [&](auto part_2) {
     return part_2.load(tile_2.data);
   });
   // springs.py:27  wp.tile_store(sums, row_sum(values, 2 * row) + row_sum(values, 2 * row + 1), offset=row)
