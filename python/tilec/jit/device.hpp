@@ -10,6 +10,7 @@ using uint8_t = unsigned char;
 using uint16_t = unsigned short;
 using uint32_t = unsigned;
 using uint64_t = unsigned long;
+using intptr_t = long;
 using uintptr_t = unsigned long;
 
 #define INT32_MAX 2147483647
