@@ -77,6 +77,19 @@ def entries_for(kernel: Any, options: str, *flags: str) -> dict[str, Entry]:
     return entries
 
 
+def _counts_on_one_lane(kernel: Any, dim: list[int], block_dim: int) -> bool:
+    """Whether a snippet's version for the CPU needs the single lane that Warp has there."""
+    known = vars(kernel.module).setdefault(_KNOWN, {})
+    key = (kernel, type(dim) is TiledDim and len(dim), block_dim)
+    if key not in known:
+        known[key] = False
+        try:
+            entries_for(kernel, launch_options(dim, block_dim), "--target", "cpu")
+        except KernelError as error:
+            known[key] = _NEEDS_ONE_LANE in str(error)
+    return bool(known[key])
+
+
 def _launcher(kernel: Any, dim: list[int], block_dim: int, device: Any) -> Launcher | None:
     """None if the launch is to be kept for later, or Warp is asked to check its arrays' devices."""
     mode = getattr(sys.modules["warp"].config, "launch_array_access_mode", None)
@@ -205,6 +218,8 @@ def launch(
             raise RuntimeError(f"{kernel.key} takes {wanted} arguments, but got {len(arguments)}")
         if kernel.is_generic:
             kernel = kernel.add_overload(kernel.infer_argument_types(arguments))
+        if device.is_cpu and min(dim) > 0 and _counts_on_one_lane(kernel, dim, block_dim):
+            dim, block_dim = TiledDim([*dim[:-1], 1]) if type(dim) is TiledDim else dim, 1
         launcher = None if adjoint or record_cmd else _launcher(kernel, dim, block_dim, device)
         if launcher:
             launcher(_grid(dim), arguments, stream)
@@ -227,21 +242,12 @@ def launch(
 
 
 def launch_tiled(*arguments: Any, dim: Any, block_dim: int, **named: Any) -> Any:
-    """Unlike Warp's, it keeps the block's lanes on the CPU too, unless a snippet counts on one."""
+    """Unlike Warp's, it keeps the block's lanes on the CPU too."""
     blocks = _extents(dim)
     if len(blocks) > 3:
         raise RuntimeError("a tiled launch has at most three dimensions")
-
-    def with_lanes(count: int) -> Any:
-        named.update(dim=TiledDim([*blocks, count]), block_dim=count)
-        return launch(*arguments, **named)
-
-    try:
-        return with_lanes(_lanes(block_dim))
-    except KernelError as error:
-        if _NEEDS_ONE_LANE not in str(error):
-            raise
-    return with_lanes(1)
+    named |= {"dim": TiledDim([*blocks, _lanes(block_dim)]), "block_dim": block_dim}
+    return launch(*arguments, **named)
 
 
 def get_suggested_block_size(kernel: Any, device: Any = None) -> tuple[int, int]:
