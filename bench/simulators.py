@@ -1,11 +1,11 @@
 """Times a simulator's work under Warp's compiler and under tilec's, on one CPU thread or on a GPU.
 
-    python bench/simulators.py [--device cuda] [spatial] [humanoid]
+    python bench/simulators.py [--device cuda] [spatial] [humanoid] [start]
 
 Both sides run this file, so both query the structures that Warp builds, and both pay for Warp's
 Python. On a GPU both replay a step as a CUDA graph. The humanoid's step is also recorded, and
 called from C++. A figure is the least of several runs: of processor time, or on a GPU of the clock.
-`humanoid` needs mujoco_warp.
+`start` is the processor time of the first step, compilers included. The last two need mujoco_warp.
 """
 
 import argparse
@@ -127,7 +127,7 @@ def humanoid(options: argparse.Namespace) -> Iterator[Row]:
     import mujoco_warp
 
     model, data = humanoids(WORLDS[options.device])
-    start = [(array, wp.clone(array)) for array in (data.qpos, data.qvel, data.qacc_warmstart)]
+    first = [(array, wp.clone(array)) for array in (data.qpos, data.qvel, data.qacc_warmstart)]
     mujoco_warp.step(model, data)  # it compiles
     if options.device == "cuda":
         with wp.ScopedCapture() as capture:
@@ -140,8 +140,17 @@ def humanoid(options: argparse.Namespace) -> Iterator[Row]:
             else:
                 mujoco_warp.step(model, data)
 
-    seconds = least_time(steps, options.runs, lambda: [wp.copy(*pair) for pair in start])
+    seconds = least_time(steps, options.runs, lambda: [wp.copy(*pair) for pair in first])
     yield HUMANOID, seconds, data.qpos.numpy()
+
+
+def start(options: argparse.Namespace) -> Iterator[Row]:
+    import mujoco_warp
+
+    model, data = humanoids(WORLDS[options.device])
+    before = sum(os.times()[:4])
+    mujoco_warp.step(model, data)
+    yield "the first step", sum(os.times()[:4]) - before, data.qpos.numpy()
 
 
 def build_program(options: argparse.Namespace) -> None:
@@ -224,7 +233,7 @@ def compare(options: argparse.Namespace) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("groups", nargs="*", default=["spatial"], help="spatial, humanoid or both")
+    parser.add_argument("groups", nargs="*", default=["spatial"], help="spatial, humanoid or start")
     parser.add_argument("--device", choices=["cpu", "cuda"], default="cpu")
     parser.add_argument("--runs", type=int, default=3)
     parser.add_argument("--folder", type=Path, help="keeps the results, and the program once built")
@@ -234,12 +243,17 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         options.folder = (options.folder or Path(scratch)).resolve()
         options.folder.mkdir(exist_ok=True)
-        if options.part is None:
+        if options.part is None and "start" in options.groups:
+            os.environ.update(TILEC_CACHE_DIR=f"{scratch}/tilec", WARP_CACHE_PATH=f"{scratch}/warp")
+            for caches in ("empty", "warm"):
+                print(f"With {caches} caches:")
+                compare(options)
+        elif options.part is None:
             compare(options)
         elif options.part == "build":
             build_program(options)
         else:
-            groups = {"spatial": spatial, "humanoid": humanoid}
+            groups = {"spatial": spatial, "humanoid": humanoid, "start": start}
             rows = [row for name in options.groups for row in groups[name](options)]
             (options.folder / f"{options.part}.pickle").write_bytes(pickle.dumps(rows))
 
