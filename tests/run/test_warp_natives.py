@@ -63,6 +63,7 @@ def test_subclasses_reused_names_and_arrays_in_structs(library):
     ("snippet", "body", "message"),
     [
         ("x[0] = 1; __syncthreads(); x[1] = 2;", "f(x)", "on the CPU they run one after another"),
+        ("wp::index(x, 0) = wp::noise(1);", "f(x)", "uses `wp::noise`, which tilec does not"),
         ("x[0] *= x[0];", "f(x)", "give it an `adj_snippet`"),
         ("", "x[0] = wp.array(ptr=x.ptr, shape=2, dtype=float)[1]", "its gradient is unknown"),
         ("", "y = x[0]; p = wp.address_of(y)", "as an argument of a native snippet"),

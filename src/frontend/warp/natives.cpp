@@ -4,6 +4,7 @@
 #include "frontend/warp/dialect.hpp"
 #include "frontend/warp/functions.hpp"
 #include "frontend/warp/tiles.hpp"
+#include "support/embedded.hpp"
 
 namespace tilec::warp {
 namespace {
@@ -198,6 +199,23 @@ bool mentions(std::string_view code, const std::string& name) {
   return false;
 }
 
+/// Fails at a name of Warp's C++ that the runtime lacks. Where conditions or comments may hide one,
+/// that is left to the C++ compiler.
+void refuse_unknown_names(Evaluator& ev, std::string_view code) {
+  constexpr std::string_view kPrefix = "wp::";
+  if (has_any(code, {"#if", "/*"})) return;
+  for (size_t at = code.find(kPrefix); at != code.npos; at = code.find(kPrefix, at + 1)) {
+    const std::string_view before = code.substr(0, at);
+    if (has_any(before.substr(before.rfind('\n') + 1), {"//", "\""})) continue;
+    const std::string_view rest = code.substr(at + kPrefix.size());
+    const auto is_letter = [](unsigned char c) { return std::isalnum(c) != 0 || c == '_'; };
+    const std::string name(rest.begin(), std::ranges::find_if_not(rest, is_letter));
+    if (name.starts_with("vec") || mentions(embedded_text("runtime/warp.hpp"), name)) continue;
+    ev.fail(cat("this native snippet uses `wp::", name, "`, which tilec does not have"),
+            ErrorKind::Unsupported);
+  }
+}
+
 /// `values` are the function's parameters, the adjoint of its result if it has one, and the adjoint
 /// of what it leaves in each reference.
 void run_adjoint(Evaluator& ev, Func& func, const Objects& values) {
@@ -241,6 +259,7 @@ Object run_snippet(Evaluator& ev, Func& func, Objects& values) {
     run_adjoint(ev, func, values);
     return {};
   }
+  refuse_unknown_names(ev, snippet.code);
   if (!func.returns) func.returns = annotated_type_or_any(ev, *func.function, definition.returns);
   const auto returns = func.returns->is_concrete() ? func.returns : std::nullopt;
   if (snippet.code.empty() && !returns) return {};
