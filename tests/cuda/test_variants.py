@@ -38,11 +38,11 @@ def test_factors_too_large_for_shared_memory_are_split(tmp_path):
 
 
 def test_a_factor_too_large_to_split_is_an_error_at_its_line(tmp_path):
-    status, (error,) = generate(tmp_path, "*[float32[:, :]] * 3, 1, 8192, 8, False, False")
+    status, (error,) = generate(tmp_path, "*[float32[:, :]] * 3, 1, 65536, 8, False, False")
     assert status == 1
     assert "bytes of shared memory, and a block has only 65536 on sm_75" in error["message"]
     assert "ct.load(" in (KERNELS / "products.py").read_text().splitlines()[error["line"] - 1]
-    assert error["notes"][-1].endswith("of shape (8, 8192) takes 262144 bytes")
+    assert error["notes"][-1].endswith("of shape (1, 65536) takes 262144 bytes")
 
 
 @pytest.mark.parametrize(

@@ -31,9 +31,10 @@ FORMS = [
     ("int8", (8, 2, 32), False, True),
     ("float8_e4m3fn", (8, 32, 64), False, True),
     ("tfloat32", (32, 128, 16), False, False),
+    ("float32", (1, 8192, 8), False, False),
 ]
 # The variant that each form takes on aligned rows, where that is not "hopper".
-BEST = {4: "general"} | dict.fromkeys([3, 10, 12, 13, 14, 19, 20, 21], "pipelined")
+BEST = {4: "general"} | dict.fromkeys([3, 10, 12, 13, 14, 19, 20, 21, 24], "pipelined")
 
 
 def assert_variant(entry, backend, best="hopper"):

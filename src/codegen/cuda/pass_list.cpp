@@ -7,7 +7,7 @@
 
 namespace tilec::codegen::cuda {
 
-passes::PassList pass_list(const ir::GpuVariant& variant, int64_t most_factor_bytes,
+passes::PassList pass_list(const ir::GpuVariant& variant, ProductSplit split,
                            const std::shared_ptr<Remarks>& remarks) {
   const auto remarking = [&](void (*pass)(ir::Kernel&, Remarks&)) {
     return [remarks, pass](ir::Kernel& kernel) { pass(kernel, *remarks); };
@@ -19,7 +19,7 @@ passes::PassList pass_list(const ir::GpuVariant& variant, int64_t most_factor_by
       {"accumulate-boxes", accumulate_boxes},
       {"orient-products", orient_products},
       {"split-blocks", split_blocks},
-      {"split-products", [=](ir::Kernel& kernel) { split_products(kernel, most_factor_bytes); }},
+      {"split-products", [=](ir::Kernel& kernel) { split_products(kernel, split); }},
       {"orient-gathers", orient_gathers},
       {"choose-threads", choose_threads},
       {"call-device-routines", passes::call_routines},
@@ -47,7 +47,7 @@ passes::PassList pass_list(const ir::GpuVariant& variant, int64_t most_factor_by
 }
 
 passes::PassList pass_list() {
-  return pass_list({.tier = ir::Tier::Hopper, .architecture = 90}, kSplitFactorBytes[0],
+  return pass_list({.tier = ir::Tier::Hopper, .architecture = 90}, kSplits[0],
                    std::make_shared<Remarks>());
 }
 

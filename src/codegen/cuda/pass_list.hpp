@@ -2,16 +2,18 @@
 
 #include <array>
 
-#include "codegen/cuda/passes/rewriting.hpp"
+#include "codegen/cuda/passes/gpu_passes.hpp"
 #include "passes/runner.hpp"
 
 namespace tilec::codegen::cuda {
 
-/// The sizes to which a variant that is too large splits its factors, in the order of trying.
-constexpr std::array<int64_t, 2> kSplitFactorBytes = {16384, 4096};
+/// How a variant that is too large splits its products, in the order of trying.
+constexpr std::array<ProductSplit, 2> kSplits = {{{16384}, {4096}}};
+/// For a variant that fits nowhere otherwise. It may cost a product its tensor cores.
+constexpr ProductSplit kShallowSplit = {.most_factor_bytes = 4096, .least_depth_bytes = 1};
 
 /// The passes that make one variant of a kernel, which starts as `variant`. They add to `remarks`.
-passes::PassList pass_list(const ir::GpuVariant& variant, int64_t most_factor_bytes,
+passes::PassList pass_list(const ir::GpuVariant& variant, ProductSplit split,
                            const std::shared_ptr<Remarks>& remarks);
 /// Those of a `hopper` variant that splits its factors, for running one alone.
 passes::PassList pass_list();

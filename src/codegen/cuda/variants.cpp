@@ -25,17 +25,16 @@ std::vector<std::string> able_to_run(Tier tier, std::vector<std::string> archite
 }
 
 Variant make_variant(const Library& library, const ir::Kernel& source, Tier tier,
-                     const std::vector<std::string>& architectures,
-                     int64_t most_factor_bytes = INT64_MAX) {
+                     const std::vector<std::string>& architectures, ProductSplit split = {}) {
   const std::string& smallest = *std::ranges::min_element(
       architectures, {}, [](const auto& name) { return architecture(name).least_shared_bytes; });
   ir::Kernel kernel = source.clone();
   const ir::GpuVariant start{tier, architecture(smallest).number, library.checked};
   const auto remarks = std::make_shared<Remarks>();
-  library.runner.run(pass_list(start, most_factor_bytes, remarks), kernel);
+  library.runner.run(pass_list(start, split, remarks), kernel);
   Needs needs(kernel);
   Variant variant{std::move(kernel), std::move(needs), *remarks};
-  variant.is_split = most_factor_bytes != INT64_MAX;
+  variant.is_split = split.most_factor_bytes != INT64_MAX;
   for (const std::string& name : architectures) {
     if (variant.needs.shared_bytes > architecture(name).shared_bytes)
       variant.too_large_for.push_back(name);
@@ -48,11 +47,12 @@ Variant make_fitting(const Library& library, const ir::Kernel& source, Tier tier
                      const std::vector<std::string>& architectures) {
   Variant variant = make_variant(library, source, tier, architectures);
   if (variant.too_large_for != architectures) return variant;
-  for (const int64_t bytes : kSplitFactorBytes) {
-    variant = make_variant(library, source, tier, architectures, bytes);
+  for (const ProductSplit split : kSplits) {
+    variant = make_variant(library, source, tier, architectures, split);
     if (variant.too_large_for.empty()) break;
   }
-  return variant;
+  if (variant.too_large_for != architectures) return variant;
+  return make_variant(library, source, tier, architectures, kShallowSplit);
 }
 
 /// Whether a producer would have to exchange a tile, for which it has no barrier.

@@ -29,8 +29,13 @@ void orient_products(ir::Kernel& kernel);
 /// its rows or its columns are independent of one another.
 void split_blocks(ir::Kernel& kernel);
 
-/// Turns each MatMul that has a larger factor than this into a loop over parts of its depth.
-void split_products(ir::Kernel& kernel, int64_t most_factor_bytes);
+struct ProductSplit {
+  int64_t most_factor_bytes = INT64_MAX;
+  int least_depth_bytes = 32;  ///< what the tensor cores take
+};
+
+/// Turns each MatMul that has too large a factor into a loop over parts of its depth.
+void split_products(ir::Kernel& kernel, ProductSplit split);
 
 /// Transposes each Gather of a matrix whose columns are neighbours in memory, so that its rows are.
 void orient_gathers(ir::Kernel& kernel);

@@ -16,14 +16,14 @@ using ir::OpKind;
 using ir::Value;
 
 /// The deepest part of a product whose factors fit, and that divides its depth.
-int64_t part_depth(const Op& product, int64_t most_bytes) {
-  constexpr int kLeastDepthBytes = 32;  // of the tensor cores
+int64_t part_depth(const Op& product, ProductSplit split) {
   const Value* a = product.operands[0];
   const int size = ir::byte_size(a->dtype());
   int64_t depth = a->shape().back();
   int64_t bytes =
       std::max(padded_count(a->shape()), padded_count(product.operands[1]->shape())) * size;
-  while (bytes > most_bytes && depth % 2 == 0 && depth * size > kLeastDepthBytes) {
+  while (bytes > split.most_factor_bytes && depth % 2 == 0 &&
+         depth * size > split.least_depth_bytes) {
     depth /= 2;
     bytes /= 2;
   }
@@ -32,12 +32,12 @@ int64_t part_depth(const Op& product, int64_t most_bytes) {
 
 }  // namespace
 
-void split_products(ir::Kernel& kernel, int64_t most_factor_bytes) {
+void split_products(ir::Kernel& kernel, ProductSplit split) {
   const std::vector<bool> written = analysis::written_parameters(kernel);
   ir::ValueMap replaced;
   for (Op* product : ir::find_ops(*kernel.body, OpKind::MatMul)) {
     const int64_t whole = product->operands[0]->shape().back();
-    const int64_t depth = part_depth(*product, most_factor_bytes);
+    const int64_t depth = part_depth(*product, split);
     if (depth == whole) continue;
     Parts parts(depth, [&](const Op& load) {
       const auto is_constant = [&](const Value* root) {
