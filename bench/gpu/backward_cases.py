@@ -101,6 +101,8 @@ CASES: dict[str, Callable[[], Case]] = {
         for width in (64, 128)
         for causal in (False, True)
     },
+    # the size at which versus.py times tilegym's own backward kernels
+    "attention_short": partial(attention, 128, True, 32, 2048),
     "layer_norm": partial(
         rowwise, "layer_norm", lambda x, w, b: functional.layer_norm(x, (WIDTH,), w, b), 2
     ),
