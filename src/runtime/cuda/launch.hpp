@@ -87,7 +87,8 @@ static bool make_tensor_map(CUtensorMap& map, const Array<T, Rank>& array) {
 template <class Tile, int RowAxis, bool Rounds = false, class T>
 static bool make_tensor_map(CUtensorMap& map, const Array<T, 1>& vector) {
   const Array<T, 2> row = {vector.data, {1, vector.shape[0]}, {0, 1}};
-  return vector.stride[0] == 1 && make_tensor_map<Tile, 0, Rounds>(map, row);
+  return vector.stride[0] == 1 && reinterpret_cast<uintptr_t>(vector.data) % 16 == 0 &&
+         make_tensor_map<Tile, 0, Rounds>(map, row);
 }
 
 template <class Item>

@@ -118,7 +118,8 @@ struct Substitution {
     }
   }
 
-  static TILEC_DEVICE void run(const T* triangle, T* x, int pitch) {
+  template <class Element>
+  static TILEC_DEVICE void run(const T* triangle, Element* x, int pitch) {
     const int lane = lane_index();
     for (int step = 0; step < kBands; ++step) {
       const int start = band_start(step);
@@ -128,7 +129,7 @@ struct Substitution {
       T own[Count];
       TILEC_FOR(c, Count) own[c] = x[i * pitch + c];
       for (int earlier = 0; earlier < step; ++earlier) {
-        const T* solved = x + band_start(earlier) * pitch;
+        const Element* solved = x + band_start(earlier) * pitch;
         for_each_weight(row, band_start(earlier), [&](int k, T weight) {
           TILEC_FOR(c, Count) own[c] -= weight * solved[k * pitch + c];
         });
@@ -153,9 +154,11 @@ template <int Order, int Columns, int Down, int Across, bool Forward, int Thread
 TILEC_DEVICE void substitute(const Array<T, 2>& triangle, const Array<T, 2>& x) {
   constexpr int kWarps = Threads / 32;
   constexpr int kCount = Columns <= kWarps ? 1 : (Columns <= 2 * kWarps ? 2 : 4);
+  // Or ptxas would widen the loads over columns that other warps are writing.
+  std::conditional_t<(Columns > kCount), volatile T, T>* columns = x.data;
   for (int first = (kWarps > 1 ? warp_index() : 0) * kCount; first < Columns;
        first += kWarps * kCount) {
-    Substitution<T, Order, kCount, Down, Across, Forward>::run(triangle.data, x.data + first,
+    Substitution<T, Order, kCount, Down, Across, Forward>::run(triangle.data, columns + first,
                                                                static_cast<int>(x.stride[0]));
   }
 }
