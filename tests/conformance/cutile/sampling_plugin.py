@@ -104,7 +104,9 @@ def pytest_configure(config):
     pytest.raises = raises
     older_names = Path(__file__).with_name("older_names")
     runpy.run_path(str(older_names / "sitecustomize.py"))
-    os.environ["PYTHONPATH"] += f"{os.pathsep}{older_names}"
+    # Before the standard library, which may have a sitecustomize of its own.
+    here = str(older_names.parent)
+    os.environ["PYTHONPATH"] = os.environ["PYTHONPATH"].replace(here, f"{older_names}:{here}", 1)
     compilation.export_kernel = export_kernel
     compilation.KernelSignature.from_kernel_args = from_kernel_args
     torch.set_num_threads(1)
