@@ -17,7 +17,7 @@ BASELINE = os.getenv("TILEC_BASELINE")
 def build_baseline(source: Path, signature: str, *options: str) -> Any:
     with tempfile.TemporaryDirectory() as folder:
         command = [str(BASELINE), str(source), "--sig", signature, "--target=cuda", "-o", folder]
-        subprocess.run([*command, "--name=baseline", *(options or ["--arch=90"])], check=True)
+        subprocess.run([*command, "--name=baseline", *(options or ["--arch=90a"])], check=True)
         return tilec.load(folder).entries["entry"]
 
 
