@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <ranges>
+#include <set>
 
 #include "analysis/dependences.hpp"
 #include "analysis/memory.hpp"
@@ -132,8 +133,12 @@ void normalize(ir::Kernel& kernel, const ir::Values& differentiated) {
   ir::walk(*kernel.body, [&](Op& op) { ops.push_back(&op); });
   ir::ValueMap replaced;
   ir::ValueMap buffers;
+  std::set<ir::Values> stored_at;  // spares the search where it cannot succeed
   for (Op* op : ops) {
-    if (op->is(ir::Reads) && !op->is(ir::Writes) && dependences.overwriter(*op) != nullptr) {
+    if (ir::Access::matches(*op) && op->kind != OpKind::Atomic && op->is(ir::Writes))
+      stored_at.insert(Place::of(*op).indices);
+    if (op->is(ir::Reads) && !op->is(ir::Writes) && dependences.overwriter(*op) != nullptr &&
+        stored_at.contains(Place::of(*op).indices)) {
       if (const Op* store = store_before(kernel, *op)) {
         Builder build = Builder::before(*op);
         replaced[op->result()] = build.apply(
