@@ -82,7 +82,7 @@ def test_an_architecture_that_lacks_the_shared_memory_gets_a_compact_variant(tmp
 
 
 def test_an_architecture_that_no_variant_fits_is_named(tmp_path):
-    status, remarks = generate(tmp_path, "*[float32[:, :]] * 3, 1, 4096, 8, False, False")
+    status, remarks = generate(tmp_path, "*[float32[:, :]] * 3, 1, 32768, 8, False, False")
     (warning,) = [remark for remark in remarks if remark["severity"] == "warning"]
     assert status == 0
     assert warning["message"].endswith("a block has only 65536 on sm_75")
