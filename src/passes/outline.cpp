@@ -12,6 +12,7 @@
 #include "ir/access.hpp"
 #include "ir/builder.hpp"
 #include "ir/control.hpp"
+#include "ir/queries.hpp"
 #include "passes/passes.hpp"
 
 namespace tilec::passes {
@@ -57,9 +58,7 @@ struct Run {
 /// Fills in runs, and gives equal numbers for those that can share a function.
 class Describer {
  public:
-  explicit Describer(ir::Region& body) {
-    ir::for_each_use(body, [&](Value*& use) { ++uses_[use]; });
-  }
+  explicit Describer(ir::Region& body) : uses_(ir::count_uses(body)) {}
 
   std::vector<int64_t> describe(Run& run) {
     key_ = {run.lanes != nullptr ? 1 : 0};
@@ -116,7 +115,7 @@ class Describer {
                 {constant ? 1 : 0, constant ? static_cast<int64_t>(constant->as_int()) : 0});
   }
 
-  std::unordered_map<const Value*, int> uses_;  ///< those that no run has accounted for as its own
+  ir::UseCounts uses_;  ///< those that no run has accounted for as its own
   std::map<OpKind, std::vector<ir::Attributes>> attributes_;
   std::vector<int64_t> key_;
   std::unordered_map<const Value*, int64_t> places_;

@@ -126,6 +126,12 @@ std::string comment_text(std::string_view text) {
   return out.erase(0, out.find_first_not_of(' '));
 }
 
+std::string with_last_strides(const std::string& array, const ir::Shape& strides) {
+  const ir::Shape last(std::find(strides.rbegin(), strides.rend(), ir::kDynamic).base(),
+                       strides.end());
+  return last.empty() ? array : cat("tilec::with_last_strides(", array, ", ", join(last), ')');
+}
+
 std::string operand_text(const std::string& expression) {
   int depth = 0;
   for (size_t i = 0; i < expression.size(); ++i) {

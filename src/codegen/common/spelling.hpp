@@ -16,6 +16,9 @@ inline constexpr struct Quoted { std::string operator()(std::string_view text) c
 /// Any text, made fit to stand inside one comment of either style.
 std::string comment_text(std::string_view text);
 
+/// The expression of an array, from which the C++ compiler can see the last strides that are fixed.
+std::string with_last_strides(const std::string& array, const ir::Shape& strides);
+
 /// The expression, in parentheses unless it can be an operand as it is.
 std::string operand_text(const std::string& expression);
 /// An element-wise operation on one element, given the expressions of its operands.

@@ -7,6 +7,7 @@
 #include "codegen/cpu/halves.hpp"
 #include "codegen/cpu/tiles.hpp"
 #include "ir/control.hpp"
+#include "ir/queries.hpp"
 #include "passes/passes.hpp"
 
 namespace tilec::codegen::cpu {
@@ -212,8 +213,7 @@ void cast_before_broadcasts(ir::Kernel& kernel) {
 
 /// A product of few columns works on the transpose of its sum, so its loop had better carry that.
 void carry_transposes(ir::Kernel& kernel) {
-  std::unordered_map<const Value*, int> uses;
-  ir::for_each_use(*kernel.body, [&](Value*& value) { ++uses[value]; });
+  ir::UseCounts uses = ir::count_uses(*kernel.body);
   ir::ValueMap replaced;
   for (Op* op : ir::find_ops(*kernel.body, OpKind::For)) {
     const ir::Loop loop(*op);

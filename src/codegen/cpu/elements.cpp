@@ -5,6 +5,7 @@
 
 #include "codegen/cpu/terms.hpp"
 #include "codegen/cpu/tiles.hpp"
+#include "ir/queries.hpp"
 
 namespace tilec::codegen::cpu {
 namespace {
@@ -15,8 +16,6 @@ using ir::Op;
 using ir::OpKind;
 using ir::Value;
 using ir::Values;
-
-bool is_zero(const Value* index) { return index->constant() && index->constant()->is(0); }
 
 /// Gives the loop's body.
 ir::Region& add_loop(Builder& build, int64_t first, int64_t end, int lane_bytes = 0) {
@@ -55,7 +54,7 @@ void add_loops(Builder& build, const Op& owner, const ir::Shape& shape, int lane
 }
 
 Value* add_indices(Builder& build, Value* a, Value* b) {
-  if (is_zero(a) || is_zero(b)) return is_zero(a) ? b : a;
+  if (ir::is_zero(a) || ir::is_zero(b)) return ir::is_zero(a) ? b : a;
   const DType dtype = a->dtype() == b->dtype() ? a->dtype() : DType::I64;
   return build.apply(OpKind::Add, {build.cast(a, dtype), build.cast(b, dtype)});
 }
@@ -75,7 +74,7 @@ Values clamped_offsets(Builder& build, const Op& op) {
 Value* Elements::of(Value* tile, const Index& index) {
   if (!is_real_tile(tile)) return tile;
   Values key = index.at;
-  std::ranges::replace_if(key, is_zero, nullptr);
+  std::ranges::replace_if(key, ir::is_zero, nullptr);
   const auto known = known_.find({tile, key, index.across});
   if (known != known_.end()) return known->second;
   Value* made = is_fused(tile) ? compute(*tile->op, index) : read(tile, index);

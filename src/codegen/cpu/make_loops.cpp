@@ -7,6 +7,7 @@
 #include "codegen/cpu/tiles.hpp"
 #include "ir/access.hpp"
 #include "ir/control.hpp"
+#include "ir/queries.hpp"
 
 namespace tilec::codegen::cpu {
 namespace {
@@ -17,14 +18,6 @@ using ir::Op;
 using ir::OpKind;
 using ir::Value;
 using ir::Values;
-
-using UseCounts = std::unordered_map<const Value*, int>;
-
-UseCounts count_uses(ir::Region& body) {
-  UseCounts counts;
-  ir::for_each_use(body, [&](Value*& use) { ++counts[use]; });
-  return counts;
-}
 
 /// Copies a tile into another, at `offsets` if there are any.
 void copy(Builder& build, const Op& owner, Value* to, Value* from, const Values& offsets = {}) {
@@ -62,7 +55,7 @@ bool find_dense_sources(Value* tile, const ProductSizes& sizes, Values& found,
 
 class LoopMaker {
  public:
-  explicit LoopMaker(ir::Kernel& kernel) : body_(*kernel.body), uses_(count_uses(body_)) {}
+  explicit LoopMaker(ir::Kernel& kernel) : body_(*kernel.body), uses_(ir::count_uses(body_)) {}
 
   void run() {
     visit(body_);
@@ -73,7 +66,7 @@ class LoopMaker {
         op->kind == OpKind::If ? ir::remove_branch_result(*op, i) : ir::Loop(*op).remove_carried(i);
       }
     }
-    uses_ = count_uses(body_);
+    uses_ = ir::count_uses(body_);
     remove_unused(body_);
   }
 
@@ -364,7 +357,7 @@ class LoopMaker {
   }
 
   ir::Region& body_;
-  UseCounts uses_;
+  ir::UseCounts uses_;
   ir::ValueMap memory_;  ///< what stands for each result that has been replaced
   std::unordered_map<int64_t, Value*> buffers_;  ///< the latest at each offset
   std::vector<Op*> replaced_;

@@ -4,6 +4,7 @@
 #include "codegen/cpu/tiles.hpp"
 #include "ir/access.hpp"
 #include "ir/control.hpp"
+#include "ir/queries.hpp"
 
 namespace tilec::codegen::cpu {
 namespace {
@@ -39,8 +40,7 @@ bool continues_columns(const Op& product, const Op& loop) {
 }  // namespace
 
 void merge_product_steps(ir::Kernel& kernel) {
-  std::unordered_map<const Value*, int> uses;
-  ir::for_each_use(*kernel.body, [&](Value*& value) { ++uses[value]; });
+  ir::UseCounts uses = ir::count_uses(*kernel.body);
   for (Op* op : ir::find_ops(*kernel.body, OpKind::For)) {
     const ir::Loop loop(*op);
     for (size_t i = 0; i < loop.carried_count(); ++i) {

@@ -4,6 +4,7 @@
 #include "codegen/cpu/widening.hpp"
 #include "ir/builder.hpp"
 #include "ir/control.hpp"
+#include "ir/queries.hpp"
 #include "passes/passes.hpp"
 #include "runtime/cpu/matmul.hpp"
 
@@ -18,8 +19,7 @@ constexpr int64_t kMostTrips = 16;
 
 /// How many trips fill the packed depth, if the loop does nothing but add products to its sums.
 int64_t trips_to_merge(const ir::Loop& loop, const Widening& widening) {
-  std::unordered_map<const Value*, int> uses;
-  ir::for_each_use(loop.body(), [&](Value*& value) { ++uses[value]; });
+  ir::UseCounts uses = ir::count_uses(loop.body());
   int64_t trips = kMostTrips;
   for (size_t i = 0; i < loop.carried_count(); ++i) {
     const Value* sum = loop.next(i);
@@ -54,7 +54,7 @@ bool merge(const ir::Kernel& kernel, Op& op) {
   if (!loop.start()->constant() || loop.start()->constant()->as_int() < 0)
     span = build.apply(OpKind::Max, {span, build.integer(0, dtype)});  // it may have wrapped
   Value* whole = build.apply(OpKind::Mul, {build.apply(OpKind::Div, {span, stride}), stride});
-  if (whole->constant() && whole->constant()->is(0)) return false;
+  if (ir::is_zero(whole)) return false;
   Value* seam = build.apply(OpKind::Add, {loop.start(), whole});
 
   ir::ValueMap copies;

@@ -168,12 +168,8 @@ void EntryPoint::unpack_arguments(BodyPrinter& printer, const ir::Region& body) 
     printer.bind(value, printer.names.fresh(kernel_.parameters[i].name));
     std::string given = "arguments." + names_[i];
     const ir::Parameter& parameter = kernel_.parameters[i];
-    if (target_ == Target::Cpu && parameter.element && value->type.is_array()) {
-      const ir::Shape& strides = parameter.strides;
-      const ir::Shape inner(std::find(strides.rbegin(), strides.rend(), ir::kDynamic).base(),
-                            strides.end());
-      if (!inner.empty()) given = cat("tilec::with_last_strides(", given, ", ", join(inner), ')');
-    }
+    if (target_ == Target::Cpu && parameter.element && value->type.is_array())
+      given = with_last_strides(given, parameter.strides);
     printer.out.line("const auto ", printer.text(value), " = ", given, ';');
   }
 }

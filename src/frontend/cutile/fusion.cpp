@@ -1,6 +1,7 @@
 #include "frontend/cutile/fusion.hpp"
 
 #include "ir/builder.hpp"
+#include "ir/queries.hpp"
 
 namespace tilec::cutile {
 
@@ -8,8 +9,7 @@ using ir::OpKind;
 using ir::Value;
 
 void fuse_multiply_adds(ir::Region& body) {
-  std::unordered_map<const Value*, int> uses;
-  ir::for_each_use(body, [&](Value*& value) { ++uses[value]; });
+  ir::UseCounts uses = ir::count_uses(body);
   ir::walk(body, [&](ir::Op& op) {
     if ((op.kind != OpKind::Add && op.kind != OpKind::Sub) || !ir::is_float(op.result()->dtype()))
       return;

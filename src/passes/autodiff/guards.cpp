@@ -1,4 +1,5 @@
 #include "passes/autodiff/guards.hpp"
+#include "ir/queries.hpp"
 
 #include <algorithm>
 
@@ -10,10 +11,8 @@ using ir::OpKind;
 using ir::Value;
 
 bool tests_parameter(const Op& op) {
-  const Op* negation = op.kind == OpKind::If ? op.operands[0]->made_by(OpKind::Not) : nullptr;
-  const Op* test = negation != nullptr ? negation->operands[0]->made_by(OpKind::IsNull) : nullptr;
-  return test != nullptr && test->operands[0]->op == nullptr &&
-         test->operands[0]->region->parent == nullptr;
+  const ir::Value* array = ir::guarded_array(op);
+  return array != nullptr && array->op == nullptr && array->region->parent == nullptr;
 }
 
 bool is_guard(const Op& op) {

@@ -11,6 +11,7 @@
 #include <utility>
 
 #include "ir/control.hpp"
+#include "ir/queries.hpp"
 #include "passes/autodiff/autodiff.hpp"
 #include "passes/autodiff/schedule.hpp"
 #include "passes/autodiff/sweep.hpp"
@@ -31,7 +32,7 @@ class Sweep::LoopReversal {
   void write(Builder& build) {
     check_test();
     Value* trips = count_trips(build);
-    if (trips->constant() && trips->constant()->is(0)) {
+    if (ir::is_zero(trips)) {
       for (size_t i = 0; i < loop_.carried_count(); ++i) pass_on(build, i);
       return;
     }

@@ -4,6 +4,7 @@
 #include <ranges>
 
 #include "analysis/memory.hpp"
+#include "ir/queries.hpp"
 
 namespace tilec::passes::autodiff {
 
@@ -15,8 +16,6 @@ using ir::Values;
 namespace {
 
 bool is_outside(const Value* value, const Op& op) { return value->home()->encloses(op.parent); }
-
-bool is_zero(const Value* value) { return value->constant() && value->constant()->is(0); }
 
 }  // namespace
 
@@ -126,7 +125,7 @@ Value* Sweep::block_adjoint(Builder& build, const Value* value) {
 }
 
 void Sweep::contribute(Builder& build, const Value* value, Value* contribution, bool split) {
-  if (!activity_.is_active(value) || is_zero(contribution)) return;
+  if (!activity_.is_active(value) || ir::is_zero(contribution)) return;
   ensure(!split || activity_.is_split(value), "a split adjoint reached a block's value");
   contribution = build.cast(contribution, adjoint_dtype(value->dtype()));
   if (activity_.is_split(value) && !split) {
@@ -136,8 +135,8 @@ void Sweep::contribute(Builder& build, const Value* value, Value* contribution, 
         build.apply(OpKind::Select, {is_first, contribution, build.filled(contribution->type, 0)});
   }
   Value*& sum = adjoints_[value];
-  sum =
-      sum == nullptr || is_zero(sum) ? contribution : build.apply(OpKind::Add, {sum, contribution});
+  sum = sum == nullptr || ir::is_zero(sum) ? contribution
+                                           : build.apply(OpKind::Add, {sum, contribution});
 }
 
 void Sweep::reverse(Builder& build, const ir::Region& region, const Values& arguments,

@@ -5,6 +5,7 @@
 
 #include "analysis/memory.hpp"
 #include "ir/access.hpp"
+#include "ir/queries.hpp"
 #include "passes/autodiff/autodiff.hpp"
 #include "passes/autodiff/buffers.hpp"
 #include "passes/boxes.hpp"
@@ -95,9 +96,7 @@ std::vector<Sum> find_sums(ir::Kernel& backward, const analysis::Divergence& div
 
 bool is_null_guard(const ir::Region& arm, const Value* gradient) {
   const Op& op = *arm.parent;
-  const Op* negation = op.kind == OpKind::If ? op.operands[0]->made_by(OpKind::Not) : nullptr;
-  const Op* test = negation != nullptr ? negation->operands[0]->made_by(OpKind::IsNull) : nullptr;
-  return test != nullptr && test->operands[0] == gradient && &arm == &op.region();
+  return ir::guarded_array(op) == gradient && &arm == &op.region();
 }
 
 std::vector<Op*> accesses_of(const ir::Kernel& kernel, const Value* parameter) {

@@ -8,6 +8,7 @@
 #include "codegen/cuda/passes/gpu_passes.hpp"
 #include "ir/access.hpp"
 #include "ir/control.hpp"
+#include "ir/queries.hpp"
 
 // A load and a wgmma both run on while their thread does something else, but only what follows
 // them in the program.
@@ -75,9 +76,7 @@ class Lift {
     if (outer == nullptr || outer->kind != OpKind::If || passed_->parent != &outer->region() ||
         first.kind != OpKind::Load || first.attributes.in_bounds)
       return nullptr;
-    const Op* negation = outer->operands[0]->made_by(OpKind::Not);
-    const Op* test = negation != nullptr ? negation->operands[0]->made_by(OpKind::IsNull) : nullptr;
-    return test != nullptr && test->operands[0] == first.operands[0] ? passed_ = outer : nullptr;
+    return ir::guarded_array(*outer) == first.operands[0] ? passed_ = outer : nullptr;
   }
 
   bool blocks(const Op& op) const {

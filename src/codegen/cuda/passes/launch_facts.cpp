@@ -3,6 +3,7 @@
 #include "codegen/cuda/analysis/structure.hpp"
 #include "codegen/cuda/passes/gpu_passes.hpp"
 #include "ir/access.hpp"
+#include "ir/queries.hpp"
 #include "passes/passes.hpp"
 
 namespace tilec::codegen::cuda {
@@ -12,26 +13,21 @@ using ir::Op;
 using ir::OpKind;
 using ir::Value;
 
-bool is_zero(const Value* value) {
-  return value->constant() == ir::Scalar::of_int(value->dtype(), 0);
-}
-
 /// Whether an If only keeps accesses from a null array, which has no elements to access anyway.
 bool is_needless_guard(const Op& branch) {
-  const Op* negation = branch.operands[0]->made_by(OpKind::Not);
-  const Op* test = negation != nullptr ? negation->operands[0]->made_by(OpKind::IsNull) : nullptr;
-  if (test == nullptr || branch.results.empty()) return false;
+  const Value* array = ir::guarded_array(branch);
+  if (array == nullptr || branch.results.empty()) return false;
   const auto is_harmless = [&](const auto& op) {
-    return op->is(ir::Pure) || (ir::Access::matches(*op) && op->operands[0] == test->operands[0] &&
-                                !op->attributes.in_bounds);
+    return op->is(ir::Pure) ||
+           (ir::Access::matches(*op) && op->operands[0] == array && !op->attributes.in_bounds);
   };
   const auto reads_zeros = [&](const Value* value) {
     return value->home() == &branch.region() && is_plain_read(*value->op) &&
-           is_zero(ir::Access(*value->op).padding());
+           ir::is_zero(ir::Access(*value->op).padding());
   };
   return std::ranges::all_of(branch.region(0).ops, is_harmless) &&
          std::ranges::all_of(branch.region(0).yields, reads_zeros) &&
-         std::ranges::all_of(branch.region(1).yields, is_zero);
+         std::ranges::all_of(branch.region(1).yields, ir::is_zero);
 }
 
 }  // namespace

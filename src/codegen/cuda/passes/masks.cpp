@@ -3,6 +3,7 @@
 
 #include "analysis/integers.hpp"
 #include "codegen/cuda/passes/gpu_passes.hpp"
+#include "ir/queries.hpp"
 #include "passes/boxes.hpp"
 #include "passes/passes.hpp"
 
@@ -104,11 +105,8 @@ bool is_filler(const Value* tile) {
 Value* has_finite_slope(Builder& build, const Op& select) {
   const Op* test = select.operands[0]->made_by(OpKind::Eq);
   const Op* product = select.operands[2]->made_by(OpKind::Mul);
-  const auto is_zero = [](const Value* tile) {
-    return tile->constant() && tile->constant()->is(0);
-  };
   if (test == nullptr || product == nullptr || test->operands[0] != product->operands[0] ||
-      !is_zero(test->operands[1]) || !is_zero(select.operands[1]) ||
+      !ir::is_zero(test->operands[1]) || !ir::is_zero(select.operands[1]) ||
       splatted(product->operands[1]) == nullptr)
     return nullptr;
   Value* size = build.apply(OpKind::Abs, {build.reshape(splatted(product->operands[1]), {})});

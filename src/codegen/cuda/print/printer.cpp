@@ -107,11 +107,7 @@ void Printer::unpack(int parameter, const std::string& argument) {
   const ir::Parameter& declared = kernel_.parameters[parameter];
   if (value->type.is_array() && kernel_.launch.block_dim > 0 && !declared.marks) {
     if (!declared.wide_indices) given = cat("gpu::with_narrow_strides(", given, ')');
-    const ir::Shape& strides = declared.strides;
-    const ir::Shape inner(std::find(strides.rbegin(), strides.rend(), ir::kDynamic).base(),
-                          strides.end());
-    if (declared.element && !inner.empty())
-      given = cat("tilec::with_last_strides(", given, ", ", join(inner), ')');
+    if (declared.element) given = with_last_strides(given, declared.strides);
   }
   out.line("const auto ", text(value), " = ", given, ';');
 }
