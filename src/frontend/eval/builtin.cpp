@@ -9,14 +9,15 @@ namespace tilec::eval {
 namespace {
 
 using syntax::Parameter;
-using Kind = Parameter::Kind;
 
 bool takes_position(const Parameter& parameter) {
-  return parameter.kind == Kind::PositionalOnly || parameter.kind == Kind::Ordinary;
+  return parameter.kind == Parameter::Kind::PositionalOnly ||
+         parameter.kind == Parameter::Kind::Ordinary;
 }
 
 bool takes_keyword(const Parameter& parameter) {
-  return parameter.kind == Kind::Ordinary || parameter.kind == Kind::KeywordOnly;
+  return parameter.kind == Parameter::Kind::Ordinary ||
+         parameter.kind == Parameter::Kind::KeywordOnly;
 }
 
 [[noreturn]] void refuse_keyword(Evaluator& ev, std::string_view function,
@@ -32,19 +33,20 @@ bool takes_keyword(const Parameter& parameter) {
 
 std::vector<Parameter> parse_parameters(std::string_view text) {
   std::vector<Parameter> parameters;
-  Kind kind = Kind::Ordinary;
+  Parameter::Kind kind = Parameter::Kind::Ordinary;
   while (!text.empty()) {
     std::string_view word = text.substr(0, text.find(", "));
     text.remove_prefix(std::min(text.size(), word.size() + 2));
     if (word == "/") {
-      for (Parameter& earlier : parameters) earlier.kind = Kind::PositionalOnly;
+      for (Parameter& earlier : parameters) earlier.kind = Parameter::Kind::PositionalOnly;
       continue;
     }
     Parameter parameter{kind};
     if (word.starts_with('*')) {
-      parameter.kind = word.starts_with("**") ? Kind::KeywordRest : Kind::Rest;
+      parameter.kind =
+          word.starts_with("**") ? Parameter::Kind::KeywordRest : Parameter::Kind::Rest;
       word.remove_prefix(word.starts_with("**") ? 2 : 1);
-      kind = Kind::KeywordOnly;
+      kind = Parameter::Kind::KeywordOnly;
     }
     if (word.ends_with('?')) parameter.default_value.kind = syntax::Expr::Kind::None;
     parameter.name = word.substr(0, word.find('?'));
@@ -62,10 +64,10 @@ std::vector<std::optional<Object>> match_arguments(Evaluator& ev, std::string_vi
   const Objects& given = arguments.positional;
   const auto taken = std::min(std::ranges::count_if(parameters, takes_position), std::ssize(given));
   std::copy_n(given.begin(), taken, values.begin());
-  const auto has = [&](Kind kind) {
+  const auto has = [&](Parameter::Kind kind) {
     return std::ranges::count(parameters, kind, &Parameter::kind) != 0;
   };
-  if (taken < std::ssize(given) && !has(Kind::Rest)) {
+  if (taken < std::ssize(given) && !has(Parameter::Kind::Rest)) {
     ev.fail(cat('`', function, "` takes at most ", taken, " positional arguments, but got ",
                 given.size()));
   }
@@ -82,14 +84,15 @@ std::vector<std::optional<Object>> match_arguments(Evaluator& ev, std::string_vi
     if (named) {
       values[match - parameters.begin()] = keyword.second;
     } else {
-      if (!has(Kind::KeywordRest)) refuse_keyword(ev, function, parameters, keyword.first);
+      if (!has(Parameter::Kind::KeywordRest))
+        refuse_keyword(ev, function, parameters, keyword.first);
       extra.push_back(keyword);
     }
   }
   for (size_t i = 0; i < parameters.size(); ++i) {
-    if (parameters[i].kind == Kind::Rest)
+    if (parameters[i].kind == Parameter::Kind::Rest)
       values[i] = make_tuple({given.begin() + taken, given.end()});
-    if (parameters[i].kind == Kind::KeywordRest) values[i] = make<Dict>(extra);
+    if (parameters[i].kind == Parameter::Kind::KeywordRest) values[i] = make<Dict>(extra);
     if (!values[i] && !parameters[i].default_value.present()) {
       ev.fail(cat('`', function, "` is missing its argument `", parameters[i].name, '`'));
     }

@@ -17,7 +17,6 @@ namespace {
 
 using syntax::Expr;
 using syntax::Stmt;
-using Kind = Stmt::Kind;
 
 /// Whether what follows the statement may depend on how it went, other than through its names.
 bool may_jump(const Stmt& stmt) {
@@ -25,10 +24,11 @@ bool may_jump(const Stmt& stmt) {
   syntax::walk_expressions(stmt,
                            [&](const Expr& expr) { jumps |= expr.kind == Expr::Kind::Yield; });
   syntax::walk(stmt, [&](const Stmt& inner) {
-    const bool in_own_loop = stmt.kind == Kind::For || stmt.kind == Kind::While;
-    jumps = jumps || inner.kind == Kind::Return || inner.kind == Kind::Global ||
-            inner.kind == Kind::Nonlocal ||
-            (!in_own_loop && (inner.kind == Kind::Break || inner.kind == Kind::Continue));
+    const bool in_own_loop = stmt.kind == Stmt::Kind::For || stmt.kind == Stmt::Kind::While;
+    jumps =
+        jumps || inner.kind == Stmt::Kind::Return || inner.kind == Stmt::Kind::Global ||
+        inner.kind == Stmt::Kind::Nonlocal ||
+        (!in_own_loop && (inner.kind == Stmt::Kind::Break || inner.kind == Stmt::Kind::Continue));
   });
   return jumps;
 }
@@ -183,37 +183,37 @@ void Evaluator::execute(const Stmt& stmt) {
 
 void Evaluator::execute_plainly(const Stmt& stmt) {
   switch (stmt.kind) {
-    case Kind::Pass: return;
-    case Kind::Expression:
-    case Kind::Unsupported: evaluate(stmt.exprs[0]); return;
-    case Kind::Assign: {
+    case Stmt::Kind::Pass: return;
+    case Stmt::Kind::Expression:
+    case Stmt::Kind::Unsupported: evaluate(stmt.exprs[0]); return;
+    case Stmt::Kind::Assign: {
       const Object value = evaluate(stmt.exprs[0]);
       for (const Expr& target : std::span(stmt.exprs).subspan(1)) assign(target, value);
       return;
     }
-    case Kind::Annotate:
+    case Stmt::Kind::Annotate:
       if (stmt.exprs[0].present()) assign(stmt.exprs[1], evaluate(stmt.exprs[0]));
       return;
-    case Kind::Augment: {
+    case Stmt::Kind::Augment: {
       const Expr target = in_kernel() ? with_indices_evaluated(*this, stmt.exprs[1]) : Expr();
       update(target.present() ? target : stmt.exprs[1], stmt.op, evaluate(stmt.exprs[0]));
       std::erase_if(variables(), [](const auto& entry) { return entry.first.starts_with(kIndex); });
       return;
     }
-    case Kind::If:
+    case Stmt::Kind::If:
       return branch(
           at(stmt.exprs[0].span, [&] { return condition(evaluate(stmt.exprs[0])); }),
           [&] { execute(stmt.blocks[0]); }, [&] { execute(stmt.blocks[1]); });
-    case Kind::For: return execute_for(stmt);
-    case Kind::While: return execute_while(stmt);
-    case Kind::Return: return leave(Exit::Return, evaluate(stmt.exprs[0]));
-    case Kind::Break: return leave(Exit::Break);
-    case Kind::Continue: return leave(Exit::Continue);
-    case Kind::Function:
-    case Kind::Class: return execute_definition(stmt);
-    case Kind::Import: return execute_import(stmt);
-    case Kind::Try: return execute_try(stmt);
-    case Kind::Assert:
+    case Stmt::Kind::For: return execute_for(stmt);
+    case Stmt::Kind::While: return execute_while(stmt);
+    case Stmt::Kind::Return: return leave(Exit::Return, evaluate(stmt.exprs[0]));
+    case Stmt::Kind::Break: return leave(Exit::Break);
+    case Stmt::Kind::Continue: return leave(Exit::Continue);
+    case Stmt::Kind::Function:
+    case Stmt::Kind::Class: return execute_definition(stmt);
+    case Stmt::Kind::Import: return execute_import(stmt);
+    case Stmt::Kind::Try: return execute_try(stmt);
+    case Stmt::Kind::Assert:
       if (in_kernel() && !frame_->hidden) {  // only Warp allows it there, and each lane tests it
         ir::Value* holds = dialect_->to_value(*this, condition(evaluate(stmt.exprs[0])));
         builder().create(ir::OpKind::Assert, {holds}, {},
@@ -223,12 +223,12 @@ void Evaluator::execute_plainly(const Stmt& stmt) {
       if (truth(evaluate(stmt.exprs[0]))) return;
       fail(stmt.exprs[1].present() ? str(evaluate(stmt.exprs[1])) : "this assertion fails",
            ErrorKind::StaticAssert);
-    case Kind::Raise:
+    case Stmt::Kind::Raise:
       if (in_kernel() && !frame_->hidden && stmt.exprs[0].present())
         evaluate(stmt.exprs[0]);  // a dialect's own form of `raise` words the error
       fail(cat("reached `", headline(stmt).text(), '`'), ErrorKind::StaticAssert);
-    case Kind::With: return execute_with(stmt);
-    case Kind::Delete: {
+    case Stmt::Kind::With: return execute_with(stmt);
+    case Stmt::Kind::Delete: {
       const Expr& target = stmt.exprs[0];
       const auto names =
           target.kind == Expr::Kind::Tuple ? std::span(target.children) : std::span(&target, 1);
@@ -237,14 +237,14 @@ void Evaluator::execute_plainly(const Stmt& stmt) {
       for (const Expr& name : names) variables().erase(name.text);
       return;
     }
-    case Kind::Global:
+    case Stmt::Kind::Global:
       if (host_run() != nullptr && frame_->scope->declared &&
           std::ranges::none_of(stmt.exprs, [&](const Expr& name) {
             return frame_->scope->declared->contains(name.text);
           }))
         return;  // it only reads them
       break;
-    case Kind::Nonlocal: break;
+    case Stmt::Kind::Nonlocal: break;
   }
   const std::string_view text = stmt.span.text();
   fail(cat('`', text.substr(0, text.find_first_of(" (")), "` is not supported here"),
@@ -295,8 +295,9 @@ void Evaluator::execute_import(const Stmt& stmt) {
 
 void Evaluator::execute_definition(const Stmt& stmt) {
   const syntax::Definition& definition = *stmt.definition;
-  Object made = stmt.kind == Kind::Class ? build_class(stmt.definition)
-                                         : make<Function>(*this, stmt.definition, frame_->scope);
+  Object made = stmt.kind == Stmt::Kind::Class
+                    ? build_class(stmt.definition)
+                    : make<Function>(*this, stmt.definition, frame_->scope);
   for (const Expr& decorator : std::views::reverse(definition.decorators)) {
     const bool is_kernel = made.as<KernelObject>() != nullptr;
     if (is_kernel) break;  // what wraps a kernel is host code: it cannot change what is compiled

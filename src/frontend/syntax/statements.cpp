@@ -8,10 +8,8 @@
 namespace tilec::syntax {
 namespace {
 
-using Kind = Stmt::Kind;
-
 Stmt unsupported(const Span& span, std::string construct) {
-  return {Kind::Unsupported, span, {{Expr::Kind::Unsupported, span, std::move(construct)}}};
+  return {Stmt::Kind::Unsupported, span, {{Expr::Kind::Unsupported, span, std::move(construct)}}};
 }
 
 void check_target(const Expr& target, bool may_unpack) {
@@ -70,9 +68,10 @@ Stmt Converter::compound_statement(TSNode node) {
     }
     return match;
   }
-  Stmt loop{type == "for_statement" ? Kind::For : Kind::While, span_of(node)};
-  loop.exprs.push_back(expression(field(node, loop.kind == Kind::For ? "right" : "condition")));
-  if (loop.kind == Kind::For)
+  Stmt loop{type == "for_statement" ? Stmt::Kind::For : Stmt::Kind::While, span_of(node)};
+  loop.exprs.push_back(
+      expression(field(node, loop.kind == Stmt::Kind::For ? "right" : "condition")));
+  if (loop.kind == Stmt::Kind::For)
     check_target(loop.exprs.emplace_back(expression(field(node, "left"))), true);
   loop.blocks.push_back(block(field(node, "body")));
   loop.blocks.push_back(else_block(field(node, "alternative")));
@@ -97,7 +96,7 @@ Stmt Converter::if_statement(TSNode node) {
       rest = else_block(clause);
       continue;
     }
-    Stmt branch{Kind::If, span_of(clause), {expression(field(clause, "condition"))}};
+    Stmt branch{Stmt::Kind::If, span_of(clause), {expression(field(clause, "condition"))}};
     branch.blocks.push_back(block(field(clause, "consequence")));
     branch.blocks.push_back(std::move(rest));
     rest = {};
@@ -112,7 +111,7 @@ Stmt Converter::with_statement(TSNode node) {
   for (const TSNode item : std::views::reverse(items)) {
     TSNode value = field(item, "value");
     while (type_of(value) == "parenthesized_expression") value = named_children(value)[0];
-    Stmt with{Kind::With, span_of(node)};
+    Stmt with{Stmt::Kind::With, span_of(node)};
     if (type_of(value) == "as_pattern") {
       with.exprs = {expression(named_children(value)[0]),
                     expression(named_children(field(value, "alias"))[0])};
@@ -127,7 +126,7 @@ Stmt Converter::with_statement(TSNode node) {
 }
 
 Stmt Converter::try_statement(TSNode node) {
-  Stmt attempt{Kind::Try, span_of(node), {}, {block(field(node, "body")), {}, {}}};
+  Stmt attempt{Stmt::Kind::Try, span_of(node), {}, {block(field(node, "body")), {}, {}}};
   for (const TSNode clause : named_children(node)) {
     const std::string_view type = type_of(clause);
     if (type == "block") continue;
@@ -161,7 +160,9 @@ Stmt Converter::definition(TSNode node) {
     made->bases = sequence(Expr::Kind::Tuple, bases, named_children(bases)).children;
   }
   made->body = block(field(node, "body"));
-  return {.kind = is_class ? Kind::Class : Kind::Function, .span = whole, .definition = made};
+  return {.kind = is_class ? Stmt::Kind::Class : Stmt::Kind::Function,
+          .span = whole,
+          .definition = made};
 }
 
 Parameter Converter::parameter(TSNode node) {
@@ -207,17 +208,17 @@ std::vector<Parameter> Converter::parameters(TSNode node) {
 }
 
 Stmt Converter::simple_statement(TSNode node) {
-  static const std::map<std::string_view, Kind> kPlain = {
-      {"return_statement", Kind::Return},     {"break_statement", Kind::Break},
-      {"continue_statement", Kind::Continue}, {"pass_statement", Kind::Pass},
-      {"assert_statement", Kind::Assert},     {"raise_statement", Kind::Raise},
-      {"global_statement", Kind::Global},     {"nonlocal_statement", Kind::Nonlocal},
-      {"delete_statement", Kind::Delete}};
+  static const std::map<std::string_view, Stmt::Kind> kPlain = {
+      {"return_statement", Stmt::Kind::Return},     {"break_statement", Stmt::Kind::Break},
+      {"continue_statement", Stmt::Kind::Continue}, {"pass_statement", Stmt::Kind::Pass},
+      {"assert_statement", Stmt::Kind::Assert},     {"raise_statement", Stmt::Kind::Raise},
+      {"global_statement", Stmt::Kind::Global},     {"nonlocal_statement", Stmt::Kind::Nonlocal},
+      {"delete_statement", Stmt::Kind::Delete}};
   const std::string_view type = type_of(node);
   const Nodes parts = named_children(node);
   if (type == "expression_statement") {
     if (parts.size() == 1 && type_of(parts[0]).ends_with("assignment")) return assignment(parts[0]);
-    return {Kind::Expression, span_of(node), {tuple_or_item(node, parts)}};
+    return {Stmt::Kind::Expression, span_of(node), {tuple_or_item(node, parts)}};
   }
   if (type.find("import_") != std::string_view::npos) return import_statement(node);
   if (type == "exec_statement" || (type == "print_statement" && type_of(parts[0]) != "chevron")) {
@@ -226,21 +227,21 @@ Stmt Converter::simple_statement(TSNode node) {
   const auto plain = kPlain.find(type);
   if (plain == kPlain.end()) return unsupported(span_of(node), "this statement");
   Stmt stmt{plain->second, span_of(node), sequence(Expr::Kind::Tuple, node, parts).children};
-  if (stmt.kind == Kind::Return || stmt.kind == Kind::Raise) stmt.exprs.resize(1);
-  if (stmt.kind == Kind::Assert) stmt.exprs.resize(2);
-  if (stmt.kind == Kind::Delete) check_target(stmt.exprs[0], true);
+  if (stmt.kind == Stmt::Kind::Return || stmt.kind == Stmt::Kind::Raise) stmt.exprs.resize(1);
+  if (stmt.kind == Stmt::Kind::Assert) stmt.exprs.resize(2);
+  if (stmt.kind == Stmt::Kind::Delete) check_target(stmt.exprs[0], true);
   return stmt;
 }
 
 Stmt Converter::assignment(TSNode node) {
-  Stmt stmt{Kind::Assign, span_of(node), {{}, expression(field(node, "left"))}};
+  Stmt stmt{Stmt::Kind::Assign, span_of(node), {{}, expression(field(node, "left"))}};
   TSNode value = field(node, "right");
   if (type_of(node) == "augmented_assignment") {
     const std::string_view spelling = type_of(field(node, "operator"));
-    stmt.kind = Kind::Augment;
+    stmt.kind = Stmt::Kind::Augment;
     stmt.op = operator_named(spelling.substr(0, spelling.size() - 1)).value();
   } else if (!ts_node_is_null(field(node, "type"))) {
-    stmt.kind = Kind::Annotate;
+    stmt.kind = Stmt::Kind::Annotate;
   } else {
     for (; type_of(value) == "assignment" && ts_node_is_null(field(value, "type"));
          value = field(value, "right")) {
@@ -248,9 +249,9 @@ Stmt Converter::assignment(TSNode node) {
     }
   }
   for (size_t i = 1; i < stmt.exprs.size(); ++i)
-    check_target(stmt.exprs[i], stmt.kind == Kind::Assign);
+    check_target(stmt.exprs[i], stmt.kind == Stmt::Kind::Assign);
   stmt.exprs[0] = expression(value);
-  if (stmt.kind == Kind::Annotate) stmt.exprs.push_back(annotation(field(node, "type")));
+  if (stmt.kind == Stmt::Kind::Annotate) stmt.exprs.push_back(annotation(field(node, "type")));
   return stmt;
 }
 
@@ -271,7 +272,7 @@ Stmt Converter::import_statement(TSNode node) {
     }
     items.erase(items.begin());
   }
-  Stmt stmt{Kind::Import, span_of(node)};
+  Stmt stmt{Stmt::Kind::Import, span_of(node)};
   for (TSNode item : items) {
     ImportedName& imported = stmt.imports.emplace_back(from);
     if (type_of(item) == "aliased_import") {
