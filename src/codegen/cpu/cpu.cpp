@@ -7,6 +7,7 @@
 #include "codegen/host/entry.hpp"
 #include "passes/boxes.hpp"
 #include "passes/components.hpp"
+#include "passes/gradient_schedules/schedule.hpp"
 #include "passes/passes.hpp"
 #include "passes/routines.hpp"
 
@@ -15,6 +16,7 @@ namespace tilec::codegen::cpu {
 passes::PassList pass_list() {
   return {
       {"raise-boxes-again", passes::raise_boxes},
+      {"save-products", passes::schedules::save_products_on_cpu},
       {"call-routines", passes::call_routines},
       {"split-lanes", split_lanes, ir::Stage::Cpu},
       {"flatten-accesses", flatten_accesses},  // after that: each lane's Alloc is a row

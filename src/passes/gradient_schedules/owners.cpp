@@ -33,12 +33,12 @@ Value* peel(Value* tile, std::vector<const Op*>& views) {
   return tile;
 }
 
-/// The accumulators of the products that a tile is computed from within `anchor`.
-int64_t count_accumulators(const Value* tile, const Op& anchor, std::set<const Value*>& seen) {
+/// The elements of the products that a tile is computed from within `anchor`.
+int64_t product_elements(const Value* tile, const Op& anchor, std::set<const Value*>& seen) {
   if (tile->op == nullptr || !is_inside(tile, anchor) || !seen.insert(tile).second) return 0;
   int64_t count = tile->op->kind == OpKind::MatMul ? ir::element_count(tile->shape()) : 0;
   for (const Value* operand : tile->op->operands)
-    count += count_accumulators(operand, anchor, seen);
+    count += product_elements(operand, anchor, seen);
   return count;
 }
 
@@ -59,7 +59,7 @@ Tiling fit_registers(const Ownership& ownership) {
     depth = std::min(depth, product->operands[0]->shape().back());
     for (const Key& key : ownership.keys) rows = std::max(rows, key.extent);
     for (const Value* factor : product->operands) {
-      passing += count_accumulators(factor, *ownership.anchor, seen);
+      passing += product_elements(factor, *ownership.anchor, seen);
     }
   }
   int64_t parts = 1;
@@ -195,9 +195,8 @@ class Owners {
     for (size_t axis = 0; axis < blocks_.size(); ++axis) {
       if (blocks_[axis] == nullptr) units = units * extents.emplace_back(grid_extent(axis));
     }
-    radix_ = extents;
     Values others = plan_.for_cpu || extents.size() < 2 ? digits(step() / tiling_.parts, extents)
-                                                        : count_along();
+                                                        : count_along(extents);
     Count unit = number(here_, 0);
     for (size_t axis = blocks_.size(); axis-- > 0;) {
       if (blocks_[axis] == nullptr) {
@@ -211,7 +210,8 @@ class Owners {
   }
 
   /// Carries the digits of the step's unit from step to step: a GPU would wait for each division.
-  Values count_along() {
+  Values count_along(const Values& extents) {
+    radix_ = extents;
     const ir::Loop loop(loop_);
     Count carry = (step() % tiling_.parts).apply(OpKind::Eq, tiling_.parts - 1);
     Values all;
@@ -263,8 +263,7 @@ class Owners {
       stop = stop.at_most(start + each);
     }
     const Values first = digits(start / tiling_.parts, radix_);
-    for (size_t i = 0; !plan_.for_cpu && radix_.size() > 1 && i < first.size(); ++i)
-      ir::Loop(loop_).initial(i) = first[i];
+    for (size_t i = 0; i < first.size(); ++i) ir::Loop(loop_).initial(i) = first[i];
     loop_.operands[0] = start.value;
     loop_.operands[1] = stop.value;
     return start < stop;
@@ -462,7 +461,7 @@ class Owners {
   Values keys_;              ///< the same, in the first launch's tiles
   Value* share_ = nullptr;
   Values blocks_;  ///< the ids of the step's block
-  Values radix_;   ///< the extents of the axes of the grid that the steps go along
+  Values radix_;   ///< of the digits that the loop carries, if it does
   Value* unit_ = nullptr;
   Value* first_trip_ = nullptr;  ///< of this block's tiles, those that the loop reaches
   Value* end_trip_ = nullptr;

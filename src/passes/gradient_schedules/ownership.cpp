@@ -35,7 +35,10 @@ class Search {
         integers_(integers),
         divergence_(divergence),
         written_(analysis::written_parameters(kernel)),
-        found_{{sum}} {}
+        found_{{sum}} {
+    for (size_t i = 0; i < written_.size(); ++i)  // another launch may write any gradient
+      written_[i] = written_[i] || !kernel.parameters[i].gradient_of.empty();
+  }
 
   std::optional<Ownership> run(bool has_unit_loop) {
     if (!find_nest(has_unit_loop) || !find_keys()) return std::nullopt;
@@ -165,24 +168,6 @@ class Search {
     return last_steps_[op] = leads;
   }
 
-  /// Whether an operation would give the same in a later launch, which has no lanes.
-  bool is_repeatable(const Op& op) const {
-    if (op.kind >= OpKind::ThreadId && op.kind <= OpKind::LaunchFact) return false;
-    if (op.kind == OpKind::LanesToTile || op.kind == OpKind::Uniform) return false;
-    if (op.kind == OpKind::Load || op.kind == OpKind::Gather) {
-      const ir::Values roots = analysis::memory_roots(op.operands[0]);
-      return !roots.empty() && std::ranges::all_of(roots, [&](const Value* root) {
-        return root->op == nullptr && !written_[root->index()] &&
-               kernel_.parameters[root->index()].gradient_of.empty();
-      });
-    }
-    return (op.is(ir::Pure) || op.is(ir::Control)) &&
-           std::ranges::all_of(op.regions, [&](const auto& region) {
-             return std::ranges::all_of(region->ops,
-                                        [&](const auto& inner) { return is_repeatable(*inner); });
-           });
-  }
-
   bool is_given(const Value* value) const {
     if (value->op != nullptr) return false;
     const Op* loop = value->region->parent;
@@ -196,7 +181,7 @@ class Search {
     if (op == nullptr) return !is_given(value);
     if (const auto known = dear_.find(value); known != dear_.end()) return known->second;
     return dear_[value] =
-               !is_repeatable(*op) || !op->regions.empty() || op->kind == OpKind::MatMul ||
+               !is_repeatable(*op, written_) || !op->regions.empty() || op->kind == OpKind::MatMul ||
                (op->is(ir::Costly) && value->rank() > 0) ||
                std::ranges::any_of(inputs_of(*op), [&](const Value* x) { return is_dear(x); });
   }
@@ -214,13 +199,8 @@ class Search {
                                             : value->region->argument(value->index()));
       return value->type.is_tile() && !divergence_.varies(value);
     }
-    if (op == nullptr || !is_repeatable(*op)) return false;
-    const auto multiplies = [](const auto& region) {
-      return !ir::find_ops(*region, OpKind::MatMul).empty();
-    };
-    if ((op->kind == OpKind::MatMul && !is_last_step) ||
-        std::ranges::any_of(op->regions, multiplies))
-      found_.repeats_products = true;
+    if (op == nullptr || !is_repeatable(*op, written_)) return false;
+    if (multiplies(*op) && !is_last_step) found_.repeats_products = true;
     return std::ranges::all_of(inputs_of(*op), [&](const Value* input) { return can_have(input); });
   }
 

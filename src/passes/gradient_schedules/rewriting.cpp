@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "analysis/memory.hpp"
 #include "ir/control.hpp"
 
 namespace tilec::passes::schedules {
@@ -75,6 +76,31 @@ ir::Values inputs_of(Op& op) {
     if (!is_inside(use, op)) inputs.push_back(use);
   });
   return inputs;
+}
+
+bool reads_an_input(const Op& op, const std::vector<bool>& written) {
+  if (op.kind != OpKind::Load && op.kind != OpKind::Gather) return false;
+  const ir::Values roots = analysis::memory_roots(op.operands[0]);
+  return !roots.empty() && std::ranges::all_of(roots, [&](const Value* root) {
+    return root->op == nullptr && !written[root->index()];
+  });
+}
+
+bool is_repeatable(const Op& op, const std::vector<bool>& written) {
+  if (op.kind >= OpKind::ThreadId && op.kind <= OpKind::LaunchFact) return false;
+  if (op.kind == OpKind::LanesToTile || op.kind == OpKind::Uniform) return false;
+  return reads_an_input(op, written) ||
+         ((op.is(ir::Pure) || op.is(ir::Control)) &&
+          std::ranges::all_of(op.regions, [&](const auto& region) {
+            return std::ranges::all_of(
+                region->ops, [&](const auto& inner) { return is_repeatable(*inner, written); });
+          }));
+}
+
+bool multiplies(const Op& op) {
+  return op.kind == OpKind::MatMul || std::ranges::any_of(op.regions, [](const auto& region) {
+           return !ir::find_ops(*region, OpKind::MatMul).empty();
+         });
 }
 
 void hoist_before(Op& anchor, const Value* value) {

@@ -58,6 +58,12 @@ bool suits_host(const ir::Value* value, int depth = 12);
 bool is_inside(const ir::Value* value, const ir::Op& op);
 /// The operands of an operation, and whatever else its regions use from outside.
 ir::Values inputs_of(ir::Op& op);
+/// Whether an operation loads from parameters that are not `written`.
+bool reads_an_input(const ir::Op& op, const std::vector<bool>& written);
+/// Whether it would give the same later on, even in another launch, which has no lanes.
+bool is_repeatable(const ir::Op& op, const std::vector<bool>& written);
+/// Whether it is a product, or has one inside.
+bool multiplies(const ir::Op& op);
 /// Moves the pure operations that make a value out of `anchor`, to just before it.
 void hoist_before(ir::Op& anchor, const ir::Value* value);
 

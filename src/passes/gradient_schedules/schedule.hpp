@@ -16,4 +16,9 @@ namespace tilec::passes::schedules {
 /// atomics, and throws at the line where it would have to.
 void schedule_gradients(ir::Module& module, bool deterministic);
 
+/// A pass of the CPU, for backward kernels with no lanes. It keeps the products that they would
+/// compute twice (kept_products.hpp), does without those that are only contracted
+/// (contractions.hpp), and transposes factors instead of results. Defined in cpu_products.cpp.
+void save_products_on_cpu(ir::Kernel& kernel);
+
 }  // namespace tilec::passes::schedules
