@@ -131,10 +131,10 @@ class Attention(Program):
 
     def write(self, seed):
         head = self.pick("h", "h // 2")
-        bounds, visible, guarded = [
-            ("ct.cdiv(k.shape[1], 16)", "key < k.shape[1]", False),
-            ("i + 1", "key <= query", False),
-            ("max(i - 1, 0), i + 1", "(key <= query) & (query - key < 7)", True),
+        first, end, visible, guarded = [
+            (0, "ct.cdiv(k.shape[1], 16)", "key < k.shape[1]", False),
+            (0, "i + 1", "key <= query", False),
+            ("max(i - 1, 0)", "i + 1", "(key <= query) & (query - key < 7)", True),
         ][seed % 3]
         guard = "ct.where(higher == -math.inf, 0.0, higher)" if guarded else "higher"
         scores = self.pick("s", "3 * ct.tanh(s / 3)", "s + tile(bias, (i, j), (16, 16))")
@@ -157,21 +157,33 @@ class Attention(Program):
         higher = self.pick(f"ct.maximum(top, {candidate})", f"ct.maximum({candidate}, top)")
         start = self.pick("zero - math.inf, zero", "zero + ct.load(bias, (0, h), ()), zero + 1")
         extra = self.pick("zero", lse, lse, "top * weight")
+        values = f"tile(v, ({head}, j, 0), (1, 16, 16))"
+        total = self.pick(
+            f"ct.mma(shares, {values}, total * fade)", f"fade * total + shares @ {values}"
+        )
+        trip = f"""key = j * 16 + count(16)[None, :]
+s = rows @ tile(k, ({head}, j, 0), (1, 16, 16)).transpose()
+s = ct.where({visible}, {scores}, -math.inf)
+higher = {higher}
+base = {guard}
+shares, fade, top = {shares}, {fade}, higher
+weight = weight * fade + ct.sum(shares, 1, keepdims=True)
+total = {total}"""
+        loop = f"for j in range({first}, {end}):\n"
+        steps = f"for at in range({first} * 16 + 3, ({end}) * 16, 16):\n    j = at // 16\n"
+        loop = [
+            loop + indented("if j + 1 != i:\n" + indented(trip)),
+            steps + indented(trip),
+            loop + indented(trip),
+            loop + indented("if j + 2 == i:\n    continue\n" + trip),
+        ][seed % 4]
         return f"""i, h = ct.bid(0), ct.bid(1)
 scale = 1.5 + ct.sin(ct.load(bias, (1, 0), ()))
 query, zero = i * 16 + count(16)[:, None], ct.zeros((16, 1), F)
-rows, total = tile(q, (h, i, 0), (1, 16, 8)), ct.zeros((16, 8), F)
+rows, total = tile(q, (h, i, 0), (1, 16, 16)), ct.zeros((16, 16), F)
 top, weight = {start}
-for j in range({bounds}):
-    key = j * 16 + count(16)[None, :]
-    s = rows @ tile(k, ({head}, j, 0), (1, 16, 8)).transpose()
-    s = ct.where({visible}, {scores}, -math.inf)
-    higher = {higher}
-    base = {guard}
-    shares, fade, top = {shares}, {fade}, higher
-    weight = weight * fade + ct.sum(shares, 1, keepdims=True)
-    total = ct.mma(shares, tile(v, ({head}, j, 0), (1, 16, 8)), total * fade)
-ct.store(out, (h, i, 0), (total / weight)[None])
+{loop}
+ct.store(out, (h, i, 0), ({self.pick("total / weight", "total * (2 / weight)")})[None])
 ct.store(extra, (h, i), ({extra}).transpose())"""
 
     def launches(self, rng):

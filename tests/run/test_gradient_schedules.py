@@ -3,6 +3,7 @@
 TILEC_TEST_SEEDS=100:130 tries other random programs.
 """
 
+import collections
 import json
 import os
 import re
@@ -85,6 +86,38 @@ def test_random_programs_take_their_schedules(tmp_path):
                 f"in `{program.name}_backward_\\w+`, the gradient of `{array}` is summed by {by}"
             )
             assert re.search(pattern, said), pattern
+
+
+def products_on_cpu(source):
+    """For each backward entry, how many products it makes while its buffers have room."""
+    done = run_tilec(source, "--backward", "--target", "cpu", "--emit=ir=save-products")
+    counts = collections.Counter()
+    for name, code in re.findall(r"^kernel (\w+?)_backward(.*?)^}$", done.stdout, re.M | re.S):
+        counts[name] += code.count("= matmul") - len(re.findall(r"%kept\S* = alloc", code))
+    return counts
+
+
+def test_attention_takes_five_products_on_the_cpu(tmp_path):
+    chosen = [programs.Attention(seed) for seed in range(12)]
+    (tmp_path / "k.py").write_text(programs.source(chosen, [""]))
+    assert products_on_cpu(tmp_path / "k.py") == {program.name: 5 for program in chosen}
+    counts = products_on_cpu(KERNELS / "gradients_scheduled.py")
+    assert counts["two_passes"] == counts["by_columns"] == 5
+
+
+@pytest.mark.parametrize("name", ["two_passes", "by_columns"])
+@pytest.mark.parametrize("steps", [3, 2100], ids=["kept", "too many to keep"])
+def test_attention_written_in_other_ways(library, backend, rng, name, steps):
+    if steps > 3 and backend != "cpu":
+        pytest.skip("only the CPU keeps products")
+    (q, seed), (k, v) = (0.5 * rng.standard_normal((2, n, 16)) for n in (16, 16 * steps))
+    shares = np.exp(q @ k.T)
+    shares /= shares.sum(1, keepdims=True)
+    slopes = shares * (seed @ v.T - (seed * (shares @ v)).sum(1, keepdims=True))
+    found = [np.zeros_like(array) for array in (q, k, v)]
+    library.entries[f"{name}_backward"](1, q, k, v, seed, *found, seed.copy())
+    for gradient, right in zip(found, [slopes @ k, slopes.T @ q, shares.T @ seed], strict=True):
+        np.testing.assert_allclose(gradient, right, atol=1e-12)
 
 
 def test_deterministic_gradients_add_nothing_atomically(source):
@@ -232,6 +265,28 @@ def test_only_sums_in_one_unit_lose_their_checkpoints(tmp_path, term, changes_un
     )
     said, _ = remarks(tmp_path / "k.py", "--backward")
     assert ("checkpoints" not in said) == changes_units
+
+
+@pytest.mark.parametrize(
+    ("term", "result", "cancels"),
+    [
+        ("ct.exp(x - top)", "top + ct.log(total)", True),
+        ("ct.exp(x - top)", "total", False),
+        ("ct.exp(x - top) + 1", "top + ct.log(total)", False),
+        ("ct.exp((x - top) * i)", "total / ct.sum(total, 1, keepdims=True)", False),
+    ],
+)
+def test_a_maximum_from_an_earlier_loop_has_no_slope_if_it_cancels(tmp_path, term, result, cancels):
+    each = " for i in range(xs.shape[1] // 4):\n  x = ct.load(xs, (ct.bid(0), i), (4, 4))\n"
+    (tmp_path / "k.py").write_text(
+        "import cuda.tile as ct\n@ct.kernel\ndef k(xs, out):\n"
+        " top, total = ct.zeros((4, 1), ct.float32), ct.zeros((4, 4), ct.float32)\n"
+        f"{each}  top = ct.maximum(top, ct.max(x, 1, keepdims=True))\n"
+        f"{each}  total += {term}\n"
+        f" ct.store(out, (ct.bid(0), 0), {result})\n"
+    )
+    said, _ = remarks(tmp_path / "k.py", "--backward")
+    assert ("checkpoints" not in said) == cancels
 
 
 def test_what_cannot_be_deterministic_names_its_line():

@@ -6,6 +6,7 @@
 
 #include "analysis/dependences.hpp"
 #include "analysis/memory.hpp"
+#include "ir/control.hpp"
 #include "passes/autodiff/buffers.hpp"
 #include "passes/passes.hpp"
 
@@ -32,6 +33,29 @@ void share_ids_and_arrays(ir::Kernel& kernel) {
   ir::replace_uses(*kernel.body, replaced);
   for (Op* id : std::views::reverse(ids)) id->move_before(*kernel.body, kernel.body->ops.begin());
   simplify_keeping_branches(kernel);
+}
+
+/// In `for start in range(a, b, 64)`, makes a counter of `start // 64`, whose steps are then known.
+void count_quotients(ir::Kernel& kernel) {
+  ir::ValueMap counters;
+  for (const Op* quotient : ir::find_ops(*kernel.body, OpKind::FloorDiv)) {
+    const Value* index = quotient->operands[0];
+    Op* op = index->op == nullptr && index->index() == 0 ? index->region->parent : nullptr;
+    if (op == nullptr || op->kind != OpKind::For) continue;
+    const ir::Loop loop(*op);
+    const auto step = loop.step()->constant();
+    const auto divisor = quotient->operands[1]->constant();
+    if (!step || !divisor || divisor->as_int() <= 0 || step->as_int() % divisor->as_int() != 0)
+      continue;
+    Builder before = Builder::before(*op);
+    const size_t slot =
+        loop.add_carried(before.apply(OpKind::FloorDiv, {loop.start(), before.constant(*divisor)}));
+    Value* by = before.integer(step->as_int() / divisor->as_int(), index->dtype());
+    loop.next(slot) = before.inside(loop.body()).apply(OpKind::Add, {loop.carried(slot), by});
+    loop.carried(slot)->name = quotient->result()->name;
+    counters[quotient->result()] = loop.carried(slot);
+  }
+  ir::replace_uses(*kernel.body, counters);
 }
 
 /// Moves each Alloc to the store that fills it, if all its uses follow in that region. What a trip
@@ -126,6 +150,7 @@ bool takes_lanes_element(const Op& extract, const ir::Kernel& kernel, const Acti
 
 void normalize(ir::Kernel& kernel, const ir::Values& differentiated) {
   share_ids_and_arrays(kernel);
+  count_quotients(kernel);
   narrow_lifetimes(kernel);
   const Activity activity(kernel, differentiated);
   const analysis::Dependences dependences(kernel, activity.divergence);

@@ -7,9 +7,9 @@
 namespace tilec::passes::autodiff {
 
 /// Afterwards: each id of the block, thread or lane is one value; a Custom uses its arrays
-/// directly; an active Reduce or Scan has a `direct_combiner` if it can be differentiated at all;
-/// lanes read an active tile in step or through a buffer; and an overwritten read of what the
-/// kernel had just written is that value.
+/// directly; an exact quotient of a loop's index is a counter; an active Reduce or Scan has a
+/// `direct_combiner` if it can be differentiated at all; lanes read an active tile in step or
+/// through a buffer; and an overwritten read of what the kernel had just written is that value.
 void normalize(ir::Kernel& kernel, const ir::Values& differentiated);
 
 /// Rewrites each loop whose sums are rescaled by a running maximum, so that its gradient is that of

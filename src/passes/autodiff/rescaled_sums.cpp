@@ -16,6 +16,7 @@
 
 #include "ir/builder.hpp"
 #include "ir/control.hpp"
+#include "ir/queries.hpp"
 #include "passes/autodiff/normalize.hpp"
 #include "passes/autodiff/units.hpp"
 #include "passes/passes.hpp"
@@ -99,51 +100,102 @@ Units units_of_maximum(const Value* maximum, double before, double after) {
   return units;
 }
 
-/// Whether the rest of a region writes, decides and yields only plain values.
-bool cancels(UnitsOf& units, ir::Region& region, ir::OpList::iterator next) {
-  const auto are_plain = [&](const Values& values) {
-    return std::ranges::all_of(values, [&](const Value* x) { return units(x).is(Kind::Plain); });
+bool is_steady(const Monomial& factor, const ir::Loop& loop) {
+  return std::ranges::none_of(
+      factor.powers, [&](const auto& power) { return loop.body().encloses(power.first->home()); });
+}
+
+bool cancels_in_loop(UnitsOf& units, Op& op);
+
+/// Whether the rest of a region writes and decides only by plain values.
+bool acts_plainly(UnitsOf& units, ir::Region& region, ir::OpList::iterator next) {
+  const auto is_plain = [&](const auto& inner) {
+    return acts_plainly(units, *inner, inner->ops.begin()) && units.are_plain(inner->yields);
   };
-  for (; next != region.ops.end(); ++next) {
-    Op& op = **next;
-    if (op.is(ir::Pure)) {
-      units.derive(op);
-    } else if (!are_plain(op.operands) || !std::ranges::all_of(op.regions, [&](const auto& inner) {
-                 return cancels(units, *inner, inner->ops.begin());
-               })) {
-      return false;
-    }
+  return std::all_of(next, region.ops.end(), [&](const auto& op) {
+    if (op->is(ir::Pure)) units.derive(*op);
+    if (op->kind == OpKind::For) return cancels_in_loop(units, *op);
+    return op->is(ir::Pure) ||
+           (units.are_plain(op->operands) && std::ranges::all_of(op->regions, is_plain));
+  });
+}
+
+/// A sum from zero takes the units of its terms, which a first walk through the body finds.
+bool cancels_in_loop(UnitsOf& units, Op& op) {
+  const ir::Loop loop(op);
+  if (!units.are_plain(op.operands)) return false;
+  UnitsOf first_trip = units;
+  for (size_t i = 0; i < loop.carried_count(); ++i) {
+    if (ir::is_zero(loop.initial(i))) first_trip.take_as_zero(loop.carried(i));
   }
-  return are_plain(region.yields);
+  for (const auto& inner : loop.body().ops) first_trip.derive(*inner);
+  for (size_t i = 0; i < loop.carried_count(); ++i) {
+    const Units terms = first_trip(loop.next(i));
+    if (!ir::is_zero(loop.initial(i)) || !terms.is(Kind::Scaled) || !is_steady(terms.before, loop))
+      continue;
+    for (const Value* alias : loop.aliases(i)) units.set(alias, terms);
+  }
+  if (!acts_plainly(units, loop.body(), loop.body().ops.begin())) return false;
+  return std::ranges::all_of(op.results, [&](const auto& result) {
+    return units(loop.next(result->index())).matches(units(result.get()));
+  });
+}
+
+/// Whether nothing that follows an operation would change with the maximum that `units` describes.
+bool cancels_after(UnitsOf& units, Op& op) {
+  return acts_plainly(units, *op.parent, std::next(op.position)) &&
+         units.are_plain(op.parent->yields);
 }
 
 /// A softmax is the same whatever is subtracted from its scores, so their maximum has no slope.
-bool detach_if_it_cancels(Op& reduce) {
-  Value* maximum = reduce.result();
-  if (!is_max(ir::simple_combiner(reduce).value_or(OpKind::Add)) ||
-      !ir::is_float(maximum->dtype()) || is_in_custom(reduce))
-    return false;
+bool detach_if_it_cancels(Value* maximum) {
+  Op& op = *maximum->op;
+  if (!ir::is_float(maximum->dtype()) || is_in_custom(op)) return false;
   UnitsOf units(true);
   units.set(maximum, units_of_maximum(maximum, 1, 0));
-  if (!cancels(units, *reduce.parent, std::next(reduce.position))) return false;
-  Builder build = Builder::after(reduce);
+  if (!cancels_after(units, op)) return false;
+  Builder build = Builder::after(op);
   Value* constant = detached(build, maximum);
-  ir::replace_uses(*reduce.parent, {{maximum, constant}});
+  ir::replace_uses(*op.parent, {{maximum, constant}});
   constant->op->region().yields = {maximum};
   return true;
+}
+
+/// The arm of an If that gives a slot its next value, if the other leaves it as it was; or null.
+ir::Region* arm_that_updates(const ir::Loop& loop, size_t slot) {
+  const Op* branch = loop.next(slot)->made_by(OpKind::If);
+  for (size_t arm = 0; branch != nullptr && branch->parent == &loop.body() && arm < 2; ++arm) {
+    const ir::Region& other = branch->region(1 - arm);
+    if (other.yields[loop.next(slot)->index()] == loop.carried(slot)) return &branch->region(arm);
+  }
+  return nullptr;
+}
+
+/// Gives a slot a new value in the trips that reach `region`, which is the body or an arm in it.
+void update_in(const ir::Loop& loop, ir::Region& region, size_t slot, Value* value) {
+  loop.next(slot) = value;
+  if (&region == &loop.body()) return;
+  for (const auto& arm : region.parent->regions)
+    arm->yields.push_back(arm.get() == &region ? value : loop.carried(slot));
+  loop.next(slot) = region.parent->add_result(value->type);
 }
 
 class ChangeOfUnits {
  public:
   ChangeOfUnits(Op& op, size_t slot)
-      : op_(op), loop_(op), slot_(slot), maximum_(loop_.carried(slot)) {}
+      : op_(op),
+        loop_(op),
+        slot_(slot),
+        maximum_(loop_.carried(slot)),
+        arm_(arm_that_updates(loop_, slot)) {}
 
   bool applies() {
-    const Value* unguarded = guarded_value(loop_.next(slot_)->op);
-    max_ = (unguarded != nullptr ? unguarded : loop_.next(slot_))->op;
+    const Value* unguarded = guarded_value(next(slot_)->op);
+    max_ = (unguarded != nullptr ? unguarded : next(slot_))->op;
     if (max_ == nullptr || !is_max(max_->kind) || !ir::is_float(maximum_->dtype()) ||
-        max_->parent != &loop_.body() || std::ranges::count(max_->operands, maximum_) != 1 ||
-        ir::has_effects(op_) || is_in_custom(op_))
+        max_->parent != (arm_ != nullptr ? arm_ : &loop_.body()) ||
+        std::ranges::count(max_->operands, maximum_) != 1 || ir::has_effects(op_) ||
+        is_in_custom(op_))
       return false;
     candidate_ = max_->operands[max_->operands[0] == maximum_ ? 1 : 0];
     hoist_scalars();
@@ -190,13 +242,30 @@ class ChangeOfUnits {
 
   bool is_outside(const Value* value) const { return !loop_.body().encloses(value->home()); }
 
+  /// What a slot becomes in a trip that is not skipped.
+  Value* next(size_t slot) const {
+    const bool is_skipped = arm_ != nullptr && arm_that_updates(loop_, slot) == arm_;
+    return is_skipped ? arm_->yields[loop_.next(slot)->index()] : loop_.next(slot);
+  }
+
+  /// The operations of such a trip, in order.
+  std::vector<Op*> trip() const {
+    std::vector<Op*> ops;
+    for (const auto& op : loop_.body().ops) {
+      if (arm_ != nullptr && op.get() == arm_->parent) {
+        for (const auto& inner : arm_->ops) ops.push_back(inner.get());
+      }
+      ops.push_back(op.get());
+    }
+    return ops;
+  }
+
   /// A scale that each trip computes anew is still one number.
   void hoist_scalars() const {
-    for (auto next = loop_.body().ops.begin(); next != loop_.body().ops.end();) {
-      Op& op = **next++;
-      if (op.is(ir::Pure) && op.regions.empty() && op.result()->type.is_scalar() &&
-          std::ranges::all_of(op.operands, [&](const Value* x) { return is_outside(x); }))
-        op.move_before(*op_.parent, op_.position);
+    for (Op* op : trip()) {
+      if (op->is(ir::Pure) && op->regions.empty() && op->result()->type.is_scalar() &&
+          std::ranges::all_of(op->operands, [&](const Value* x) { return is_outside(x); }))
+        op->move_before(*op_.parent, op_.position);
     }
   }
 
@@ -205,20 +274,20 @@ class ChangeOfUnits {
   }
 
   bool is_new_maximum(const Op& op) const {
-    return &op == loop_.next(slot_)->op || guarded_value(&op) == loop_.next(slot_);
+    return &op == next(slot_)->op || guarded_value(&op) == next(slot_);
   }
 
   void derive_units() {
     units_ = UnitsOf(false);
     units_.set(maximum_, maximum_units(1, 0));
     for (const auto& [slot, units] : sums_) units_.set(loop_.carried(slot), units);
-    for (const auto& op : loop_.body().ops)
+    for (Op* op : trip())
       is_new_maximum(*op) ? units_.set(op->result(), maximum_units(0, 1)) : units_.derive(*op);
   }
 
   /// A carried value that is converted to the new units was in the old ones.
   void find_sums() {
-    for (const auto& op : loop_.body().ops) {
+    for (const Op* op : trip()) {
       for (size_t i = 0; (op->kind == OpKind::Mul || op->kind == OpKind::Fma) && i < 2; ++i) {
         const Value* sum = op->operands[i];
         const Units factor = units_(op->operands[1 - i]);
@@ -232,17 +301,14 @@ class ChangeOfUnits {
     for (size_t i = 0; i < loop_.carried_count(); ++i) {
       Units wanted = sums_.contains(i) ? sums_.at(i) : Units();
       std::swap(wanted.before, wanted.after);
-      const auto is_known = [&](const auto& power) { return is_outside(power.first); };
-      if (i != slot_ &&
-          !(units_(loop_.next(i)).matches(wanted) && std::ranges::is_sorted(wanted.axes) &&
-            std::ranges::all_of(wanted.after.powers, is_known)))
+      if (i != slot_ && !(units_(next(i)).matches(wanted) && std::ranges::is_sorted(wanted.axes) &&
+                          is_steady(wanted.after, loop_)))
         return false;
     }
-    const auto guards = [&](const auto& op) {
-      return guarded_value(op.get()) == loop_.next(slot_);
-    };
+    const auto guards = [&](const Op* op) { return guarded_value(op) == next(slot_); };
     return !sums_.contains(slot_) && units_(candidate_).is(Kind::Plain) &&
-           (std::ranges::none_of(loop_.body().ops, guards) || weighs_only_its_scores());
+           (arm_ == nullptr || units_.are_plain(arm_->parent->operands)) &&
+           (std::ranges::none_of(trip(), guards) || weighs_only_its_scores());
   }
 
   /// Under a guard, the next trip drops what was summed while the maximum was -inf. That is nothing
@@ -253,7 +319,7 @@ class ChangeOfUnits {
     if (reduce != nullptr && is_max(ir::simple_combiner(*reduce).value_or(OpKind::Add)))
       scores = stripped(reduce->operands[0]);
     const auto is_score = [&](const Value* x) { return stripped(x) == scores; };
-    return std::ranges::all_of(loop_.body().ops, [&](const auto& op) {
+    return std::ranges::all_of(trip(), [&](const Op* op) {
       const Units units = op->results.size() == 1 ? units_(op->result()) : Units();
       if (units.is(Kind::Scaled) && units.is_bare) return units.converts();
       if (!units.is(Kind::Shifted) || units.is_bare) return true;
@@ -270,22 +336,23 @@ class ChangeOfUnits {
     UnitsOf units(true);
     units.set(op_.result(slot_), maximum_units(1, 0));
     for (const auto& [slot, own] : sums_) units.set(op_.result(slot), own);
-    return cancels(units, *op_.parent, std::next(op_.position));
+    return cancels_after(units, op_);
   }
 
   /// Has the first loop tell whether it ran, whether the maximum moved, and in which trip last.
   void track_maximum(Op& op, const ir::ValueMap& copies) const {
     const ir::Loop loop(op);
     Builder before = Builder::before(op);
-    Builder inner = before.inside(loop.body());
     const ir::Shape& shape = maximum_->shape();
     const auto copy = [&](Value* value) { return ir::mapped(copies, value); };
+    Builder inner = before.inside(*copy(max_->result())->home());
     const bool is_second = max_->operands[1] == candidate_;  // which takes a tie
     Value* wins = inner.apply(is_second ? OpKind::Eq : OpKind::Ne,
                               {copy(max_->result()), copy(max_->operands[1])});
     const auto track = [&](Value* initial, Value* condition, Value* value) {
       const size_t slot = loop.add_carried(before.broadcast(initial, shape));
-      loop.next(slot) = inner.apply(OpKind::Select, {condition, value, loop.carried(slot)});
+      update_in(loop, inner.region(), slot,
+                inner.apply(OpKind::Select, {condition, value, loop.carried(slot)}));
     };
     track(before.boolean(false), inner.boolean(true), inner.boolean(true));
     track(before.boolean(false), wins, inner.boolean(true));
@@ -330,30 +397,27 @@ class ChangeOfUnits {
     for (size_t i = 0; i < loop_.carried_count(); ++i)
       initial.push_back(loop_.carried(i)->type.is_tile() ? initial_value(build, i)
                                                          : loop_.initial(i));
-    Op& op = build.counted_loop({loop_.start(), loop_.stop(), loop_.step()});
+    ir::ValueMap copies;
+    Op& op = build.copy(op_, copies);
     const ir::Loop loop(op);
-    ir::ValueMap copies = {{loop_.index(), loop.index()}};
-    for (size_t i = 0; i < initial.size(); ++i) {
-      for (Value* alias : loop.aliases(loop.add_carried(initial[i])))
-        alias->name = loop_.carried(i)->name;
-      copies[loop_.carried(i)] = i == slot_ ? last_ : loop.carried(i);
-    }
-    Builder inner = build.inside(loop.body());
-    for (const auto& own : loop_.body().ops) {
+    for (size_t i = 0; i < initial.size(); ++i) loop.initial(i) = initial[i];
+    ir::ValueMap fixed = {{loop.carried(slot_), last_}};
+    for (const Op* own : trip()) {
+      if (own->results.size() != 1) continue;
+      Value* copy = copies.at(own->result());
       if (is_new_maximum(*own)) {
-        copies[own->result()] = last_;
-      } else if (own->results.size() == 1 && units_(own->result()).converts()) {
-        copies[own->result()] = inner.filled(own->result()->type, 1);
-      } else {
-        inner.copy(*own, copies);
+        fixed[copy] = last_;
+      } else if (units_(own->result()).converts()) {
+        fixed[copy] = Builder::before(*copy->op).filled(copy->type, 1);
       }
     }
-    for (size_t i = 0; i < initial.size(); ++i) loop.next(i) = ir::mapped(copies, loop_.next(i));
+    ir::replace_uses(loop.body(), fixed);
+    Builder inner = build.inside(*copies.at(max_->result())->home());
     Value* wins = inner.apply(
         OpKind::And, {extra(Moved), inner.apply(OpKind::Eq, {extra(Winner), loop.index()})});
     Value* own = inner.apply(
         OpKind::Select, {wins, ir::mapped(copies, candidate_), inner.filled(maximum_->type, 0)});
-    loop.next(slot_) = inner.apply(OpKind::Add, {loop.carried(slot_), own});
+    update_in(loop, inner.region(), slot_, inner.apply(OpKind::Add, {loop.carried(slot_), own}));
     return op;
   }
 
@@ -361,6 +425,7 @@ class ChangeOfUnits {
   const ir::Loop loop_;
   size_t slot_;
   Value* maximum_;
+  ir::Region* arm_;  ///< where the maximum is updated, if some trips skip that
   const Op* max_ = nullptr;
   Value* candidate_ = nullptr;  ///< what the maximum is compared with
   UnitsOf units_{false};
@@ -385,8 +450,17 @@ void unscale_sums(ir::Kernel& kernel) {
       break;
     }
   }
-  for (Op* reduce : ir::find_ops(*kernel.body, OpKind::Reduce))
-    changed = detach_if_it_cancels(*reduce) || changed;
+  for (Op* op : ir::find_ops(*kernel.body, OpKind::For)) {
+    for (size_t slot = 0; slot < op->results.size(); ++slot) {
+      const Op* update = ir::Loop(*op).next(slot)->op;
+      if (update != nullptr && is_max(update->kind))
+        changed = detach_if_it_cancels(op->result(slot)) || changed;
+    }
+  }
+  for (Op* reduce : ir::find_ops(*kernel.body, OpKind::Reduce)) {
+    if (is_max(ir::simple_combiner(*reduce).value_or(OpKind::Add)))
+      changed = detach_if_it_cancels(reduce->result()) || changed;
+  }
   if (changed) simplify_keeping_branches(kernel);
 }
 

@@ -5,6 +5,7 @@
 #include <numbers>
 
 #include "ir/control.hpp"
+#include "ir/queries.hpp"
 
 namespace tilec::passes::autodiff {
 namespace {
@@ -17,13 +18,6 @@ using Kind = Units::Kind;
 Units unknown() { return {Kind::Unknown}; }
 
 bool is_extreme(OpKind kind) { return kind >= OpKind::Min && kind <= OpKind::MaxNan; }
-
-/// Whether a constant is the same in any units of this kind.
-bool is_neutral(const Value* value, Kind kind) {
-  const auto constant = value != nullptr ? value->constant() : std::nullopt;
-  return constant && ((kind == Kind::Scaled && constant->is(0)) ||
-                      (kind == Kind::Shifted && std::isinf(constant->as_float())));
-}
 
 Units times(Units units, const Monomial& factor, int power = 1) {
   units.before = units.before.times(factor, power);
@@ -124,6 +118,18 @@ bool Units::converts() const {
 
 Units UnitsOf::operator()(const Value* value) const {
   return units_.contains(value) ? units_.at(value) : Units();
+}
+
+bool UnitsOf::are_plain(const ir::Values& values) const {
+  return std::ranges::all_of(values, [&](const Value* x) { return (*this)(x).is(Kind::Plain); });
+}
+
+/// Whether a constant is the same in any units of this kind.
+bool UnitsOf::is_neutral(const Value* value, Kind kind) const {
+  if (value == nullptr) return false;
+  if (kind == Kind::Scaled) return ir::is_zero(value) || zeros_.contains(value);
+  const auto constant = value->constant();
+  return kind == Kind::Shifted && constant && std::isinf(constant->as_float());
 }
 
 void UnitsOf::derive(Op& op) {

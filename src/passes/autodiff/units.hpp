@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <set>
 
 #include "ir/ir.hpp"
 
@@ -51,10 +52,14 @@ class UnitsOf {
 
   Units operator()(const ir::Value* value) const;
   void set(const ir::Value* value, Units units) { units_[value] = std::move(units); }
+  bool are_plain(const ir::Values& values) const;
+  /// Lets a value have any scale, as a constant zero does.
+  void take_as_zero(const ir::Value* value) { zeros_.insert(value); }
   /// Sets the units of an operation's results from those of all that it uses.
   void derive(ir::Op& op);
 
  private:
+  bool is_neutral(const ir::Value* value, Units::Kind kind) const;
   Units result_of(const ir::Op& op) const;
   Units product(ir::Value* a, ir::Value* b, int power) const;
   Units common(const Units& a, const ir::Value* first, const ir::Value* second) const;
@@ -63,6 +68,7 @@ class UnitsOf {
 
   bool slightly_;
   std::map<const ir::Value*, Units> units_;
+  std::set<const ir::Value*> zeros_;
 };
 
 }  // namespace tilec::passes::autodiff

@@ -65,8 +65,9 @@ struct Scaled {
     for (const auto& [kind, factor] : factors) {
       ir::Values operands = {all};
       if (factor != nullptr)
-        operands.push_back(factor->constant() ? build.constant(*factor->constant(), line.shape)
-                                              : build.broadcast(factor->op->operands[0], line.shape));
+        operands.push_back(factor->constant()
+                               ? build.constant(*factor->constant(), line.shape)
+                               : build.broadcast(factor->op->operands[0], line.shape));
       all = build.apply(kind, operands);
     }
     return guarded_product(build, tile, all);
@@ -112,7 +113,8 @@ std::vector<Site> find_sites(const ir::Kernel& kernel) {
     if (product == nullptr) continue;
     const Site site = {reduce, whole, {product->operands[0], axis}, {product->operands[1], axis}};
     const Op* source = site.total.base->op;
-    if (source != nullptr && multiplies(*source) && site.g.base->op != nullptr) sites.push_back(site);
+    if (source != nullptr && multiplies(*source) && site.g.base->op != nullptr)
+      sites.push_back(site);
   }
   return sites;
 }
@@ -129,8 +131,7 @@ class Contraction {
   bool apply(const std::vector<Site>& sites) {
     ir::ValueMap replaced;
     for (Op* product : ir::find_ops(*kernel_.body, OpKind::MatMul)) {
-      if (Value* outside = scale_outside(*product))
-        replaced[product->result()] = outside;
+      if (Value* outside = scale_outside(*product)) replaced[product->result()] = outside;
     }
     for (const Site& site : sites) {
       if (site.g.base != g_ || site.g.axis != axis_) continue;

@@ -37,8 +37,7 @@ Value* peel(Value* tile, std::vector<const Op*>& views) {
 int64_t product_elements(const Value* tile, const Op& anchor, std::set<const Value*>& seen) {
   if (tile->op == nullptr || !is_inside(tile, anchor) || !seen.insert(tile).second) return 0;
   int64_t count = tile->op->kind == OpKind::MatMul ? ir::element_count(tile->shape()) : 0;
-  for (const Value* operand : tile->op->operands)
-    count += product_elements(operand, anchor, seen);
+  for (const Value* operand : tile->op->operands) count += product_elements(operand, anchor, seen);
   return count;
 }
 

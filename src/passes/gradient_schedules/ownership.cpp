@@ -165,6 +165,7 @@ class Search {
     for (const Value* operand :
          op->is(ir::Elementwise) || op->is(ir::Rearranges) ? op->operands : ir::Values())
       leads = leads_to_product(operand) || leads;
+    found_.is_nonlinear = found_.is_nonlinear || (leads && op->is(ir::Costly));
     return last_steps_[op] = leads;
   }
 
@@ -181,8 +182,8 @@ class Search {
     if (op == nullptr) return !is_given(value);
     if (const auto known = dear_.find(value); known != dear_.end()) return known->second;
     return dear_[value] =
-               !is_repeatable(*op, written_) || !op->regions.empty() || op->kind == OpKind::MatMul ||
-               (op->is(ir::Costly) && value->rank() > 0) ||
+               !is_repeatable(*op, written_) || !op->regions.empty() ||
+               op->kind == OpKind::MatMul || (op->is(ir::Costly) && value->rank() > 0) ||
                std::ranges::any_of(inputs_of(*op), [&](const Value* x) { return is_dear(x); });
   }
 

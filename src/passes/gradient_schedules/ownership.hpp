@@ -44,6 +44,7 @@ struct Ownership {
   ir::Values handed = {};         ///< the values that each unit hands over
   bool is_product = false;        ///< the addend comes from a matrix product
   bool repeats_products = false;  ///< the owner computes other products again on its way there
+  bool is_nonlinear = false;      ///< it is a function of a product that other gradients need too
 
   /// Takes in the sums of another, if one owner can serve both.
   bool absorb(const Ownership& other);

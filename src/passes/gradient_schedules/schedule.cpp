@@ -60,7 +60,8 @@ struct Choice {
       if (kernel.arrays_may_alias && precedes_a_read(kernel, sum)) continue;
       const auto ownership = find_ownership(kernel, sum, integers, divergence);
       const bool is_product = ownership && ownership->is_product;
-      if (is_product && ownership->repeats_products && plan.for_cpu && !plan.deterministic) {
+      if (is_product && (ownership->repeats_products || ownership->is_nonlinear) && plan.for_cpu &&
+          !plan.deterministic) {
         sum.atomic->attributes.text =
             "takes atomics\non the CPU they cost less than computing the products again";
       } else if (is_product) {

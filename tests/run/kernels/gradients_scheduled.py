@@ -13,6 +13,8 @@ Matrix = wp.array2d(dtype=wp.float64)
 # tilec: gemm = gemm().options(tiled=True, block_dim=32, grid_rank=2)
 # tilec: listed = listed(list[float64[:, :]], float64[:], float64[:, :], float16)
 # tilec: log_sum = log_sum()
+# tilec: two_passes = two_passes(*[float64[:, :]] * 4)
+# tilec: by_columns = by_columns(*[float64[:, :]] * 4)
 # tilec: pick = pick(float64[:, :], int32[:], *[float64[:, :]] * 2).options(deterministic=True)
 
 
@@ -59,6 +61,38 @@ def log_sum(x: Matrix, out: Matrix):
         top = higher
     out[row, 0] = top + wp.log(total)
     out[row, 1] = top
+
+
+def rows_of(array, index):
+    return ct.load(array, (index, 0), (16, 16), padding_mode=ZERO)
+
+
+@ct.kernel
+def two_passes(q, k, v, out):
+    """Attention that finds its maximum first."""
+    queries, steps = rows_of(q, ct.bid(0)), ct.cdiv(k.shape[0], 16)
+    top, weight = ct.zeros((16, 1), q.dtype), ct.zeros((16, 1), q.dtype)
+    for j in range(steps):
+        top = ct.maximum(top, ct.max(queries @ rows_of(k, j).transpose(), 1, keepdims=True))
+    total = ct.zeros((16, 16), q.dtype)
+    for j in range(steps):
+        shares = ct.exp(queries @ rows_of(k, j).transpose() - top)
+        weight += ct.sum(shares, 1, keepdims=True)
+        total += shares @ rows_of(v, j)
+    ct.store(out, (ct.bid(0), 0), total / weight)
+
+
+@ct.kernel
+def by_columns(q, k, v, out):
+    """Attention with a column for each query, no maximum, and a counter that goes down."""
+    queries, j = rows_of(q, ct.bid(0)).transpose(), ct.cdiv(k.shape[0], 16) - 1
+    weight, total = ct.zeros((1, 16), q.dtype), ct.zeros((16, 16), q.dtype)
+    for _ in range(0, k.shape[0], 16):
+        shares = ct.exp(rows_of(k, j) @ queries)
+        weight += ct.sum(shares, 0, keepdims=True)
+        total = ct.mma(rows_of(v, j).transpose(), shares, total)
+        j += -1
+    ct.store(out, (ct.bid(0), 0), (total / weight).transpose())
 
 
 @ct.kernel
