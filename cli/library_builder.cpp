@@ -59,7 +59,9 @@ void LibraryBuilder::add(ir::Module module, std::vector<Diagnostic>& remarks) {
         if (internal_.contains({target, name}) || internal.contains({target, name})) continue;
         const ir::Kernel& source = *std::ranges::find(module, name, &ir::Kernel::name);
         codegen::KernelCode callee = compiled(source, target);
-        internal[{target, name}] = internal_code(source, target, std::move(callee.text));
+        internal[{target, name}] = {
+            codegen::EntryPoint(library_, source, target).declaration() + ";\n",
+            std::move(callee.text)};
         for (const auto& [resource, amount] : callee.resources) {
           if (!kernel.takes_grid()) break;
           int64_t& most = by_target[target].resources[resource];
@@ -77,19 +79,6 @@ void LibraryBuilder::add(ir::Module module, std::vector<Diagnostic>& remarks) {
       library_.kernels.push_back(std::move(kernel));
     }
   }
-}
-
-/// Its entry point is static, unless a host function in another file may call it.
-LibraryBuilder::InternalCode LibraryBuilder::internal_code(const ir::Kernel& kernel, Target target,
-                                                           std::string text) const {
-  if (options_.parts == 1) return {"", std::move(text)};
-  constexpr std::string_view kStatic = "static ";
-  const codegen::EntryPoint entry(library_, kernel, target);
-  const std::string declaration = entry.declaration().substr(kStatic.size());
-  const size_t start = text.rfind(cat('\n', kStatic, "tilec_status ", entry.symbol(), '('));
-  ensure(start != std::string::npos, "an internal kernel has no static entry point");
-  text.replace(start + 1, kStatic.size(), "__attribute__((visibility(\"hidden\")))\n");
-  return {declaration + ";\n", std::move(text)};
 }
 
 int LibraryBuilder::part_of(const std::string& kernel) const {

@@ -9,7 +9,9 @@ namespace tilec::cli {
 class LibraryBuilder {
  public:
   LibraryBuilder(const Options& options, codegen::Library& library)
-      : options_(options), library_(library) {}
+      : options_(options), library_(library) {
+    library.has_parts = options.parts > 1;
+  }
 
   /// Adds all of a module to the library, or throws and adds nothing.
   void add(ir::Module module, std::vector<Diagnostic>& remarks);
@@ -26,8 +28,6 @@ class LibraryBuilder {
   };
   using Internal = std::map<std::pair<codegen::Target, std::string>, InternalCode>;
 
-  InternalCode internal_code(const ir::Kernel& kernel, codegen::Target target,
-                             std::string text) const;
   int part_of(const std::string& kernel) const;
 
   const Options& options_;

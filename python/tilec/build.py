@@ -16,8 +16,15 @@ from typing import Any
 
 from tilec import cache
 
-# Kernels round after each operation, and never read errno.
-KERNEL_FLAGS = ("-std=c++17", "-O2", "-ffp-contract=off", "-fno-math-errno", "-pipe")
+# Kernels round after each operation, and read neither errno nor the flags of exceptions.
+KERNEL_FLAGS = (
+    "-std=c++17",
+    "-O2",
+    "-ffp-contract=off",
+    "-fno-math-errno",
+    "-fno-trapping-math",
+    "-pipe",
+)
 _X86_LEVELS = {
     "avx512": ("avx512f", "avx512vl", "avx512bw", "avx512dq", "avx2", "fma", "f16c"),
     "avx2": ("avx2", "fma", "f16c"),

@@ -482,6 +482,13 @@ void indexed_access(const Op& op) {
   }
 }
 
+void foresee(const Op& op) {
+  form(op, op.operands.size());
+  require(op.operands.size() > 1 && all_scalars_of(op.operands, DType::I32),
+          "two or more i32 scalars");
+  require_result(op, op.operands[0]->type);
+}
+
 // ---- Reports
 
 void print(const Op& op) {
@@ -768,6 +775,12 @@ void ramp(const Op& op) {
   require(op.operands[0]->type.is_scalar() && is_scalar_of(op.operands[1], DType::I32),
           "a scalar and an i32");
   require_result(op, op.operands[0]->type);
+}
+
+void prefetch(const Op& op) {
+  form(op, 2, 0);
+  require(array_operand(op)->rank() > 0 && is_scalar_of(op.operands[1], DType::I32),
+          "an array with an axis, and an i32");
 }
 
 void row_reduction(const Op& op) {

@@ -45,7 +45,7 @@ struct Box {
 
 // ---- What kernels read. The layouts are Warp's.
 
-struct Corner {
+struct alignas(16) Corner {
   Point point;
   uint32_t link;
 };

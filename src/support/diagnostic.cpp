@@ -53,7 +53,7 @@ std::string to_string(Severity severity) {
 std::string to_string(ErrorKind kind) {
   constexpr std::array kNames = {"syntax",    "type",        "value",         "unsupported",
                                  "recursion", "static-eval", "static-assert", "signature",
-                                 "limit",     "file"};
+                                 "limit",     "file",        "needs-one-lane"};
   return kNames[static_cast<size_t>(kind)];
 }
 

@@ -25,6 +25,7 @@ enum class ErrorKind {
   Signature,
   Limit,
   File,
+  NeedsOneLane,  ///< the kernel would compile with `block_dim=1`
 };
 
 std::string to_string(Severity severity);

@@ -17,12 +17,15 @@ from tilec.library import Entry
 
 DEFAULT_BLOCK_DIM = 256
 _KNOWN = "_tilec_entries"  # of a module, until Warp would read its kernels' constants again
-_NEEDS_ONE_LANE = "note: its version for the CPU needs `block_dim=1`"
 _built: dict[object, dict[str, Entry]] = {}
 
 
 class KernelError(RuntimeError):
-    """tilec cannot compile a kernel."""
+    """tilec cannot compile a kernel. `kind` is that of the compiler's diagnostic."""
+
+    def __init__(self, kernel: Any, cause: Exception) -> None:
+        super().__init__(f"tilec cannot compile {kernel.key}: {cause}")
+        self.kind = cause.kind if isinstance(cause, builds.CompileError) else "signature"
 
 
 class TiledDim(list[int]):
@@ -70,9 +73,9 @@ def entries_for(kernel: Any, options: str, *flags: str) -> dict[str, Entry]:
         try:
             known[key] = _build(source_function(kernel), signature(kernel, options), flags)
         except (Unspellable, builds.CompileError) as error:
-            known[key] = f"tilec cannot compile {kernel.key}: {error}"
-    if isinstance(known[key], str):
-        raise KernelError(known[key])
+            known[key] = error
+    if isinstance(known[key], Exception):
+        raise KernelError(kernel, known[key])
     entries: dict[str, Entry] = known[key]
     return entries
 
@@ -86,7 +89,7 @@ def _counts_on_one_lane(kernel: Any, dim: list[int], block_dim: int) -> bool:
         try:
             entries_for(kernel, launch_options(dim, block_dim), "--target", "cpu")
         except KernelError as error:
-            known[key] = _NEEDS_ONE_LANE in str(error)
+            known[key] = error.kind == "needs-one-lane"
     return bool(known[key])
 
 

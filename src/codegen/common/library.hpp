@@ -23,6 +23,7 @@ struct Library {
   passes::Runner runner = {};              ///< for the targets' passes
   /// The names of the kernels that only host functions launch.
   std::set<std::string> internal_kernels = {};
+  bool has_parts = false;  ///< a host function may then launch such a kernel of another file
 };
 
 /// What a back end makes of one kernel.

@@ -137,10 +137,10 @@ void BlockPrinter::print_scalar_of_tile(const Op& op) {
   const Terms offsets = op.kind == OpKind::Extract ? part_offsets(op) : Terms{};
   if (std::ranges::none_of(offsets, &Term::is_vector))
     return define(op.result(), tile.from(texts_of(offsets)).element());
-  if (picked(op) > 0 && tile.strides.back() == "1") {
+  if (op.attributes.picks > 0 && tile.strides.back() == "1") {
     std::vector<std::string> row = texts_of(offsets);
     row.back() = "0";
-    return define_term(op.result(), {cat("tilec::cpu::pick<", picked(op), ">(",
+    return define_term(op.result(), {cat("tilec::cpu::pick<", op.attributes.picks, ">(",
                                          tile.from(row).address(), ", ", offsets.back().text, ')'),
                                      true});
   }

@@ -30,8 +30,10 @@ passes::PassList pass_list() {
       {"plan-prefetches", plan_prefetches},
       {"allocate-scratch", allocate_scratch},
       {"choose-lane-widths", choose_lane_widths},  // after the copies that allocation adds
+      {"follow-hints", follow_hints},
       {"outline-helpers", passes::outline_helpers},
-      {"make-loops", make_loops},  // last: afterwards tiles are memory, and no longer values
+      {"make-loops", make_loops},        // afterwards tiles are memory, and no longer values
+      {"plan-accesses", plan_accesses},  // last: it goes by which operations are neighbours
   };
 }
 

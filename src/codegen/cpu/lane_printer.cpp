@@ -4,7 +4,6 @@
 #include <utility>
 
 #include "codegen/common/spelling.hpp"
-#include "codegen/cpu/lane_costs.hpp"
 #include "codegen/cpu/split_lanes.hpp"
 #include "ir/access.hpp"
 #include "passes/components.hpp"
@@ -17,17 +16,10 @@ using ir::Value;
 
 namespace {
 
-/// Whether an atomic operation keeps its lock for another that follows soon.
-bool passes_lock_on(const Op& atomic) {
-  constexpr int kFurthest = 12;
-  auto next = std::next(atomic.position);
-  for (int i = 0;
-       passes::is_relaxed_float_atomic(atomic) && i < kFurthest && next != atomic.parent->ops.end();
-       ++i, ++next) {
-    if (!(*next)->is(ir::Pure) || (*next)->is(ir::Costly) || analysis::is_collective(**next))
-      return passes::is_relaxed_float_atomic(**next);
-  }
-  return false;
+/// The text of an access's index along an axis.
+std::string as_index(const Op& access, int axis, const std::string& text) {
+  return std::ranges::count(access.attributes.axes, axis) != 0 ? cat("tilec::ramp(", text, ')')
+                                                               : text;
 }
 
 }  // namespace
@@ -44,10 +36,6 @@ void LanePrinter::print_rows() {
            kernel.launch.block_dim, "); threads.count > 0; ++threads)");
   print(*kernel.body);
   out.close();
-}
-
-int64_t LanePrinter::picked(const Op& op) const {
-  return divergence_ ? picked_row(op, *divergence_) : 0;
 }
 
 Terms LanePrinter::terms(const ir::Values& values) const {
@@ -143,7 +131,8 @@ const std::string& LanePrinter::open_lock() {
 }
 
 void LanePrinter::close_lock(const Op& atomic) {
-  if (!lock_.empty() && !passes_lock_on(atomic)) out.line(std::exchange(lock_, ""), ".release();");
+  if (!lock_.empty() && !atomic.attributes.keeps_lock)
+    out.line(std::exchange(lock_, ""), ".release();");
 }
 
 bool LanePrinter::print_components(const Op& op) {
@@ -158,10 +147,8 @@ bool LanePrinter::print_components(const Op& op) {
   const auto value = [&](const Op* part) { return group.spread(term(part->operands[1])); };
   if (op.is(ir::Writes)) arguments.push_back(cat('{', join(parts, ", ", value), '}'));
   if (op.kind == OpKind::Atomic) arguments.insert(arguments.begin(), open_lock());
-  for (const Value* index : indices) {
-    const bool counts = counts_lanes(index, *divergence_);
-    arguments.push_back(counts ? cat("tilec::ramp(", text(index), ')') : text(index));
-  }
+  for (int axis = 0; axis < std::ssize(indices); ++axis)
+    arguments.push_back(as_index(op, axis, text(indices[axis])));
   const std::string call = cat("tilec::cpu::", op.kind == OpKind::Atomic ? "add" : cat(op.kind),
                                "_components<", parts.size(), ">(", join(arguments), ");");
   if (op.is(ir::Writes)) {
@@ -180,18 +167,16 @@ void LanePrinter::print_access(const Op& op) {
   const bool is_used =
       !op.results.empty() && (op.kind == OpKind::Gather || use_count(op.result()) > 0);
   Terms operands = terms(op.operands);
-  if (const int64_t length = picked(op)) {
+  if (const int length = op.attributes.picks) {
     std::vector<std::string> row = texts_of({operands.begin() + kFirstIndex, operands.end()});
     const std::string column = std::exchange(row.back(), "0");
     return define_term(op.result(), {cat("tilec::cpu::pick<", length, ">(&tilec::at(",
                                          operands[0].text, ", ", join(row), "), ", column, ')'),
                                      true});
   }
-  for (int i = kFirstIndex; divergence_ && i < kFirstIndex + op.operands[0]->rank(); ++i) {
-    if (counts_lanes(op.operands[i], *divergence_))
-      operands[i].text = cat("tilec::ramp(", operands[i].text, ')');
-  }
-  std::string lock = passes_lock_on(op) ? open_lock() : lock_;
+  for (int axis = 0; axis < op.operands[0]->rank(); ++axis)
+    operands[kFirstIndex + axis].text = as_index(op, axis, operands[kFirstIndex + axis].text);
+  std::string lock = op.attributes.keeps_lock ? open_lock() : lock_;
   if (!shared_lock.empty()) lock = shared_lock;
   if (passes::is_in_block(op.operands[0])) lock = "tilec::cpu::kNoLock";
   const Term access = access_term(op, operands, group, is_used, lock);
@@ -354,6 +339,8 @@ void LanePrinter::print(Op& op) {
   if (is_lane_loop(op)) return print_lane_loop(op);
   if (op.is(ir::Pure) || op.kind == OpKind::Element)
     return varies(op.result()) ? print_varying(op) : BodyPrinter::print(op);
+  if (op.kind == OpKind::Prefetch)
+    return out.line("tilec::cpu::prefetch_at(", join(texts(op.operands)), ");");
   mention(op);
   if (ir::Access::matches(op)) return print_access(op);
   if (op.kind == OpKind::Assert) return print_assertion(op);
@@ -365,7 +352,7 @@ void LanePrinter::print(Op& op) {
   if (op.kind == OpKind::Native && op.attributes.scope == ir::MemoryScope::Block) {
     const bool knows_cpus = op.attributes.text.find("__CUDA_ARCH__") != std::string::npos;
     throw CompileError(
-        {.kind = ErrorKind::Unsupported,
+        {.kind = knows_cpus ? ErrorKind::NeedsOneLane : ErrorKind::Unsupported,
          .location = op.location,
          .message = "the lanes of a block work together in this native snippet, and "
                     "on the CPU they run one after another",

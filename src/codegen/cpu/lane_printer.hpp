@@ -45,8 +45,6 @@ class LanePrinter : public BodyPrinter {
 
   /// Prints the kernel's body, once for each row if it goes by rows.
   void print_rows();
-  /// As `picked_row`, in a loop over vectors.
-  int64_t picked(const ir::Op& op) const;
 
   const ir::Kernel& kernel;
   const int rows;  ///< as `row_rank` gives

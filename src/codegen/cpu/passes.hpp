@@ -55,9 +55,18 @@ void allocate_scratch(ir::Kernel& kernel);
 /// to the accesses that have a tile of indices. Any other lane loop gets the reason as its `text`.
 void choose_lane_widths(ir::Kernel& kernel);
 
+/// Where lanes run one at a time, adds a Prefetch for each array that is accessed at the index of a
+/// Foresee. Then drops every Foresee.
+void follow_hints(ir::Kernel& kernel);
+
 /// Writes out the loops that those decisions describe, over vectors where there are `lane_bytes`.
 /// Afterwards a tile is a Buffer, a Load or a view of one. Only an Element, a SetElement, an
 /// Extract or a product touches it, and a product adds to its third operand in place.
 void make_loops(ir::Kernel& kernel);
+
+/// Marks `keeps_lock` on each atomic operation that another follows closely. Among vectors, gives
+/// an access the `axes` whose index counts the lanes, and marks those that `picks` from a short
+/// row.
+void plan_accesses(ir::Kernel& kernel);
 
 }  // namespace tilec::codegen::cpu

@@ -135,7 +135,9 @@ std::string EntryPoint::declaration() const {
   std::vector<std::string> parameters = c_parameters(kernel_.passed_count());
   if (kernel_.takes_grid()) parameters.insert(parameters.begin(), "tilec_grid grid");
   if (target_ == Target::Cuda) parameters.insert(parameters.begin(), "void* stream");
-  return cat(kernel_.is_internal ? "static " : "", "tilec_status ", symbol(), '(',
+  const char* internal =
+      library_.has_parts ? "__attribute__((visibility(\"hidden\")))\n" : "static ";
+  return cat(kernel_.is_internal ? internal : "", "tilec_status ", symbol(), '(',
              parameters.empty() ? "void" : join(parameters), ')');
 }
 

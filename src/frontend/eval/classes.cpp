@@ -182,11 +182,12 @@ Object make_class(Evaluator& ev, const std::shared_ptr<const syntax::Definition>
     type->generates_repr = type->generates_repr || parent->generates_repr;
     type->generates_eq = type->generates_eq || parent->generates_eq;
     type->generates_order = type->generates_order || parent->generates_order;
+    type->prints_name = type->prints_name || parent->prints_name;
     std::ranges::copy(parent->fields, std::back_inserter(type->fields));
   }
   if (is_builtin_value && type->is_enum()) {
     type->flavour = Class::Flavour::IntEnum;
-    type->members["_prints_name_"] = true;  // unlike a real IntEnum
+    type->prints_name = true;
   }
   if (is_builtin_value && !type->is_enum()) type->members.emplace("__new__", Object());
   for (const Stmt& stmt : definition->body) {
@@ -343,13 +344,12 @@ bool Instance::same_form(const Entity& other) const {
 
 bool Instance::equals(const Entity& other) const {
   const auto* twin = dynamic_cast<const Instance*>(&other);
-  if (twin != nullptr && twin != this && type->find("_is_namespace_") != nullptr) {
+  if (twin != nullptr && twin != this && type->is_namespace) {
     const auto is_shared = [&](const auto& own) {
       const Object* theirs = find_named(twin->attributes, own.first);
       return theirs != nullptr && equal(own.second, *theirs);
     };
-    return twin->type->find("_is_namespace_") != nullptr &&
-           twin->attributes.size() == attributes.size() &&
+    return twin->type->is_namespace && twin->attributes.size() == attributes.size() &&
            std::ranges::all_of(attributes, is_shared);
   }
   if (this == &other || !same_form(other) || !type->generates_eq) return this == &other;

@@ -50,6 +50,9 @@ class Class : public Entity {
   bool generates_repr = false;
   bool generates_eq = false;
   bool generates_order = false;
+  bool prints_name = false;  ///< an enum that derives from `int` does, unlike a real IntEnum
+  bool is_namespace =
+      false;  ///< its objects are equal to any other such that has the same attributes
   std::shared_ptr<Scope> scope;  ///< where the annotations are evaluated
   std::vector<std::shared_ptr<Class>> bases;
   Variables members;

@@ -71,8 +71,8 @@ class Text {
  private:
   /// As from Python 3.11 on. A kernel's `print` gives the name.
   bool prints_value(const Class& type) const {
-    return type.flavour == Class::Flavour::IntEnum && !ev_.in_kernel() &&
-           type.find("_prints_name_") == nullptr && type.find("__str__") == nullptr;
+    return type.flavour == Class::Flavour::IntEnum && !ev_.in_kernel() && !type.prints_name &&
+           type.find("__str__") == nullptr;
   }
 
   void add(const std::string& text) {

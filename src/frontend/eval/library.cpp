@@ -284,7 +284,7 @@ Object make_namespace(NamedObjects attributes) {
   const auto type = std::make_shared<Class>();
   type->name = "namespace";
   type->generates_repr = true;
-  type->members["_is_namespace_"] = true;
+  type->is_namespace = true;
   return make<Instance>(type, std::move(attributes));
 }
 

@@ -226,6 +226,13 @@ Object expect(Call& call) {
   return {};
 }
 
+/// Gives `index`, and hints that the arrays which it reads will soon be read at each of `later`.
+Object foresee(Call& call) {
+  Values indices = {scalar_value(call.ev, call["index"])};
+  for (const Object& later : call.rest("later")) indices.push_back(scalar_value(call.ev, later));
+  return call.ev.builder().value(OpKind::Foresee, indices, indices[0]->type);
+}
+
 Members core_functions() {
   return eval::members({
       {"kernel", "func?, **options", kernel},
@@ -242,6 +249,7 @@ Members core_functions() {
       {"reversed", "range", reversed},
       {"_require", "condition, *message", require},
       {"_expect", "condition, message", expect},
+      {"_foresee", "index, *later", foresee},
       {"_has_change", "minor, difference",
        [](Call& call) {
          return Warp::of(call.ev).has_change(call.ev, static_cast<int>(call.integer("minor")),

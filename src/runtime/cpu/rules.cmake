@@ -5,8 +5,9 @@ function(_tilec_add_cpu name directory parts)
   set(runtime "${directory}/tilec_runtime/cpu")
   _tilec_parts(vector_sources "${directory}/${name}_cpu" cpp ${parts})
   list(APPEND vector_sources "${runtime}/matmul.cpp")
-  # Kernels round after each operation, honour NaN and infinities, and never read errno.
-  set(exact -fno-fast-math -ffp-contract=off -fno-math-errno)
+  # Kernels round after each operation, and honour NaN and infinities. They read neither errno
+  # nor the flags of exceptions.
+  set(exact -fno-fast-math -ffp-contract=off -fno-math-errno -fno-trapping-math)
   target_sources(${name} PRIVATE ${vector_sources})
   foreach(part atomics box grid isa launch pool)
     target_sources(${name} PRIVATE "${runtime}/${part}.cpp")

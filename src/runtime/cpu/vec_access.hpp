@@ -82,6 +82,15 @@ TILEC_VECTOR int64_t run_stride(const Array<T, Rank>& array) {
   return kAxis < 0 ? 0 : array.stride[kAxis < 0 ? 0 : kAxis];
 }
 
+/// Asks for the start of `array[index]`, which need not exist.
+template <class T, int Rank>
+TILEC_VECTOR void prefetch_at(const Array<T, Rank>& array, int32_t index) {
+  const uintptr_t offset = index * array.stride[0] * sizeof(T);
+  // NOLINTNEXTLINE(performance-no-int-to-ptr)
+  __builtin_prefetch(
+      reinterpret_cast<const void*>(reinterpret_cast<uintptr_t>(array.data) + offset));
+}
+
 // ---- Neighbouring elements, of which those in lanes that are off need not exist
 
 template <class T, int N>

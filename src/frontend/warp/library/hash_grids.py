@@ -1,4 +1,3 @@
-# ruff: noqa: F841
 """Neighbours in a hash grid. A handle leads to a grid in Warp's layout."""
 
 from typing import Any
@@ -6,6 +5,8 @@ from typing import Any
 import warp as wp
 
 WIDTH_OFFSET = 80  # of the cells' width, which its inverse follows; both have the points' dtype
+LONGEST_RUN = 3  # of cells along x whose points are taken together
+LOOKAHEAD = 8  # how many points early a kernel's arrays are asked for
 
 
 @wp.struct
@@ -36,7 +37,7 @@ class HashGridQuery:
 
 def _cell_of(position: Any) -> Any:
     cell = wp.floor(wp.float64(wp.where(wp.isnan(position), 0, position)))
-    return wp.int64(wp.clamp(cell, wp.float64(-(2**31)), wp.float64(2**31 - 2)))
+    return wp.int32(wp._above(wp._below(cell, wp.float64(2**31 - 2)), wp.float64(-(2**31))))
 
 
 @wp.func
@@ -50,8 +51,11 @@ def hash_grid_query(
     for axis in range(3):
         low, high = [_cell_of((point[axis] + reach) * scale) for reach in (-max_dist, max_dist)]
         cells = grid.cells[axis]
-        query.first[axis] = (wp.int32(low) % cells + cells) % cells
-        query.count[axis] = wp.int32(wp.clamp(high - low + 1, wp.int64(1), wp.int64(cells)))
+        query.first[axis] = low
+        if wp.uint32(low) >= wp.uint32(cells):
+            query.first[axis] = (low % cells + cells) % cells
+        count = wp.int64(high) - wp.int64(low) + 1
+        query.count[axis] = wp.int32(wp.clamp(count, wp.int64(1), wp.int64(cells)))
     query.place[2] = wp.where(grid.point_cells == 0, query.count[2], 0)  # it has not been built
     return query
 
@@ -67,10 +71,18 @@ def _keys_below(grid: Any, first: Any, last: Any, key: Any) -> Any:
 def _points_in(grid: Any, first: Any, count: Any) -> Any:
     """The range of the points in a run of cells. Warp gives an empty cell the range from 0 to 0."""
     end, total = wp.int32(0), wp.int32(0)
-    for cell in range(first, first + count):
+    for step in range(LONGEST_RUN):
+        cell = first + wp.where(step < count, step, 0)
         own = wp._at(grid.cell_ends, int, cell)
-        end, total = wp._max(end, own), total + own - wp._at(grid.cell_starts, int, cell)
+        end = wp._max(end, own)
+        total += wp.where(step < count, own - wp._at(grid.cell_starts, int, cell), 0)
     return end - total, end
+
+
+def _point_ids(grid: Any, item: Any) -> Any:
+    """This one in the order of the cells, and one that the next queries will probably meet."""
+    later = wp.where(item < grid.num_points - LOOKAHEAD, item + LOOKAHEAD, item)
+    return wp._at(grid.point_ids, int, item), wp._at(grid.point_ids, int, later)
 
 
 @wp.func
@@ -80,7 +92,8 @@ def hash_grid_query_next(query: wp.ref[HashGridQuery], index: wp.ref[int]) -> bo
         moved = query.first + wp.vec3i(x, y, z)
         i, j, k = [wp.where(a < n, a, a - n) for a, n in zip(moved, grid.cells, strict=True)]
         cell = (k * grid.cells[1] + j) * grid.cells[0] + i
-        run = wp.where(query.has_group, 1, wp._min(query.count[0] - x, grid.cells[0] - i))
+        left = wp._min(query.count[0] - x, grid.cells[0] - i)
+        run = wp.where(query.has_group, 1, wp._min(left, LONGEST_RUN))
         item, end = _points_in(grid, cell, run)
         if query.has_group:
             key = (wp.uint64(cell) << 32) | wp.uint64(wp.uint32(query.group))
@@ -88,16 +101,15 @@ def hash_grid_query_next(query: wp.ref[HashGridQuery], index: wp.ref[int]) -> bo
         x, y = wp.where(x + run < query.count[0], (x + run, y), (0, y + 1))
         y, z = wp.where(y < query.count[1], (y, z), (0, z + 1))
     found = item < end
-    if found:
-        index = wp._at(grid.point_ids, int, item)
+    index = wp._foresee(*(_point_ids(grid, item) if found else (index, index)))
     query.place, query.item, query.end = wp.vec3i(x, y, z), item + wp.int32(found), end
     return found
 
 
 @wp.func
 def hash_grid_point_id(id: wp.uint64, index: int) -> int:
-    ids = wp._at(wp._structure(id, "HashGrid"), _Grid).point_ids
-    return wp._at(ids, int, index) if ids != 0 else wp.int32(-1)
+    grid, missing = wp._at(wp._structure(id, "HashGrid"), _Grid), wp.int32(-1)
+    return wp._foresee(*(_point_ids(grid, index) if grid.point_ids != 0 else (missing, missing)))
 
 
 class HashGrid:

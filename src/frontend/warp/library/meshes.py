@@ -74,14 +74,18 @@ def mesh_get_group_root(id: wp.uint64, group: int) -> int:
     return wp.bvh_get_group_root(mesh_get_bvh(id), group)
 
 
-def _vertex(mesh: Any, values: Any, index: Any) -> Any:
-    return values[wp.uint32(mesh.indices[wp.uint32(index)])]
+def _vertex(mesh: Any, values: Any, corner: Any) -> Any:
+    """As in Warp, a mesh's arrays are taken to be contiguous."""
+    return wp._at(values.ptr, wp.vec3, wp._at(mesh.indices.ptr, int, corner))
+
+
+def _indices(mesh: Any, face: Any) -> Any:
+    return wp._components(wp._at(mesh.indices.ptr, wp.vec3i, face))
 
 
 def _corners(mesh: Any, face: Any, values: Any = None) -> Any:
-    return [
-        _vertex(mesh, mesh.points if values is None else values, 3 * face + i) for i in range(3)
-    ]
+    values = mesh.points if values is None else values
+    return [wp._at(values.ptr, wp.vec3, index) for index in _indices(mesh, face)]
 
 
 def _blend(corners: Any, u: Any, v: Any) -> Any:
@@ -132,28 +136,42 @@ def mesh_eval_face_normal(id: wp.uint64, face: int) -> wp.vec3:
 
 def _search(tree: Any, root: Any, bound: Any, visit: Any, limit: Any, state: Any) -> Any:
     """Folds `limit, state = visit(face, limit, state)` over the faces, from the nearest box on.
-    `bound(node)` is the least that its box can hold, and one beyond `limit` is passed over."""
-    nodes, bounds = wp.empty(DEEPEST, int), wp.empty(DEEPEST, float)
-    node, waiting = wp._root_of(tree, root), wp.uint32(0)
-    while node >= 0:
-        is_leaf, left, right = wp._links(tree, node)
-        node = wp.int32(-1)
-        if is_leaf:
-            for item in range(left, right):
-                limit, state = visit(wp._at(tree.order, int, item), limit, state)
-        else:
-            near, far = bound(left), bound(right)
-            near, far, left, right = wp.where(
-                near < far, (near, far, left, right), (far, near, right, left)
-            )
-            if far < limit:
-                wp._expect(waiting < DEEPEST, "the tree is too deep")
-                nodes[waiting % DEEPEST], bounds[waiting % DEEPEST] = right, far
-                waiting += 1
-            node = wp.where(near < limit, left, node)
-        while (node < 0) & (waiting > 0):
+    `bound(low, high)` is the least that a box can hold, and one beyond `limit` is passed over."""
+    nodes, root = wp._nodes(tree), wp._root_of(tree, root)
+    stack, bounds, waiting = wp.empty(DEEPEST, wp.uint64), wp.empty(DEEPEST, float), wp.uint32(0)
+
+    def resumed(goes_on: Any, links: Any, waiting: Any, limit: Any) -> Any:
+        while ~goes_on & (waiting > 0):
             waiting -= 1
-            node = wp.where(bounds[waiting % DEEPEST] < limit, nodes[waiting % DEEPEST], node)
+            goes_on, both = bounds[waiting] < limit, stack[waiting]
+            links = wp.uint32(both), wp.uint32(both >> 32)
+        return goes_on, links, waiting
+
+    # A node is known by its links, which are read with its box.
+    goes_on, links = root >= 0, (wp.uint32(0), wp.uint32(0))
+    if goes_on:
+        links = tuple([half.link for half in wp._halves(nodes, root)])
+    while goes_on:
+        # All the threads of a warp go down to a leaf, and then test their faces together.
+        while goes_on & ~wp._links(*links)[0]:
+            later = [wp.int32(wp._halves(nodes, child)[1].link) for child in links]
+            children = [
+                wp._halves(nodes, i) for i in (wp._foresee(wp.int32(links[0]), *later), links[1])
+            ]
+            a, b = [(bound(low.point, high.point), low.link, high.link) for low, high in children]
+            near, far = wp.where(a[0] < b[0], (a, b), (b, a))
+            if far[0] < limit:
+                wp._expect(waiting < DEEPEST, "the tree is too deep")
+                bounds[waiting], stack[waiting] = (
+                    far[0],
+                    wp.uint64(far[2]) << 32 | wp.uint64(far[1]),
+                )
+                waiting += 1
+            goes_on, links, waiting = resumed(near[0] < limit, near[1:], waiting, limit)
+        if goes_on:
+            for item in range(*wp._links(*links)[1:]):
+                limit, state = visit(wp._at(tree.order, int, item), limit, state)
+        goes_on, links, waiting = resumed(wp.bool(False), links, waiting, limit)
     return state
 
 
@@ -196,13 +214,22 @@ def _distance_squared(corners: Any, point: Any) -> Any:
     return wp.length_sq(_blend(corners, *_closest_weights(corners, point)) - point)
 
 
+def _is_beyond(corners: Any, point: Any, squared: Any) -> bool:
+    """Whether a plane shows that all of a triangle is further than the root of this. For most that
+    a search meets it does, and in far fewer steps than their distance takes."""
+    offsets = [corner - point for corner in corners]
+    depths = [wp.dot(offsets[0], offset) for offset in offsets]
+    least = wp._fold(wp._below, depths)
+    return least * abs(least) > squared * depths[0] * (1 + 2.0**-16)
+
+
 def _is_near_face(handle: Any, face: Any, point: Any, radius: Any) -> bool:
     return _distance_squared(_corners(wp._at(handle, Mesh), face), point) <= radius * radius
 
 
 def _around(mesh: Any, point: Any, visit: Any, limit: Any, state: Any) -> Any:
-    def bound(node: Any) -> Any:
-        return wp._gap_squared(point, *wp._box(mesh.tree, node))
+    def bound(low: Any, high: Any) -> Any:
+        return wp._gap_squared(point, low, high)
 
     return _search(mesh.tree, -1, bound, visit, limit, state)
 
@@ -212,6 +239,8 @@ def _closest(handle: Any, point: Any, max_dist: Any, sign_of: Any) -> Any:
 
     def visit(face: Any, limit: Any, best: Any) -> Any:
         corners = _corners(mesh, face)
+        if _is_beyond(corners, point, limit):
+            return limit, best
         squared = _distance_squared(corners, point)
         if squared < limit and not _is_sliver(corners):
             return squared, face
@@ -322,10 +351,10 @@ def mesh_query_point_sign_winding_number(
     """A far node counts as a dipole. Far is twice what Warp, which adds further terms, takes."""
 
     def sign_of(mesh: Any, closest: Any) -> Any:
-        tree, angle = mesh.tree, wp.float32(0)
+        tree, nodes, angle = mesh.tree, wp._nodes(mesh.tree), wp.float32(0)
         root = node = wp._root_of(tree, -1)
         while node >= 0:
-            is_leaf, left, right = wp._links(tree, node)
+            is_leaf, left, right = wp._links_of(nodes, node)
             is_far = wp.bool(False)
             if is_leaf:
                 for item in range(left, right):
@@ -337,7 +366,7 @@ def mesh_query_point_sign_winding_number(
                 is_far = squared > 4 * accuracy * accuracy * moments.radius_squared
                 if is_far:
                     angle += wp.dot(offset, moments.area_normal) / (squared * wp.sqrt(squared))
-            node = wp._node_after(tree, node, root) if is_leaf | is_far else right
+            node = wp._node_after(tree, nodes, node, root) if is_leaf | is_far else right
         return _side(angle / (4 * wp.pi) > threshold)
 
     if mesh_get(id).moments == 0:
@@ -350,8 +379,7 @@ def mesh_query_furthest_point_no_sign(id: wp.uint64, point: wp.vec3, min_dist: f
     """The search is for the least of the negated squares."""
     mesh = mesh_get(id)
 
-    def bound(node: Any) -> Any:
-        low, high = wp._box(mesh.tree, node)
+    def bound(low: Any, high: Any) -> Any:
         return -wp.length_sq(wp._max(abs(point - low), abs(point - high)))
 
     def visit(face: Any, limit: Any, best: Any) -> Any:
@@ -394,21 +422,27 @@ def _crossing(moved: Any, scale: Any) -> Any:
     return is_within & (whole != 0), t, areas[0] / whole, areas[1] / whole, whole
 
 
-def _along_ray(mesh: Any, start: Any, direction: Any, root: Any, on_hit: Any, *first: Any) -> Any:
+def _crossings(mesh: Any, start: Any, direction: Any) -> Any:
+    """`_crossing` as a function of a face."""
     axes, scale = _shear_of(direction)
-    origin = [start[axis] for axis in axes]
+    columns = [(mesh.points.ptr + wp.uint64(4 * axis), start[axis]) for axis in axes]
 
     def moved(index: Any) -> Any:
-        return [mesh.points[wp.uint32(index)][a] - x for a, x in zip(axes, origin, strict=True)]
+        return [wp._at(column, wp.vec3, index)[0] - origin for column, origin in columns]
+
+    return lambda face: _crossing([moved(index) for index in _indices(mesh, face)], scale)
+
+
+def _along_ray(mesh: Any, start: Any, direction: Any, root: Any, on_hit: Any, *first: Any) -> Any:
+    crossing = _crossings(mesh, start, direction)
 
     def visit(face: Any, limit: Any, state: Any) -> Any:
-        corners = [moved(mesh.indices[wp.uint32(3 * face + i)]) for i in range(3)]
-        is_hit, t, *_ = _crossing(corners, scale)
+        is_hit, t, *_ = crossing(face)
         return wp.where(
             is_hit & (t >= 0) & (t < limit), on_hit(face, t, limit, state), (limit, state)
         )
 
-    bound = wp._entry_of_nodes(mesh.tree, start, wp._slowness(direction))
+    bound = wp._early_entry(start, wp._slowness(direction))
     return _search(mesh.tree, root, bound, visit, *first)
 
 
@@ -420,10 +454,8 @@ def mesh_query_ray(
     face = _along_ray(mesh, start, dir, root, lambda face, t, *_: (t, face), max_t, wp.int32(-1))
     if face < 0:
         return MeshQueryRay()
-    corners = _corners(mesh, face)
-    axes, scale = _shear_of(dir)
-    _, t, u, v, sign = _crossing([[(p - start)[axis] for axis in axes] for p in corners], scale)
-    return MeshQueryRay(True, sign, face, t, u, v, wp.normalize(_area_normal(corners)))
+    _, t, u, v, sign = _crossings(mesh, start, dir)(face)
+    return MeshQueryRay(True, sign, face, t, u, v, wp.normalize(_area_normal(_corners(mesh, face))))
 
 
 @wp.func

@@ -82,14 +82,26 @@ def _root_of(tree: Any, root: Any) -> Any:
     return _at(tree.root, int) if root < 0 else wp.int32(root)
 
 
-def _box(tree: Any, node: Any) -> Any:
-    return _at(tree.node_lowers, _Corner, node).point, _at(tree.node_uppers, _Corner, node).point
+def _nodes(tree: Any) -> Any:
+    """Where their halves are. A GPU reads each in one piece, if it sees that they are aligned."""
+    halves = (tree.node_lowers, tree.node_uppers)
+    wp._expect((halves[0] | halves[1]) & 15 == 0, "the tree's nodes are not aligned to 16 bytes")
+    return [address >> 4 << 4 for address in halves]
 
 
-def _links(tree: Any, node: Any) -> Any:
-    """Whether it is a leaf, and its two links."""
-    low, high = _at(tree.node_lowers, _Corner, node).link, _at(tree.node_uppers, _Corner, node).link
+def _halves(nodes: Any, node: Any) -> Any:
+    """Each is read as words of one type, or it would not be one piece."""
+    words = [_at(address, wp.vec4, node) for address in nodes]
+    return [_Corner(own[:3], wp.cast(own[3], wp.uint32)) for own in words]
+
+
+def _links(low: Any, high: Any) -> Any:
+    """Whether a node is a leaf, and its two links."""
     return low >= LEAF, wp.int32(low & (LEAF - 1)), wp.int32(high & (LEAF - 1))
+
+
+def _links_of(nodes: Any, node: Any) -> Any:
+    return _links(*[half.link for half in _halves(nodes, node)])
 
 
 def _below(x: Any, most: Any) -> Any:
@@ -106,31 +118,36 @@ def _gap_squared(point: Any, low: Any, high: Any) -> Any:
     return wp.length_sq(point - wp.vec3(*nearest))
 
 
-def _passage(start: Any, slowness: Any, front: Any, back: Any) -> Any:
-    """When a ray enters a box, or infinity. `slowness` is one over its direction. The ray meets the
-    planes of the corner `front` before those of `back`."""
-    enters, leaves = wp.float32(-wp.inf), wp.float32(wp.inf)
-    for axis in range(3):
-        # A ray that lies in a face gives NaN here, which is passed over.
-        enters = _above((front[axis] - start[axis]) * slowness[axis], enters)
-        leaves = _below((back[axis] - start[axis]) * slowness[axis], leaves)
-    return wp.where(leaves * (1 + 2.0**-21) >= _above(enters, 0), enters, wp.inf)
+def _passage(enters: Any, leaves: Any) -> Any:
+    """When a ray enters a box, or infinity if it misses. The product saves a branch."""
+    return _above((_above(enters, 0) - leaves * (1 + 2.0**-21)) * wp.inf, enters)
 
 
 def _entry(start: Any, slowness: Any, low: Any, high: Any) -> Any:
-    sides = [wp.where(slowness[i] < 0, (high[i], low[i]), (low[i], high[i])) for i in range(3)]
-    return _passage(start, slowness, *zip(*sides, strict=True))
+    """`slowness` is one over the ray's direction."""
+    enters, leaves = wp.float32(-wp.inf), wp.float32(wp.inf)
+    for i in range(3):
+        front, back = wp.where(slowness[i] < 0, (high[i], low[i]), (low[i], high[i]))
+        # A ray that lies in a face gives NaN here, which is passed over.
+        enters = _above((front - start[i]) * slowness[i], enters)
+        leaves = _below((back - start[i]) * slowness[i], leaves)
+    return _passage(enters, leaves)
 
 
-def _entry_of_nodes(tree: Any, start: Any, slowness: Any) -> Any:
-    """`_entry` as a function of a node, which reads each plane from where it is known to be."""
-    corners = (tree.node_lowers, tree.node_uppers)
-    sides = [wp.where(slowness[i] < 0, corners[::-1], corners) for i in range(3)]
+def _early_entry(start: Any, slowness: Any) -> Any:
+    """A quicker `_entry`, as a function of a box. It takes the box to be a rounding larger, so no
+    ray lies in a face, and the earlier plane of each axis is its front."""
+    margin = abs(start) * 2.0**-23 + wp.vec3(1e-30)
 
-    def planes(node: Any, side: int) -> Any:
-        return [_at(sides[i][side], _Corner, node).point[i] for i in range(3)]
+    def entry(low: Any, high: Any) -> Any:
+        a, b = (
+            wp.cw_mul(low - (start + margin), slowness),
+            wp.cw_mul(high - (start - margin), slowness),
+        )
+        fronts, backs = [[pick(a[i], b[i]) for i in range(3)] for pick in (_below, _above)]
+        return _passage(wp._fold(_above, fronts), wp._fold(_below, backs))
 
-    return lambda node: _passage(start, slowness, planes(node, 0), planes(node, 1))
+    return entry
 
 
 def _slowness(direction: Any) -> Any:
@@ -152,11 +169,11 @@ def _touches(query: Any, low: Any, high: Any, max_dist: Any) -> bool:
     )
 
 
-def _node_after(tree: Any, node: Any, root: Any) -> Any:
+def _node_after(tree: Any, nodes: Any, node: Any, root: Any) -> Any:
     """The next one outside a node's subtree. Right children come first, and no stack is needed."""
     while node != root:
         parent = _at(tree.node_parents, int, node)
-        left = _links(tree, parent)[1]
+        left = _links_of(nodes, parent)[1]
         if left != node:
             return left
         node = parent
@@ -194,7 +211,7 @@ def bvh_query_capsule(
 @wp.func
 def bvh_query_next(query: wp.ref[BvhQuery], index: wp.ref[int], max_dist: float = wp.inf) -> bool:
     tree, found = _at(query.tree, _Tree), wp.bool(False)
-    node, item, end = query.node, query.item, query.end
+    nodes, node, item, end = _nodes(tree), query.node, query.item, query.end
     while ~found & ((item < end) | (node >= 0)):
         if item < end:
             candidate = _at(tree.order, int, item)
@@ -206,10 +223,11 @@ def bvh_query_next(query: wp.ref[BvhQuery], index: wp.ref[int], max_dist: float 
                 found = wp._is_near_face(query.mesh, candidate, query.first, query.radius)
             index, item = wp.where(found, candidate, index), item + 1
         else:
-            is_leaf, left, right = _links(tree, node)
-            is_hit = _touches(query, *_box(tree, node), max_dist)
+            low, high = _halves(nodes, node)
+            is_leaf, left, right = _links(low.link, high.link)
+            is_hit = _touches(query, low.point, high.point, max_dist)
             item, end = wp.where(is_hit & is_leaf, (left, right), (item, end))
-            node = right if is_hit & ~is_leaf else _node_after(tree, node, query.root)
+            node = right if is_hit & ~is_leaf else _node_after(tree, nodes, node, query.root)
     query.node, query.item, query.end = node, item, end
     return found
 
@@ -221,7 +239,7 @@ def _leaves_below(tree: Any, group: Any) -> Any:
         middle, own = (first + last) >> 1, wp.int64(0)
         if tree.item_groups != 0:
             own = wp.int64(
-                _at(tree.item_groups, int, _at(tree.order, int, _links(tree, middle)[1]))
+                _at(tree.item_groups, int, _at(tree.order, int, _links_of(_nodes(tree), middle)[1]))
             )
         first, last = wp.where(own < group, (middle + 1, last), (first, middle))
     return first
