@@ -121,7 +121,7 @@ Exchange plan_exchange(const Layout& from, const Layout& to, int element_bytes,
   constexpr int kBankBytes = 128;
   const Bits ours = from.registers();
   const Bits theirs = to.registers();
-  Bits order(ours.begin(), std::ranges::mismatch(ours, theirs).in1);
+  Bits order(theirs.begin(), ours.empty() ? theirs.end() : std::ranges::mismatch(ours, theirs).in2);
   order.resize(std::min<size_t>(order.size(), bits_for(kVectorBytes / element_bytes)));
   Exchange exchange{std::vector<unsigned>(from.bits), static_cast<int>(order.size()),
                     std::min(from.bits, bits_for(most_bytes / element_bytes))};

@@ -66,7 +66,7 @@ std::optional<Bits> trades(const Layout& from, const Layout& to);
 /// How a tile passes through shared memory from one layout to another, with no bank conflict.
 struct Exchange {
   std::vector<unsigned> addresses;  ///< what each bit of the index XORs into an element's place
-  int run = 0;                      ///< the lowest register bits that move as one vector
+  int run = 0;                      ///< the lowest register bits that move as one vector, if any
   int window_bits = 0;              ///< of the places that are in memory at one time
 };
 Exchange plan_exchange(const Layout& from, const Layout& to, int element_bytes, int64_t most_bytes);

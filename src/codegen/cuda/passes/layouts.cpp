@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <deque>
 #include <map>
+#include <set>
 #include <tuple>
 
 #include "codegen/cuda/analysis/products.hpp"
@@ -54,6 +55,36 @@ Layout with_vectors(Layout layout, const ir::Type& box) {
 /// A broadcast tile is cheaper to convert before it is broadcast.
 bool is_spread(const Value* value) { return value->made_by(OpKind::Broadcast) != nullptr; }
 
+/// The axis along which a loop reduces tiles like this carried one, if it does so along just one,
+/// and neither multiplies nor moves anything as large.
+std::optional<int> only_reduced_axis(const Op& loop, const Value* carried) {
+  std::set<int> axes;
+  bool is_bound = false;
+  ir::walk(*loop.regions.back(), [&](const Op& op) {
+    if (op.kind == OpKind::Reduce && op.operands[0]->shape() == carried->shape())
+      axes.insert(op.attributes.axis);
+    const auto is_large = [&](const Value* tile) {
+      return padded_count(tile->shape()) >= padded_count(carried->shape());
+    };
+    is_bound =
+        is_bound || is_product(op) || (op.kind == OpKind::FromShared && is_large(op.result())) ||
+        (ir::Access::matches(op) && is_large(op.results.empty() ? op.operands[1] : op.result()));
+  });
+  return axes.size() == 1 && !is_bound ? std::optional(*axes.begin()) : std::nullopt;
+}
+
+/// Keeps as much of an axis as it can in each thread, and the rest within a warp.
+Layout along_threads(const ir::Shape& shape, int axis, int threads) {
+  Bits inner = axis_bits(shape, axis);
+  Layout layout{bit_count(shape)};
+  for (int bit = 0; bit < layout.bits && std::ssize(layout.threads) < bits_for(threads); ++bit) {
+    if (position_of(inner, bit) == kNoBit) layout.threads.push_back(bit);
+  }
+  for (; std::ssize(layout.threads) < bits_for(threads); inner.pop_back())
+    layout.threads.insert(layout.threads.begin(), inner.back());
+  return layout;
+}
+
 Layout set_layout(Value* value, Layout layout) {
   if (in_registers(value)) value->type.layout = layout.threads;
   return layout;
@@ -67,6 +98,7 @@ class LayoutAssigner {
         multiplies_(!find_products(*kernel.body).empty()) {}
 
   void run() {
+    for (Op* loop : ir::find_ops(*kernel_.body, OpKind::For)) isolate_reductions(*loop);
     ir::walk(*kernel_.body, [&](Op& op) { connect(op); });
     for (Op* control : controls_) unite_results(*control);
     for (const Link& link : links_) by_class_[root(link.from)].push_back(&link);
@@ -138,6 +170,29 @@ class LayoutAssigner {
           {value, std::move(layout), {fixed, bit_count(value->shape()), access_bytes}});
   }
 
+  /// A loop that reduces what it carries on every trip gives that a layout of its own.
+  void isolate_reductions(Op& op) {
+    if (in_producer(op)) return;
+    const ir::Loop loop(op);
+    const auto cut = [&](Builder build, Value* tile) {
+      return *cuts_.insert(build.create(OpKind::Reshape, {tile}, {tile->type}).result()).first;
+    };
+    for (size_t i = 0; i < loop.carried_count(); ++i) {
+      Value* carried = loop.carried(i);
+      if (carried->rank() < 2 || padded_count(carried->shape()) < kernel_.gpu->threads) continue;
+      const std::optional<int> axis = only_reduced_axis(op, carried);
+      if (!axis) continue;
+      loop.initial(i) = cut(Builder::before(op), loop.initial(i));
+      Value* after = cut(Builder::after(op), op.result(i));
+      ir::for_each_use(*op.parent, [&](Value*& use) {
+        if (use == op.result(i)) use = after;
+      });
+      after->op->operands[0] = op.result(i);
+      seed(carried, along_threads(carried->shape(), *axis, kernel_.gpu->threads), false,
+           kVectorBytes);
+    }
+  }
+
   bool is_free(const Op& op) const {
     const bool cheap = op.kind == OpKind::Constant || op.kind == OpKind::Iota ||
                        op.is(ir::Rearranges) || (op.is(ir::Elementwise) && !op.is(ir::Costly)) ||
@@ -161,7 +216,8 @@ class LayoutAssigner {
       unite(op.operands);
       unite(made);
     }
-    if (op.is(ir::Rearranges) || op.kind == OpKind::Reduce) link(op);
+    if ((op.is(ir::Rearranges) || op.kind == OpKind::Reduce) && !cuts_.contains(op.result()))
+      link(op);
     if (has_runs(op)) {
       const ir::Type& box = ir::Access(op).tile();
       seed(all[op.results.empty() ? 1 : all.size() - 1], plain_layout(box, true), false,
@@ -354,6 +410,7 @@ class LayoutAssigner {
   int threads_ = 0;  ///< that run the operation in hand
   bool multiplies_;
   std::unordered_set<const Value*> free_;
+  std::unordered_set<Value*> cuts_;  ///< Reshapes that change nothing, and that no layout crosses
   std::vector<Op*> free_ops_;
   std::vector<Op*> controls_;
   std::unordered_map<const Value*, const Value*> parents_;

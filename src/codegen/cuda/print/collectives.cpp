@@ -52,7 +52,8 @@ void Printer::print_exchange(const Op& op, const Layout& from, const std::string
   const std::string memory = names.fresh("exchange");
   const std::string round = rounds > 1 ? names.fresh("round") : "";
   const auto move = [&](const Layout& layout, const std::string& array, bool writes) {
-    for_each_register(layout, 1 << exchange.run, [&](const Cursor& cursor) {
+    const int run = layout.register_count() > 1 ? exchange.run : 0;
+    for_each_register(layout, 1 << run, [&](const Cursor& cursor) {
       const auto images = [&](const Bits& bits, int skipped) {
         std::vector<unsigned> all(bits.size());
         for (size_t i = skipped; i < bits.size(); ++i)
@@ -60,7 +61,7 @@ void Printer::print_exchange(const Op& op, const Layout& from, const std::string
         return all;
       };
       std::vector<std::string> terms = {linear_text("thread", images(layout.threads, 0)),
-                                        linear_text("r", images(cursor, exchange.run))};
+                                        linear_text("r", images(cursor, run))};
       std::erase(terms, "");
       std::string place = terms.empty() ? "0" : operand_text(join(terms, " ^ ", operand_text));
       std::vector<std::string> tests = {writes ? leader(layout) : ""};
@@ -72,8 +73,8 @@ void Printer::print_exchange(const Op& op, const Layout& from, const std::string
       const std::string registers = cursor.empty() ? array : array + " + r";
       const std::string address = cat(memory, " + ", place);
       out.line(tests.empty() ? "" : cat("if (", join(tests, " && "), ") "),
-               writes ? "gpu::write<" : "gpu::read<", 1 << exchange.run, ">(",
-               writes ? address : registers, ", ", writes ? registers : address, ");");
+               writes ? "gpu::write<" : "gpu::read<", 1 << run, ">(", writes ? address : registers,
+               ", ", writes ? registers : address, ");");
     });
   };
   out.line("auto* ", memory, " = reinterpret_cast<", type_text(op.result()->dtype()), "*>(",
