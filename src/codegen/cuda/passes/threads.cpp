@@ -2,10 +2,12 @@
 #include <map>
 
 #include "analysis/divergence.hpp"
+#include "analysis/integers.hpp"
 #include "codegen/cuda/analysis/products.hpp"
 #include "codegen/cuda/analysis/slices.hpp"
 #include "codegen/cuda/analysis/structure.hpp"
 #include "codegen/cuda/passes/gpu_passes.hpp"
+#include "ir/access.hpp"
 
 namespace tilec::codegen::cuda {
 namespace {
@@ -15,24 +17,26 @@ using ir::OpKind;
 
 constexpr int kMostThreads = 1024;
 
-/// About 64 bytes a thread keep enough of them in flight, and outweigh the work on addresses.
-int64_t threads_for_tiles(int64_t elements, int element_bytes) {
+/// About 64 bytes a thread keep enough of them in flight, and outweigh the work on addresses. Every
+/// warp pays for a reduction, so a large tile that has one gets fewer.
+int64_t threads_for_tiles(int64_t elements, int element_bytes, bool reduces) {
   const int64_t each = element_bytes <= 2 ? 32 : 16;
   const int64_t usual = std::clamp<int64_t>(elements / each, std::min<int64_t>(elements, 128), 256);
-  return std::max(usual, elements / 32);
+  return std::max(usual, elements / (reduces ? 64 : 32));
 }
 
-/// Element-wise work on three or more tiles has as many bytes in flight with half the elements, and
-/// so needs fewer registers. A reduction would pay for the further warps.
-int64_t threads_for_streams(const ir::Kernel& kernel, int64_t elements) {
-  constexpr int kLeastTiles = 3;
-  const auto is_whole = [&](const Op* load) {
-    return padded_count(load->result()->shape()) == elements;
+/// Work on several tiles has as many bytes in flight with half the elements, and so needs fewer
+/// registers. Two tiles that must outlast a reduction need as many as three that just stream.
+int64_t threads_for_streams(const ir::Kernel& kernel, int64_t elements, bool reduces) {
+  const analysis::Integers integers(kernel);
+  const auto is_fixed = [&](const ir::Value* offset) { return integers.is_fixed(offset); };
+  const auto streams = [&](const Op* load) {
+    return padded_count(load->result()->shape()) == elements &&
+           (!reduces || (enclosing_loop(*load) == nullptr &&
+                         !std::ranges::all_of(ir::Access(*load).indices(), is_fixed)));
   };
-  const bool streams =
-      ir::find_ops(*kernel.body, OpKind::Reduce).empty() &&
-      std::ranges::count_if(ir::find_ops(*kernel.body, OpKind::Load), is_whole) >= kLeastTiles;
-  return streams ? std::min<int64_t>(elements / 16, 512) : 0;
+  const int64_t tiles = std::ranges::count_if(ir::find_ops(*kernel.body, OpKind::Load), streams);
+  return tiles < (reduces ? 2 : 3) ? 0 : std::min<int64_t>(elements / 16, reduces ? 256 : 512);
 }
 
 /// A product of few rows has few accumulators, and still a large factor to move, or to make.
@@ -129,10 +133,12 @@ void choose_threads(ir::Kernel& kernel) {
                (!op.is(ir::Control) && analysis::is_collective(op));
   });
   kernel.gpu->lanes_are_independent = !together;
-  int64_t wanted =
-      lanes > 0 ? largest / 64 : threads_for_tiles(largest, widest_loaded > 0 ? widest_loaded : 4);
+  const bool reduces = !ir::find_ops(*kernel.body, OpKind::Reduce).empty();
+  int64_t wanted = lanes > 0
+                       ? largest / 64
+                       : threads_for_tiles(largest, widest_loaded > 0 ? widest_loaded : 4, reduces);
   wanted = std::min(wanted, std::max(most_threads_for_triangles(kernel), largest / 64));
-  if (lanes == 0) wanted = std::max(wanted, threads_for_streams(kernel, largest));
+  if (lanes == 0) wanted = std::max(wanted, threads_for_streams(kernel, largest, reduces));
   if (!products.empty())
     wanted =
         std::max(threads_for_products(kernel, products), std::min<int64_t>(largest / 128, 256));
