@@ -52,7 +52,10 @@ def spelt(value: Any, constant: bool) -> str:
 
 
 def signature(kernel: Any, arguments: Sequence[Any]) -> str:
-    return f"{kernel._pyfunc.__name__}({', '.join(map(spelt, arguments, is_constant(kernel)))})"
+    name, occupancy = kernel._pyfunc.__name__, kernel._compiler_options.occupancy
+    if isinstance(occupancy, int):
+        name += f".replace_hints(occupancy={occupancy})"
+    return f"{name}({', '.join(map(spelt, arguments, is_constant(kernel)))})"
 
 
 def build(launch: Launch) -> Entry:

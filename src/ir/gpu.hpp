@@ -23,6 +23,7 @@ struct GpuVariant {
   int blocks_per_processor = 1;
   bool needs_launch_fact = false;      ///< it has no code for launches where that is false
   bool lanes_are_independent = false;  ///< so that idle ones can return at once
+  bool is_persistent = false;          ///< each of its blocks runs several of the grid's in turn
 };
 
 }  // namespace tilec::ir

@@ -62,6 +62,7 @@ struct LaunchForm {
   int least_rank = 1;  ///< how many extents a grid must have
   int most_rank = 3;
   int block_dim = 0;  ///< the lanes of a block; 0 for a kernel that has no lanes
+  int occupancy = 1;  ///< the blocks that its author expects on each multiprocessor
 };
 
 /// A helper on scalars and arrays, which a Call names. It reads nothing but its arguments.

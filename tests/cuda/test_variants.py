@@ -86,3 +86,18 @@ def test_an_architecture_that_no_variant_fits_is_named(tmp_path):
     (warning,) = [remark for remark in remarks if remark["severity"] == "warning"]
     assert status == 0
     assert warning["message"].endswith("a block has only 65536 on sm_75")
+
+
+@pytest.mark.parametrize(
+    ("kernel", "stages"),
+    [
+        ("persistent_rows", 12),
+        ("persistent_rows.replace_hints(occupancy=8)", 6),
+        ("persistent_rows.replace_hints(occupancy=8).replace_hints(num_ctas=2)", 6),
+    ],
+)
+def test_stages_leave_room_for_the_occupancy(tmp_path, kernel, stages):
+    signature = f"--sig=k={kernel}(float32[:, :], float32[:, :])"
+    options = ["--target=cuda", "--arch=90", "--remarks", signature]
+    done = run_tilec(KERNELS / "pipelines.py", "-o", tmp_path, *options)
+    assert f"pipelined: 128 threads, {1024 + 4096 * stages} bytes" in done.stderr

@@ -87,15 +87,19 @@ def speller(function: FunctionType) -> Speller:
     return Speller(function, special)
 
 
-def signature(function: FunctionType, arguments: str) -> str:
-    return f"{CUTILE}.kernel({speller(function).function(function)})({arguments})"
+def signature(function: FunctionType, arguments: str, occupancy: object = None) -> str:
+    hint = f", occupancy={occupancy}" if isinstance(occupancy, int) else ""
+    return f"{CUTILE}.kernel({speller(function).function(function)}{hint})({arguments})"
 
 
-def compile_tile(function: FunctionType, arguments: str, *unused: Any, **named: Any) -> Entry:
+def compile_tile(
+    function: FunctionType, arguments: str, *unused: Any, compiler_options: Any = None, **named: Any
+) -> Entry:
     """Builds one specialisation, given the arguments of its signature."""
     if not isinstance(arguments, str):
         raise NotImplementedError("under tilec, export kernels with the tilec command")
-    entry: Entry = builds.build(function, signature(function, arguments)).entries["kernel"]
+    line = signature(function, arguments, getattr(compiler_options, "occupancy", None))
+    entry: Entry = builds.build(function, line).entries["kernel"]
     return entry
 
 
@@ -114,7 +118,9 @@ def _prepare(stream: Any, grid: Any, kernel: Any, arguments: Any) -> Callable[[]
         entries = vars(kernel).setdefault("_tilec_entries", {})
         if text not in entries:
             compiler = importlib.import_module("cuda.tile._compile")  # programs may patch it
-            entries[text] = compiler.compile_tile(function.pyfunc, text)
+            entries[text] = compiler.compile_tile(
+                function.pyfunc, text, compiler_options=kernel._compiler_options
+            )
     return functools.partial(
         entries[text], grid, *reader.values, stream=stream_handle(stream), target=builds.target()
     )

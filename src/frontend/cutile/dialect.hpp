@@ -76,9 +76,11 @@ const Members& static_functions();
 /// `slice`, `tiled_view` and `get_raw_memory`; in views.cpp.
 const Members& array_methods();
 
-/// `function`, with keyword arguments for the hints that tune NVIDIA's compiler. They are checked
-/// and then ignored, so one that only Python could compute does no harm; in hints.cpp.
+/// `function`, with keyword arguments for the hints that tune NVIDIA's compiler. All are checked,
+/// and only `occupancy` is kept. One that only Python could compute does no harm; in hints.cpp.
 Object taking_hints(Object function);
+/// The same kernel, for this many blocks on each multiprocessor; in kernel.cpp.
+Object with_occupancy(const Object& kernel, int occupancy);
 /// The same builtins, refusing to run in `static_eval` and in host code; in static.cpp.
 Members kernel_only(Members functions);
 

@@ -1,8 +1,19 @@
+#include "frontend/cutile/cutile.hpp"
 #include "frontend/cutile/dialect.hpp"
 #include "frontend/eval/form.hpp"
 
 namespace tilec::cutile {
 namespace {
+
+/// Those of a ByTarget, or the one; without any that only Python could compute.
+Objects known_values(const Object& hint) {
+  const auto* by_target = hint.as<eval::Dict>();
+  Objects values = by_target != nullptr ? by_target->values : Objects{hint};
+  std::erase_if(values, [](const Object& value) {
+    return value.is_none() || value.as<eval::Unknown>() != nullptr;
+  });
+  return values;
+}
 
 void check_hint(Evaluator& ev, const std::string& name, const Object& hint) {
   static const std::map<std::string, std::pair<bool (*)(int64_t), const char*>> kHints = {
@@ -16,12 +27,26 @@ void check_hint(Evaluator& ev, const std::string& name, const Object& hint) {
   };
   const auto rule = kHints.find(name);
   if (rule == kHints.end()) ev.fail(cat("a kernel has no hint `", name, '`'));
-  const auto* by_target = hint.as<eval::Dict>();
-  for (const Object& value : by_target != nullptr ? by_target->values : Objects{hint}) {
-    if (!value.is_none() && value.as<eval::Unknown>() == nullptr &&
-        !rule->second.first(ev.constant_int(value, name)))
+  for (const Object& value : known_values(hint)) {
+    if (!rule->second.first(ev.constant_int(value, name)))
       ev.fail(cat('`', name, "` must be ", rule->second.second), ErrorKind::Value);
   }
+}
+
+/// The most that any target asks for, if the compiler can tell.
+int occupancy_of(Evaluator& ev, const Object& hint) {
+  int64_t most = 1;
+  for (const Object& value : known_values(hint))
+    most = std::max(most, ev.constant_int(value, "occupancy"));
+  return static_cast<int>(most);
+}
+
+/// `made` is a kernel, or a decorator that has yet to make one.
+Object hinted(const Object& made, int occupancy) {
+  if (made.as<eval::KernelObject>() != nullptr) return with_occupancy(made, occupancy);
+  return eval::make<Builtin>("kernel", "function, /", [=](Call& call) {
+    return with_occupancy(call.ev.call(made, {{call["function"]}}), occupancy);
+  });
 }
 
 }  // namespace
@@ -29,9 +54,13 @@ void check_hint(Evaluator& ev, const std::string& name, const Object& hint) {
 Object taking_hints(Object function) {
   return eval::make<eval::Tolerant>(eval::make<Builtin>(
       "kernel", "*arguments, **hints", [function = std::move(function)](Call& call) {
-        for (const auto& [name, hint] : call.get<eval::Dict>("hints").named())
+        std::optional<int> occupancy;
+        for (const auto& [name, hint] : call.get<eval::Dict>("hints").named()) {
           check_hint(call.ev, name, hint);
-        return call.ev.call(function, {call.rest("arguments")});
+          if (name == "occupancy") occupancy = occupancy_of(call.ev, hint);
+        }
+        const Object made = call.ev.call(function, {call.rest("arguments")});
+        return occupancy ? hinted(made, *occupancy) : made;
       }));
 }
 

@@ -23,6 +23,14 @@ class Kernel : public eval::KernelObject {
         name, "", [self = Object(shared_from_this())](Call&) -> Object { return self; }));
   }
 
+  Object with_occupancy(int occupancy) {
+    if (occupancy == occupancy_) return {shared_from_this()};
+    std::shared_ptr<Kernel>& twin = twins_[occupancy];
+    if (twin == nullptr) twin = std::make_shared<Kernel>(*function);
+    twin->occupancy_ = occupancy;
+    return {twin};
+  }
+
   ir::Kernel compile(eval::Program& program, const eval::Signature& signature,
                      std::vector<Diagnostic>& notes) override {
     signature.check_options(
@@ -104,6 +112,7 @@ class Kernel : public eval::KernelObject {
                       Inference& inference, bool exploring) {
     const syntax::Definition& definition = *function->definition;
     ir::Kernel built{.python_name = definition.name, .location = {definition.span}};
+    built.launch.occupancy = occupancy_;
     inference.begin();
     CuTile dialect(built, inference);
     Evaluator ev(program, dialect, *built.body);
@@ -153,9 +162,16 @@ class Kernel : public eval::KernelObject {
     }
     return declare_parameter(ev, built, parameter.name, annotation, given);
   }
+
+  int occupancy_ = 1;
+  std::map<int, std::shared_ptr<Kernel>> twins_;  ///< so that a launch in a loop is built once
 };
 
 }  // namespace
+
+Object with_occupancy(const Object& kernel, int occupancy) {
+  return kernel.as<Kernel>()->with_occupancy(occupancy);
+}
 
 Object make_kernel(eval::Function& function) { return eval::make<Kernel>(function); }
 

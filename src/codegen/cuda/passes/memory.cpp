@@ -179,8 +179,13 @@ class StageAllocator {
   void run() {
     const int64_t whole = architecture_.shared_bytes;
     const int64_t half = (whole - kKibi) / 2;  // the driver keeps that much for each block
-    if (kernel_.gpu->tier != ir::Tier::Hopper) {
-      fit(architecture_.least_shared_bytes, products_.empty() ? stages_for(32 * kKibi, 2) : 4, 2);
+    if (products_.empty()) {
+      // Its variant runs only if all the blocks of a launch are resident.
+      const int blocks = kernel_.launch.occupancy;
+      fit(std::min(architecture_.least_shared_bytes, (whole + kKibi) / blocks - kKibi),
+          stages_for(64 * kKibi, 2), 2);
+    } else if (kernel_.gpu->tier != ir::Tier::Hopper) {
+      fit(architecture_.least_shared_bytes, 4, 2);
     } else if (kernel_.gpu->threads == kWarpgroup &&
                fit(half, stages_for(64 * kKibi, 4), has_chained_products(kernel_) ? 2 : 3)) {
       kernel_.gpu->blocks_per_processor = 2;
