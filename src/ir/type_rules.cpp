@@ -621,6 +621,14 @@ void of_pipeline(const Op& op) {
           "a shared tile as large as a stage");
 }
 
+void pipeline_of_array(const Op& op) {
+  form(op, 2, 0);
+  require(op.operands[0]->type.is_pipeline() && op.operands[1]->type.is_array(),
+          "a pipeline and an array");
+  require(op.attributes.axis >= 0 && op.attributes.axis < op.operands[1]->rank(),
+          "an `axis` of the array");
+}
+
 void async_copy(const Op& op) {
   const bool gathers = op.kind == OpKind::AsyncGather;
   require(op.operands.size() > 2 && op.operands[0]->type.is_pipeline() &&

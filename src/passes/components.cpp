@@ -84,7 +84,7 @@ class Grouper {
     const auto is_parameter = [](const Value* root) { return root->op == nullptr; };
     return std::ranges::all_of(analysis::memory_roots(op.operands[0]), is_parameter) &&
            op.attributes.per_lane && op.attributes.scope != ir::MemoryScope::System &&
-           !used_.contains(op.result());
+           !op.attributes.accumulates && !used_.contains(op.result());
   }
 
   /// Whether two components cannot be one element, as they are under a stride of zero.

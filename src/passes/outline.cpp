@@ -32,7 +32,7 @@ bool can_leave_kernel(const Op& op) {
   const auto is_plain = [](const auto& value) {
     return value->type.is_scalar() || value->type.is_array() || value->type.is_list();
   };
-  if (op.is(ir::Gpu) || op.is(ir::Cpu) || op.attributes.bytes > 0 ||
+  if (op.is(ir::Gpu) || op.is(ir::Cpu) || op.attributes.bytes > 0 || op.attributes.accumulates ||
       !std::ranges::all_of(op.operands, is_plain) || !std::ranges::all_of(op.results, is_plain))
     return false;
   if (ir::Access::matches(op)) {

@@ -146,3 +146,34 @@ def test_a_chain_of_products_that_is_needed_transposed(kernels, backend, rng, la
     check(out, (np.maximum(q @ k.T + shift[:, None], 0) - g @ k.T).T @ q)
     if layout == "compact":
         assert_variant(kernels.turned, backend)
+
+
+@pytest.mark.parametrize(("width", "variant"), [(13_000, "pipelined"), (3000, "aligned")])
+def test_long_rows_are_pipelined_in_any_grid(kernels, backend, rng, width, variant):
+    x = integers(rng, (2000 if "cuda" in backend else 9, width), "float32")
+    out = poisoned(x.shape, np.float32)
+    kernels.two_passes(len(x), laid_out(x), out)
+    check(out, x - x.sum(1, keepdims=True))
+    assert_variant(kernels.two_passes, backend, variant)
+
+
+@pytest.mark.parametrize(("rows", "columns"), [(1, 64), (13, 3), (63, 70), (65, 8)])
+def test_arrays_with_fewer_rows_than_a_tile(kernels, backend, rng, rows, columns):
+    a, b = integers(rng, (rows, 1000), "float16"), integers(rng, (columns, 1000), "float16")
+    out, expected = poisoned((192, 64), np.float32), np.zeros((192, 64))
+    kernels.short_rows(3, laid_out(a), laid_out(b), out, -1)
+    expected[64 : 64 + rows, :columns] = a.astype(np.float64) @ b[:64].T
+    check(out, expected)
+    assert_variant(kernels.short_rows, backend)
+
+
+@pytest.mark.parametrize("axis", [0, 1])
+def test_a_loop_that_reduces_what_it_carries(kernels, rng, axis):
+    a, b = (rng.integers(-1, 2, shape).astype(np.float16) for shape in [(64, 32), (32, 32)])
+    out = poisoned((64, 32), np.float32)
+    getattr(kernels, f"substituted{axis}")(1, laid_out(a), laid_out(b), out)
+    tile = a.astype(np.float64) @ b
+    lines = tile.swapaxes(0, axis)
+    for i in range(1, 9):
+        lines[i] = lines[:i].max(0) - 1
+    check(out, tile @ b + tile)

@@ -23,6 +23,15 @@ def test_saxpy_with_a_partial_block(lib, rng):
     assert_allclose(y, expected, atol=1e-6)
 
 
+def test_one_over_a_square_root_rounds_twice(lib, rng):
+    any_bits = rng.integers(0, 0x7F800000, 10_000, I32).view(F32)
+    x = np.concatenate([any_bits, F32([0, -0.0, -1, np.inf, np.nan])])
+    y = np.zeros_like(x)
+    lib.one_over_sqrt(len(x), x, y)
+    with np.errstate(all="ignore"):
+        assert_array_equal(y, 1 / np.sqrt(x))
+
+
 def test_thread_ids_run_row_major(lib):
     out, leading = np.zeros((3, 5, 7), I32), np.zeros(3, I32)
     lib.ids((3, 5, 7), out, leading)

@@ -17,6 +17,7 @@
 #define __launch_bounds__(...)
 #define threadIdx twin::thread_index
 #define blockIdx twin::block_index
+inline twin::Index gridDim;
 
 struct alignas(8) uint2 {
   unsigned x, y;
@@ -31,6 +32,11 @@ inline unsigned __shfl_sync(unsigned, unsigned value, int lane) {
 }
 inline unsigned __shfl_xor_sync(unsigned mask, unsigned value, int lanes) {
   return __shfl_sync(mask, value, threadIdx.x % 32 ^ lanes);
+}
+inline bool __any_sync(unsigned, bool vote) {
+  const char* votes = twin::meet_warp(&vote, sizeof vote);
+  for (int lane = 0; lane < 32; ++lane) vote |= votes[lane * twin::kSlotBytes] != 0;
+  return vote;
 }
 /// The twin cannot tell which lanes are together, unless a test promises that all are.
 inline unsigned __activemask() {
@@ -179,6 +185,7 @@ cudaError_t cudaLaunchKernelEx(const cudaLaunchConfig_t* config, void (*kernel)(
                                const Parameters&... parameters) {
   auto call = [&] { kernel(parameters...); };
   const auto body = [](void* closure) { (*static_cast<decltype(call)*>(closure))(); };
+  gridDim = config->gridDim;
   const bool ended =
       twin::run_grid(config->gridDim.x, config->blockDim.x, config->dynamicSmemBytes, body, &call);
   fflush(stdout);

@@ -19,6 +19,8 @@ inline uint32_t address(const void* shared) {
 }
 inline int lane() { return static_cast<int>(threadIdx.x % 32); }
 
+inline bool elect_one() { return __syncwarp(), lane() == 0; }
+
 template <class Work>
 void defer(Unit unit, const Work& work) {
   twin::defer(
@@ -59,6 +61,8 @@ void add_vector(T* to, Bits bits) {
 }
 
 inline float exp2_flushed(float x) { return flush_to_zero(tilec::exp2(x)); }
+inline float divide_approximate(float a, float b) { return a / b; }
+inline float one_over_sqrt(float x) { return 1 / tilec::sqrt(x); }
 inline float tanh_approximate(float x) { return tilec::tanh(x); }
 #define TWIN_FLUSHED(name, sign)                                  \
   inline float name##_flushed(float a, float b) {                 \

@@ -34,7 +34,10 @@ std::string describe(const Variant& variant) {
   }
   if (needs.parts > 1) note += cat(", ", needs.parts, " blocks for each of the grid's");
   if (variant.is_split) note += ", products split along their depth";
+  if (variant.kernel.gpu->is_persistent) note += ", partial sums kept in registers";
   if (needs.resident) note += "; needs a grid that the device holds at once";
+  if (needs.read_twice)
+    note += cat(", or long rows in `", variant.kernel.parameters[*needs.read_twice].name, '`');
   if (variant.kernel.gpu->needs_launch_fact)
     note += "; needs gradients that lie apart, and no grid axis that the kernel ignores";
   if (!needs.aligned.empty()) {

@@ -23,12 +23,14 @@ passes::PassList pass_list(const ir::GpuVariant& variant, ProductSplit split,
       {"split-products", [=](ir::Kernel& kernel) { split_products(kernel, split); }},
       {"orient-gathers", orient_gathers},
       {"choose-threads", choose_threads},
+      {"keep-partial-sums", keep_partial_sums},
       {"call-device-routines", passes::call_routines},
       {"merge-components", merge_components},  // before it takes their sub-arrays for its own
       {"widen-sub-arrays", widen_sub_arrays},
       {"start-loads-early", start_loads_early},
       {"start-products-early", start_products_early},
       {"relax-exponentials", relax_exponentials},  // while tiles still show where they come from
+      {"choose-divisions", choose_divisions},
       {"buffer-views", buffer_views},
       {"skip-masks", skip_masks},      // before the masks of padding, which it would take for true
       {"mask-padding", mask_padding},  // nothing may simplify from here on, for the same reason

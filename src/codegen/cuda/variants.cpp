@@ -99,6 +99,7 @@ Diagnostic too_large(const Variant& variant, Severity severity) {
 
 std::string Variant::name() const {
   if (is_compact) return "compact";
+  if (kernel.gpu->is_persistent) return "persistent";
   const bool needs_nothing =
       kernel.gpu->tier == Tier::Aligned && needs.aligned.empty() && !kernel.gpu->needs_launch_fact;
   return to_string(needs_nothing ? Tier::General : kernel.gpu->tier);

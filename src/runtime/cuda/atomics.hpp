@@ -78,6 +78,32 @@ struct Add {
   }
 };
 
+/// Stands in for a thread's atomic additions to one element, until its block ends.
+template <class T>
+struct PartialSum {
+  T* element = nullptr;
+  T sum = {};
+
+  TILEC_DEVICE void add(T& to, T value) {
+    element = &to;
+    sum = updated<Atomic::add>(sum, value, T{});
+  }
+
+  /// Makes one atomic addition for the whole block.
+  template <class Block>
+  TILEC_DEVICE void flush(char* scratch) const {
+    const auto combine = [](PartialSum left, PartialSum right) {
+      if (right.element != nullptr) left.add(*right.element, right.sum);
+      return left;
+    };
+    PartialSum all[1];
+    Block::template reduce<0, Block::kThreads - 1, true>(all, {*this}, combine, scratch);
+    if (thread_index() == 0 && all[0].element != nullptr)
+      atomic<Atomic::add>(*all[0].element, all[0].sum);
+    Block::sync();
+  }
+};
+
 /// Reads what other blocks have written, not a copy in this one's cache.
 template <class T>
 TILEC_DEVICE T load_relaxed(const T& element) {

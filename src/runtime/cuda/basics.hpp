@@ -114,9 +114,11 @@ TILEC_DEVICE To convert(From x) {
 }
 
 using ptx::add_flushed;
+using ptx::divide_approximate;
 using ptx::divide_flushed;
 using ptx::exp2_flushed;
 using ptx::mul_flushed;
+using ptx::one_over_sqrt;
 using ptx::shared_memory;
 using ptx::sub_flushed;
 using ptx::tanh_approximate;

@@ -51,6 +51,8 @@ constexpr int kRegisterBit = -(1 << Bit);
 /// The threads that hold tiles. With `Producer`, the block has others, which only start copies.
 template <int Threads, bool Producer = false>
 struct Block {
+  static constexpr int kThreads = Threads;
+
   static TILEC_DEVICE void sync() {
     if constexpr (Threads == 32) {
       __syncwarp();

@@ -38,6 +38,7 @@ __device__ __noinline__ int place_in_huge_grid(Number number, uint32_t a, uint32
 struct Context {
   Extent extent[4];
   int64_t count;         ///< the product of the extents
+  uint32_t blocks;       ///< of the whole grid
   uint32_t first_block;  ///< of this part of a launch that has several
   bool clustered;        ///< neighbours along axis 0 run as clusters of two
   char* workspace;       ///< for the buffers that shared memory has no room for

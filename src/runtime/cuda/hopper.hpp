@@ -4,18 +4,13 @@
 #define TILEC_CUDA_HOPPER_HPP
 
 #include "products.hpp"
+#include "stages.hpp"
 
 namespace tilec::gpu {
 
 using ptx::fence_async_proxy;
 using ptx::grow_registers;
 using ptx::shrink_registers;
-
-/// Waits for all of this thread's cp.async.
-TILEC_DEVICE void finish_copies() {
-  ptx::commit_copies();
-  ptx::wait_for_copies<0>();
-}
 
 /// A ring of stages from `Fillers` threads of the producer to `Warps` consumers. Each thread has
 /// its own copy of this object, and counts the stages for itself.
@@ -37,32 +32,22 @@ class Pipeline {
     fence_async_proxy();
   }
 
-  /// Waits for a free stage, and starts to fill it as async_load does.
+  /// If the array has fewer rows than a tile, the stages get their zeros here, once, and each copy
+  /// fills only the first rows. Every thread of the block calls this before `start_pipelines`.
+  TILEC_DEVICE void limit_rows(int64_t rows) {
+    if (rows >= Tile::kHeight) return;
+    bytes_ = static_cast<uint32_t>(rows) * (Tile::kBytes / Tile::kHeight);
+    constexpr int kThreads = 32 * Warps + 128;
+    for (int at = 16 * thread_index(); at < Count * Tile::kStageBytes; at += 16 * kThreads)
+      ptx::store(data_ + at, uint4{});
+    fence_async_proxy();
+  }
+
+  /// Waits for a free stage, and starts to fill it as async_load does. One whole warp calls this.
   template <int RowAxis, int Rank>
   TILEC_DEVICE void tma_load(const CUtensorMap& map, const int64_t (&offsets)[Rank]) {
-    constexpr int kBoxRows = kLeast<Tile::kHeight, 256>;
-    constexpr int kMapRank = Rank > 1 ? Rank : 2;  // a vector is a matrix of one row
     wait_until_free();
-    ptx::barrier_arrive_expecting(full(next_), Tile::kBytes);
-    int corner[5] = {};
-    TILEC_FOR(axis, Rank) {
-      corner[Rank - 1 - axis] =
-          static_cast<int>(tilec::min(tilec::max(offsets[axis], -kFar), kFar));
-    }
-    TILEC_FOR(panel, Tile::kWidth / Tile::kPanelWidth) {
-      TILEC_FOR(band, Tile::kHeight / kBoxRows) {
-        int at[5];
-        TILEC_FOR(i, 5) at[i] = corner[i];
-        at[0] += panel * Tile::kPanelWidth;
-        at[Rank - 1 - RowAxis] += band * kBoxRows;
-        char* to = slot(next_) + Tile::unswizzled(band * kBoxRows, panel * Tile::kPanelWidth);
-        if (!clustered_) {
-          ptx::tma_load<kMapRank, false>(to, full(next_), map, at);
-        } else if ((panel + band) % 2 == blockIdx.x % 2) {
-          ptx::tma_load<kMapRank, true>(to, full(next_), map, at);
-        }
-      }
-    }
+    if (ptx::elect_one()) start_tma<RowAxis>(map, offsets);
     ++next_;
   }
 
@@ -108,6 +93,32 @@ class Pipeline {
  private:
   static constexpr int64_t kFar = 1 << 30;  ///< no tensor map reaches this far
 
+  template <int RowAxis, int Rank>
+  TILEC_DEVICE void start_tma(const CUtensorMap& map, const int64_t (&offsets)[Rank]) {
+    constexpr int kBoxRows = kLeast<Tile::kHeight, 256>;
+    constexpr int kMapRank = Rank > 1 ? Rank : 2;  // a vector is a matrix of one row
+    ptx::barrier_arrive_expecting(full(next_), bytes_);
+    int corner[5] = {};
+    TILEC_FOR(axis, Rank) {
+      corner[Rank - 1 - axis] =
+          static_cast<int>(tilec::min(tilec::max(offsets[axis], -kFar), kFar));
+    }
+    TILEC_FOR(panel, Tile::kWidth / Tile::kPanelWidth) {
+      TILEC_FOR(band, Tile::kHeight / kBoxRows) {
+        int at[5];
+        TILEC_FOR(i, 5) at[i] = corner[i];
+        at[0] += panel * Tile::kPanelWidth;
+        at[Rank - 1 - RowAxis] += band * kBoxRows;
+        char* to = slot(next_) + Tile::unswizzled(band * kBoxRows, panel * Tile::kPanelWidth);
+        if (!clustered_) {
+          ptx::tma_load<kMapRank, false>(to, full(next_), map, at);
+        } else if ((panel + band) % 2 == blockIdx.x % 2) {
+          ptx::tma_load<kMapRank, true>(to, full(next_), map, at);
+        }
+      }
+    }
+  }
+
   TILEC_DEVICE void wait_until_free() { ptx::barrier_wait(empty(next_), (next_ / Count + 1) % 2); }
   TILEC_DEVICE char* slot(uint32_t use) const { return data_ + use % Count * Tile::kStageBytes; }
   TILEC_DEVICE uint64_t* full(uint32_t use) const { return barriers_ + use % Count * 2; }
@@ -116,6 +127,7 @@ class Pipeline {
   char* data_;
   uint64_t* barriers_;
   bool clustered_;
+  uint32_t bytes_ = Tile::kBytes;  ///< that TMA brings to a stage
   uint32_t next_ = 0;
   uint32_t released_ = 0;
 };

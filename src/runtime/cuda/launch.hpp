@@ -8,6 +8,7 @@
 #include "../marks.hpp"
 #include "../overlap.hpp"
 #include "grid.hpp"
+#include "temporaries.hpp"
 
 namespace tilec::gpu {
 
@@ -47,10 +48,14 @@ static bool has_aligned_rows(const Array<T, Rank>& array, int count) {
          reinterpret_cast<uintptr_t>(array.data) % (count * sizeof(T)) == 0;
 }
 
+/// Whether a box has all the rows of a tile, or is as Pipeline::limit_rows wants it.
+enum class BoxRows { All, Limited };
+
 /// Describes an array for Pipeline::tma_load, if TMA can read it. With `Rounds`, it rounds
 /// float32 to tfloat32.
 template <class Tile, int RowAxis, bool Rounds = false, class T, int Rank>
-static bool make_tensor_map(CUtensorMap& map, const Array<T, Rank>& array) {
+static bool make_tensor_map(CUtensorMap& map, const Array<T, Rank>& array,
+                            BoxRows rows = BoxRows::All) {
   static const auto encode = [] {
     void* entry = nullptr;
 #if CUDART_VERSION >= 12050
@@ -71,6 +76,7 @@ static bool make_tensor_map(CUtensorMap& map, const Array<T, Rank>& array) {
     shape[i] = array.shape[axis];
     pitch[i] = array.shape[axis] > 1 ? array.stride[axis] * sizeof(T) : 16;
     box[i] = i == 0 ? Tile::kPanelWidth : (axis == RowAxis ? kLeast<Tile::kHeight, 256> : 1);
+    if (axis == RowAxis && rows == BoxRows::Limited && shape[i] < box[i]) box[i] = shape[i];
     steps[i] = 1;
   }
   constexpr CUtensorMapDataType kTypes[] = {
@@ -162,6 +168,12 @@ class Launch {
     return *this;
   }
 
+  /// Runs only a few times as many blocks as the device holds, which share out the grid's.
+  Launch& persist() {
+    is_persistent_ = true;
+    return *this;
+  }
+
   /// Runs the blocks as clusters of two that multicast, if the rows of an operand straddle lines of
   /// the cache. That doubles the cache's work; otherwise clusters lose more than they gain.
   template <class... Arrays>
@@ -200,17 +212,21 @@ class Launch {
   /// The same, and whether it has room for all the blocks together.
   template <class... Parameters>
   bool can_run_at_once(Variant<Parameters...>& variant) {
-    if (!can_run(variant)) return false;
-    int room = device_ < kMostDevices ? variant.resident_blocks[device_].load() : 0;
-    int processors = 0;
-    if (room == 0 &&
-        succeeds(cudaOccupancyMaxActiveBlocksPerMultiprocessor(
-            &room, variant.kernel, variant.threads, variant.shared_bytes)) &&
-        succeeds(cudaDeviceGetAttribute(&processors, cudaDevAttrMultiProcessorCount, device_))) {
-      room *= processors;
-      if (device_ < kMostDevices) variant.resident_blocks[device_] = room;
-    }
-    return blocks_ <= room;
+    return can_run(variant) && blocks_ <= resident_blocks(variant);
+  }
+
+  /// The same; or, for a kernel that reads each row of an array twice, whether the rows are so long
+  /// that only few blocks find them in the L2 cache again. A few must still fit a multiprocessor.
+  template <class T, int Rank, class... Parameters>
+  bool can_reread(Variant<Parameters...>& variant, const Array<T, Rank>& array) {
+    constexpr int64_t kLongRow = (48 << 10) / sizeof(T);
+    constexpr int kFewBlocks = 3;
+    int room = 0;
+    return can_run_at_once(variant) ||
+           (array.shape[Rank - 1] >= kLongRow && can_run(variant) &&
+            succeeds(
+                cudaDeviceGetAttribute(&room, cudaDevAttrMaxSharedMemoryPerBlockOptin, device_)) &&
+            kFewBlocks * (variant.shared_bytes + 1024) <= room);
   }
 
   template <class... Parameters>
@@ -220,15 +236,19 @@ class Launch {
                      name_, variant.shared_bytes);
     }
     if (is_live()) note_variant(name_, variant.name);
+    context_.blocks = static_cast<uint32_t>(blocks_);
     int64_t together = blocks_;
+    if (is_persistent_ && is_live())
+      together = tilec::min(together, kPersistentWaves * resident_blocks(variant));
     if (variant.workspace_bytes > 0) {
-      together = tilec::min(blocks_, kMostWorkspace / variant.workspace_bytes + 1);
+      together = tilec::min(together, kMostWorkspace / variant.workspace_bytes + 1);
       context_.workspace = static_cast<char*>(allocate(together * variant.workspace_bytes));
     }
     for (int64_t first = 0; first < blocks_ && is_live(); first += together) {
       context_.first_block = static_cast<uint32_t>(first);
       enqueue(variant.kernel, tilec::min(together, blocks_ - first), variant.threads,
               variant.shared_bytes, context_, parameters...);
+      if (is_persistent_) break;
     }
     if (messages_ != nullptr && is_live()) collect_failure();
     return status_;
@@ -236,6 +256,21 @@ class Launch {
 
  private:
   static constexpr int64_t kMostWorkspace = int64_t{1} << 29;
+  static constexpr int64_t kPersistentWaves = 8;  ///< enough to even out blocks of unequal work
+
+  template <class... Parameters>
+  int resident_blocks(Variant<Parameters...>& variant) {
+    int room = device_ < kMostDevices ? variant.resident_blocks[device_].load() : 0;
+    int processors = 0;
+    if (room == 0 &&
+        succeeds(cudaOccupancyMaxActiveBlocksPerMultiprocessor(
+            &room, variant.kernel, variant.threads, variant.shared_bytes)) &&
+        succeeds(cudaDeviceGetAttribute(&processors, cudaDevAttrMultiProcessorCount, device_))) {
+      room *= processors;
+      if (device_ < kMostDevices) variant.resident_blocks[device_] = room;
+    }
+    return room;
+  }
 
   bool is_live() const { return status_ == TILEC_OK && blocks_ > 0; }
 
@@ -247,7 +282,8 @@ class Launch {
 
   void* allocate(int64_t bytes) {
     void* memory = nullptr;
-    if (bytes > 0 && is_live() && succeeds(cudaMallocAsync(&memory, bytes, stream_)))
+    if (bytes > 0 && is_live() &&
+        succeeds(cudaMallocFromPoolAsync(&memory, bytes, memory_pool(), stream_)))
       allocations_[allocation_count_++] = memory;
     return memory;
   }
@@ -304,6 +340,7 @@ class Launch {
   cudaStream_t stream_;
   Context context_{};
   int64_t blocks_ = 0;
+  bool is_persistent_ = false;
   int device_ = 0;
   tilec_status status_ = TILEC_OK;
   const char* const* messages_ = nullptr;

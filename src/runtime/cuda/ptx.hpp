@@ -92,6 +92,24 @@ TILEC_DEVICE float exp2_flushed(float x) {
   return x;
 }
 
+/// Within two units of the last place, with no branch.
+TILEC_DEVICE float divide_approximate(float a, float b) {
+  asm("div.full.f32 %0, %0, %1;" : "+f"(a) : "f"(b));
+  return a;
+}
+
+/// The bits of `1 / sqrt(x)`. Each of the two refines an estimate, and would test for itself that
+/// it is far from overflow and underflow. Here they share one test.
+TILEC_DEVICE float one_over_sqrt(float x) {
+  if (!(x >= 0x1p-100F && x <= 0x1p100F)) return 1 / sqrtf(x);
+  float estimate;
+  asm("rsqrt.approx.ftz.f32 %0, %1;" : "=f"(estimate) : "f"(x));
+  const float rough = __fmul_rn(x, estimate);
+  const float root = fmaf(fmaf(-rough, rough, x), 0.5F * estimate, rough);
+  asm("rcp.approx.ftz.f32 %0, %1;" : "=f"(estimate) : "f"(root));
+  return fmaf(fmaf(-root, estimate, 1), estimate, estimate);
+}
+
 TILEC_DEVICE float tanh_approximate(float x) {
   asm("tanh.approx.f32 %0, %0;" : "+f"(x));
   return x;
@@ -224,6 +242,12 @@ TILEC_DEVICE void barrier_wait(uint64_t* barrier, uint32_t parity) {
       "@!done bra retry; }" ::"r"(address(barrier)),
       "r"(parity)
       : "memory");
+}
+/// True in one lane of a warp. ptxas then knows that what follows happens once.
+TILEC_DEVICE bool elect_one() {
+  uint32_t elected;
+  asm volatile("{ .reg .pred one; elect.sync _|one, ~0; selp.b32 %0, 1, 0, one; }" : "=r"(elected));
+  return elected != 0;
 }
 /// Shows this thread's writes to shared memory to TMA and to wgmma.
 TILEC_DEVICE void fence_async_proxy() {

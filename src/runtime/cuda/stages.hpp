@@ -10,6 +10,12 @@ namespace tilec::gpu {
 using ptx::commit_copies;
 using ptx::wait_for_copies;
 
+/// Waits for all of this thread's cp.async.
+TILEC_DEVICE void finish_copies() {
+  ptx::commit_copies();
+  ptx::wait_for_copies<0>();
+}
+
 /// The place in a box of a tile's element, which is counted row by row.
 template <class Tile, int RowAxis, int Rank>
 TILEC_DEVICE Place<Rank> place_in(unsigned element) {
@@ -148,40 +154,53 @@ TILEC_DEVICE void async_load(Stages& pipeline, const Array<T, Rank>& array,
 template <class Stages, class T, int Rank>
 class AsyncGather {
  public:
-  TILEC_DEVICE AsyncGather(Stages& pipeline, const Array<T, Rank>& array, T padding)
-      : pipeline_(pipeline), tile_(pipeline.acquire()), array_(array), padding_(padding) {
+  /// The places of the thread's runs in the stage count from this row and column.
+  TILEC_DEVICE AsyncGather(Stages& pipeline, int row, int column, const Array<T, Rank>& array,
+                           T padding)
+      : pipeline_(pipeline),
+        tile_(pipeline.acquire()),
+        own_(tile_.offset(row, column)),
+        array_(array),
+        padding_(padding) {
     auto multiples = reinterpret_cast<uintptr_t>(array.data) / sizeof(T);
     TILEC_FOR(axis, Rank - 1) multiples |= array.stride[axis];
-    has_vectors_ = array.stride[Rank - 1] == 1 && multiples % kLength == 0;
-    width_ = static_cast<int>(tilec::min<int64_t>(array.shape[Rank - 1], INT32_MAX));
+    const bool has_vectors = array.stride[Rank - 1] == 1 && multiples % kLength == 0;
+    width_ = has_vectors ? array.shape[Rank - 1] / kLength * kLength : 0;
+    zeros_suffice_ = width_ == array.shape[Rank - 1] && is_zero_bits(padding);
   }
 
-  /// Starts to copy a run that is a whole vector, or all zeros. It has no branch, so that a thread
-  /// works on all its runs together.
+  /// Starts to copy a run that is a whole vector, and otherwise to fill it with zeros. The
+  /// consumers wait for every instruction here, so it has few, and no branch.
   template <class Index, class... Others>
   TILEC_DEVICE void start(int row, int column, const bool* mask, Index last, Others... others) {
-    const Kind kind = kind_of(mask, last, others...);
+    const bool whole = is_whole(mask, last, others...);
     [[maybe_unused]] int axis = 0;
-    const T* from = array_.data + static_cast<int>(last);
+    const T* from = array_.data + last;
     ((from += static_cast<int64_t>(others) * array_.stride[axis++]), ...);
-    if (kind.whole || kind.zeros)
-      ptx::copy_async(tile_.data + tile_.offset(row, column), from, kind.whole);
-    has_rest_ |= !kind.whole && !kind.zeros;
+    ptx::copy_async(tile_.at(own_, row, column), from, whole);
+    all_whole_ &= whole;
+    is_ragged_ |= last % kLength != 0;
+    TILEC_FOR(i, kLength) is_ragged_ |= mask[i] != mask[0];
   }
 
-  /// Whether `start` left any run out.
-  TILEC_DEVICE bool has_rest() const { return has_rest_; }
+  /// Whether those zeros may be wrong. If so, waits for them, so that `finish` can replace them.
+  TILEC_DEVICE bool has_rest() {
+    // If the whole warp agrees, ptxas keeps the pipeline's state in uniform registers.
+    has_rest_ = __any_sync(~0U, is_ragged_ || (!zeros_suffice_ && !all_whole_));
+    if (has_rest_) finish_copies();
+    return has_rest_;
+  }
 
-  /// Copies such a run at once. Here `last` has the index of each element.
+  /// Copies a run at once, unless it was whole. Here `last` has the index of each element.
   template <class Index, class... Others>
   TILEC_DEVICE void finish(int row, int column, const bool* mask, const Index* last,
                            Others... others) {
-    if (const Kind kind = kind_of(mask, last[0], others...); kind.whole || kind.zeros) return;
+    if (is_whole(mask, last[0], others...)) return;
     T run[kLength];
     TILEC_FOR(i, kLength)
     run[i] =
         mask[i] && inside(array_, others..., last[i]) ? at(array_, others..., last[i]) : padding_;
-    tile_.template store<kLength>(row, column, run);
+    write<kLength>(tile_.at(own_, row, column), run);
   }
 
   TILEC_DEVICE void commit() { pipeline_.commit(has_rest_); }
@@ -189,34 +208,35 @@ class AsyncGather {
  private:
   static constexpr int kLength = 16 / sizeof(T);
 
-  struct Kind {
-    bool whole;
-    bool zeros;
-  };
+  template <class Index>
+  static TILEC_DEVICE bool is_below(Index index, int64_t end) {
+    if constexpr (std::is_same_v<Index, int32_t>) {
+      return static_cast<uint32_t>(index) <
+             static_cast<uint32_t>(tilec::min(end, int64_t{1} << 31));
+    } else {
+      return static_cast<uint64_t>(index) < static_cast<uint64_t>(end);
+    }
+  }
 
+  /// The indices of an aligned run cannot wrap around.
   template <class Index, class... Others>
-  TILEC_DEVICE Kind kind_of(const bool* mask, Index last, Others... others) const {
+  TILEC_DEVICE bool is_whole(const bool* mask, Index last, Others... others) const {
     [[maybe_unused]] int axis = 0;
-    bool all = true;
-    ((all &= static_cast<uint64_t>(others) < static_cast<uint64_t>(array_.shape[axis++])), ...);
-    bool any = false;
-    TILEC_FOR(i, kLength) any |= all & mask[i];
-    TILEC_FOR(i, kLength) all &= mask[i];
-    // Within these bounds, no index of the run wraps around.
-    const int first = static_cast<int>(last);
-    const bool is_plain = static_cast<int64_t>(last) == first && first < INT32_MAX - kLength;
-    const bool within = is_plain & (first >= 0) & (first <= width_ - kLength);
-    const bool beyond = is_plain & ((first <= -kLength) | (first >= width_));
-    return {static_cast<bool>(all & within & has_vectors_ & (first % kLength == 0)),
-            is_zero_bits(padding_) && (!any | beyond)};
+    bool whole = is_below(last, width_) & (last % kLength == 0);
+    ((whole &= is_below(others, array_.shape[axis++])), ...);
+    TILEC_FOR(i, kLength) whole &= mask[i];
+    return whole;
   }
 
   Stages& pipeline_;
   typename Stages::Stage tile_;
+  unsigned own_;
   Array<T, Rank> array_;
   T padding_;
-  int width_;
-  bool has_vectors_;
+  int64_t width_;       ///< of the part of a row that is whole vectors
+  bool zeros_suffice_;  ///< for an aligned run that is no part of that
+  bool all_whole_ = true;
+  bool is_ragged_ = false;  ///< some run is not aligned, or its mask is not all one way
   bool has_rest_ = false;
 };
 

@@ -1,4 +1,4 @@
-// Device memory for the temporaries of host functions, in the order of a stream.
+// Device memory for the temporaries of launches and host functions, in the order of a stream.
 #ifndef TILEC_CUDA_TEMPORARIES_HPP
 #define TILEC_CUDA_TEMPORARIES_HPP
 

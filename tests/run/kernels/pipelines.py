@@ -149,6 +149,40 @@ def turned(Q, K, G, shift, out):
     ct.store(out, (ct.bid(0), 0), total)
 
 
+@ct.kernel(occupancy=ct.ByTarget(sm_90=2, default=1))
+def two_passes(X, out):
+    """No product, and each row is read twice."""
+    row, steps = ct.bid(0), ct.cdiv(X.shape[1], 2048)
+    total = ct.zeros((), ct.float32)
+    for step in range(steps):
+        total += ct.sum(ct.load(X, (row, step), (1, 2048), padding_mode=ZERO))
+    for step in range(steps):
+        ct.store(out, (row, step), ct.load(X, (row, step), (1, 2048), padding_mode=ZERO) - total)
+
+
+@ct.kernel
+def short_rows(A, B, out, first):
+    """Tiles of 64 rows, whatever the arrays have. The first of them may lie before A."""
+    total = ct.zeros((64, 64), ct.float32)
+    for k in range(ct.cdiv(A.shape[1], 128)):
+        a = ct.load(A, (first + ct.bid(0), k), (64, 128), padding_mode=ZERO)
+        b = ct.load(B, (0, k), (64, 128), padding_mode=ZERO)
+        total = ct.mma(a, b.transpose(), total)
+    ct.store(out, (ct.bid(0), 0), total)
+
+
+@ct.kernel
+def substituted(A, B, out, AXIS: Size):
+    """Between two products, a loop that reduces the tile which it carries."""
+    a, b = ct.load(A, (0, 0), (64, 32)), ct.load(B, (0, 0), (32, 32))
+    tile = ct.mma(a, b, ct.zeros((64, 32), ct.float32))
+    place = ct.expand_dims(ct.arange(tile.shape[AXIS], dtype=ct.int32), 1 - AXIS)
+    for i in range(1, 9):
+        before = ct.max(ct.where(place < i, tile, -99), axis=AXIS, keepdims=True)
+        tile = ct.where(place == i, before - 1, tile)
+    ct.store(out, (0, 0), ct.mma(tile.astype(ct.float16), b, tile))
+
+
 # tilec: experts = experts(float16[:, :], *[int32[:]] * 3, float16[:, :, :], float16[:, :], False)
 # tilec: flat = experts(float16[:], *[int32[:]] * 3, float16[:, :, :], float32[:, :], True)
 # tilec: moving_columns = moving_columns(float16[:, :], float16[:, :], int32[:], float32[:, :])
@@ -163,3 +197,7 @@ def turned(Q, K, G, shift, out):
 # tilec: latent256 = latent(*[float16[:, :]] * 3, float32[:, :], 256)
 # tilec: wide = wide(float16[:, :], float16[:, :], float32[:, :], 256, 512)
 # tilec: turned = turned(*[float16[:, :]] * 3, float32[:], float32[:, :])
+# tilec: two_passes = two_passes(float32[:, :], float32[:, :])
+# tilec: short_rows = short_rows(float16[:, :], float16[:, :], float32[:, :], int32)
+# tilec: substituted0 = substituted(float16[:, :], float16[:, :], float32[:, :], 0)
+# tilec: substituted1 = substituted(float16[:, :], float16[:, :], float32[:, :], 1)

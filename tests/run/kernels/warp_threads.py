@@ -19,6 +19,11 @@ def saxpy(a: float, x: wp.array(dtype=float), y: wp.array[float]):
 
 
 @wp.kernel
+def one_over_sqrt(x: wp.array[float], y: wp.array[float]):
+    y[wp.tid()] = 1.0 / wp.sqrt(x[wp.tid()])
+
+
+@wp.kernel
 def ids(out: wp.array3d[int], leading: wp.array[int]):
     i, j, k, surplus = wp.tid()
     out[i][j, k] = 100 * i + 10 * j + k + surplus

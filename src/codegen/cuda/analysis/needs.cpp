@@ -15,7 +15,8 @@ using ir::OpKind;
 
 namespace {
 
-/// Enough for its addresses; or the least, if the consumers are short and it copies little by hand.
+/// Enough for its addresses, and more if the consumers hold just one accumulator; or the least, if
+/// they are short and it copies little by hand.
 int producer_registers(const ir::Kernel& variant) {
   constexpr int64_t kCrowded = 192;  // accumulators of a thread
   constexpr int64_t kLittle = 2 * kKibi;
@@ -28,8 +29,28 @@ int producer_registers(const ir::Kernel& variant) {
                                 count_accumulators(*op.parent) >= kCrowded * variant.gpu->threads &&
                                 has_chained_products(variant));
   });
-  if (copied > kLittle) return 64;
+  const auto only_accumulates = [](const Op* op) {
+    return !in_registers(op->operands[0]) && !in_registers(op->operands[1]) &&
+           !needs_promotion(*op);
+  };
+  const std::vector<Op*> products = find_products(*variant.body);
+  const bool have_plenty =
+      variant.gpu->threads > kWarpgroup && products.size() == 1 && only_accumulates(products[0]);
+  if (copied > kLittle) return have_plenty ? 104 : 64;
   return is_crowded ? 24 : (copied > 0 ? 64 : 40);
+}
+
+/// The parameter that copies in two loops read, if there is one.
+std::optional<int> find_read_twice(const ir::Kernel& variant) {
+  std::unordered_map<const ir::Value*, const Op*> loops;
+  for (const Op* copy : ir::find_ops(*variant.body, OpKind::AsyncLoad)) {
+    const ir::Value* array = copy->operands[1];
+    const Op* loop = enclosing_loop(*copy);
+    const bool is_prologue = ir::find_ops(*loop->regions.back(), OpKind::TakeStage).empty();
+    if (is_parameter(array) && !is_prologue && loops.emplace(array, loop).first->second != loop)
+      return array->index();
+  }
+  return std::nullopt;
 }
 
 }  // namespace
@@ -38,6 +59,7 @@ Needs::Needs(const ir::Kernel& variant) : threads(variant.gpu->threads) {
   const bool specialised = find_producer(*variant.body) != nullptr;
   if (specialised) threads += kWarpgroup;
   resident = variant.gpu->tier >= ir::Tier::Pipelined && find_products(*variant.body).empty();
+  if (variant.gpu->is_persistent) shared_bytes = kPartialSumBytes * threads / kWarpSize;
   ir::walk(*variant.body, [&](const Op& op) {
     const ir::Attributes& form = op.attributes;
     if (form.in_workspace) {
@@ -64,6 +86,7 @@ Needs::Needs(const ir::Kernel& variant) : threads(variant.gpu->threads) {
     int& count = aligned[array->index()];
     count = std::max(count, copies ? kVectorBytes / ir::byte_size(array->dtype()) : form.count);
   });
+  if (resident) read_twice = find_read_twice(variant);
 }
 
 bool uses_cp_async(const ir::Kernel& variant, const ir::Value* pipeline) {

@@ -17,7 +17,8 @@ struct Needs {
   int parts = 1;  ///< the blocks that run for each of the grid's
   /// Its pipelines only pay while few blocks share a processor, so the whole grid must fit at once.
   bool resident = false;
-  std::map<int, int> aligned;  ///< the length of vector that each parameter's rows must allow
+  std::optional<int> read_twice;  ///< a parameter whose rows, if they are long, excuse it from that
+  std::map<int, int> aligned;     ///< the length of vector that each parameter's rows must allow
   std::set<std::pair<int, int>> apart;     ///< the parameters that must not overlap
   std::vector<const ir::Op*> tensor_maps;  ///< one TmaLoad of each pipeline that has any
 };

@@ -10,6 +10,8 @@ namespace tilec::codegen::cuda {
 constexpr int64_t kScratchBytes = int64_t{16} * 1024;
 /// The two mbarriers of a pipeline stage.
 constexpr int kStageBarrierBytes = 16;
+/// What each warp of a persistent block shares of a partial sum, when all else has ended.
+constexpr int kPartialSumBytes = 16;
 
 /// A matrix in the runtime's swizzled form.
 struct SharedTile {

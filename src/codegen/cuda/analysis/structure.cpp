@@ -40,4 +40,10 @@ Op* find_producer(const ir::Region& body) {
   return found == body.ops.end() ? nullptr : found->get();
 }
 
+std::vector<Op*> find_partial_sums(const ir::Region& body) {
+  std::vector<Op*> sums = ir::find_ops(body, ir::OpKind::Atomic);
+  std::erase_if(sums, [](const Op* op) { return !op->attributes.accumulates; });
+  return sums;
+}
+
 }  // namespace tilec::codegen::cuda

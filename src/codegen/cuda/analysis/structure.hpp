@@ -32,5 +32,7 @@ bool is_inside(const ir::Op& op, const ir::Op& outer);
 ir::Op* enclosing_loop(const ir::Op& op);
 /// The kernel's Producer, if it is warp-specialised.
 ir::Op* find_producer(const ir::Region& body);
+/// The Atomics that accumulate in their threads.
+std::vector<ir::Op*> find_partial_sums(const ir::Region& body);
 
 }  // namespace tilec::codegen::cuda

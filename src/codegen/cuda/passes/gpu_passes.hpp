@@ -43,6 +43,10 @@ void orient_gathers(ir::Kernel& kernel);
 /// Chooses the size of a block from the registers that its tiles need.
 void choose_threads(ir::Kernel& kernel);
 
+/// Marks each atomic addition to one fixed element as one that `accumulates` in its thread, until
+/// the block ends. The variant is then persistent, so that few blocks are left to add their sums.
+void keep_partial_sums(ir::Kernel& kernel);
+
 /// Makes one access of those to each component of a tile of vectors, so that it is coalesced.
 void merge_components(ir::Kernel& kernel);
 
@@ -59,6 +63,11 @@ void start_products_early(ir::Kernel& kernel);
 /// Lets the hardware approximate the exponential of a product of 16-bit floats, and any in a
 /// backward entry that gives only such floats.
 void relax_exponentials(ir::Kernel& kernel);
+
+/// Turns each `1 / sqrt(x)` into an Rsqrt that rounds as the two do, and leaves any other Rsqrt to
+/// the hardware's approximation. So are the divisions of a backward entry that gives only 16-bit
+/// floats.
+void choose_divisions(ir::Kernel& kernel);
 
 /// Sends the views that no layout can express through a buffer of the block.
 /// Afterwards: no Insert or Concat is left; an Extract only gives each lane its own element.

@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "analysis/integers.hpp"
 #include "analysis/memory.hpp"
 #include "codegen/cuda/analysis/copies.hpp"
 #include "codegen/cuda/analysis/products.hpp"
@@ -7,6 +8,7 @@
 #include "codegen/cuda/passes/gpu_passes.hpp"
 #include "codegen/cuda/passes/run_ahead.hpp"
 #include "ir/access.hpp"
+#include "ir/control.hpp"
 #include "ir/type_rules.hpp"
 #include "passes/passes.hpp"
 
@@ -37,6 +39,7 @@ class PipelineBuilder {
   void run() {
     order_blocks();
     keep_apart();
+    limit_rows();
     by_producer_ ? build_producer(prelude_, first_, feeds_) : build_prefetches(kernel_, feeds_);
     take_stages();
     passes::remove_dead_code(kernel_);
@@ -70,6 +73,32 @@ class PipelineBuilder {
       for (size_t other = 0; kernel_.arrays_may_alias && other < written_.size(); ++other) {
         if (written_[other])
           prelude_.create(OpKind::AssumeApart, {body_.argument(read), body_.argument(other)});
+      }
+    }
+  }
+
+  /// Whether a loop copies the same rows on every trip, and they are the first or past a whole
+  /// tile.
+  bool keeps_to_its_rows(const Copy& copy) const {
+    constexpr int kLeastRows = 32;
+    constexpr int kMostRows = 256;  // of one box
+    Op* loop = enclosing_loop(*copy.load);
+    const int64_t height = copy.tile().height;
+    if (copy.method != OpKind::TmaLoad || !copy.deep || loop->kind != OpKind::For ||
+        height < kLeastRows || height > kMostRows)
+      return false;
+    Value* row = ir::Access(*copy.load).indices()[row_axis(copy.load->result()->shape())];
+    BackwardSlice slice(written_);
+    slice.add({row});
+    return !slice.contains(ir::Loop(*loop).index()) && analysis::known_multiple(row) >= height;
+  }
+
+  /// TMA takes longer over a row of zeros than over one that it reads.
+  void limit_rows() {
+    for (const auto& [copy, pipeline] : feeds_) {
+      if (std::ranges::count(feeds_, pipeline, &Feed::pipeline) == 1 && keeps_to_its_rows(copy)) {
+        prelude_.create(OpKind::LimitRows, {pipeline, copy.load->operands[0]}, {},
+                        {.axis = row_axis(copy.load->result()->shape())});
       }
     }
   }

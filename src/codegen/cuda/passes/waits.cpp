@@ -78,11 +78,6 @@ class WaitScheduler {
     const auto is_alike = [&](const Op* other) {
       return other->parent == op.parent && other->kind == OpKind::WarpgroupMma;
     };
-    // Two such blocks share a processor, which they keep busy; but they have few stages to spare.
-    if (kernel_.gpu->threads == kWarpgroup && specialised_ &&
-        find_products(*op.parent).size() == 1 &&
-        !ir::find_ops(*kernel_.body, OpKind::AsyncGather).empty())
-      return false;
     return op.attributes.accumulates && keeps_factors(op, true) &&
            std::ranges::all_of(find_products(*op.parent), is_alike) &&
            (!in_registers(op.operands[0]) || has_registers_for_a(*op.parent));

@@ -52,7 +52,8 @@ class KernelWriter {
     const std::string guard = guard_of(variant);
     Printer printer(out_, variant.kernel, failures_);
     std::vector<std::string> types = {"gpu::Context", entry_.arguments_type()};
-    std::string parameters = cat("const gpu::Context context, const ", types[1], " arguments");
+    std::string parameters = cat(gpu.is_persistent ? "" : "const ", "gpu::Context context, const ",
+                                 types[1], " arguments");
     for (const Op* load : variant.needs.tensor_maps) {
       types.emplace_back("CUtensorMap");
       parameters += cat(",\n    const __grid_constant__ CUtensorMap ",
@@ -68,7 +69,7 @@ class KernelWriter {
     out_.open(function_name(variant), '(', parameters, ')');
     write_preamble(variant);
     for (int i = 0; i < std::ssize(kernel_.parameters); ++i) printer.unpack(i, argument(i));
-    printer.print(*variant.kernel.body);
+    gpu.is_persistent ? write_persistent_loop(variant, printer) : write_block(variant, printer);
     out_.close();
     if (guard.empty()) return;
     out_.line("#else");
@@ -78,19 +79,40 @@ class KernelWriter {
   }
 
   void write_preamble(const Variant& variant) {
-    const ir::LaunchForm& launch = kernel_.launch;
     const ir::GpuVariant& gpu = *variant.kernel.gpu;
-    if (!gpu.lanes_are_independent)
+    if (!gpu.lanes_are_independent || gpu.is_persistent)
       out_.line("using Block [[maybe_unused]] = gpu::Block<", gpu.threads,
                 variant.needs.threads > gpu.threads ? ", true>;" : ">;");
     out_.line("[[maybe_unused]] const int thread = gpu::thread_index();");
-    if (gpu.lanes_are_independent && launch.grid == ir::GridKind::Threads)
-      out_.line("if (thread >= context.active_lanes(", launch.block_dim, ")) return;");
-    if (!ir::find_ops(*variant.kernel.body, OpKind::BlockId).empty())
-      out_.line("gpu::BlockIds block(context);");
     if (variant.needs.shared_bytes > 0) out_.line("char* const shared = gpu::shared_memory();");
     if (const int stages = most_stages(variant.kernel); stages > 1)
       out_.line("constexpr int kStages = ", stages, ';');
+  }
+
+  /// The work of one block of the grid.
+  void write_block(const Variant& variant, Printer& printer) {
+    const ir::LaunchForm& launch = kernel_.launch;
+    const ir::GpuVariant& gpu = *variant.kernel.gpu;
+    if (gpu.lanes_are_independent && launch.grid == ir::GridKind::Threads) {
+      out_.line("if (thread >= context.active_lanes(", launch.block_dim, ")) ",
+                gpu.is_persistent ? "break;" : "return;");
+    }
+    if (!ir::find_ops(*variant.kernel.body, OpKind::BlockId).empty())
+      out_.line("gpu::BlockIds block(context);");
+    printer.print(*variant.kernel.body);
+  }
+
+  void write_persistent_loop(const Variant& variant, Printer& printer) {
+    const std::vector<Op*> sums = find_partial_sums(*variant.kernel.body);
+    for (const Op* sum : sums) {
+      out_.line("gpu::PartialSum<", type_text(sum->result()->dtype()), "> ",
+                printer.text(sum->result()), ';');
+    }
+    out_.open("for (; context.block() < context.blocks; context.first_block += gridDim.x)");
+    write_block(variant, printer);
+    if (!variant.kernel.gpu->lanes_are_independent) out_.line("Block::sync();");
+    out_.close();
+    for (const Op* sum : sums) out_.line(printer.text(sum->result()), ".flush<Block>(shared);");
   }
 
   void write_entry() {
@@ -129,7 +151,12 @@ class KernelWriter {
       tests.push_back(cat("gpu::has_aligned_rows(", argument(parameter), ", ", count, ')'));
     for (const auto& [a, b] : needs.apart)
       tests.push_back(cat("!tilec::overlaps(", argument(a), ", ", argument(b), ')'));
-    tests.push_back(cat(needs.resident ? "launch.can_run_at_once(" : "launch.can_run(", name, ')'));
+    if (needs.read_twice) {
+      tests.push_back(cat("launch.can_reread(", name, ", ", argument(*needs.read_twice), ')'));
+    } else {
+      tests.push_back(
+          cat(needs.resident ? "launch.can_run_at_once(" : "launch.can_run(", name, ')'));
+    }
     std::string maps;
     std::vector<std::string> arrays;
     bool multicasts = false;
@@ -137,16 +164,20 @@ class KernelWriter {
     for (const Op* load : needs.tensor_maps) {
       const ir::Value* pipeline = load->operands[0];
       const std::string map = cat("maps[", arrays.size(), ']');
+      const bool limits_rows =
+          std::ranges::any_of(ir::find_ops(*variant.kernel.body, OpKind::LimitRows),
+                              [&](const Op* limit) { return limit->operands[0] == pipeline; });
       arrays.push_back(argument(load->operands[1]->index()));
-      tests.push_back(cat("gpu::make_tensor_map<", shared_type(SharedTile::of(pipeline)), ", ",
-                          load->attributes.axis,
-                          pipeline->dtype() != load->operands[1]->dtype() ? ", true" : "", ">(",
-                          map, ", ", arrays.back(), ')'));
+      tests.push_back(cat(
+          "gpu::make_tensor_map<", shared_type(SharedTile::of(pipeline)), ", ",
+          load->attributes.axis, pipeline->dtype() != load->operands[1]->dtype() ? ", true" : "",
+          ">(", map, ", ", arrays.back(), limits_rows ? ", gpu::BoxRows::Limited)" : ")"));
       maps += ", " + map;
       multicasts = multicasts || pipeline->op->attributes.multicast;
     }
     const std::string run =
         cat("return launch", needs.parts > 1 ? cat(".split_blocks(", needs.parts, ')') : "",
+            variant.kernel.gpu->is_persistent ? ".persist()" : "",
             multicasts ? cat(".multicast_for(", join(arrays), ')') : "", ".run(", name,
             ", arguments", maps, ");");
     if (&variant == &variants_.back()) return out_.line(run);

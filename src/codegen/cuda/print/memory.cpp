@@ -92,6 +92,8 @@ std::string Printer::indexed_text(const Op& op, const Cursor& cursor) {
   if (op.kind == OpKind::Scatter) {
     action =
         weak ? cat(action, " = ", value) : cat("gpu::store_relaxed(", action, ", ", value, ')');
+  } else if (op.attributes.accumulates) {
+    action = cat(text(op.result()), ".add(", action, ", ", value, ')');
   } else if (op.kind == OpKind::Atomic) {
     const bool compares = op.attributes.atomic == ir::AtomicKind::CompareExchange;
     skipped = compares ? element(access.expected(), cursor) : type_text(access.tile().dtype) + "{}";

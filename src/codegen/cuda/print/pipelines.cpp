@@ -30,15 +30,16 @@ void Printer::print_producer(const Op& op) {
   const std::optional<RegisterShares> registers = register_shares(kernel_);
   out.line("gpu::start_pipelines(", multicast.empty() ? "" : "context.clustered", ");");
   out.line("// Warp specialisation: the last warpgroup is the producer, and the others consume.");
-  out.open("if (gpu::warp_index() >= ", gpu_.threads / kWarpSize, ')');
+  out.open("if (const int warp = gpu::warp_index() - ", gpu_.threads / kWarpSize, "; warp >= 0)");
   if (registers) out.line("gpu::shrink_registers<", registers->producer, ">();");
   const bool all_copy = uses_cp_async(kernel_);
   if (all_copy) {
     out.line("[[maybe_unused]] const int thread = gpu::thread_index() % ", kWarpgroup, ';');
   } else {
-    out.line("if (thread != ", gpu_.threads, ") return;");
+    out.line("if (warp > 0) return;");
   }
   const Names outside = names;
+  names.fresh("warp");
   print(op.region());
   names = outside;
   for (const Op* pipeline : multicast) out.line(text(pipeline->result()), ".producer_tail();");
@@ -53,7 +54,7 @@ void Printer::print_copy(const Op& op) {
   const std::string offsets = join(texts({op.operands.begin() + 3, op.operands.end()}));
   mention(op);
   if (op.kind == OpKind::TmaLoad) {
-    return out.line(uses_cp_async(kernel_) ? "if (thread == 0) " : "", pipeline, ".tma_load<",
+    return out.line(uses_cp_async(kernel_) ? "if (warp == 0) " : "", pipeline, ".tma_load<",
                     op.attributes.axis, ">(", pipeline, "_map, {", offsets, "});");
   }
   const Value* padding = op.operands[2];
@@ -72,10 +73,16 @@ void Printer::print_async_gather(const Op& op) {
   const std::string columns = array_of(op.operands.back());
   const std::string gather = names.fresh("gather");
   const std::string first = leader(layout_of(mask));
-  out.line("gpu::AsyncGather ", gather, '(', text(op.operands[0]), ", ", text(array), ", ",
-           text(op.operands[2]), ");");
+  const SharedTile stage = SharedTile::of(mask);
+  const Bits row = axis_bits({stage.height, stage.width}, 0);
+  const Bits column = axis_bits({stage.height, stage.width}, 1);
+  out.line("gpu::AsyncGather ", gather, '(', text(op.operands[0]), ", ", coordinate(mask, row, {}),
+           ", ", coordinate(mask, column, {}), ", ", text(array), ", ", text(op.operands[2]), ");");
   const auto print_runs = [&](bool finishes) {
-    for_each_run(mask, bits_for(count), [&](const Cursor& cursor, const std::string& place) {
+    for_each_register(layout_of(mask), count, [&](const Cursor& cursor) {
+      Cursor start = cursor;
+      std::fill_n(start.begin(), std::min<size_t>(start.size(), bits_for(count)), kNoBit);
+      const std::string place = cat(subscript(row, start), ", ", subscript(column, start));
       const std::string run = cursor.empty() ? "" : " + r";
       std::vector<std::string> arguments = {
           place, masks + run, columns + (finishes ? run : (cursor.empty() ? "[0]" : "[r]"))};
@@ -115,6 +122,9 @@ void Printer::print_gpu(const Op& op) {
     case OpKind::WaitMma: return out.line("gpu::wait_for_wgmma<", form.count, ">();");
     case OpKind::PinMma: return out.line("gpu::pin(", text(op.operands[0]), ");");
     case OpKind::Pipeline: return print_pipeline(op);
+    case OpKind::LimitRows:
+      return out.line(text(op.operands[0]), ".limit_rows(", text(op.operands[1]), ".shape[",
+                      form.axis, "]);");
     case OpKind::StageCount: return bind(op.result(), "kStages");
     case OpKind::TmaLoad:
     case OpKind::AsyncLoad: return print_copy(op);

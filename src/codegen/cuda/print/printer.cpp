@@ -45,8 +45,10 @@ std::string arithmetic_text(const Op& op, const std::vector<std::string>& operan
     return cat("gpu::", op.kind, "_flushed(", join(operands), ')');
   if (op.kind == OpKind::Tanh && approximates)
     return cat("gpu::tanh_approximate(", operands[0], ')');
-  if (op.kind == OpKind::Div && flushes && approximates)
-    return cat("gpu::divide_flushed(", join(operands), ')');
+  if (op.kind == OpKind::Div && approximates)
+    return cat("gpu::divide_", flushes ? "flushed(" : "approximate(", join(operands), ')');
+  if (op.kind == OpKind::Rsqrt && dtype == DType::F32 && !approximates)
+    return cat("gpu::one_over_sqrt(", operands[0], ')');
   return elementwise_text(op, operands);
 }
 
@@ -92,6 +94,8 @@ Printer::Printer(Writer& writer, const ir::Kernel& kernel, std::vector<std::stri
     bind(pipeline->result(), fresh_name(pipeline->result()));
     names.fresh(text(pipeline->result()) + "_map");
   }
+  for (const Op* sum : find_partial_sums(*kernel.body))
+    bind(sum->result(), names.fresh(kernel.parameters[sum->operands[0]->index()].name + "_sum"));
 }
 
 void Printer::unpack(int parameter, const std::string& argument) {
@@ -103,12 +107,14 @@ void Printer::unpack(int parameter, const std::string& argument) {
     return;
   bind(value, names.fresh(kernel_.parameters[parameter].name));
   std::string given = argument;
-  // A thread of Warp's computes an address for each element, which takes it much of its time.
   const ir::Parameter& declared = kernel_.parameters[parameter];
-  if (value->type.is_array() && kernel_.launch.block_dim > 0 && !declared.marks) {
-    if (!declared.wide_indices) given = cat("gpu::with_narrow_strides(", given, ')');
-    if (declared.element) given = with_last_strides(given, declared.strides);
-  }
+  const bool has_lanes = kernel_.launch.block_dim > 0;
+  // Threads that compute addresses between their other work spend much of their time on them.
+  if (value->type.is_array() && !declared.wide_indices &&
+      (has_lanes || gpu_.tier == ir::Tier::Pipelined))
+    given = cat("gpu::with_narrow_strides(", given, ')');
+  if (value->type.is_array() && has_lanes && declared.element && !declared.marks)
+    given = with_last_strides(given, declared.strides);
   out.line("const auto ", text(value), " = ", given, ';');
 }
 

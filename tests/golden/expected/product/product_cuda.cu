@@ -21,21 +21,22 @@ f16_hopper(const gpu::Context context,
     const __grid_constant__ CUtensorMap B_tiles_map) {
   using Block [[maybe_unused]] = gpu::Block<128, true>;
   [[maybe_unused]] const int thread = gpu::thread_index();
-  gpu::BlockIds block(context);
   char* const shared = gpu::shared_memory();
   constexpr int kStages = 3;
   const auto A = arguments.A;
   const auto C = arguments.C;
+  gpu::BlockIds block(context);
   block.group<0, 1, 16>(context);
   gpu::Pipeline<gpu::SharedTile<tilec::half, 128, 64>, kStages,
       4> A_tiles(shared + 0, shared + 98304);
   gpu::Pipeline<gpu::SharedTile<tilec::half, 64, 128>, kStages,
       4> B_tiles(shared + 49152, shared + 98352, context.clustered);
+  A_tiles.limit_rows(A.shape[0]);
   gpu::start_pipelines(context.clustered);
   // Warp specialisation: the last warpgroup is the producer, and the others consume.
-  if (gpu::warp_index() >= 4) {
+  if (const int warp = gpu::warp_index() - 4; warp >= 0) {
     gpu::shrink_registers<40>();
-    if (thread != 128) return;
+    if (warp > 0) return;
     // product.py:9  row, column = ct.bid(0), ct.bid(1)
     const int32_t row = block.id[0];
     const int32_t column = block.id[1];
@@ -101,12 +102,12 @@ __global__ void __launch_bounds__(128)
 f16_pipelined(const gpu::Context context, const f16_arguments arguments) {
   using Block [[maybe_unused]] = gpu::Block<128>;
   [[maybe_unused]] const int thread = gpu::thread_index();
-  gpu::BlockIds block(context);
   char* const shared = gpu::shared_memory();
   constexpr int kStages = 3;
-  const auto A = arguments.A;
-  const auto B = arguments.B;
-  const auto C = arguments.C;
+  const auto A = gpu::with_narrow_strides(arguments.A);
+  const auto B = gpu::with_narrow_strides(arguments.B);
+  const auto C = gpu::with_narrow_strides(arguments.C);
+  gpu::BlockIds block(context);
   block.group<0, 1, 16>(context);
   gpu::Multistage<gpu::SharedTile<tilec::half, 128, 64>, kStages, 128> A_tiles(shared + 0);
   gpu::Multistage<gpu::SharedTile<tilec::half, 64, 128>, kStages, 128> B_tiles(shared + 49152);
@@ -176,11 +177,11 @@ __global__ void __launch_bounds__(128)
 f16_general(const gpu::Context context, const f16_arguments arguments) {
   using Block [[maybe_unused]] = gpu::Block<128>;
   [[maybe_unused]] const int thread = gpu::thread_index();
-  gpu::BlockIds block(context);
   char* const shared = gpu::shared_memory();
   const auto A = arguments.A;
   const auto B = arguments.B;
   const auto C = arguments.C;
+  gpu::BlockIds block(context);
   // product.py:9  row, column = ct.bid(0), ct.bid(1)
   const int32_t row = block.id[0];
   const int32_t column = block.id[1];
@@ -260,7 +261,7 @@ tilec_status product_f16_cuda(void* stream, tilec_grid grid, const tilec_tensor*
     if (gpu::has_aligned_rows(arguments.A, 8) &&
         gpu::has_aligned_rows(arguments.B, 8) &&
         launch.can_run(hopper) &&
-        gpu::make_tensor_map<gpu::SharedTile<tilec::half, 128, 64>, 0>(maps[0], arguments.A) &&
+        gpu::make_tensor_map<gpu::SharedTile<tilec::half, 128, 64>, 0>(maps[0], arguments.A, gpu::BoxRows::Limited) &&
         gpu::make_tensor_map<gpu::SharedTile<tilec::half, 64, 128>, 0>(maps[1], arguments.B))
       return launch.multicast_for(arguments.A, arguments.B).run(hopper, arguments, maps[0], maps[1]);
     static gpu::Variant pipelined("pipelined", ::f16_pipelined, 128, 98304);

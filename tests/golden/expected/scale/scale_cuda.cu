@@ -16,10 +16,10 @@ __global__ void __launch_bounds__(128)
 scale_aligned(const gpu::Context context, const scale_arguments arguments) {
   using Block [[maybe_unused]] = gpu::Block<128>;
   [[maybe_unused]] const int thread = gpu::thread_index();
-  gpu::BlockIds block(context);
   char* const shared = gpu::shared_memory();
   const auto x = arguments.x;
   const auto factor = arguments.factor;
+  gpu::BlockIds block(context);
   // scale.py:8  row = ct.load(x, index, (1, WIDTH), padding_mode=ct.PaddingMode.ZERO)
   const int64_t t = tilec::cast<int64_t>(block.id[0]);
   const auto x_box = gpu::window<gpu::Rows::Aligned>(x, {t, int64_t{0}}, {1, 256});
@@ -51,10 +51,10 @@ __global__ void __launch_bounds__(128)
 scale_general(const gpu::Context context, const scale_arguments arguments) {
   using Block [[maybe_unused]] = gpu::Block<128>;
   [[maybe_unused]] const int thread = gpu::thread_index();
-  gpu::BlockIds block(context);
   char* const shared = gpu::shared_memory();
   const auto x = arguments.x;
   const auto factor = arguments.factor;
+  gpu::BlockIds block(context);
   // scale.py:8  row = ct.load(x, index, (1, WIDTH), padding_mode=ct.PaddingMode.ZERO)
   const int64_t t = tilec::cast<int64_t>(block.id[0]);
   const auto x_box = gpu::window<gpu::Rows::Any>(x, {t, int64_t{0}}, {1, 256});

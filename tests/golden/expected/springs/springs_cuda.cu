@@ -18,12 +18,12 @@ struct pull_arguments {
 __global__ void __launch_bounds__(256)
 pull_kernel(const gpu::Context context, const pull_arguments arguments) {
   [[maybe_unused]] const int thread = gpu::thread_index();
-  if (thread >= context.active_lanes(256)) return;
   const auto spring_stiffness = arguments.spring_stiffness;
   const auto spring_anchor_x = arguments.spring_anchor_x;
   const auto spring_anchor_y = arguments.spring_anchor_y;
   const auto x = tilec::with_last_strides(gpu::with_narrow_strides(arguments.x), 1);
   const auto energy = gpu::with_narrow_strides(arguments.energy);
+  if (thread >= context.active_lanes(256)) return;
   // springs.py:13  i = wp.tid()
   const int32_t i = context.thread_id(256, 0);
   // springs.py:14  energy[i] = 0.5 * spring.stiffness * wp.length_sq(x[i] - spring.anchor)
@@ -80,13 +80,13 @@ struct pull_backward_arguments {
 __global__ void __launch_bounds__(256)
 pull_backward_kernel(const gpu::Context context, const pull_backward_arguments arguments) {
   [[maybe_unused]] const int thread = gpu::thread_index();
-  if (thread >= context.active_lanes(256)) return;
   const auto spring_stiffness = arguments.spring_stiffness;
   const auto spring_anchor_x = arguments.spring_anchor_x;
   const auto spring_anchor_y = arguments.spring_anchor_y;
   const auto x = tilec::with_last_strides(gpu::with_narrow_strides(arguments.x), 1);
   const auto grad_x = gpu::with_narrow_strides(arguments.grad_x);
   const auto grad_energy = gpu::with_narrow_strides(arguments.grad_energy);
+  if (thread >= context.active_lanes(256)) return;
   // springs.py:12  def pull(spring: Spring, x: wp.array(dtype=wp.vec2), energy: wp.array(dtype=float)):
   const bool lie_apart = arguments.launch_fact;
   // springs.py:13  i = wp.tid()
@@ -194,10 +194,10 @@ __global__ void __launch_bounds__(64)
 totals_kernel(const gpu::Context context, const totals_arguments arguments) {
   using Block [[maybe_unused]] = gpu::Block<64>;
   [[maybe_unused]] const int thread = gpu::thread_index();
-  gpu::BlockIds block(context);
   char* const shared = gpu::shared_memory();
   const auto values = arguments.values;
   const auto sums = arguments.sums;
+  gpu::BlockIds block(context);
   // springs.py:26  row = wp.tid()
   const int32_t row = block.id[0];
   // springs.py:27  wp.tile_store(sums, row_sum(values, 2 * row) + row_sum(values, 2 * row + 1), offset=row)

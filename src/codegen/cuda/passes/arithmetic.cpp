@@ -1,6 +1,9 @@
 #include "codegen/cuda/analysis/products.hpp"
 #include "codegen/cuda/passes/gpu_passes.hpp"
 #include "ir/access.hpp"
+#include "passes/passes.hpp"
+
+// Chooses between exact arithmetic and the hardware's approximations.
 
 namespace tilec::codegen::cuda {
 
@@ -32,6 +35,27 @@ void relax_exponentials(ir::Kernel& kernel) {
       op.attributes.flush_to_zero = true;
     }
   });
+}
+
+void choose_divisions(ir::Kernel& kernel) {
+  const bool all_are_coarse = gives_narrow_gradients(kernel);
+  const auto is_exact = [](const Op* op) {
+    return op != nullptr && op->result()->dtype() == DType::F32 &&
+           op->attributes == ir::Attributes{};
+  };
+  for (Op* op : ir::find_ops(*kernel.body, OpKind::Rsqrt))
+    op->attributes.rounding = ir::Rounding::Approximate;
+  for (Op* op : ir::find_ops(*kernel.body, OpKind::Div)) {
+    if (!is_exact(op)) continue;
+    const Op* root = op->operands[1]->made_by(OpKind::Sqrt);
+    if (is_exact(root) && op->operands[0]->constant() == ir::Scalar::of_int(DType::F32, 1)) {
+      op->kind = OpKind::Rsqrt;
+      op->operands = root->operands;
+    } else if (all_are_coarse) {
+      op->attributes.rounding = ir::Rounding::Approximate;
+    }
+  }
+  passes::remove_dead_code(kernel);
 }
 
 }  // namespace tilec::codegen::cuda
