@@ -1,8 +1,10 @@
 """Times samples/llm beside llama.cpp on the CPU, with weights of 16, 8 and 4 bits.
 
     pip install gguf huggingface_hub ml_dtypes safetensors
-    python bench/llm_speed.py build-demo/llm/llm_demo PATH/llama-bench [--threads N]
+    pip install --no-binary llama-cpp-python llama-cpp-python
+    python bench/llm_speed.py build-demo/llm/llm_demo [--threads N] [--bits 16 8 4]
 
+The second line compiles llama.cpp for this processor; a ready-made build may use no more than SSE.
 Both read a prompt of 512 tokens, and write 127 after a short one. They take turns, and each keeps
 its best. One thread is timed by the processor's clock, and more by the wall clock. Each token needs
 all the weights, so the last column is how often a second one thread can merely read as many bytes.
@@ -18,6 +20,7 @@ import time
 from pathlib import Path
 
 import gguf
+import llama_cpp
 import ml_dtypes  # noqa: F401, so that NumPy has bfloat16
 import numpy as np
 from huggingface_hub import hf_hub_download
@@ -61,20 +64,32 @@ def our_speeds(demo: str, folder: Path, bits: int, threads: int) -> tuple[list[f
     return [counts[0] / long[f"prefill_{unit}"], counts[2] / short[f"decode_{unit}"]], counts
 
 
-def peer_speed(bench: str, model: Path, threads: int, count: int, *options: object) -> float:
-    """It says when a run starts and ends, which is when its processor clock is read."""
-    command = [bench, "-m", model, "-t", threads, "-r", 1, "-o", "jsonl", "--progress", *options]
-    with subprocess.Popen(
-        list(map(str, command)), stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True
-    ) as peer:
-        clock, start = ctypes.c_int(), 0.0
-        ctypes.CDLL(None).clock_getcpuclockid(peer.pid, ctypes.byref(clock))
-        for line in peer.stdout or []:
-            end = time.clock_gettime(clock.value)
-            if line.startswith("{"):
-                return count / (end - start) if threads == 1 else float(json.loads(line)["avg_ts"])
-            start = end
-    raise RuntimeError(f"{bench} gave no result")
+def peer_speeds(path: Path, threads: int, counts: list[int], flash: bool) -> list[float]:
+    """The same from llama.cpp's C interface, after a prompt that warms it up. It picks no token."""
+    long, short, answer = counts
+    model = llama_cpp.llama_model_load_from_file(
+        bytes(path), llama_cpp.llama_model_default_params()
+    )
+    settings = llama_cpp.llama_context_default_params()
+    settings.n_ctx, settings.flash_attn_type = long, flash
+    settings.n_threads = settings.n_threads_batch = threads
+    context = llama_cpp.llama_init_from_model(model, settings)
+    clock = time.process_time if threads == 1 else time.perf_counter
+
+    def read(count: int) -> float:
+        tokens = (llama_cpp.llama_token * count)(*range(count))
+        start = clock()
+        if llama_cpp.llama_decode(context, llama_cpp.llama_batch_get_one(tokens, count)) != 0:
+            raise RuntimeError("llama.cpp failed")
+        return clock() - start
+
+    read(short)
+    decode = answer / sum(read(1) for _ in range(answer))
+    llama_cpp.llama_memory_clear(llama_cpp.llama_get_memory(context), False)
+    prefill = long / read(long)
+    llama_cpp.llama_free(context)
+    llama_cpp.llama_model_free(model)
+    return [prefill, decode]
 
 
 def read_speed(size: int) -> float:
@@ -91,27 +106,27 @@ def read_speed(size: int) -> float:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("demo")
-    parser.add_argument("llama_bench")
+    parser.add_argument("--bits", type=int, nargs="+", choices=FORMATS, default=list(FORMATS))
     parser.add_argument("--threads", type=int, default=1)
     parser.add_argument("--rounds", type=int, default=2)
     options = parser.parse_args()
     threads = options.threads
-    for library in ["TILEC", "MKL", "OMP"]:
-        os.environ[f"{library}_NUM_THREADS"] = str(threads)
+    os.environ["TILEC_NUM_THREADS"] = str(threads)
+    print(llama_cpp.llama_print_system_info().decode())
     for name in ["config.json", "tokenizer.json", "model.safetensors"]:
         folder = Path(hf_hub_download(MODEL, name)).parent
     print("| Weights | Prefill: tilec | llama.cpp | Decode: tilec | llama.cpp | A read |")
-    for bits, name in FORMATS.items():
+    for bits in options.bits:
         with tempfile.TemporaryDirectory() as scratch:
             write_gguf(folder, bits, model := Path(scratch) / "model.gguf")
-            peer, rounds = (options.llama_bench, model, threads), []
+            rounds = []
             for turn in range(options.rounds):
-                ours, (long, short, answer) = our_speeds(options.demo, folder, bits, threads)
-                flash = ("-fa", turn % 2)  # which is faster depends on the machine
-                prefill = peer_speed(*peer, long, "-p", long, "-n", 0, *flash)
-                decode = peer_speed(*peer, answer, "-p", 0, "-n", answer, "-d", short, *flash)
-                rounds.append([ours[0], prefill, ours[1], decode, read_speed(model.stat().st_size)])
-        print(f"| {name} |", *(f"{best:.0f} |" for best in np.max(rounds, axis=0)), flush=True)
+                ours, counts = our_speeds(options.demo, folder, bits, threads)
+                peer = peer_speeds(model, threads, counts, flash=turn % 2 == 1)  # either may win
+                read = read_speed(model.stat().st_size)
+                rounds.append([ours[0], peer[0], ours[1], peer[1], read])
+        bests = np.max(rounds, axis=0)
+        print(f"| {FORMATS[bits]} |", *(f"{best:.0f} |" for best in bests), flush=True)
 
 
 if __name__ == "__main__":
