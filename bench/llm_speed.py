@@ -11,7 +11,6 @@ all the weights, so the last column is how often a second one thread can merely 
 """
 
 import argparse
-import ctypes
 import json
 import os
 import subprocess

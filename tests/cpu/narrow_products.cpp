@@ -14,15 +14,16 @@ using tilec::cpu::from_corner;
 using tilec::cpu::Matrix;
 
 constexpr int64_t kLines = 48;
+constexpr int64_t kColumns = 272;
 constexpr int64_t kDepth = 1104;  // more than is packed at once, by any instruction
 
-enum class Order { Rows, Columns, Spaced };
+enum class Order { Rows, Columns, Spaced, Aligned };
 constexpr Order kOrders[] = {Order::Rows, Order::Columns, Order::Spaced};
 
-/// A matrix of these extents at most, at an odd address and with odd strides.
+/// A matrix of these extents at most, at an odd address and with odd strides unless Aligned.
 template <class T>
 Matrix<T> matrix(Order order, int64_t rows, int64_t columns) {
-  static T numbers[2 * (kLines + 1) * (kDepth + 1)];
+  alignas(8) static T numbers[(kColumns + 1) * (kDepth + 1)];
   static const bool is_filled = [] {
     uint32_t state = 1;
     for (T& number : numbers) {
@@ -32,6 +33,7 @@ Matrix<T> matrix(Order order, int64_t rows, int64_t columns) {
     return true;
   }();
   EXPECT(is_filled);
+  if (order == Order::Aligned) return {numbers, columns + 4, 1};
   if (order == Order::Spaced) return {numbers + 2 * columns, 2 * columns, -2};
   return order == Order::Rows ? Matrix<T>{numbers + 1, columns + 1, 1}
                               : Matrix<T>{numbers + 3, 1, rows + 1};
@@ -39,10 +41,10 @@ Matrix<T> matrix(Order order, int64_t rows, int64_t columns) {
 
 template <class Sum, class A, class B, class Multiply>
 void check(int m, int n, int k, Matrix<A> a, Matrix<B> b, bool from_zero, Multiply multiply) {
-  alignas(64) static Sum packed[tilec::cpu::queued_words(kLines, kLines) + 1];
-  Sum c[kLines * kLines + 1];
+  alignas(64) static Sum packed[tilec::cpu::queued_words(kLines, kColumns) + 1];
+  Sum c[kLines * kColumns + 1];
   for (int i = 0; i <= m * n; ++i) c[i] = static_cast<Sum>(i % 5);
-  memset(packed, 0xFF, sizeof packed);  // NaN, if it is read
+  memset(packed, 0xFF, tilec::cpu::queued_words(m, n) * sizeof(Sum));  // NaN, if it is read
   Sum& after_packed = packed[tilec::cpu::queued_words(m, n)] = 77;
   multiply(c, packed);
   for (int at = 0; at < m * n; ++at) {
@@ -55,30 +57,51 @@ void check(int m, int n, int k, Matrix<A> a, Matrix<B> b, bool from_zero, Multip
   EXPECT(c[m * n] == static_cast<Sum>(m * n % 5) && after_packed == 77);
 }
 
+struct Shape {
+  int m, n, k, steps;
+};
+
+/// The factors of every step `last`, but for one that is then overwritten.
+template <class A, class B>
+void check_steps(Shape shape, Order a_order, Order b_order, bool from_zero, int fleeting) {
+  using Sum = tilec::cpu::SumOf<A>;
+  const int depth = shape.k * shape.steps;
+  Matrix<A> a = matrix<A>(a_order, shape.m, depth);
+  Matrix<B> b = matrix<B>(b_order, depth, shape.n);
+  a.ahead = shape.k * a.column_stride;
+  b.ahead = 99;
+  check<Sum>(shape.m, shape.n, depth, a, b, from_zero, [&](Sum* c, Sum* packed) {
+    tilec::cpu::NarrowProduct<A, B> product(shape.m, shape.n, c, from_zero, packed);
+    for (int step = 0; step < shape.steps; ++step) {
+      Matrix<A> rows = from_corner(a, 0, step * shape.k);
+      A copy[kLines * 64];
+      if (step == fleeting) {
+        for (int at = 0; at < shape.m * shape.k; ++at)
+          copy[at] = *from_corner(rows, at / shape.k, at % shape.k).data;
+        rows = {copy, shape.k, 1};
+      }
+      product.add(shape.k, rows, from_corner(b, step * shape.k, 0), step != fleeting);
+      if (step == fleeting) memset(static_cast<void*>(copy), 1, sizeof copy);
+    }
+    product.finish();
+  });
+}
+
 template <class A, class B>
 void check_narrow() {
-  using Sum = tilec::cpu::SumOf<A>;
-  struct Shape {
-    int m, n, k, steps;
-  };
   int turn = 0;
   for (const Shape shape : {Shape{16, 48, 16, 1}, Shape{48, 32, 64, 2}, Shape{16, 16, 48, 23},
-                            Shape{32, 16, kDepth, 1}, Shape{16, 16, 16, 0}}) {
+                            Shape{48, 16, kDepth, 1}, Shape{16, 16, 16, 0}}) {
     for (const Order order : kOrders) {
-      const int depth = shape.k * shape.steps;
-      Matrix<A> a = matrix<A>(order, shape.m, depth);
-      Matrix<B> b = matrix<B>(kOrders[(turn + turn / 3) % 3], depth, shape.n);
+      const int fleeting = shape.steps > 1 ? turn % 3 * 5 : -1;
+      check_steps<A, B>(shape, order, kOrders[(turn + turn / 3) % 3], turn % 2 == 1, fleeting);
       ++turn;
-      a.ahead = shape.k * a.column_stride;
-      b.ahead = 99;
-      check<Sum>(shape.m, shape.n, depth, a, b, turn % 2 == 0, [&](Sum* c, Sum* packed) {
-        tilec::cpu::NarrowProduct<A, B> product(shape.m, shape.n, c, turn % 2 == 0, packed);
-        for (int k = 0; k < depth; k += shape.k)
-          product.add(shape.k, from_corner(a, 0, k), from_corner(b, k, 0));
-        product.finish();
-      });
     }
   }
+  check_steps<A, B>({16, 16, 48, 23}, Order::Aligned, Order::Rows, true, 22);
+#ifndef __aarch64__  // several slabs, which would be slow under emulation
+  check_steps<A, B>({16, kColumns, 1040, 1}, Order::Aligned, Order::Columns, true, -1);
+#endif
 }
 
 template <class A>

@@ -121,11 +121,11 @@ void BlockPrinter::print_store(const Op& op) {
                " elements and any reduction are computed without SIMD"),
            {"make the tile's last extent a multiple of 4, or better of 16"});
   } else if (op.attributes.streams) {
-    to.streams = names.fresh("streams");
+    to.streams = names.fresh("ahead");
     std::vector<std::string> arguments = {target, buffer};
     for (auto source = sources; source != op.operands.end(); ++source)
       arguments.push_back(borrowed.at(*source).data);
-    out.line("const bool ", to.streams, " = ", box, ".streams(", join(arguments), ");");
+    out.line("const int64_t ", to.streams, " = ", box, ".write_ahead(", join(arguments), ");");
   }
   print(op.region());
   out.line(box, ".commit(", target, ", ", buffer, ");");

@@ -34,6 +34,7 @@ class BlockPrinter : public LoopPrinter {
   void finish_products(const ir::Op& loop);
   std::string matrix(const ir::Value* tile, const std::string& batch) const;
   std::string is_in_array(const ir::Value* tile) const;
+  std::string outlast_loop(const ir::Op& product) const;
   std::string is_dense(const ir::Op& product) const;
   std::string packing_room(const ir::Op& product) const;
 

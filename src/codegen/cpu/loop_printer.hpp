@@ -11,7 +11,7 @@ struct Layout {
   std::vector<std::string> strides;
   std::string offset = "0";
   std::string ahead = {};    ///< of a borrowed tile: how far on the next one probably lies
-  std::string streams = {};  ///< of a store's target: whether to write past the caches
+  std::string streams = {};  ///< of a store's target: what Box::write_ahead gave
 
   static Layout row_major(std::string data, const ir::Shape& shape);
   /// The same strides, from another element on.

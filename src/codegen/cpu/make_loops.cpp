@@ -111,7 +111,9 @@ class LoopMaker {
       if (!is_real_tile(op.result(i))) continue;
       variables[i] = buffer_for(build, op.result(i));
       if (op.kind == OpKind::If) continue;
-      copy(build, op, variables[i], ir::Loop(op).initial(i));
+      const Op* last = ir::Loop(op).next(i)->op;
+      if (last == nullptr || !last->attributes.accumulates || !last->attributes.from_zero)
+        copy(build, op, variables[i], ir::Loop(op).initial(i));
       for (const Value* alias : ir::Loop(op).aliases(i)) memory_[alias] = variables[i];
     }
     for (const auto& region : op.regions) {
@@ -133,7 +135,7 @@ class LoopMaker {
     if (!from_zero && op.operands[2] != total) copy(build, op, total, op.operands[2]);
     op.operands[2] = total;
     op.attributes.in_place = true;
-    op.attributes.from_zero = from_zero;
+    op.attributes.from_zero |= from_zero;
     if (op.kind == OpKind::FusedMma) lower_fused_product(build, op);
   }
 

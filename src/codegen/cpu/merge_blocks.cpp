@@ -79,12 +79,13 @@ bool find_neighbour(Coordinate& coordinate) {
   return false;
 }
 
-/// How many tiles of this extent should become one, in a kernel that has these products.
-int64_t factor_for(int64_t extent, bool is_narrow) {
+/// How many tiles of this extent should become one. A NarrowMma packs only its right factor, so it
+/// gains most from more rows.
+int64_t factor_for(int64_t extent, bool is_rows_of_narrow) {
   constexpr int64_t kMostFactor = 4;  // each block has to check all the others of its group
   constexpr int64_t kLeastExtent = 16;
-  if (extent < kLeastExtent || extent > (is_narrow ? 128 : 64)) return 1;
-  return std::min(kMostFactor, 256 / extent);
+  if (extent < kLeastExtent || extent > (is_rows_of_narrow ? 256 : 64)) return 1;
+  return std::min(kMostFactor, 512 / extent);
 }
 
 bool has_nested(const ir::Kernel& kernel, OpKind kind) {
@@ -121,7 +122,8 @@ std::vector<Coordinate> find_coordinates(const ir::Kernel& kernel, const Places&
     const int64_t extent = store.tile().shape[axis];
     for (const auto& [atom, coefficient] : integers.form(offsets[axis]).terms) {
       if (coefficient != extent || !places.varies(atom.value)) continue;
-      Coordinate coordinate{atom.value->op->result(), factor_for(extent, is_narrow)};
+      Coordinate coordinate{atom.value->op->result(),
+                            factor_for(extent, is_narrow && axis + 2 == offsets.size())};
       if (coordinate.factor > 1 && find_neighbour(coordinate) &&
           Widening(kernel, *kernel.body, atom.value, 1).is_possible()) {
         found.push_back(coordinate);

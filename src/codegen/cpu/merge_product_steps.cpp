@@ -49,9 +49,15 @@ void merge_product_steps(ir::Kernel& kernel) {
           loop.next(i)->rank() != 2 || product->operands[2] != loop.carried(i) ||
           uses[loop.carried(i)] != 1 || uses[loop.next(i)] != 1)
         continue;
-      product->attributes.accumulates =
-          product->kind == OpKind::NarrowMma ||
-          (product->kind == OpKind::StreamedMma && continues_columns(*product, *op));
+      ir::Attributes& attributes = product->attributes;
+      if (product->kind == OpKind::NarrowMma) {
+        attributes.accumulates = true;
+        attributes.from_zero =
+            loop.initial(i)->constant() == ir::Scalar::of_int(loop.initial(i)->dtype(), 0);
+      } else {
+        attributes.accumulates =
+            product->kind == OpKind::StreamedMma && continues_columns(*product, *op);
+      }
     }
   }
 }

@@ -27,8 +27,9 @@ void merge_blocks(ir::Kernel& kernel);
 void merge_trips(ir::Kernel& kernel);
 
 /// Marks `accumulates` on each NarrowMma whose sum nothing else sees until its For ends, so that it
-/// may multiply the factors of several trips at once. So it does on such a StreamedMma, if its
-/// right factors follow one another in an array that the loop leaves alone.
+/// may multiply the factors of several trips at once, and `from_zero` if that sum starts as zeros.
+/// Such a StreamedMma `accumulates` if its right factors follow one another in an array that the
+/// loop leaves alone.
 void merge_product_steps(ir::Kernel& kernel);
 
 /// Marks `fused` the tiles that need no memory: those that are read once, or are cheap to compute

@@ -51,6 +51,12 @@ std::string BlockPrinter::is_in_array(const Value* tile) const {
              " != ", pointer(tile->dtype(), tile->op->attributes.buffers[0]));
 }
 
+/// The test of whether a product's factors stay as they are until its loop ends.
+std::string BlockPrinter::outlast_loop(const Op& product) const {
+  if (ir::has_effects(*product.parent->parent)) return "false";
+  return cat(is_in_array(product.operands[0]), " && ", is_in_array(product.operands[1]));
+}
+
 /// The test of whether all that the large factors are computed from lies one column after another.
 std::string BlockPrinter::is_dense(const Op& op) const {
   const std::vector<int>& axes = op.attributes.axes;
@@ -76,7 +82,8 @@ void BlockPrinter::open_for(const ir::Loop& loop) {
     if (!is_product(*op) || !op->attributes.accumulates) continue;
     const std::string& c = text(op->operands[2]);
     if (op->kind == OpKind::NarrowMma) {
-      begin_narrow_product(*op, c + ", false", packing_room(*op));
+      begin_narrow_product(*op, c + (op->attributes.from_zero ? ", true" : ", false"),
+                           packing_room(*op));
     } else {
       out.line("tilec::cpu::StreamedProduct<", sizes_text(*op), ", ",
                join(op->operands, ", ", [](const Value* x) { return type_text(x->dtype()); }), "> ",
@@ -148,7 +155,7 @@ void BlockPrinter::print_plain_product(const Op& op, const std::string& batch,
   } else {
     if (!merges) begin_narrow_product(op, c, packed);
     out.line(product_objects_.at(&op), ".add(", sizes.k, ", ", matrix(a, batch), ", ",
-             matrix(b, batch), ");");
+             matrix(b, batch), ", ", merges ? outlast_loop(op) : "true", ");");
     if (!merges) out.line(product_objects_.at(&op), ".finish();");
   }
 }

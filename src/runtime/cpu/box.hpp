@@ -3,6 +3,7 @@
 #define TILEC_CPU_BOX_HPP
 
 #include "../array.hpp"
+#include "../scalar.hpp"
 
 namespace tilec::cpu {
 
@@ -55,12 +56,14 @@ struct Box {
   /// Where to write the tile's elements before `commit`.
   Array<T, Rank> target(T* buffer) const { return place(buffer, Borrow::Rows); }
 
-  /// Whether the array is too large to stay in the caches, and the target's rows are aligned to 16
-  /// bytes. Writing past the caches then saves reading what is about to be overwritten.
-  /// A load waits for a streamed store just before it that has the same place in another page, so
-  /// none of the `sources` that the loop reads may trail the target closely.
+  /// How far ahead of its stores a loop should ask for the target's memory. That is 0 if the array
+  /// is too large to stay in the caches, and the target's rows are aligned to 16 bytes. Writing
+  /// past the caches then saves reading what is about to be overwritten. A load waits for a
+  /// streamed store just before it that has the same place in another page, so none of the
+  /// `sources` that the loop reads may trail the target closely.
   template <class... Sources>
-  bool streams(const Array<T, Rank>& target, const T* buffer, const Sources*... sources) const {
+  int64_t write_ahead(const Array<T, Rank>& target, const T* buffer,
+                      const Sources*... sources) const {
     [[maybe_unused]] const auto trails = [&](const void* source) {
       return (reinterpret_cast<uintptr_t>(target.data) - reinterpret_cast<uintptr_t>(source) - 1) %
                  4096 <
@@ -74,8 +77,13 @@ struct Box {
       bytes *= static_cast<double>(array.shape[axis]);
       if (extents[axis] > 1 && axis != row_axis()) misaligned |= array.stride[axis] * sizeof(T);
     }
-    return target.data != buffer && bytes >= kLargeBytes && misaligned % 16 == 0 &&
-           !(trails(sources) || ...);
+    if (target.data != buffer && bytes >= kLargeBytes && misaligned % 16 == 0 &&
+        !(trails(sources) || ...))
+      return 0;
+    constexpr int64_t kAhead = 2048 / sizeof(T);
+    const int row = row_axis();
+    if (row < 1 || extents[row - 1] == 1 || extents[row] > kAhead) return kAhead;
+    return 2 * kAhead / extents[row] * max<int64_t>(target.stride[row - 1], 1);
   }
 
   void commit(const Array<T, Rank>& written, const T* buffer) const {

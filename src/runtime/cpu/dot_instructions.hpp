@@ -50,6 +50,10 @@ struct Takes {
   using Right = R;
 };
 
+template <class A>
+struct DotBytes;
+struct DotBfloat16;
+
 /// Where there is no better: factors as wide as their sums.
 template <class T>
 struct MultiplyAdd : Takes<T> {
@@ -132,6 +136,10 @@ struct DotBfloat16 : Takes<bfloat16> {
   }
 };
 #endif
+
+/// The one that takes a left factor of this type in its own width.
+template <class A>
+using DotInstruction = std::conditional_t<std::is_integral_v<A>, DotBytes<A>, DotBfloat16>;
 
 /// Calls `use` with the best instruction on vectors for a left factor of this type.
 template <class A, class Use>

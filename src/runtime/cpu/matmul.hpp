@@ -34,11 +34,13 @@ static constexpr int64_t packed_elements(int64_t m, int64_t n, int64_t k) {
          (m + (n < kPackedWidth ? (n + 15) / 16 * 16 : kPackedWidth));
 }
 
-/// A NarrowProduct packs this depth at a time, in words of 32 bits.
-constexpr int64_t kQueuedWords = 256;
+/// A NarrowProduct packs at most this depth at a time, in words of 32 bits.
+constexpr int64_t kQueuedWords = 512;
+/// If it is deep, it keeps two slabs of its right factor packed, of at most this width.
+constexpr int64_t kSlabColumns = 256;
 
 static constexpr int64_t queued_words(int64_t m, int64_t n) {
-  return (m + n) * (kQueuedWords + 16);
+  return (m + n + (n < kSlabColumns ? n : kSlabColumns)) * (kQueuedWords + 16);
 }
 
 /// A StreamedProduct keeps about this much of its left factors, which stays in the nearest cache.

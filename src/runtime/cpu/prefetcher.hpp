@@ -77,6 +77,12 @@ class Prefetcher {
     return other;
   }
 
+  /// A prefetch holds up what follows it until its page is found. Several pages can be looked up at
+  /// once, so this asks for the first line of every run.
+  void find_pages() const {
+    for (int64_t run = 0; run < runs_; ++run) prefetch(start_ + run * stride_);
+  }
+
   TILEC_FLATTEN Runs next_share() {
     const int64_t count = idle_-- > 0 ? 0 : min(share_, runs_);
     const Runs share(start_, stride_, lines_ * kLineBytes, count);

@@ -270,17 +270,19 @@ struct Group {
     return load(row);
   }
 
-  /// For a long row. If it `streams`, the row is aligned to 16 bytes, and is written past the
-  /// caches. Otherwise each line must be read first, so the loop asks for those to come.
+  /// For a long row. Each line must be read before it is written, so the loop asks for what lies
+  /// `ahead`. If that is 0, the row is aligned to 16 bytes, and is written past the caches instead.
   template <class T>
-  TILEC_FLATTEN void store(T* row, Vec<T, N> values, [[maybe_unused]] bool streams) const {
+  TILEC_FLATTEN void store(T* row, Vec<T, N> values, int64_t ahead) const {
 #ifdef __x86_64__
     if constexpr (sizeof values >= 16 && !std::is_same_v<T, bool>) {
-      if (streams)
+      if (ahead == 0)
         return stream(row + first, values, std::make_index_sequence<sizeof values / 16>());
     }
 #endif
-    __builtin_prefetch(reinterpret_cast<const char*>(row + first) + 32 * kLineBytes, 1);
+    const uintptr_t later = reinterpret_cast<uintptr_t>(row + first) + ahead * sizeof(T);
+    __builtin_prefetch(reinterpret_cast<const void*>(later),
+                       1);  // NOLINT(performance-no-int-to-ptr)
     store(row, values);
   }
 };
