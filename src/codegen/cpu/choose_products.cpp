@@ -9,6 +9,7 @@
 #include "ir/control.hpp"
 #include "ir/queries.hpp"
 #include "passes/passes.hpp"
+#include "runtime/cpu/matmul.hpp"
 
 namespace tilec::codegen::cpu {
 namespace {
@@ -171,13 +172,12 @@ class Chooser {
 
   /// Products of one shape whose sum is this one, cut along the depth at the seams of b.
   std::vector<Factors> parts(Factors whole) {
-    constexpr size_t kMostParts = 8;
     std::vector<Factors> parts = {whole};
     if (whole.b->rank() != 2 || !std::has_single_bit(static_cast<uint64_t>(
                                     ir::element_count(whole.b->shape()) * whole.a->shape()[0])))
       return parts;
     const int64_t n = whole.b->shape()[1];
-    while (parts.size() < kMostParts && parts[0].b->shape()[0] > 4) {
+    while (std::ssize(parts) < tilec::cpu::kMostParts && parts[0].b->shape()[0] > 4) {
       const auto seam = find_seam(parts[0].b);
       if (!seam || *seam < n) break;
       std::vector<Factors> halves;

@@ -72,6 +72,10 @@ bool streams(const Op* reader) {
   return reader->kind == OpKind::StreamedMma || reader->kind == OpKind::FusedMma;
 }
 
+bool converts_scales(const Op& op, const TileUses& uses) {
+  return op.is(ir::Elementwise) && is_real_tile(op.result()) && uses.of(op.result()).streamed_axis;
+}
+
 /// Where each tile is all that its array has at one index, the tiles probably follow one another in
 /// memory, from block to block too. A few small ones then come before the one to ask for.
 bool follow_sequence(Op& load) {
@@ -116,13 +120,15 @@ void plan_prefetches(ir::Kernel& kernel) {
     if (op.kind == OpKind::Store) op.attributes.streams = has_long_rows(ir::Access(op).values());
     if (!op.attributes.borrows) return;
     const TileUses::Summary& tile = uses.of(op.result());
-    const bool loops_fetch = tile.readers.size() > 1 || tile.streamed_axis;
+    const bool is_scale = tile.readers.size() == 1 && converts_scales(*tile.readers[0], uses);
+    const bool loops_fetch = tile.readers.size() > 1 || tile.streamed_axis || is_scale;
     const auto multiplies = [](const Op* reader) { return is_product(*reader); };
     if (loops_fetch || std::ranges::any_of(tile.readers, multiplies))
       op.attributes.ahead = guess_next_load(op);
     if (op.attributes.ahead.empty()) return;
     if (loops_fetch) share_among(tile.readers, uses);
-    if (std::ranges::all_of(tile.readers, streams) && !follow_sequence(op)) add_next_block(op);
+    const bool is_streamed = is_scale || std::ranges::all_of(tile.readers, streams);
+    if (is_streamed && !follow_sequence(op)) add_next_block(op);
   });
 }
 

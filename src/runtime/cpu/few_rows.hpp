@@ -57,24 +57,15 @@ TILEC_FLATTEN void add_up_runs(Vec<T, N>* vectors) {
 /// Sums of vectors that run down `Columns` columns of b, for each of M rows of a.
 template <int M, int Columns, class Sum, int Wide, class Instruction>
 struct ColumnSums {
-  /// Adds the product of each row, at `group`, with a vector of one column.
-  template <class A, int N, class B>
-  TILEC_FLATTEN void add(int column, Group<N> group, const A* a, int64_t stride, Vec<B, N> b) {
-    const auto right = operand<typename Instruction::Right>(b);
-#pragma GCC unroll 8
-    for (int i = 0; i < M; ++i) {
-      auto& sum = sums[i * Columns + column];
-      sum = Instruction::add(sum, operand<typename Instruction::Left>(group.load(a + i * stride)),
-                             right);
-    }
-  }
+  using Operand = decltype(operand<typename Instruction::Right>(
+      Vec<typename Instruction::Right, Wide * kGroup<typename Instruction::Right>>{}));
 
-  /// The same for `b(column)` of every column, so that each row is loaded once.
+  /// Adds the product of each row, at `group`, with `b(column)` of every column.
   template <class A, int N, class Column>
-  TILEC_FLATTEN void add_to_all(Group<N> group, const A* a, int64_t stride, Column b) {
-    decltype(operand<typename Instruction::Right>(b(0))) rights[Columns];
+  TILEC_FLATTEN void add(Group<N> group, const A* a, int64_t stride, Column b) {
+    Operand rights[Columns];
 #pragma GCC unroll 4
-    for (int j = 0; j < Columns; ++j) rights[j] = operand<typename Instruction::Right>(b(j));
+    for (int j = 0; j < Columns; ++j) rights[j] = b(j);
 #pragma GCC unroll 8
     for (int i = 0; i < M; ++i) {
       const auto left = operand<typename Instruction::Left>(group.load(a + i * stride));
@@ -82,6 +73,27 @@ struct ColumnSums {
       for (int j = 0; j < Columns; ++j)
         sums[i * Columns + j] = Instruction::add(sums[i * Columns + j], left, rights[j]);
     }
+  }
+
+  /// The same for a `factor` of multiply_columns. The vectors of earlier columns wait for the last,
+  /// so that each row is loaded once.
+  template <int N, class Factor>
+  TILEC_FLATTEN void add_computed(Group<N> group, int64_t stride, int64_t first, Factor factor) {
+    using Right = typename Instruction::Right;
+    Operand waiting[Columns][kMostParts];
+#pragma GCC unroll 4
+    for (int j = 0; j < Columns - 1; ++j) {
+      int part = 0;
+      factor([&](const auto* /*a*/, auto b) { waiting[j][part++] = operand<Right>(b); }, first + j,
+             group);
+    }
+    int part = 0;
+    const auto add_last = [&](const auto* a, auto b) {
+      waiting[Columns - 1][part] = operand<Right>(b);
+      add(group, a, stride, [&](int j) { return waiting[j][part]; });
+      ++part;
+    };
+    factor(add_last, first + Columns - 1, group);
   }
 
   /// Sums that undo the flipping of b, if these are of one column of zeros.
@@ -124,7 +136,8 @@ TILEC_INLINES_ALL void multiply_columns(Sum* c, bool from_zero, Factor factor) {
   if constexpr (sizeof(Right) == 1) {
     for (Group<kStep> group; group < K; ++group) {
       const auto add = [&](const auto* a, auto b) {
-        if constexpr (kFlips<Right, decltype(b[0])>) of_zeros.add(0, group, a, K, decltype(b){});
+        if constexpr (kFlips<Right, decltype(b[0])>)
+          of_zeros.add(group, a, K, [](int) { return operand<Right>(decltype(b){}); });
       };
       factor(add, 0, group);
     }
@@ -132,12 +145,9 @@ TILEC_INLINES_ALL void multiply_columns(Sum* c, bool from_zero, Factor factor) {
   for (int64_t j = 0; j < N; j += kColumns) {
     auto sums = of_zeros.template corrections<kColumns>();
     for (int first = 0; first < K; first += kSteps * kStep) {
-#pragma GCC unroll 16
-      for (int at = 0; at < kSteps * kColumns; ++at) {
-        const Group<kStep> group{first + at % kSteps * kStep};
-        const auto add = [&](const auto* a, auto b) { sums.add(at / kSteps, group, a, K, b); };
-        factor(add, j + at / kSteps, group);
-      }
+#pragma GCC unroll 4
+      for (int step = 0; step < kSteps; ++step)
+        sums.add_computed(Group<kStep>{first + step * kStep}, K, j, factor);
     }
     sums.add_up([&](int i, auto totals) {
       (from_zero ? totals : plus(totals.load(c + i * N + j), totals)).store(c + i * N + j);

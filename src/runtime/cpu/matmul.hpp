@@ -50,6 +50,9 @@ static constexpr int64_t streamed_elements(int64_t m, int64_t k) {
   return kStreamedBytes / 4 + m * (k + 16);
 }
 
+/// A computed factor of a product of few rows is cut into at most so many parts.
+constexpr int kMostParts = 8;
+
 /// For float, double, and integers of 32 and 64 bits, whose sums wrap.
 template <class T>
 void multiply(const Product<T>& product);

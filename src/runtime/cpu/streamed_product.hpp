@@ -130,17 +130,27 @@ class StreamedProduct {
 
     ColumnSums<M, 1, Sum, kWide, Instruction> of_zeros;
     for (Group<kStep> k; kFlips<Right, B> && k < depth; ++k)
-      of_zeros.add(0, k, a, kStride<Left>, Vec<B, kStep>{});
+      of_zeros.add(k, a, kStride<Left>, [](int) { return operand<Right>(Vec<B, kStep>{}); });
+    // A processor drops prefetches when it is busy. So each line is asked for three times: a whole
+    // product ahead, a page ahead, and then for the nearest cache.
     constexpr int kBytesAhead = 4096;
+    constexpr int kNear = 1024 / sizeof(B);
+    const int64_t next = next_;
     const int columns_ahead = min<int>(kApart, 1 + (kBytesAhead - 1) / (depth * sizeof(B)));
     for (int j = 0; j < kApart; ++j) {
       const B* const column = b_.data + j * stride;
       int64_t ahead = columns_ahead * stride;
-      if (j + columns_ahead >= kApart) ahead += next_ - kApart * stride;
+      if (j + columns_ahead >= kApart) ahead += next - kApart * stride;
+      const int64_t gap = (j + 1 < kApart ? stride : next - j * stride) - depth;
       auto sums = of_zeros.template corrections<kColumns>();
       for (Group<kStep> k; k < depth; ++k) {
-        sums.add_to_all(k, a, kStride<Left>,
-                        [&](int at) { return k.load_ahead(column + at * kApart * stride, ahead); });
+        const int64_t near = kNear + (k.first + kNear < depth ? 0 : gap);
+        sums.add(k, a, kStride<Left>, [&](int at) {
+          const B* const line = column + at * kApart * stride;
+          k.ask_ahead(line, next);
+          k.ask_near(line, near);
+          return operand<Right>(k.load_ahead(line, ahead));
+        });
       }
       sums.add_up([&](int i, auto totals) {
         Sum* const first = c + i * N + j;

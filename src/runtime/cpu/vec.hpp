@@ -56,6 +56,20 @@ using Raw = typename RawVector<typename Held<T>::Type, N>::Type;
 namespace {  // NOLINT(cert-dcl59-cpp, misc-anonymous-namespace-in-header)
 
 template <class T, int N>
+struct Vec;
+
+/// These lanes of `a` and `b`, whose lanes are counted in one row. Given them one by one, g++ would
+/// move them one by one.
+template <int... Lanes, class T, int N>
+TILEC_FLATTEN Vec<T, N> shuffle(Vec<T, N> a, Vec<T, N> b) {
+#ifdef __clang__
+  return {__builtin_shufflevector(a.raw, b.raw, Lanes...)};
+#else
+  return {__builtin_shuffle(a.raw, b.raw, decltype(a.raw == b.raw){Lanes...})};
+#endif
+}
+
+template <class T, int N>
 struct Vec {
   Raw<T, N> raw;
 
@@ -90,6 +104,10 @@ struct Vec {
   }
 
   TILEC_FLATTEN static Vec load(const T* from, int64_t stride) {
+    if constexpr (N > 2 && !std::is_same_v<T, bool>) {
+      if (__builtin_constant_p(stride) && stride == 2)
+        return every_other(load(from), load(from + N - 1), std::make_integer_sequence<int, N>());
+    }
     return of([=](int lane) { return from[lane * stride]; });
   }
 
@@ -104,6 +122,13 @@ struct Vec {
   }
 
  private:
+  /// The last lane of `a` is the first of `b`, so that nothing past the last element is read.
+  template <int... Lanes>
+  TILEC_FLATTEN static Vec every_other(Vec a, Vec b,
+                                       std::integer_sequence<int, Lanes...> /*lanes*/) {
+    return shuffle<(2 * Lanes + (2 * Lanes >= N))...>(a, b);
+  }
+
   using Element = std::conditional_t<std::is_class_v<T>, typename Held<T>::Type, T>;
 
   TILEC_FLATTEN static typename Held<T>::Type held(T value) {
@@ -118,17 +143,6 @@ struct Vec {
 
 template <int N>
 using Mask = Vec<bool, N>;
-
-/// These lanes of `a` and `b`, whose lanes are counted in one row. Given them one by one, g++ would
-/// move them one by one.
-template <int... Lanes, class T, int N>
-TILEC_FLATTEN Vec<T, N> shuffle(Vec<T, N> a, Vec<T, N> b) {
-#ifdef __clang__
-  return {__builtin_shufflevector(a.raw, b.raw, Lanes...)};
-#else
-  return {__builtin_shuffle(a.raw, b.raw, decltype(a.raw == b.raw){Lanes...})};
-#endif
-}
 
 #define TILEC_OPERATOR(symbol)                                        \
   template <class T, int N>                                           \
@@ -177,9 +191,11 @@ TILEC_FLATTEN Mask<N> operator||(Mask<N> a, Mask<N> b) {
 
 constexpr unsigned kLineBytes = 64;
 
+/// A `Locality` of 3 is the nearest cache, and 2 the next.
+template <int Locality = 2, bool Writes = false>
 TILEC_FLATTEN void prefetch(uintptr_t address) {
-  __builtin_prefetch(reinterpret_cast<const void*>(address), 0,
-                     2);  // NOLINT(performance-no-int-to-ptr)
+  // NOLINTNEXTLINE(performance-no-int-to-ptr)
+  __builtin_prefetch(reinterpret_cast<const void*>(address), Writes, Locality);
 }
 
 #ifdef __x86_64__
@@ -264,6 +280,12 @@ struct Group {
     if (done % kLineBytes == 0)
       prefetch(reinterpret_cast<uintptr_t>(row) + ahead * sizeof(T) + done / passes);
   }
+  /// The same for the nearest cache, of what is read soon.
+  template <class T>
+  TILEC_FLATTEN void ask_near(const T* row, int64_t ahead) const {
+    if (first * sizeof(T) % kLineBytes == 0)
+      prefetch<3>(reinterpret_cast<uintptr_t>(row) + (ahead + first) * sizeof(T));
+  }
   template <class T>
   TILEC_FLATTEN Vec<T, N> load_ahead(const T* row, int64_t ahead, unsigned passes = 1) const {
     ask_ahead(row, ahead, passes);
@@ -280,9 +302,7 @@ struct Group {
         return stream(row + first, values, std::make_index_sequence<sizeof values / 16>());
     }
 #endif
-    const uintptr_t later = reinterpret_cast<uintptr_t>(row + first) + ahead * sizeof(T);
-    __builtin_prefetch(reinterpret_cast<const void*>(later),
-                       1);  // NOLINT(performance-no-int-to-ptr)
+    prefetch<3, true>(reinterpret_cast<uintptr_t>(row + first) + ahead * sizeof(T));
     store(row, values);
   }
 };
