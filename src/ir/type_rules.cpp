@@ -827,6 +827,16 @@ void factor_stream(const Op& op) {
   axis_of(op);
 }
 
+void nibble_function(const Op& op) {
+  form(op, 1, 1, 1);
+  const Region& body = op.region();
+  require(op.operands[0]->type.is_scalar() && is_integer(op.operands[0]->dtype()) &&
+              body.arguments.size() == 1 && body.argument(0)->type == op.operands[0]->type &&
+              body.yields.size() == 1 && is_scalar_of(body.yields[0], DType::F32),
+          "an integer, and a region from one to an f32");
+  require_result(op, body.yields[0]->type);
+}
+
 using Rule = void (*)(const Op&);
 
 constexpr std::array kRules = {

@@ -236,6 +236,7 @@ CPU_LOOPS = [
     (f"%r = reduce_row [count=8] : f32 {PART}", "2 regions, not 1"),
     ("write_box %a, %l { (%u: 4x8xf32) }", "an i64 offset for each axis"),
     ("write_box %a, %l, %l { (%u: 8xf32) }", "a region that takes the box"),
+    ("%r = of_nibble %i : f32 { (%n: i32) yield %n }", "a region from one to an f32"),
     (f"stream_factor %t {PART}", "a sum, factors"),
     ("stream_factor %t, %t { (%n: i32, %p: i64, %q: i32) yield %t }", "yields that are scalars"),
 ]

@@ -7,6 +7,7 @@ from harness import KERNELS, assert_no_stray_writes, build, cdiv, laid_out, pois
 
 BF16 = ml_dtypes.bfloat16
 LAYOUTS = ["compact", "transposed", "strided"]
+DEPTH = 4096 + 1024 + 288  # trips merge in two sizes, and some are left over
 
 
 @pytest.fixture(scope="module")
@@ -38,7 +39,7 @@ def packed(weights, form):
     ],
 )
 def test_quantized_weights(library, rng, layout, form, rows, dtype, scale_dtype):
-    n, k = 40, 288
+    n, k = 40, DEPTH
     x, weights = rng.integers(-4, 5, (rows, k)), rng.integers(0, 16, (n, k))
     scales = rng.integers(-8, 9, (n, k // 32))
     out = poisoned((rows, n), np.float32)
@@ -48,9 +49,27 @@ def test_quantized_weights(library, rng, layout, form, rows, dtype, scale_dtype)
     assert_no_stray_writes(out)
 
 
+def test_a_scale_for_each_step(library, rng):
+    x, steps = rng.integers(-4, 5, (DEPTH, 1)), rng.integers(0, 16, (32, DEPTH))
+    scales = rng.integers(-8, 9, (32, cdiv(DEPTH, 128)))
+    out = poisoned((32, 1), "f4")
+    library.by_steps(2, x.astype("f4"), packed(steps, "pairs"), scales.astype("f4"), out)
+    weights = np.where(steps < 8, steps, 3 - steps) * scales.repeat(128, axis=1)[:, :DEPTH]
+    np.testing.assert_array_equal(out, weights @ x)
+
+
+def test_trips_merge_where_weights_run_along_the_depth():
+    done = run_tilec(KERNELS / "few_rows.py", "--target=cpu", "--emit=ir=merge-few-row-trips")
+    loops = {
+        text.partition("(")[0]: text.count(" matmul ") for text in done.stdout.split("kernel ")
+    }
+    wanted = dict.fromkeys(["bytes", "words", "pairs", "by_steps", "integer_pairs"], 3)
+    assert loops.items() >= (wanted | {"halves": 2, "row": 1}).items()
+
+
 @pytest.mark.parametrize(("form", "rows", "dtype"), [("pairs", 2, "i1"), ("halves", 1, "u1")])
 def test_unpacked_bytes(library, rng, form, rows, dtype):
-    x, weights = rng.integers(0, 256, (rows, 288)).astype(dtype), rng.integers(0, 16, (40, 288))
+    x, weights = rng.integers(0, 256, (rows, DEPTH)).astype(dtype), rng.integers(0, 16, (40, DEPTH))
     out = poisoned((rows, 40), "i4")
     library.entries[f"integer_{form}"](3, x, packed(weights, form), out)
     np.testing.assert_array_equal(out, x @ (weights - 8).T)
@@ -105,7 +124,7 @@ def test_a_sum_is_complete_wherever_it_is_read(library, rng, trips):
 
 def test_unpacked_weights_never_reach_memory(tmp_path):
     remarks = run_tilec(KERNELS / "few_rows.py", "-o", tmp_path, "--target", "cpu", "--remarks")
-    for name in ["bytes", "columns", "words", "pairs", "halves", "integer_pairs"]:
+    for name in ["bytes", "columns", "words", "pairs", "halves", "by_steps", "integer_pairs"]:
         assert f"`{name}`, this product streams its large factor, and computes" in remarks.stderr
     for name in ["row", "two_columns"]:
         assert f"`{name}`, this product streams its large factor from where it lies, sev" in (

@@ -1,10 +1,11 @@
-#include "codegen/cpu/passes.hpp"
+#include "codegen/cpu/choose_products.hpp"
 
 #include <algorithm>
 #include <array>
 #include <bit>
 
 #include "codegen/cpu/halves.hpp"
+#include "codegen/cpu/passes.hpp"
 #include "codegen/cpu/tiles.hpp"
 #include "ir/control.hpp"
 #include "ir/queries.hpp"
@@ -78,6 +79,11 @@ bool is_bytewise(const Value* tile, int depth = 8) {
                              [&](const Value* input) { return is_bytewise(input, depth - 1); });
 }
 
+bool has_few_rows(int64_t m, int64_t n, int64_t k) {
+  constexpr int64_t kLeastElements = 256;  // below it, the code would be longer than it is worth
+  return m <= kFewRows && m <= n && n % 4 == 0 && k % 4 == 0 && n * k >= kLeastElements;
+}
+
 /// Builds what replaces one MatMul.
 class Chooser {
  public:
@@ -94,8 +100,8 @@ class Chooser {
     const int64_t m = c->shape().end()[-2];
     const int64_t n = c->shape().back();
     const int64_t k = a->shape().back();
-    if (streams(m, n, k)) return streamed(a, b, c);
-    if (streams(n, m, k)) {
+    if (has_few_rows(m, n, k)) return streamed(a, b, c);
+    if (has_few_rows(n, m, k)) {
       const Factors swapped = {build_.transpose(b), build_.transpose(a)};
       return build_.transpose(streamed(swapped.a, swapped.b, build_.transpose(c)));
     }
@@ -103,11 +109,6 @@ class Chooser {
       return build_.value(OpKind::NarrowMma, {a, b, c}, c->type);
     const Factors wide = {widened(a), widened(b)};
     return build_.matmul(wide.a, wide.b, c);
-  }
-
-  static bool streams(int64_t m, int64_t n, int64_t k) {
-    constexpr int64_t kLeastElements = 256;  // below it, the code would be longer than it is worth
-    return m <= kFewRows && m <= n && n % 4 == 0 && k % 4 == 0 && n * k >= kLeastElements;
   }
 
   bool are_narrow(const Value* a, const Value* b) const {
@@ -236,6 +237,17 @@ void carry_transposes(ir::Kernel& kernel) {
 }
 
 }  // namespace
+
+bool computes_factor_along_depth(const Op& product) {
+  const auto [m, n, k] = ProductSizes(product);
+  if (!has_few_rows(m, n, k) && !has_few_rows(n, m, k)) return false;
+  const bool is_right = has_few_rows(m, n, k);
+  const Value* large = product.operands[is_right ? 1 : 0];
+  const Value* source = large;
+  while (is_rearranged(source) || source->made_by(OpKind::Cast) != nullptr)
+    source = source->op->operands[0];
+  return !is_stored(source) && contiguous_axis(large) == large->rank() - (is_right ? 2 : 1);
+}
 
 void choose_products(ir::Kernel& kernel) {
   ir::ValueMap replaced;

@@ -21,6 +21,7 @@ passes::PassList pass_list() {
       {"split-lanes", split_lanes, ir::Stage::Cpu},
       {"flatten-accesses", flatten_accesses},  // after that: each lane's Alloc is a row
       {"group-components", passes::group_components},
+      {"merge-few-row-trips", merge_few_row_trips},  // before the factors are cut into parts
       {"choose-products", choose_products},
       {"merge-blocks", merge_blocks},
       {"merge-trips", merge_trips},

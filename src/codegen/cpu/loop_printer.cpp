@@ -59,7 +59,10 @@ void LoopPrinter::close_counter() {
 std::vector<std::string> LoopPrinter::print_vectors(const ir::Region& body,
                                                     const std::string& name) {
   Value* position = body.arguments.back().get();
-  start_vectors(body, {position}, {name});
+  ir::Values vectors_taken = {position};
+  for (const Op* table : ir::find_ops(body, OpKind::OfNibble))
+    vectors_taken.push_back(table->region().argument(0));
+  start_vectors(body, vectors_taken, {name});
   bind(position, name + ".index()");
   print(body);
   std::vector<std::string> vectors;
@@ -93,6 +96,18 @@ void LoopPrinter::print_reduction(const Op& op) {
            "; }, [&](auto ", part, ')');
   const std::string vector = print_vectors(op.region(0), part)[0];
   out.line("return ", vector, ';');
+  out.close(");");
+}
+
+void LoopPrinter::print_nibble_function(const Op& op) {
+  const ir::Region& body = op.region();
+  mention(op);
+  bind(op.result(), fresh_name(op.result()));
+  bind(body.argument(0), names.fresh("nibble"));
+  out.open("const auto ", text(op.result()), " = tilec::cpu::of_nibble<", op.attributes.count, ">(",
+           text(op.operands[0]), ", [&](auto ", text(body.argument(0)), ')');
+  print(body);
+  out.line("return ", text(body.yields[0]), ';');
   out.close(");");
 }
 
@@ -173,6 +188,7 @@ void LoopPrinter::print(Op& op) {
   switch (op.kind) {
     case OpKind::ForElements: return print_loop(op);
     case OpKind::ReduceRow: return print_reduction(op);
+    case OpKind::OfNibble: return print_nibble_function(op);
     case OpKind::SetElement: return print_write(op);
     case OpKind::ShareLock:
       out.open();

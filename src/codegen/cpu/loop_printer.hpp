@@ -50,6 +50,7 @@ class LoopPrinter : public LanePrinter {
   Layout place_of(const ir::Op& op) const;
   void print_loop(const ir::Op& op);
   void print_reduction(const ir::Op& op);
+  void print_nibble_function(const ir::Op& op);
   void print_write(const ir::Op& op);
   const std::string& next_counter();
 

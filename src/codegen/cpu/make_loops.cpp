@@ -2,6 +2,7 @@
 #include <ranges>
 
 #include "codegen/cpu/elements.hpp"
+#include "codegen/cpu/nibbles.hpp"
 #include "codegen/cpu/passes.hpp"
 #include "codegen/cpu/terms.hpp"
 #include "codegen/cpu/tiles.hpp"
@@ -170,6 +171,7 @@ class LoopMaker {
         body.add_argument(ir::Type::scalar(DType::I64));
     Elements elements(op, build.inside(body), body.add_argument(matrix->type));
     for (const Factors& pair : factors) body.yields.push_back(elements.of(pair.b, index));
+    tabulate_nibbles(body);
     replaced_.push_back(&op);
   }
 

@@ -11,6 +11,9 @@ namespace tilec::codegen::cpu {
 /// vector of lanes can carry out the access.
 void flatten_accesses(ir::Kernel& kernel);
 
+/// As merge_trips, for the MatMuls that will be FusedMmas, so that they read long runs of memory.
+void merge_few_row_trips(ir::Kernel& kernel);
+
 /// Chooses how each MatMul runs, and converts its factors to suit.
 /// - With at most 8 rows it becomes a StreamedMma, or a FusedMma if the large factor is computed.
 ///   With at most 8 columns, its transpose does, and a loop then carries the sum transposed.

@@ -21,23 +21,51 @@ bool is_plain_product(const Op& op) {
 /// The axis of an operand that an axis of the result runs along: -1 for none, or nothing if the
 /// operation mixes the elements along it.
 std::optional<int> source_axis(const Op& op, size_t operand, int axis) {
-  const ir::Shape& from = op.operands[operand]->shape();
-  const ir::Shape& to = op.result()->shape();
-  if (op.is(ir::Elementwise)) return axis;
   if (is_plain_product(op)) return operand == 2 || static_cast<int>(operand) == axis ? axis : -1;
-  switch (op.kind) {
-    case OpKind::Broadcast: return !from.empty() && from[axis] == to[axis] ? axis : -1;
-    case OpKind::Permute: return op.attributes.axes[axis];
-    case OpKind::Reshape: return ir::matching_axis(to, axis, from);
-    default: return std::nullopt;
+  const bool keeps =
+      op.is(ir::Elementwise) || (op.kind == OpKind::Concat && op.attributes.axis != axis);
+  return keeps ? std::optional(axis) : std::nullopt;
+}
+
+/// The axis along which a Broadcast, a Permute or a Reshape grows when its operand does.
+std::optional<int> grown_axis(const Op& op, int moved) {
+  if (op.kind == OpKind::Broadcast) return moved;
+  const std::vector<int>& axes = op.attributes.axes;
+  if (op.kind == OpKind::Permute) return std::ranges::find(axes, moved) - axes.begin();
+  const ir::Shape& from = op.operands[0]->shape();
+  const ir::Shape& to = op.result()->shape();
+  if (const auto same = ir::matching_axis(from, moved, to)) return same;
+  // An axis that is split, or joined with later ones, grows in its outermost part.
+  const int64_t outer = ir::element_count({from.begin(), from.begin() + moved});
+  for (int axis = 0; axis < std::ssize(to); ++axis) {
+    if (to[axis] > 1 && ir::element_count({to.begin(), to.begin() + axis}) == outer) return axis;
   }
+  return std::nullopt;
+}
+
+/// Whether a Broadcast makes many elements of one along the axis.
+bool spreads(const Op& op, int axis) {
+  const Value* source = op.operands[0];
+  return source->rank() == 0 || source->shape()[axis] != op.result()->shape()[axis];
+}
+
+/// Where a Broadcast's operand has grown along an axis that it spreads, each element fills its run.
+void spread_in_runs(Op& op, int axis) {
+  ir::Builder build = ir::Builder::before(op);
+  ir::Shape from = op.operands[0]->shape();
+  ir::Shape to = op.result()->shape();
+  to[axis] /= from[axis];
+  to.insert(to.begin() + axis, from[axis]);
+  from.insert(from.begin() + axis + 1, 1);
+  op.operands[0] = build.broadcast(build.reshape(op.operands[0], from), to);
+  op.kind = OpKind::Reshape;
 }
 
 /// Whether a tile is the same all along an axis, by the way that it is made.
 bool can_repeat(const Value* tile, int axis, int depth = 4) {
   const Op* op = tile->op;
   if (op == nullptr || depth == 0) return false;
-  if (op->kind == OpKind::Broadcast) return source_axis(*op, 0, axis) == -1;
+  if (op->kind == OpKind::Broadcast) return spreads(*op, axis);
   return (op->kind == OpKind::Constant || op->is(ir::Elementwise)) &&
          std::ranges::all_of(
              op->operands, [&](const Value* input) { return can_repeat(input, axis, depth - 1); });
@@ -98,6 +126,9 @@ void Widening::propagate(Op& op) {
     if (moved == kScalar && op.is(ir::Pure) && op.result()->type.is_scalar())
       mark(op.result(), kScalar);
     if (moved == 1 && i == 0 && is_plain_product(op)) mark(op.result(), kSummed);
+    if (moved >= 0 && op.is(ir::Rearranges)) {
+      if (const auto axis = grown_axis(op, moved)) mark(op.result(), *axis);
+    }
     for (int axis = 0; moved >= 0 && op.is(ir::Pure) && axis < op.result()->rank(); ++axis) {
       if (source_axis(op, i, axis) == moved) mark(op.result(), axis);
     }
@@ -136,6 +167,7 @@ std::optional<std::vector<int>> Widening::needs_of(const Op& op) const {
   }
   const int axis = op.results.size() == 1 ? axis_of(op.result()) : kFixed;
   if (axis == kSummed) return std::vector{1, 0, is_sum(op.operands[2]) ? kSummed : kFixed};
+  if (axis >= 0 && op.is(ir::Rearranges)) return std::vector{axis_of(op.operands[0])};
   for (size_t i = 0; i < needs.size() && axis != kFixed; ++i) {
     const auto source = axis == kScalar ? (axis_of(op.operands[i]) == kScalar ? kScalar : kFixed)
                                         : source_axis(op, i, axis);
@@ -154,6 +186,10 @@ void Widening::require(Value*& use, int axis) {
 void Widening::apply(int64_t factor) {
   for (const auto& [use, axis] : to_repeat_) *use = repeated(*use, axis, factor);
   for (Value* tile : growing_) tile->type.shape[axis_of(tile)] *= factor;
+  for (const Value* tile : growing_) {
+    if (tile->made_by(OpKind::Broadcast) != nullptr && spreads(*tile->op, axis_of(tile)))
+      spread_in_runs(*tile->op, axis_of(tile));
+  }
 }
 
 }  // namespace tilec::codegen::cpu

@@ -54,6 +54,24 @@ TILEC_FLATTEN void add_up_runs(Vec<T, N>* vectors) {
   }
 }
 
+/// `function` of four bits of each lane, from bit `Shift` on. A register of 16 floats can hold its
+/// every value, and one instruction then stands for all that it computes.
+template <int Shift, class T, int N, class Function>
+TILEC_FLATTEN Vec<float, N> of_nibble(Vec<T, N> x, Function function) {
+#ifdef __AVX512DQ__
+  if constexpr (N == 16) {
+    const auto table = function(Vec<T, N>::iota()).raw;
+    const auto index = converted<int32_t>(x).raw >> Shift;  // of which the low bits count
+#ifdef __clang__
+    return {__builtin_ia32_permvarsf512(table, index)};
+#else
+    return {__builtin_shuffle(table, index)};
+#endif
+  }
+#endif
+  return function(Vec<T, N>{x.raw >> Shift & 15});
+}
+
 /// Sums of vectors that run down `Columns` columns of b, for each of M rows of a.
 template <int M, int Columns, class Sum, int Wide, class Instruction>
 struct ColumnSums {

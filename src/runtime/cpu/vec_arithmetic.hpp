@@ -268,7 +268,7 @@ TILEC_VECTOR Vec<To, N> converted(Vec<From, N> x) {
                 kTo * N <= kVectorBytes) {
     if constexpr (kIsReal<To>) {
       return converted<To>(converted<int32_t>(x));
-    } else {
+    } else if (!__builtin_constant_p(x.raw[N - 1])) {
       Raw<To, N> wide;
 #define TILEC_WIDEN(sizes)                                     \
   if constexpr (std::is_signed_v<From>)                        \
