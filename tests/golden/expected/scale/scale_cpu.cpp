@@ -33,9 +33,9 @@ const char* TILEC_VARIANT(scale_scale_cpu_block)(const void* packed, [[maybe_unu
   tile_2[0] = factor / tile[0];
   const tilec::cpu::Box<float, 2> box_2 = {x, {1, 256}, {t, int64_t{0}}};
   const auto target = box_2.target(reinterpret_cast<float*>(scratch + 1152));
-  const bool streams = box_2.streams(target, reinterpret_cast<float*>(scratch + 1152));
+  const int64_t ahead = box_2.write_ahead(target, reinterpret_cast<float*>(scratch + 1152));
   for (tilec::Groups<float, 256> i0; i0 < 256; ++i0) {
-    i0.store(target.data, i0.load(row) * i0.all(tile_2[0]), streams);
+    i0.store(target.data, i0.load(row) * i0.all(tile_2[0]), ahead);
   }
   box_2.commit(target, reinterpret_cast<float*>(scratch + 1152));
   return nullptr;
