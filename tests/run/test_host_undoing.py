@@ -41,3 +41,9 @@ def test_zeros_are_put_back_for_a_gradient_that_reads_them(lib):
     x, gradient = np.float32([2, 3]), np.zeros(2, np.float32)
     lib.horner_backward(x, np.zeros_like(x), gradient, np.ones_like(x))
     assert_allclose(gradient, 2 * x + 1)
+
+
+def test_a_kernel_that_is_named_like_a_gradient_is_not_taken_for_one(lib):
+    x, gradient = np.float32([2, 3]), np.zeros(2, np.float32)
+    lib.namesakes_backward(x, np.zeros_like(x), gradient, np.ones_like(x))
+    assert_allclose(gradient, 6 * x + 1)

@@ -40,6 +40,7 @@ const ir::Kernel& Callees::keep(ir::Kernel kernel, const std::string& wanted_nam
   std::string stem = wanted_name;
   stem.erase(std::ranges::unique(stem, [](char a, char b) { return a == '_' && b == '_'; }).begin(),
              stem.end());
+  if (stem.ends_with("_backward")) stem += "_kernel";  // such names are for generated gradients
   kernel.name = stem;
   for (int number = 2; std::ranges::count(kernels_, kernel.name, &ir::Kernel::name) != 0; ++number)
     kernel.name = cat(stem, '_', number);

@@ -40,3 +40,17 @@ def horner(x):
     for _ in range(2):
         wp.launch(scale_and_shift, len(x), [x, y])
     return y
+
+
+@wp.kernel
+def scale_and_shift_backward(x: Line, y: Line, unused: Line, neither: Line):
+    """It has the name and the parameters of another's gradient."""
+    y[wp.tid()] += 3.0 * x[wp.tid()]
+
+
+# tilec: namesakes = namesakes(wp.array[float]).options(backward=True)
+def namesakes(x):
+    y = wp.zeros_like(x)
+    wp.launch(scale_and_shift_backward, len(x), [x, y, x, x])
+    wp.launch(scale_and_shift, len(x), [x, y])
+    return y
