@@ -161,13 +161,19 @@ class Attention(Program):
         total = self.pick(
             f"ct.mma(shares, {values}, total * fade)", f"fade * total + shares @ {values}"
         )
+        result = self.pick(
+            "total / weight", "total * (2 / weight)", "ct.where(weight > 0, total / weight, 0)"
+        )
+        if seed % 4 == 1 and not guarded:
+            total, result = f"(total * faded + shares @ {values}) / weight", "total"
         trip = f"""key = j * 16 + count(16)[None, :]
 s = rows @ tile(k, ({head}, j, 0), (1, 16, 16)).transpose()
 s = ct.where({visible}, {scores}, -math.inf)
 higher = {higher}
 base = {guard}
 shares, fade, top = {shares}, {fade}, higher
-weight = weight * fade + ct.sum(shares, 1, keepdims=True)
+faded = weight * fade
+weight = faded + ct.sum(shares, 1, keepdims=True)
 total = {total}"""
         loop = f"for j in range({first}, {end}):\n"
         steps = f"for at in range({first} * 16 + 3, ({end}) * 16, 16):\n    j = at // 16\n"
@@ -183,7 +189,7 @@ query, zero = i * 16 + count(16)[:, None], ct.zeros((16, 1), F)
 rows, total = tile(q, (h, i, 0), (1, 16, 16)), ct.zeros((16, 16), F)
 top, weight = {start}
 {loop}
-ct.store(out, (h, i, 0), ({self.pick("total / weight", "total * (2 / weight)")})[None])
+ct.store(out, (h, i, 0), ({result})[None])
 ct.store(extra, (h, i), ({extra}).transpose())"""
 
     def launches(self, rng):

@@ -102,10 +102,10 @@ def test_attention_takes_five_products_on_the_cpu(tmp_path):
     (tmp_path / "k.py").write_text(programs.source(chosen, [""]))
     assert products_on_cpu(tmp_path / "k.py") == {program.name: 5 for program in chosen}
     counts = products_on_cpu(KERNELS / "gradients_scheduled.py")
-    assert counts["two_passes"] == counts["by_columns"] == 5
+    assert counts["two_passes"] == counts["by_columns"] == counts["normalised"] == 5
 
 
-@pytest.mark.parametrize("name", ["two_passes", "by_columns"])
+@pytest.mark.parametrize("name", ["two_passes", "by_columns", "normalised"])
 @pytest.mark.parametrize("steps", [3, 2100], ids=["kept", "too many to keep"])
 def test_attention_written_in_other_ways(library, backend, rng, name, steps):
     if steps > 3 and backend != "cpu":
@@ -231,6 +231,17 @@ def test_a_running_maximum_of_scalars(library, rng, width):
     assert_matches_differences(
         library, "log_sum", 5, rng.standard_normal((5, width)), np.ones((5, 2))
     )
+
+
+@pytest.mark.parametrize("width", [1, 9])
+def test_a_running_mean(library, rng, width):
+    x, weights = rng.standard_normal((2, 6, width))
+    assert_matches_differences(library, "running_mean", 6, x, weights, np.ones((6, 2)))
+
+
+def test_only_the_loop_that_is_no_sum_has_checkpoints():
+    said, _ = remarks(KERNELS / "gradients_scheduled.py", "--backward")
+    assert re.findall(r"in `(\w+)`, this loop is replayed", said) == ["running_mean_backward"]
 
 
 def test_the_last_of_equal_maxima_has_the_slope(library):

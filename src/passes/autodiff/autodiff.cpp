@@ -115,6 +115,7 @@ ir::Kernel differentiate(const ir::Kernel& kernel, bool keep_output_grads, Memor
         forward.add_parameter(gradient_parameter(kernel.parameters[i]));
   }
   normalize(forward, differentiated);
+  undivide_means(forward);
   unscale_sums(forward);
   ir::verify(forward, "normalize");
   const Activity activity(forward, differentiated);

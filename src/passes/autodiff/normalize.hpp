@@ -12,6 +12,10 @@ namespace tilec::passes::autodiff {
 /// through a buffer; and an overwritten read of what the kernel had just written is that value.
 void normalize(ir::Kernel& kernel, const ir::Values& differentiated);
 
+/// Has each loop that divides a sum by its running weight in every trip divide once, afterwards.
+/// Defined in running_means.cpp.
+void undivide_means(ir::Kernel& kernel);
+
 /// Rewrites each loop whose sums are rescaled by a running maximum, so that its gradient is that of
 /// plain sums, and takes the slope from any other maximum that cancels. Needs: `normalize`. Defined
 /// in rescaled_sums.cpp.

@@ -93,11 +93,7 @@ bool is_in_custom(const Op& op) {
 }
 
 Units units_of_maximum(const Value* maximum, double before, double after) {
-  Units units = {Kind::Shifted, {before}, {after}, {}, true};
-  for (int axis = 0; axis < maximum->rank(); ++axis) {
-    if (maximum->shape()[axis] > 1) units.axes.push_back(axis);
-  }
-  return units;
+  return {Kind::Shifted, {before}, {after}, axes_of_units(maximum), true};
 }
 
 bool is_steady(const Monomial& factor, const ir::Loop& loop) {
@@ -372,10 +368,7 @@ class ChangeOfUnits {
   }
 
   Value* spread(Builder& build, size_t slot, Value* tile) const {
-    const ir::Shape& whole = loop_.carried(slot)->shape();
-    ir::Shape shape(whole.size(), 1);
-    for (const int axis : sums_.at(slot).axes) shape[axis] = whole[axis];
-    return build.broadcast(build.reshape(tile, shape), whole);
+    return spread_along(build, tile, sums_.at(slot).axes, loop_.carried(slot)->shape());
   }
 
   Value* initial_value(Builder& build, size_t slot) const {

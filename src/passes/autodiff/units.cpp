@@ -116,6 +116,21 @@ bool Units::converts() const {
   return is(Kind::Scaled) && is_bare && net && net->number == 0;
 }
 
+std::vector<int> axes_of_units(const Value* maximum) {
+  std::vector<int> axes;
+  for (int axis = 0; axis < maximum->rank(); ++axis) {
+    if (maximum->shape()[axis] > 1) axes.push_back(axis);
+  }
+  return axes;
+}
+
+Value* spread_along(ir::Builder& build, Value* tile, const std::vector<int>& axes,
+                    const ir::Shape& whole) {
+  ir::Shape shape(whole.size(), 1);
+  for (const int axis : axes) shape[axis] = whole[axis];
+  return build.broadcast(build.reshape(tile, shape), whole);
+}
+
 Units UnitsOf::operator()(const Value* value) const {
   return units_.contains(value) ? units_.at(value) : Units();
 }

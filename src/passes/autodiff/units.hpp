@@ -3,7 +3,7 @@
 #include <map>
 #include <set>
 
-#include "ir/ir.hpp"
+#include "ir/builder.hpp"
 
 // Dimensional analysis for a running maximum. If the maximum m were larger by d, then x - m would
 // be smaller by d, exp(x - m) smaller by a factor exp(d), and a quotient of two such values the
@@ -43,6 +43,12 @@ struct Units {
   /// Whether it is exp(k (before - after)), which converts a sum from the old units to the new.
   bool converts() const;
 };
+
+/// The `axes` of a maximum itself.
+std::vector<int> axes_of_units(const ir::Value* maximum);
+/// Spreads a tile of a maximum's shape to that of a value with these `axes`.
+ir::Value* spread_along(ir::Builder& build, ir::Value* tile, const std::vector<int>& axes,
+                        const ir::Shape& whole);
 
 /// The units of values, which are plain until they are set or derived.
 class UnitsOf {

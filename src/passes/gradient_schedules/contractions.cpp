@@ -43,8 +43,9 @@ Value* guarded_product(Builder& build, Value* g, Value* x) {
   return build.apply(OpKind::Select, {is_zero, zero, build.apply(OpKind::Mul, {g, factor})});
 }
 
-/// A tile as `base` times factors that are constant along an axis.
-struct Scaled {
+/// A tile as `base` times factors and masks that are constant along an axis.
+class Scaled {
+ public:
   Scaled(Value* tile, int along) : base(tile), axis(along) {
     while (peel(unguarded(base)->op)) {
     }
@@ -56,40 +57,56 @@ struct Scaled {
                                                       spread->operands[0]->shape()[axis] == 1));
   }
 
-  /// Multiplies a tile by the factors. It may have any extent along the axis.
+  /// Does to a tile what is done to `base`. It may have any extent along the axis.
   Value* apply(Builder& build, Value* tile) const {
-    if (factors.empty()) return tile;
     ir::Type line = base->type;
     line.shape[axis] = 1;
     Value* all = build.filled(line, 1);
-    for (const auto& [kind, factor] : factors) {
-      ir::Values operands = {all};
-      if (factor != nullptr)
-        operands.push_back(factor->constant()
-                               ? build.constant(*factor->constant(), line.shape)
-                               : build.broadcast(factor->op->operands[0], line.shape));
-      all = build.apply(kind, operands);
+    for (const auto& [kind, factor] : factors_) {
+      all = factor == nullptr ? build.apply(kind, {all})
+                              : build.apply(kind, {all, resized(build, factor, line.shape)});
     }
-    return guarded_product(build, tile, all);
+    if (!factors_.empty()) tile = guarded_product(build, tile, all);
+    for (const auto& [mask, kept_if] : masks_) {
+      ir::Values operands(3, build.filled(tile->type, 0));
+      operands[0] = resized(build, mask, tile->shape());
+      operands[kept_if ? 1 : 2] = tile;
+      tile = build.apply(OpKind::Select, operands);
+    }
+    return tile;
   }
 
   Value* base;
   int axis;
-  std::vector<std::pair<OpKind, Value*>> factors;  ///< null for a Neg
 
  private:
+  static Value* resized(Builder& build, const Value* spread, const ir::Shape& shape) {
+    const auto constant = spread->constant();
+    return constant ? build.constant(*constant, shape)
+                    : build.broadcast(spread->op->operands[0], shape);
+  }
+
   bool peel(const Op* op) {
     if (op == nullptr) return false;
     const auto take = [&](size_t rest, Value* factor) {
       if (factor != nullptr && !is_constant_along(factor)) return false;
-      factors.emplace_back(op->kind, factor);
+      factors_.emplace_back(op->kind, factor);
       base = op->operands[rest];
       return true;
     };
+    for (size_t kept = 1; op->kind == OpKind::Select && kept < 3; ++kept) {
+      if (!is_constant_along(op->operands[0]) || !ir::is_zero(op->operands[3 - kept])) continue;
+      masks_.emplace_back(op->operands[0], kept == 1);
+      base = op->operands[kept];
+      return true;
+    }
     if (op->kind == OpKind::Neg) return take(0, nullptr);
     if (op->kind == OpKind::Div) return take(0, op->operands[1]);
     return op->kind == OpKind::Mul && (take(0, op->operands[1]) || take(1, op->operands[0]));
   }
+
+  std::vector<std::pair<OpKind, Value*>> factors_;  ///< null for a Neg
+  std::vector<std::pair<Value*, bool>> masks_;      ///< each with the value that keeps an element
 };
 
 /// A Reduce that sums `g * total` along one of the last two axes, but for constant factors.
@@ -162,8 +179,9 @@ class Contraction {
         product.operands[0]->dtype() != product.operands[1]->dtype())
       return nullptr;
     const Op* cast = factor->made_by(OpKind::Cast);
-    const Scaled scaled(cast != nullptr ? cast->operands[0] : factor, axis_);
-    if (scaled.base != g_ || scaled.factors.empty()) return nullptr;
+    if (cast != nullptr) factor = cast->operands[0];
+    const Scaled scaled(factor, axis_);
+    if (scaled.base != g_ || factor == g_) return nullptr;
     Builder build = Builder::before(product);
     Value* result = scaled.apply(build, times_g(build, product.operands[1 - side_]));
     return ir::is_zero(product.operands[2])

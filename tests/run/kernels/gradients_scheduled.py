@@ -15,6 +15,8 @@ Matrix = wp.array2d(dtype=wp.float64)
 # tilec: log_sum = log_sum()
 # tilec: two_passes = two_passes(*[float64[:, :]] * 4)
 # tilec: by_columns = by_columns(*[float64[:, :]] * 4)
+# tilec: normalised = normalised(*[float64[:, :]] * 4)
+# tilec: running_mean = running_mean()
 # tilec: pick = pick(float64[:, :], int32[:], *[float64[:, :]] * 2).options(deterministic=True)
 
 
@@ -93,6 +95,38 @@ def by_columns(q, k, v, out):
         total = ct.mma(rows_of(v, j).transpose(), shares, total)
         j += -1
     ct.store(out, (ct.bid(0), 0), (total / weight).transpose())
+
+
+@ct.kernel
+def normalised(q, k, v, out):
+    """Attention that divides in every trip."""
+    queries, mean = rows_of(q, ct.bid(0)), ct.zeros((16, 16), q.dtype)
+    top, weight = ct.zeros((16, 1), q.dtype), ct.zeros((16, 1), q.dtype)
+    for j in range(ct.cdiv(k.shape[0], 16)):
+        scores = queries @ rows_of(k, j).transpose()
+        higher = ct.maximum(top, ct.max(scores, 1, keepdims=True))
+        shares, faded = ct.exp(scores - higher), weight * ct.exp(top - higher)
+        top, weight = higher, faded + ct.sum(shares, 1, keepdims=True)
+        mean = ct.mma(shares / weight, rows_of(v, j), mean * (faded / weight))
+    ct.store(out, (ct.bid(0), 0), mean)
+
+
+@wp.kernel
+def running_mean(x: Matrix, w: Matrix, out: Matrix):
+    """The weights have either sign, so the second result is no sum in other units."""
+    row = wp.tid()
+    mean, weight, peak = x[row, 0], w[row, 0], x[row, 0]
+    for i in range(1, x.shape[1]):
+        heavier = weight + w[row, i]
+        mean = (mean * weight + w[row, i] * x[row, i]) / heavier
+        weight = heavier
+    out[row, 0] = mean
+    weight = w[row, 0]
+    for i in range(1, x.shape[1]):
+        heavier = weight + w[row, i]
+        peak = wp.max(peak * weight / heavier, x[row, i] / heavier)
+        weight = heavier
+    out[row, 1] = peak
 
 
 @ct.kernel
