@@ -11,6 +11,7 @@ called from C++. A figure is the least of several runs: of processor time, or on
 import argparse
 import os
 import pickle
+import re
 import subprocess
 import sys
 import tempfile
@@ -182,13 +183,15 @@ def run_side(options: argparse.Namespace, is_ours: bool, part: str) -> None:
     subprocess.run(command, stdout=subprocess.DEVNULL, check=True)
 
 
-def from_cpp(options: argparse.Namespace) -> Row:
+def from_cpp(options: argparse.Namespace) -> list[Row]:
     program, poses = options.folder / "build/timed", options.folder / "poses"
     if not program.exists():
         run_side(options, True, "build")
     printed = subprocess.check_output([program, str(STEPS), str(options.runs), poses])
     found = np.fromfile(poses, np.float32).reshape(WORLDS[options.device], -1)
-    return "the same, recorded, from C++", float(printed.splitlines()[-1]), found
+    names = ["the same, recorded, from C++", "the same, as a graph from C++"]
+    times = map(float, re.findall(rb"seconds: (.*)", printed))
+    return [(name, seconds, found) for name, seconds in zip(names, times, strict=False)]
 
 
 def in_c_engine(options: argparse.Namespace) -> Row:
@@ -226,7 +229,8 @@ def compare(options: argparse.Namespace) -> None:
     for theirs, ours in zip(*sides, strict=True):
         report(theirs, ours)
         if theirs[0] == HUMANOID:
-            report(theirs, from_cpp(options))
+            for row in from_cpp(options):
+                report(theirs, row)
             if options.device == "cpu":
                 report(theirs, in_c_engine(options))
 

@@ -124,6 +124,8 @@ std::variant<Options, int> parse_options(int argc, char** argv) {
       ->check(CLI::IsMember({"text", "json"}));
   app.add_option("--parts", options.parts, "Spread each target's code over so many files")
       ->check(CLI::Range(1, 1024));
+  // For `python -m tilec`, which compiles the kernels of a large file one at a time.
+  app.add_option("--tree-cache", options.request.tree_cache)->group("");
   app.add_option("--depfile", options.depfile, "Write the files that were read as a Make rule")
       ->type_name("FILE");
   try {

@@ -94,11 +94,27 @@ def runtime_sources(folder: Path) -> list[Path]:
     return sorted(path for pattern in patterns for path in folder.glob(f"tilec_runtime/{pattern}"))
 
 
+def _runtime_part(name: str, folder: Path, has_products: bool, links: Sequence[str]) -> Path:
+    sources = [
+        path
+        for path in runtime_sources(folder)
+        if path.suffix != ".cpp" or (path.name == "matmul.cpp") == has_products
+    ]
+    return cached_library(name, compiler_command(), sources, links)
+
+
 def build_runtime(folder: Path) -> Path:
-    """The shared library with the checks, the thread pool and the matrix products."""
-    return cached_library(
-        "tilec_runtime", compiler_command(), runtime_sources(folder), ["-pthread"]
-    )
+    """The shared library with the checks and the thread pool."""
+    return _runtime_part("tilec_runtime", folder, False, ["-pthread"])
+
+
+def runtime_for(folder: Path, sources: Sequence[Path]) -> list[str]:
+    """The libraries that generated code links. Matrix products take longer to compile than all the
+    rest of the runtime, and most simulators have none."""
+    links = [str(build_runtime(folder))]
+    if any(b"tilec::cpu::multiply<" in source.read_bytes() for source in sources):
+        return [str(_runtime_part("tilec_products", folder, True, links)), *links]
+    return links
 
 
 def build_shared_library(folder: Path, manifest: dict[str, Any]) -> Path:
@@ -107,4 +123,4 @@ def build_shared_library(folder: Path, manifest: dict[str, Any]) -> Path:
     command = [*compiler_command(), *shlex.split(os.environ.get("TILEC_CXXFLAGS", ""))]
     command += precompiled(command, folder, "cpu/kernel.hpp")
     sources = [*sorted(folder.glob(f"{name}_cpu.*cpp")), folder / f"{name}.h"]
-    return cached_library(name, command, sources, [str(build_runtime(folder))])
+    return cached_library(name, command, sources, runtime_for(folder, sources))

@@ -62,6 +62,7 @@ Modules load_files(Program& program, const Request& request) {
 Frontend::Frontend(Request request)
     : request_(std::move(request)), program_(std::make_unique<Program>(request_.include_folders)) {
   program_->versions = request_.versions;
+  program_->tree_cache = request_.tree_cache;
   cutile::add_modules(*program_);
   warp::add_modules(*program_);
   host::add_modules(*program_);

@@ -25,6 +25,7 @@ struct Request {
   std::vector<SignatureText> signatures = {};
   DialectVersions versions = {};
   host::Settings host = {};
+  std::string tree_cache = {};  ///< a folder that keeps syntax trees from one run to the next
 };
 
 /// How much it matters if an entry point cannot be built.

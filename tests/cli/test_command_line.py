@@ -130,3 +130,19 @@ def test_foreign_files_are_kept(tmp_path):
     assert done.returncode == 0 and "include scale.cmake" in done.stderr
     assert "will not overwrite" in run_tilec(SCALE, "-o", tmp_path, "--name", "mine").stderr
     assert {(tmp_path / name).read_text() for name in ("CMakeLists.txt", "mine.h")} == {"mine"}
+
+
+def test_a_kept_syntax_tree_is_used_only_while_it_is_whole_and_current(tmp_path):
+    source, trees = tmp_path / "k.py", tmp_path / "trees"
+    trees.mkdir()
+
+    def emitted(*options):
+        return run_tilec(source, "--emit=ir", *options).stdout
+
+    for text in (SCALE.read_text(), SCALE.read_text().replace("factor", "weight")):
+        source.write_text(text)
+        expected = emitted()
+        assert expected and [emitted(f"--tree-cache={trees}") for _ in range(2)] == [expected] * 2
+    for kept in trees.iterdir():
+        kept.write_bytes(kept.read_bytes()[:-9] + b"corrupted")
+    assert emitted(f"--tree-cache={trees}") == expected

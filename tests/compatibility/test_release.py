@@ -115,9 +115,9 @@ def test_sample(tmp_path, name):
     """Each checks its own values. For speed, they share one runtime and are not optimised."""
     run(TILEC, SAMPLES / name / f"{name}.py", "-o", tmp_path, "--target", "cpu", "--strict")
     sources = [SAMPLES / name / "main.cpp", tmp_path / f"{name}_cpu.cpp"]
-    runtime = tilec.build.build_runtime(tmp_path)
+    runtime = tilec.build.runtime_for(tmp_path, sources)
     level = "-O1" if name in ("particles", "mlp") else "-O0"  # these two compute for long
-    run("c++", "-std=c++17", level, "-I.", *sources, runtime, "-o", "demo", cwd=tmp_path)
+    run("c++", "-std=c++17", level, "-I.", *sources, *runtime, "-o", "demo", cwd=tmp_path)
     run(tmp_path / "demo", cwd=tmp_path)
 
 

@@ -26,6 +26,13 @@ def test_steps_follow_the_conditions_of_each_call(robot, expected):
         np.testing.assert_array_equal(getattr(state, name), values[0], name)
 
 
+def test_kernels_are_compiled_for_their_arrays_strides(project, robot):
+    assert (
+        "with_last_strides(arguments.x, 12)"
+        in (project / "robot/step_out/robot_cpu.cpp").read_text()
+    )
+
+
 def test_source_imports_what_it_can(project):
     text = (project / "robot/step.py").read_text()
     ast.parse(text)

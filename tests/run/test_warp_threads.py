@@ -5,6 +5,7 @@ import math
 
 import numpy as np
 import pytest
+import tilec
 from devices import Struct
 from numpy.testing import assert_allclose, assert_array_equal
 
@@ -30,6 +31,15 @@ def test_one_over_a_square_root_rounds_twice(lib, rng):
     lib.one_over_sqrt(len(x), x, y)
     with np.errstate(all="ignore"):
         assert_array_equal(y, 1 / np.sqrt(x))
+
+
+def test_promised_extents_and_contiguous_axes_are_checked(lib, rng):
+    x, out = rng.standard_normal((4, 6, 3), F32), np.zeros(6, F32)
+    lib.shifted(6, x[::2], out)
+    assert_array_equal(out, x[2, :, 1] + 2)
+    for arrays in [(x[:2, ::2], out), (x[:2], out[::2]), (x, out)]:
+        with pytest.raises(tilec.LaunchError, match="its signature says"):
+            lib.shifted(3, *arrays)
 
 
 def test_thread_ids_run_row_major(lib):

@@ -14,7 +14,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from types import FunctionType
 
-from tilec import build_cuda, jit
+from tilec import build_cuda, cache, jit
 from tilec.build import build_shared_library, compiler_command
 from tilec.hooks import shortcuts, signature_file
 from tilec.library import Library, read_manifest
@@ -109,12 +109,18 @@ def _failure(done: subprocess.CompletedProcess[str]) -> CompileError:
     return CompileError("internal", done.stderr, done.stderr, [])
 
 
+def _tree_cache() -> Path:
+    """Where the compiler keeps what it has parsed, since it reads a file again for each kernel."""
+    name = cache.digest((compiler(), os.stat(compiler()).st_mtime_ns), [])
+    return cache.made_once(cache.folder() / f"trees-{name}", Path.mkdir)
+
+
 def _attempt(
     source: str | os.PathLike[str], lines: str, *options: str
 ) -> subprocess.CompletedProcess[str]:
     command = [compiler(), os.path.abspath(source), "--name", _NAME, "--diagnostics", "json"]
     command += [] if "--target" in options else ["--target", target()]
-    command += [*_release_options(), *options]
+    command += [*_release_options(), f"--tree-cache={_tree_cache()}", *options]
     # A file, since captured values can outgrow a command line.
     with tempfile.NamedTemporaryFile("w", encoding="utf-8", suffix=".sig") as signatures:
         print(lines, file=signatures, flush=True)
@@ -188,11 +194,15 @@ def _build_anew(request: object, source: str, line: str, *options: str) -> Libra
     return Library(lambda _: jit.attach(path), manifest)
 
 
+def records_signatures() -> bool:
+    return _RECORD in os.environ and not os.getenv(FUNCTIONS)
+
+
 def build(function: FunctionType, signature: str, *options: str) -> Library:
     """The library for a signature, without its `name =`. Its entry point is `kernel`."""
     asked = (os.path.abspath(function.__code__.co_filename), f"kernel = {signature}", *options)
     request = (asked, _settings())
     library = shortcuts.find(request) or _build_anew(request, *asked)
-    if _RECORD in os.environ and not os.getenv(FUNCTIONS):
+    if records_signatures():
         record(function, signature, *options)
     return library

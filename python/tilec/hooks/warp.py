@@ -10,7 +10,7 @@ from typing import Any
 from tilec.hooks import builds, warp_graphs, warp_recording
 from tilec.hooks.spelling import Unspellable
 from tilec.hooks.warp_adjoint import backward_options, find_gradients, in_order
-from tilec.hooks.warp_arguments import Launcher, argument_for, tensor_for
+from tilec.hooks.warp_arguments import Launcher, argument_for, is_contiguous, tensor_for
 from tilec.hooks.warp_memory import is_texture
 from tilec.hooks.warp_spelling import DEFINITIONS, internal, signature, source_function
 from tilec.library import Entry
@@ -45,9 +45,11 @@ def _lanes(block_dim: int | None) -> int:
     return DEFAULT_BLOCK_DIM if block_dim is None or block_dim <= 0 else block_dim
 
 
-def launch_options(dim: list[int], block_dim: int) -> str:
+def launch_options(dim: list[int], block_dim: int, contiguous: bool = False) -> str:
+    """A file of signatures is not to hold a promise that only this run's arrays keep."""
     form = f"tiled=True, grid_rank={len(dim) - 1}" if isinstance(dim, TiledDim) else "tiled=False"
-    return f"{form}, block_dim={block_dim}"
+    promise = ", contiguous=True" * (contiguous and not builds.records_signatures())
+    return f"{form}, block_dim={block_dim}{promise}"
 
 
 def _grid(dim: list[int]) -> list[int]:
@@ -87,23 +89,29 @@ def _counts_on_one_lane(kernel: Any, dim: list[int], block_dim: int) -> bool:
     if key not in known:
         known[key] = False
         try:
-            entries_for(kernel, launch_options(dim, block_dim), "--target", "cpu")
+            entries_for(kernel, launch_options(dim, block_dim, True), "--target", "cpu")
         except KernelError as error:
             known[key] = error.kind == "needs-one-lane"
     return bool(known[key])
 
 
-def _launcher(kernel: Any, dim: list[int], block_dim: int, device: Any) -> Launcher | None:
-    """None if the launch is to be kept for later, or Warp is asked to check its arrays' devices."""
+def _launches_at_once(device: Any) -> bool:
+    """Not if a launch is to be kept for later, or Warp is asked to check its arrays' devices."""
     mode = getattr(sys.modules["warp"].config, "launch_array_access_mode", None)
     checks = mode is not None and mode.name != "RELAXED"
-    if checks or warp_recording.recorder() or (device.is_cpu and warp_graphs.capturing()):
-        return None
+    return not (checks or warp_recording.recorder() or (device.is_cpu and warp_graphs.capturing()))
+
+
+def _launcher(kernel: Any, dim: list[int], block_dim: int, device: Any) -> Launcher:
     known = vars(kernel.module).setdefault(_KNOWN, {})
     key = (kernel, type(dim) is TiledDim and len(dim), block_dim, device.alias)
+
+    def entry(contiguous: bool) -> Entry:
+        options = launch_options(dim, block_dim, contiguous)
+        return entries_for(kernel, options, *_target_flags(device))["kernel"]
+
     if key not in known:
-        entries = entries_for(kernel, launch_options(dim, block_dim), *_target_flags(device))
-        known[key] = Launcher(kernel, entries["kernel"], device)
+        known[key] = Launcher(kernel, entry, device)
     launcher: Launcher = known[key]
     return launcher
 
@@ -176,7 +184,9 @@ class Command:
             run(target="cpu")
 
     def _prepared(self) -> Callable[..., None]:
-        options = launch_options(self.dim, self.block_dim)
+        pairs = zip(self.kernel.adj.args, self.params[1:], strict=False)
+        contiguous = all(is_contiguous(var.type, packed) for var, packed in pairs)
+        options = launch_options(self.dim, self.block_dim, contiguous)
         flags = _target_flags(self.device)
         forward = entries_for(self.kernel, options, *flags)["kernel"]
         if not self.adjoint:
@@ -223,9 +233,8 @@ def launch(
             kernel = kernel.add_overload(kernel.infer_argument_types(arguments))
         if device.is_cpu and min(dim) > 0 and _counts_on_one_lane(kernel, dim, block_dim):
             dim, block_dim = TiledDim([*dim[:-1], 1]) if type(dim) is TiledDim else dim, 1
-        launcher = None if adjoint or record_cmd else _launcher(kernel, dim, block_dim, device)
-        if launcher:
-            launcher(_grid(dim), arguments, stream)
+        if not (adjoint or record_cmd) and _launches_at_once(device):
+            _launcher(kernel, dim, block_dim, device)(_grid(dim), arguments, stream)
         else:
             adjoints = [*adj_inputs, *adj_outputs]
             command = context.Launch(kernel, device, block_dim, adjoint, arguments, adjoints)

@@ -4,7 +4,7 @@ import ctypes
 import functools
 import struct
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from tilec import arguments as convert
@@ -13,6 +13,7 @@ from tilec.hooks.warp_spelling import internal
 from tilec.tensors import _CODES, CPU, CUDA, Tensor
 
 _MOST_DESCRIPTORS = 64  # that one parameter keeps
+_BAD_ARGUMENT = 1
 _USUAL = {"float32": float, "int32": int, "bool_": bool}
 
 
@@ -29,6 +30,13 @@ def tensor_for(parameter: dict[str, Any], array: Any, device: Any) -> Tensor:
     strides = [stride * 8 // bits for stride in array.strides[:rank]]
     tensor.strides = integers(*strides, *parameter["strides"][rank:])
     return tensor
+
+
+def is_contiguous(kind: Any, packed: Any) -> bool:
+    """Whether an argument in Warp's C form keeps the promise of the option `contiguous`."""
+    if type(packed).__name__ != "array_t" or not packed.data:
+        return True
+    return bool(packed.strides[packed.ndim - 1] == internal("types").type_size_in_bytes(kind.dtype))
 
 
 def _with_indices(packed: Any) -> bytes:
@@ -63,57 +71,71 @@ class _Parameter:
         pack_arg = internal("context").pack_arg
         self._pack = functools.partial(pack_arg, kernel, var.type, var.label, device=device)
         self._type, self._described, self._device = var.type, described, device
-        self._descriptors: dict[bytes, Any] = {}  # by the bytes of Warp's own
+        self._descriptors: dict[object, Any] = {}  # by an array's address, shape and strides
         is_scalar = described["kind"] == "scalar"
         self._usual = _USUAL.get(described["dtype"]) if is_scalar else None
         self._scalar: Any = is_scalar and convert.scalar_type(described["dtype"])
+        self._array = sys.modules["warp"].array if described["kind"] == "array" else None
         self.last: tuple[object, Any] = (self, None)  # an array's own `array_t`, and what it gave
+        self.is_contiguous = True  # so far
 
     def __call__(self, value: Any) -> Any:
         if type(value) is self._usual:
             return self._scalar(value)
-        if self._described["kind"] == "array":
-            return self._array(value)
-        argument = argument_for(self._described, self._pack(value), self._device)
-        return convert.argument(self._described, argument, [])[0]
-
-    def _array(self, value: Any) -> Any:
-        kind = self._type
-        is_array = type(value) is sys.modules["warp"].array
-        fits = is_array and value.dtype is kind.dtype and value.ndim == kind.ndim
-        packed = value.__ctype__() if fits else self._pack(value)
-        found = self._descriptors.get(key := bytes(packed))
+        if self._array is None:
+            argument = argument_for(self._described, self._pack(value), self._device)
+            return convert.argument(self._described, argument, [])[0]
+        if type(value) is not self._array or value.dtype is not self._type.dtype:
+            return self._descriptor(value)
+        found = self._descriptors.get(key := (value.ptr, value.shape, value.strides))
         if found is None:
             if len(self._descriptors) >= _MOST_DESCRIPTORS:
                 self._descriptors.clear()
-            found = ctypes.byref(tensor_for(self._described, packed, self._device))
-            self._descriptors[key] = found
-        if is_array:
-            self.last = packed, found
+            found = self._descriptors[key] = self._descriptor(value)
+        self.last = value.ctype or self, found
         return found
+
+    def _descriptor(self, value: Any) -> Any:
+        packed = self._pack(value)
+        self.is_contiguous &= is_contiguous(self._type, packed)
+        return ctypes.byref(tensor_for(self._described, packed, self._device))
+
+
+@functools.lru_cache(maxsize=1024)
+def _grid(*extents: int) -> Any:
+    return convert.Grid(len(extents), extents)
 
 
 class Launcher:
     """Launches a kernel forward and at once, in a few microseconds: a simulator's step has dozens
-    of launches, each with dozens of arrays."""
+    of launches, each with dozens of arrays. `entry(contiguous)` builds it. It keeps that promise
+    until the first array that breaks it."""
 
-    def __init__(self, kernel: Any, entry: Entry, device: Any) -> None:
-        self._entry, self._device = entry, device
-        self._function = entry.function("cpu" if device.is_cpu else "cuda")
-        pairs = zip(kernel.adj.args, entry.description["parameters"], strict=True)
+    def __init__(self, kernel: Any, entry: Callable[[bool], Entry], device: Any) -> None:
+        self._build, self._device, self._is_cpu = entry, device, device.is_cpu
+        self._choose(contiguous=True)
+        pairs = zip(kernel.adj.args, self._entry.description["parameters"], strict=True)
         self._parameters = [_Parameter(kernel, var, described, device) for var, described in pairs]
+
+    def _choose(self, contiguous: bool) -> None:
+        self._entry, self._is_contiguous = self._build(contiguous), contiguous
+        self._function = self._entry.function("cpu" if self._is_cpu else "cuda")
 
     def __call__(self, extents: Sequence[int], values: Sequence[Any], stream: Any) -> None:
         packed = [
             last[1] if (last := own.last)[0] is getattr(value, "ctype", None) else own(value)
             for own, value in zip(self._parameters, values, strict=True)
         ]
-        grid = convert.Grid(len(extents), tuple(extents))
-        if self._device.is_cpu:
-            status = self._function(grid, *packed)
+        if self._is_cpu:
+            status = self._function(_grid(*extents), *packed)
         else:
             handle = ctypes.c_void_p((stream or self._device.stream).cuda_stream)
             with self._device.context_guard:
-                status = self._function(handle, grid, *packed)
-        if status:
+                status = self._function(handle, _grid(*extents), *packed)
+        if not status:
+            return
+        is_kept = not self._is_contiguous or all(own.is_contiguous for own in self._parameters)
+        if is_kept or status != _BAD_ARGUMENT:
             raise self._entry.failure(status)
+        self._choose(contiguous=False)  # nothing has run
+        self(extents, values, stream)

@@ -2,6 +2,7 @@
 
 #include "codegen/cpu/terms.hpp"
 #include "ir/access.hpp"
+#include "passes/components.hpp"
 #include "passes/passes.hpp"
 
 namespace tilec::codegen::cpu {
@@ -34,6 +35,9 @@ void flatten_accesses(ir::Kernel& kernel) {
     }
     for (int axis = 0; axis < op.operands[0]->rank(); ++axis)
       op.operands[kFirstIndex + axis] = before_widening(op.operands[kFirstIndex + axis]);
+    if (op.kind == OpKind::Atomic)
+      op.attributes.scope =
+          passes::is_in_block(op.operands[0]) ? ir::MemoryScope::Block : ir::MemoryScope::Device;
   });
   passes::remove_dead_code(kernel);
 }

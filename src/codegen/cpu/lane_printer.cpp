@@ -178,7 +178,7 @@ void LanePrinter::print_access(const Op& op) {
     operands[kFirstIndex + axis].text = as_index(op, axis, operands[kFirstIndex + axis].text);
   std::string lock = op.attributes.keeps_lock ? open_lock() : lock_;
   if (!shared_lock.empty()) lock = shared_lock;
-  if (passes::is_in_block(op.operands[0])) lock = "tilec::cpu::kNoLock";
+  if (op.attributes.scope == ir::MemoryScope::Block) lock = "tilec::cpu::kNoLock";
   const Term access = access_term(op, operands, group, is_used, lock);
   print_fence(op);
   is_used ? define_term(op.result(), access) : out.line(access.text, ';');

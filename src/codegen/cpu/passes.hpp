@@ -8,7 +8,8 @@
 namespace tilec::codegen::cpu {
 
 /// Makes `a[i][j]` into `a[i, j]`, and leaves indices as narrow as they were computed, so that a
-/// vector of lanes can carry out the access.
+/// vector of lanes can carry out the access. Afterwards an Atomic has the scope Block just if it is
+/// on the block's own memory, where it needs no lock.
 void flatten_accesses(ir::Kernel& kernel);
 
 /// As merge_trips, for the MatMuls that will be FusedMmas, so that they read long runs of memory.

@@ -12,13 +12,17 @@ namespace {
 using ir::Op;
 using ir::OpKind;
 
+bool takes_lock(const Op& op) {
+  return passes::is_relaxed_float_atomic(op) && op.attributes.scope != ir::MemoryScope::Block;
+}
+
 /// Whether only a few cheap operations lie between this atomic operation and another.
 bool can_pass_lock_on(const Op& atomic) {
   constexpr int kFurthest = 12;
   auto next = std::next(atomic.position);
   for (int i = 0; i < kFurthest && next != atomic.parent->ops.end(); ++i, ++next) {
     if (!(*next)->is(ir::Pure) || (*next)->is(ir::Costly) || analysis::is_collective(**next))
-      return passes::is_relaxed_float_atomic(**next);
+      return takes_lock(**next);
   }
   return false;
 }
@@ -37,7 +41,7 @@ void plan_vectors(const ir::Region& region, const ir::Values& varying) {
 
 void plan(const ir::Region& body) {
   ir::walk(body, [](Op& op) {
-    op.attributes.keeps_lock = passes::is_relaxed_float_atomic(op) && can_pass_lock_on(op);
+    op.attributes.keeps_lock = takes_lock(op) && can_pass_lock_on(op);
     if (op.attributes.lane_bytes == 0) return;
     if (is_lane_loop(op)) plan_vectors(op.region(), {});
     if (op.kind == OpKind::ForElements || op.kind == OpKind::ReduceRow ||

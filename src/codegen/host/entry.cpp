@@ -170,7 +170,9 @@ void EntryPoint::unpack_arguments(BodyPrinter& printer, const ir::Region& body) 
     printer.bind(value, printer.names.fresh(kernel_.parameters[i].name));
     std::string given = "arguments." + names_[i];
     const ir::Parameter& parameter = kernel_.parameters[i];
-    if (target_ == Target::Cpu && parameter.element && value->type.is_array())
+    const bool takes_elements =
+        parameter.element || (kernel_.launch.block_dim > 0 && !parameter.marks);
+    if (target_ == Target::Cpu && takes_elements && value->type.is_array())
       given = with_last_strides(given, parameter.strides);
     printer.out.line("const auto ", printer.text(value), " = ", given, ';');
   }

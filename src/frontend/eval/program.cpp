@@ -8,6 +8,7 @@
 #include "frontend/eval/evaluator.hpp"
 #include "frontend/eval/library.hpp"
 #include "frontend/syntax/parse.hpp"
+#include "frontend/syntax/tree_cache.hpp"
 #include "support/embedded.hpp"
 #include "support/files.hpp"
 
@@ -71,10 +72,11 @@ void choose_releases(const SourceModule& module, frontend::DialectVersions& vers
 
 }  // namespace
 
-SourceModule::SourceModule(std::string module_name, const SourceFile& source)
+SourceModule::SourceModule(std::string module_name, const SourceFile& source,
+                           const std::string& tree_cache)
     : name(std::move(module_name)),
       file(source),
-      tree(syntax::parse(file)),
+      tree(tree_cache.empty() ? syntax::parse(file) : syntax::parse_cached(file, tree_cache)),
       scope(std::make_shared<LazyScope>(nullptr, *this, tree.body)) {
   scope->given["__name__"] = make_string(name);
 }
@@ -154,7 +156,7 @@ SourceModule& Program::load(const std::string& path) {
     const bool is_package = key.filename() == "__init__.py";
     const auto module =
         std::make_shared<SourceModule>((is_package ? key.parent_path() : key).stem(),
-                                       sources_.emplace_back(path, read_file(path)));
+                                       sources_.emplace_back(path, read_file(path)), tree_cache);
     if (is_package) module->package_folder = folder_of(path);
     if (by_path_.empty()) first_folders_ = import_roots(path);
     by_path_[key] = module;
@@ -166,8 +168,9 @@ SourceModule& Program::load(const std::string& path) {
 
 SourceModule& Program::load_text(const std::string& label, std::string_view text,
                                  SourceFile::Margins margins) {
-  return *others_.emplace_back(std::make_shared<SourceModule>(
-      label, sources_.emplace_back(label, text, std::move(margins))));
+  return *others_.emplace_back(
+      std::make_shared<SourceModule>(label, sources_.emplace_back(label, text, std::move(margins)),
+                                     label.ends_with(".py") ? tree_cache : ""));
 }
 
 Object Program::load_prelude(std::string_view path) {

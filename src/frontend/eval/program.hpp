@@ -14,7 +14,8 @@ class Program;
 /// A Python file, or a folder that is a package without one.
 class SourceModule : public Entity {
  public:
-  SourceModule(std::string module_name, const SourceFile& source);
+  /// `tree_cache` is a folder for `parse_cached`, or empty.
+  SourceModule(std::string module_name, const SourceFile& source, const std::string& tree_cache);
   std::string type_name() const override { return "module"; }
   std::string repr() const override { return cat("module `", name, '`'); }
   std::optional<Object> attribute(Evaluator& ev, const std::string& member) override;
@@ -92,6 +93,7 @@ class Program {
   void note(Diagnostic note) { remember(std::move(note), Severity::Note); }
 
   frontend::DialectVersions versions;
+  std::string tree_cache;             ///< a folder that keeps syntax trees, or empty
   std::vector<Diagnostic> warnings;   ///< since the last entry point was finished
   std::set<std::string> other_files;  ///< that the output depends on, and that are not Python
   Overrides overrides;

@@ -78,6 +78,45 @@ void add_values(Evaluator& ev, const std::string& name, const Type& type, const 
   values.insert(values.end(), numbers.begin(), numbers.end());
 }
 
+/// The type of an array with its extents and strides as promises, if all of them are constants.
+std::optional<Object> fixed_layout(Evaluator& ev, const Type& type, const Objects& values) {
+  if (!type.is(Kind::Array) || type.name == kIndexed || !host::is_array(values[0]))
+    return std::nullopt;
+  const auto spec = host::array_type(ev, values[0]);
+  const Objects extents = ev.items(ev.attribute(values[0], "shape"));
+  const Objects steps = ev.items(ev.attribute(values[0], "steps"));
+  const int64_t scalars = ir::element_count(storage_of(type.element()).second);
+  for (size_t axis = 0; axis < extents.size(); ++axis) {
+    const auto extent = static_cast<int64_t>(extents[axis].integer().value_or(0));
+    const auto step = static_cast<int64_t>(steps[axis].integer().value_or(0));
+    if (extent <= 0 || step <= 0 || step % scalars != 0) return std::nullopt;
+    spec->extents[axis] = extent;
+    spec->strides[axis] = step / scalars;
+  }
+  return spec;
+}
+
+/// Has a kernel compiled for the very extents and strides of its arrays, as a recording knows them.
+/// Each set of those is more code, so only a kernel's first few are.
+void promise_layouts(Evaluator& ev, host::Launch& asked, const std::vector<Type>& types) {
+  constexpr int kMostVersions = 2;
+  std::vector<host::Launch::Argument> fixed = asked.arguments;
+  for (size_t i = 0; i < fixed.size(); ++i)
+    fixed[i].given = fixed_layout(ev, types[i], fixed[i].values).value_or(fixed[i].given);
+  const Object kernel = asked.kernel->function;
+  const Object layouts = eval::make_string(
+      join(fixed, ", ", [](const host::Launch::Argument& own) { return repr(own.given); }));
+  Objects& versions = host::library(ev, "wp", "versions").as<eval::Sequence>()->elements;
+  int others = 0;
+  for (const Object& version : versions) {
+    const Objects parts = ev.items(version);
+    if (parts[0].is(kernel) && equal(parts[1], layouts)) break;
+    if (parts[0].is(kernel) && ++others == kMostVersions) return;
+  }
+  versions.push_back(eval::make_tuple({kernel, layouts}));
+  asked.arguments = std::move(fixed);
+}
+
 std::shared_ptr<eval::KernelObject> kernel_argument(const Call& call) {
   return std::static_pointer_cast<eval::KernelObject>(
       call.get<eval::KernelObject>("kernel").shared_from_this());
@@ -113,6 +152,7 @@ Object launch(Call& call) {
     ev.fail(cat('`', function.definition->name, "` takes ", parameters.size(),
                 " arguments, but is launched with ", given.size()));
   }
+  std::vector<Type> types;
   for (size_t i = 0; i < parameters.size(); ++i) {
     const std::string& name = parameters[i].name;
     const Object* preset = find_named(asked.kernel->presets, name);
@@ -130,7 +170,9 @@ Object launch(Call& call) {
     }
     if (!surveys) add_values(ev, name, type, given[i], argument.values);
     asked.arguments.push_back(std::move(argument));
+    types.push_back(type);
   }
+  if (!surveys) promise_layouts(ev, asked, types);
   host::launch(ev, asked);
   return {};
 }
@@ -185,6 +227,7 @@ void add_host_module(eval::Program& program) {
          }},
     });
     all["structs"] = eval::make_list({});
+    all["versions"] = eval::make_list({});  // a kernel and its arrays' layouts, for each launch
     return make<eval::NativeModule>("_tilec.wp", all);
   });
 }

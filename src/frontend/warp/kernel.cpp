@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "frontend/warp/arrays.hpp"
 #include "frontend/warp/dialect.hpp"
 #include "frontend/warp/functions.hpp"
 #include "frontend/warp/launches.hpp"
@@ -82,6 +83,25 @@ bool module_forbids_backward(const eval::Function& function) {
   return forbids;
 }
 
+/// Of the last of an array's own axes. An indexed array is a record, and is left alone.
+void promise_contiguous(ir::Parameter& array, int rank) {
+  if (array.record || array.strides[rank - 1] != ir::kDynamic) return;
+  array.strides[rank - 1] = ir::element_count({array.extents.begin() + rank, array.extents.end()});
+}
+
+/// A null array has no elements, whatever was promised.
+void use_promised_extents(ir::Kernel& kernel) {
+  ir::ValueMap known;
+  for (ir::Op* op : ir::find_ops(*kernel.body, OpKind::Extent)) {
+    if (op->operands[0]->region != kernel.body.get()) continue;
+    const ir::Parameter& array = kernel.parameters[op->operands[0]->index()];
+    const int64_t extent = array.extents[op->attributes.axis];
+    if (extent != ir::kDynamic && !array.nullable)
+      known[op->result()] = ir::Builder::before(*op).integer(extent, DType::I64);
+  }
+  ir::replace_uses(*kernel.body, known);
+}
+
 class Kernel : public eval::KernelObject {
  public:
   Kernel(eval::Function& body, std::optional<bool> has_backward)
@@ -90,7 +110,7 @@ class Kernel : public eval::KernelObject {
   ir::Kernel compile(eval::Program& program, const eval::Signature& signature,
                      std::vector<Diagnostic>& notes) override {
     signature.check_options({"backward", "wrt", "keep_grads", "deterministic", "one_launch",
-                             "tiled", "block_dim", "grid_rank"});
+                             "tiled", "block_dim", "grid_rank", "contiguous"});
     const LaunchOptions options = launch_options(program, signature);
     Launch launch{options.tiled.value_or(false), options.block_dim.value_or(Launch().block_dim),
                   options.grid_rank};
@@ -182,12 +202,16 @@ class Kernel : public eval::KernelObject {
     Warp dialect(program, launch, *built.body);
     Evaluator ev(program, dialect, *built.body);
     if (!function->attribute(ev, kRetyped)) dialect.file = &function->closure->module;
+    const Object* contiguous = find_named(signature.options, "contiguous");
     Objects arguments;
     for (const syntax::Parameter& parameter : definition.parameters) {
       arguments.push_back(ev.at(parameter.span, [&] {
         return declare_parameter(ev, built, *function, parameter,
                                  find_named(signature.arguments, parameter.name), notes);
       }));
+      const auto* array = arguments.back().as<Array>();
+      if (array != nullptr && contiguous != nullptr && ev.truth(*contiguous))
+        promise_contiguous(built.parameters.back(), array->type.rank());
     }
     ev.at(definition.span, [&] {
       if (dialect.file != nullptr) attach_gradients(ev, *function);
@@ -203,6 +227,7 @@ class Kernel : public eval::KernelObject {
     promote_buffers(*built.body);
     find_mixed_factors(*built.body);
     mark_nullable(built);
+    use_promised_extents(built);
     signature.add_requirements(program, dialect, built, arguments);
     built.launch = {ir::GridKind::Threads, 1, 4, launch.block_dim};
     if (launch.tiled) {

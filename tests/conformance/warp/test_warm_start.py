@@ -38,4 +38,5 @@ def test_the_compiler_runs_again_only_after_an_edit(tmp_path):
         printed = subprocess.check_output(command, env=environment | {"TILEC": str(counting)})
         return printed.decode().splitlines()[-1], len(runs.read_text())
 
-    assert [run(3), run(3), run(4)] == [("3 3 3 0 3 0", 1), ("3 3 3 0 3 0", 1), ("4 4 4 0 4 0", 2)]
+    # One version is for contiguous arrays, and one for any.
+    assert [run(3), run(3), run(4)] == [("3 3 3 0 3 0", 2), ("3 3 3 0 3 0", 2), ("4 4 4 0 4 0", 4)]

@@ -12,6 +12,13 @@ class Mode(IntEnum):
     FAST = 7
 
 
+# tilec: shifted = shifted(x=wp.vec3[2, :]).options(contiguous=True)
+@wp.kernel
+def shifted(x: wp.array2d[wp.vec3], out: wp.array[float]):
+    i = wp.tid()
+    out[i] = x[-1, i].y + float(x.shape[0])
+
+
 @wp.kernel
 def saxpy(a: float, x: wp.array(dtype=float), y: wp.array[float]):
     i = wp.tid()

@@ -113,7 +113,7 @@ void Printer::unpack(int parameter, const std::string& argument) {
   if (value->type.is_array() && !declared.wide_indices &&
       (has_lanes || gpu_.tier == ir::Tier::Pipelined))
     given = cat("gpu::with_narrow_strides(", given, ')');
-  if (value->type.is_array() && has_lanes && declared.element && !declared.marks)
+  if (value->type.is_array() && has_lanes && !declared.marks)
     given = with_last_strides(given, declared.strides);
   out.line("const auto ", text(value), " = ", given, ';');
 }
