@@ -136,8 +136,8 @@ template <int M, int N, int K, class A, class B>
 void check_trips() {
   using Sum = SumFor<A>;
   constexpr int kTrips = kDepth / K;
-  const Matrix<A> a = matrix<A>(Order::Rows, M, kTrips * K);
   for (const Order order : kOrders) {
+    const Matrix<A> a = matrix<A>(order == Order::Columns ? Order::Rows : order, M, kTrips * K);
     const Matrix<B> b = matrix<B>(order, kTrips * K, N);
     check<Sum>(M, N, kTrips * K, a, b, false, [&](Sum* c, Sum* /*packed*/) {
       constexpr int64_t kRoom = tilec::cpu::streamed_elements(M, K);
@@ -146,11 +146,10 @@ void check_trips() {
       tilec::cpu::StreamedProduct<M, N, K, A, B, Sum> product(c, packed);
       for (int trip = 0; trip < kTrips; ++trip) {
         const int first = K * (trip == 1 || trip == 2 ? 3 - trip : trip);
-        A rows[M * K];
         B copy[N * K];
-        for (int at = 0; at < M * K; ++at) rows[at] = *from_corner(a, at / K, first + at % K).data;
         for (int at = 0; at < N * K; ++at) copy[at] = *from_corner(b, first + at % K, at / K).data;
-        product.add(rows, trip == 3 ? Matrix<B>{copy, 1, K} : from_corner(b, first, 0), trip != 3);
+        product.add(from_corner(a, 0, first),
+                    trip == 3 ? Matrix<B>{copy, 1, K} : from_corner(b, first, 0), trip != 3);
         for (B& element : copy) element = cast<B>(1);
       }
       product.finish();

@@ -37,6 +37,13 @@ bool continues_columns(const Op& product, const Op& loop) {
   return moving == 1;
 }
 
+void drop_copy(Value*& factor) {
+  Op* copy = factor->op;
+  if (factor->made_by(OpKind::Copy) == nullptr) return;
+  factor = copy->operands[0];
+  copy->erase();
+}
+
 }  // namespace
 
 void merge_product_steps(ir::Kernel& kernel) {
@@ -54,9 +61,10 @@ void merge_product_steps(ir::Kernel& kernel) {
         attributes.accumulates = true;
         attributes.from_zero =
             loop.initial(i)->constant() == ir::Scalar::of_int(loop.initial(i)->dtype(), 0);
-      } else {
-        attributes.accumulates =
-            product->kind == OpKind::StreamedMma && continues_columns(*product, *op);
+      } else if (product->kind == OpKind::StreamedMma && continues_columns(*product, *op)) {
+        attributes.accumulates = true;
+        if (uses[product->operands[0]] == 1)
+          drop_copy(product->operands[0]);  // the product keeps a copy of its own
       }
     }
   }

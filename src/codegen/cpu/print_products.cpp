@@ -146,7 +146,7 @@ void BlockPrinter::print_plain_product(const Op& op, const std::string& batch,
     out.line("tilec::cpu::multiply<", type_text(a->dtype()), ">({", sizes_text(op), ", ",
              matrix(a, batch), ", ", matrix(b, batch), ", ", c, ", ", packed, "});");
   } else if (op.kind == OpKind::StreamedMma && merges) {
-    out.line(product_objects_.at(&op), ".add(", layout(a).address(), ", ", matrix(b, batch), ", ",
+    out.line(product_objects_.at(&op), ".add(", matrix(a, batch), ", ", matrix(b, batch), ", ",
              is_in_array(b), ");");
   } else if (op.kind == OpKind::StreamedMma) {
     out.line("tilec::cpu::multiply_streaming<", sizes_text(op), ", ", type_text(b->dtype()), ">(",

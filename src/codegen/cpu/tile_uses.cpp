@@ -73,7 +73,8 @@ TileUses::Need TileUses::need_of(const Value* value, const Use& use) const {
     return ir::Loop::matches(user) && value->home() == use.region ? Need::RowMajor : Need::Elements;
   if (is_product(user)) {
     const bool streams = user.kind == OpKind::StreamedMma || user.kind == OpKind::FusedMma;
-    if (is_factor(value, user, &Factors::a)) return streams ? Need::RowMajor : Need::Strides;
+    if (is_factor(value, user, &Factors::a))
+      return streams && !user.attributes.accumulates ? Need::RowMajor : Need::Strides;
     return value == user.operands[1] && user.kind != OpKind::FusedMma ? Need::Strides
                                                                       : Need::Elements;
   }

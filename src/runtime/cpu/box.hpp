@@ -41,7 +41,7 @@ struct Box {
   /// Where the tile's elements can be read: in the array itself, or in `buffer`.
   Array<T, Rank> load(T* buffer, T padding, Borrow borrow) const {
     const Array<T, Rank> tile = place(buffer, borrow);
-    if (tile.data == buffer) read_box(untyped(), buffer, &padding);
+    if (tile.data == buffer) read_box(Numbers(*this).untyped(array.data), buffer, &padding);
     return tile;
   }
 
@@ -87,7 +87,7 @@ struct Box {
   }
 
   void commit(const Array<T, Rank>& written, const T* buffer) const {
-    if (written.data == buffer) write_box(untyped(), buffer);
+    if (written.data == buffer) write_box(Numbers(*this).untyped(array.data), buffer);
   }
 
  private:
@@ -117,10 +117,24 @@ struct Box {
     return view;
   }
 
-  BoxCopy untyped() const {
-    return {Rank,    sizeof(T), reinterpret_cast<char*>(array.data), array.shape, array.stride,
-            extents, offsets};
-  }
+  /// A copy to point into, so that the box itself can stay in registers.
+  struct Numbers {
+    explicit Numbers(const Box& box) {
+#pragma GCC unroll 4
+      for (int axis = 0; axis < Rank; ++axis) {
+        shape[axis] = box.array.shape[axis];
+        stride[axis] = box.array.stride[axis];
+        extents[axis] = box.extents[axis];
+        offsets[axis] = box.offsets[axis];
+      }
+    }
+
+    BoxCopy untyped(T* data) const {
+      return {Rank, sizeof(T), reinterpret_cast<char*>(data), shape, stride, extents, offsets};
+    }
+
+    int64_t shape[Rank], stride[Rank], extents[Rank], offsets[Rank];
+  };
 };
 
 }  // namespace

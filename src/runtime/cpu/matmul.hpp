@@ -47,7 +47,7 @@ static constexpr int64_t queued_words(int64_t m, int64_t n) {
 constexpr int64_t kStreamedBytes = 16384;
 
 static constexpr int64_t streamed_elements(int64_t m, int64_t k) {
-  return kStreamedBytes / 4 + m * (k + 16);
+  return kStreamedBytes / 4 + 2 * m * (k + 16);
 }
 
 /// A computed factor of a product of few rows is cut into at most so many parts.

@@ -68,7 +68,7 @@ TILEC_ASIDE void multiply_streaming(const A* a, Matrix<B> b, Sum* c, bool from_z
   });
 }
 
-/// c += a b + a' b' + ..., with the factors of multiply_streaming.
+/// c += a b + a' b' + ..., with the factors of multiply_streaming, but an a of any strides.
 ///
 /// Memory is twice as fast when it is read from end to end as when it is read a tile at a time. So
 /// while each b continues the columns of the one before, `add` only keeps its a, and c is right
@@ -80,17 +80,17 @@ class StreamedProduct {
   StreamedProduct(Sum* c, Sum* packed) : c_(c), packed_(packed) {}
 
   /// If b `lasts`, it may be read until `finish`.
-  __attribute__((noinline)) void add(const A* a, Matrix<B> b, bool lasts) {
+  __attribute__((noinline)) void add(Matrix<A> a, Matrix<B> b, bool lasts) {
     if (b.row_stride != 1 || b.column_stride != b_.column_stride || b.data != end_) finish();
-    if (b.row_stride != 1) return multiply_strided<M, N, K>(a, b, c_, false, packed_);
+    if (b.row_stride != 1) {
+      A* const rows = reinterpret_cast<A*>(packed_ + M * K);
+      copy_rows(a, rows, K);
+      return multiply_strided<M, N, K>(rows, b, c_, false, packed_);
+    }
     if (depth_ == 0) b_ = b;
     with_instruction_for<A, Sum>([&](auto instruction) {
       using Left = typename decltype(instruction)::Left;
-      Left* const queue = reinterpret_cast<Left*>(packed_) + depth_;
-      for (int i = 0; i < M; ++i) {
-        for (Groups<Left, K> k; k < K; ++k)
-          k.store(queue + i * kStride<Left>, cast<Left>(k.load(a + i * K)));
-      }
+      copy_rows(a, reinterpret_cast<Left*>(packed_) + depth_, kStride<Left>);
       depth_ += K;
       end_ = b.data + K;
       lasts = lasts && depth_ < kDeepest<Left>;
@@ -116,6 +116,17 @@ class StreamedProduct {
   /// neighbour in memory.
   static constexpr int kColumns = sums_per_row(M, N, 4);
   static constexpr int kApart = N / kColumns;
+
+  template <class To>
+  static void copy_rows(Matrix<A> a, To* to, int stride) {
+    for (int i = 0; i < M; ++i, a.data += a.row_stride, to += stride) {
+      if (a.column_stride == 1) {
+        for (Groups<To, K> k; k < K; ++k) k.store(to, cast<To>(k.load(a.data)));
+      } else {
+        for (Groups<To, K> k; k < K; ++k) k.store(to, cast<To>(k.load(a.data, a.column_stride)));
+      }
+    }
+  }
 
   template <class Instruction>
   TILEC_INLINES_ALL void multiply(Instruction /*instruction*/) const {
