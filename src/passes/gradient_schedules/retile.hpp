@@ -4,14 +4,13 @@
 
 #include "ir/builder.hpp"
 #include "ir/kernel.hpp"
+#include "passes/resizer.hpp"
 
 // Computes a larger or a smaller part of what a tile is cut from, by changing the loads behind it.
 // Each function gives null if the tile is made by anything but loads, views, element-wise
 // operations and products.
 
 namespace tilec::passes::schedules {
-
-using ResizedTiles = std::map<std::pair<const ir::Value*, int>, ir::Value*>;  ///< by their axis
 
 /// The tile with the `factor - 1` that follow it along `axis`. Its loads must move by just that
 /// much along it when `id` grows by one, and nothing else may depend on `id`.
@@ -32,7 +31,7 @@ class DepthParts {
   ir::Builder& build_;
   int64_t parts_;
   ir::Value* part_;
-  ResizedTiles done_;
+  std::map<int64_t, Resizer> resizers_;  ///< by the depth of a part
 };
 
 }  // namespace tilec::passes::schedules

@@ -5,11 +5,11 @@
 #include "codegen/cuda/analysis/products.hpp"
 #include "codegen/cuda/analysis/structure.hpp"
 #include "codegen/cuda/passes/gpu_passes.hpp"
-#include "codegen/cuda/passes/parts.hpp"
 #include "ir/access.hpp"
 #include "ir/control.hpp"
 #include "ir/type_rules.hpp"
 #include "passes/passes.hpp"
+#include "passes/resizer.hpp"
 
 namespace tilec::codegen::cuda {
 namespace {
@@ -32,7 +32,7 @@ class Halver {
       : kernel_(kernel),
         users_(find_users(*kernel.body)),
         extent_(products.front()->result()->shape()[axis]),
-        parts_(extent_ / 2, [](const Op&) { return true; }) {
+        parts_(extent_ / 2, {}) {
     for (const Op* product : products) mark(product->result(), axis);
     ir::walk(*kernel.body, [&](Op& op) { find_inputs(op); });
   }
@@ -146,7 +146,7 @@ class Halver {
   ir::Kernel& kernel_;
   Users users_;
   int64_t extent_;
-  Parts parts_;
+  passes::Resizer parts_;
   bool possible_ = true;
   std::unordered_map<Value*, int> axes_;
   std::vector<std::pair<Value**, int>> inputs_;

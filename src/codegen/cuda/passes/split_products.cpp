@@ -3,9 +3,9 @@
 #include "analysis/memory.hpp"
 #include "codegen/cuda/analysis/layout.hpp"
 #include "codegen/cuda/passes/gpu_passes.hpp"
-#include "codegen/cuda/passes/parts.hpp"
 #include "ir/control.hpp"
 #include "passes/passes.hpp"
+#include "passes/resizer.hpp"
 
 namespace tilec::codegen::cuda {
 namespace {
@@ -39,7 +39,7 @@ void split_products(ir::Kernel& kernel, ProductSplit split) {
     const int64_t whole = product->operands[0]->shape().back();
     const int64_t depth = part_depth(*product, split);
     if (depth == whole) continue;
-    Parts parts(depth, [&](const Op& load) {
+    const auto may_reload = [&](const Op& load, int /*axis*/) {
       const auto is_constant = [&](const Value* root) {
         return root->op == nullptr && !written[root->index()];
       };
@@ -49,7 +49,8 @@ void split_products(ir::Kernel& kernel, ProductSplit split) {
         return true;
       return !kernel.arrays_may_alias &&
              std::ranges::all_of(analysis::memory_roots(load.operands[0]), is_constant);
-    });
+    };
+    passes::Resizer parts(depth, {may_reload});
     Builder build = Builder::before(*product);
     Op& op = build.counted_loop({build.integer(0), build.integer(whole), build.integer(depth)});
     const ir::Loop loop(op);
