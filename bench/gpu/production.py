@@ -6,6 +6,7 @@ import tilegym
 import torch
 from tilegym import ops
 from tilegym.ops.cutile.attention import tile_fmha_with_backward
+from tilegym.ops.cutile.swiglu import swiglu
 from torch import Tensor
 
 tilegym.set_backend("cutile")
@@ -99,6 +100,36 @@ def delta(function: Callable[..., object], batch: int, length: int) -> object:
     )
 
 
+def expert_gradients(tokens: int, experts: int, chosen: int, hidden: int, inner: int) -> None:
+    ids, order = uniform(tokens, experts).topk(chosen).indices.flatten().sort()
+    offsets = torch.searchsorted(ids, torch.arange(experts + 1, device="cuda")).int()
+    h, scores = normal(len(ids), 2 * inner), uniform(len(ids))
+    inputs = normal(tokens, hidden), h, normal(experts, inner, hidden, scale=0.02)
+    outputs = torch.empty_like(h), torch.zeros_like(scores), None, None, normal(len(ids), inner)
+    rows = (order // chosen).int()
+    ops.moe_actgrad_bwd(*inputs, *outputs, scores, offsets, rows, order.int(), "swiglu")
+
+
+def mamba(backward: bool, batch: int = 2, length: int = 4096, count: int = 64) -> object:
+    x, state = normal(batch, length, count, 64), normal(batch, count, 64, 128, dtype=torch.float32)
+    b, c = (normal(batch, length, 8, 128, scale=0.3) for _ in "bc")
+    inputs = x, -uniform(count), b, c, uniform(count), 0.1 * uniform(batch, length, count), state
+    if backward:
+        return ops.mamba2_chunk_backward(*inputs, torch.randn_like(x), torch.randn_like(state))
+    return ops.mamba2_chunk_forward(*inputs)
+
+
+def hyper_connections(tokens: int = 8192, streams: int = 4, width: int = 4096) -> object:
+    x, mixes = normal(tokens, streams * width), streams * (streams + 2)
+    w, bias = normal(streams * width, mixes, scale=0.02), normal(mixes)
+    y, _ = ops.mhc_gemm_rms_scale(x, w, streams, 1.0, 1.0, 1.0, bias)
+    return ops.mhc_apply_residual(x, normal(tokens, width), ops.mhc_sinkhorn(y, streams), streams)
+
+
+def biased_attention(kind: str, bias: Tensor) -> object:
+    return ops.fmha_variant(*heads(2, 16, 16, 2048, 128), bias_type=kind, bias=bias)
+
+
 CASES: dict[str, Callable[[], object]] = {
     "matmul": lambda: ops.matmul(normal(4096, 4096), normal(4096, 4096)),
     "matmul_persistent": lambda: ops.matmul(
@@ -116,6 +147,7 @@ CASES: dict[str, Callable[[], object]] = {
     "block_scaled_fp8_decode": lambda: block_scaled(16, 7168, 7168),
     "moe": lambda: mixture(4096, 64, 6, 2048, 1408),
     "moe_decode": lambda: mixture(16, 64, 6, 2048, 1408),
+    "moe_backward": lambda: expert_gradients(4096, 64, 6, 2048, 1408),
     "gated_mlp": lambda: ops.linear_gluact_linear(
         normal(4096, 2048), *(normal(5632, 2048, scale=0.02) for _ in "gu"), normal(2048, 5632)
     ),
@@ -134,6 +166,11 @@ CASES: dict[str, Callable[[], object]] = {
         *heads(2, 16, 8, 4096, 256), window_size=1024, soft_cap=50.0
     ),
     "attention_sinks": lambda: sinks(ops.attention_sink, 1, 4096, 4096),
+    "attention_bias": lambda: biased_attention("matrix", normal(2, 16, 2048, 2048)),
+    "attention_alibi": lambda: biased_attention("alibi", uniform(16)),
+    "attention_sliding": lambda: ops.swa_attention(
+        *(t.half() for t in heads(2, 16, 16, 4096, 128)), 1024
+    ),
     "decode": lambda: ops.fmha_decode(*heads(16, 32, 8, 8192, 128, rows=1), 0.088),
     "decode_one_user": lambda: ops.fmha_decode(*heads(1, 32, 8, 32768, 128, rows=1), 0.088),
     "decode_window": lambda: ops.gemma_attention_decode(
@@ -148,14 +185,28 @@ CASES: dict[str, Callable[[], object]] = {
     "mla_sparse": lambda: sparse_latent(4096, 512),
     "delta_rule": lambda: delta(ops.chunk_gated_delta_rule, 2, 2048),
     "delta_rule_recurrent": lambda: delta(ops.recurrent_gated_delta_rule, 16, 64),
+    "mamba": lambda: mamba(False),
+    "mamba_backward": lambda: mamba(True),
+    "hyper_connections": hyper_connections,
     "rms_norm": lambda: both_ways(
         ops.rms_norm(normal(16384, 4096, grad=True), None, normal(4096, grad=True), 1e-6)
     ),
     "layer_norm": lambda: ops.persistent_layer_norm(
         normal(16384, 4096), None, normal(4096), normal(4096), 1e-5
     ),
+    "layer_norm_legacy": lambda: ops.layer_norm_legacy(
+        normal(16384, 4096), None, normal(4096), normal(4096), 1e-5
+    ),
+    "layer_norm_any_axes": lambda: ops.layer_norm(
+        normal(16384, 4096), 1, 2, normal(4096), normal(4096), 1e-5
+    ),
+    "softmax_vocabulary": lambda: ops.softmax(normal(1024, 131072), use_chunked=True),
     "softmax": lambda: ops.softmax(normal(8192, 8192)),
     "silu_and_mul": lambda: both_ways(ops.silu_and_mul(normal(8192, 2 * 5632, grad=True))),
+    "swiglu": lambda: both_ways(swiglu(*(normal(1, 8192, 5632, grad=True) for _ in "gu"))),
+    "geglu": lambda: both_ways(ops.activation.geglu(normal(8192, 8192, grad=True))),
+    "gelu": lambda: both_ways(ops.activation.gelu(normal(8192, 8192, grad=True), "tanh")),
+    "relu": lambda: both_ways(ops.activation.relu(normal(8192, 8192, grad=True))),
     "rope": lambda: ops.apply_rope_base(
         normal(4, 32, 4096, 128),
         normal(4, 8, 4096, 128),
