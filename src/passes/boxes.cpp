@@ -26,12 +26,6 @@ int counting_axis(const analysis::Progression& form) {
   return alone ? static_cast<int>(first - form.steps.begin()) : kIrregular;
 }
 
-bool is_raw(const Value* array) {
-  const Op* view = array->op;
-  return view != nullptr && (view->kind == OpKind::RawMemory || view->is(ir::Control) ||
-                             (!view->operands.empty() && is_raw(view->operands[0])));
-}
-
 class Raiser {
  public:
   Raiser(const ir::Kernel& kernel, const analysis::Integers& integers, Op& op)
@@ -160,6 +154,12 @@ Value* build_first(ir::Builder& build, Value* tile, ir::ValueMap& made) {
 }
 
 }  // namespace
+
+bool is_raw(const Value* array) {
+  const Op* view = array->op;
+  return view != nullptr && (view->kind == OpKind::RawMemory || view->is(ir::Control) ||
+                             (!view->operands.empty() && is_raw(view->operands[0])));
+}
 
 Value* first_element(ir::Builder& build, Value* tile) {
   ir::ValueMap made;

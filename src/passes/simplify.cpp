@@ -31,6 +31,16 @@ bool is_cheap(const ir::Region& arm) {
          });
 }
 
+bool makes_one_trip(Op& op) {
+  if (op.kind != OpKind::For || op.attributes != ir::Attributes{}) return false;
+  const ir::Loop loop(op);
+  const auto start = loop.start()->constant();
+  const auto stop = loop.stop()->constant();
+  const auto step = loop.step()->constant();
+  return start && stop && step && start->as_int() < stop->as_int() &&
+         stop->as_int() - start->as_int() <= step->as_int();
+}
+
 /// One walk in program order. Replaced operations stay, unused, for remove_dead_code.
 class Simplifier {
  public:
@@ -44,6 +54,8 @@ class Simplifier {
       if (op.kind == OpKind::If && op.operands[0]->constant()) {
         next = take_arm(op,
                         op.region(op.operands[0]->constant() == ir::Scalar::of_bool(true) ? 0 : 1));
+      } else if (makes_one_trip(op)) {
+        next = take_trip(op);
       } else if (!op.regions.empty()) {
         simplify_regions(op);
       } else if (op.kind == OpKind::Assert &&
@@ -86,13 +98,20 @@ class Simplifier {
     if (better != nullptr && better != op.result()) replace(op.result(), better);
   }
 
-  /// Moves an arm in front of its If, and gives where the walk goes on.
+  /// Moves a region in front of its operation, and gives where the walk goes on.
   ir::OpList::iterator take_arm(Op& branch, ir::Region& arm) {
     for (size_t i = 0; i < branch.results.size(); ++i) replace(branch.result(i), arm.yields[i]);
     const auto first = arm.ops.empty() ? std::next(branch.position) : arm.ops.begin();
     while (!arm.ops.empty()) arm.ops.front()->move_before(*branch.parent, branch.position);
     branch.move_before(discarded_, discarded_.ops.end());
     return first;
+  }
+
+  ir::OpList::iterator take_trip(Op& op) {
+    const ir::Loop loop(op);
+    replaced_[loop.index()] = loop.start();
+    for (size_t i = 0; i < loop.carried_count(); ++i) replaced_[loop.carried(i)] = loop.initial(i);
+    return take_arm(op, loop.body());
   }
 
   void simplify_regions(Op& op) {

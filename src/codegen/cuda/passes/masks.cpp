@@ -133,6 +133,8 @@ void skip_masks(ir::Kernel& kernel) {
                           : nullptr;
     if (interior == nullptr)
       interior = all_are(build, analysis::Integers(kernel), select->operands[0], usual);
+    if (interior->constant() == ir::Scalar::of_bool(true))
+      ir::replace_uses(*select->parent, {{select->result(), select->operands[usual ? 1 : 2]}});
     if (interior->constant()) continue;
     Value* at_edge = build.apply(OpKind::Not, {interior});
     if (at_edge->name.empty()) at_edge->name = "at_edge";
