@@ -51,20 +51,19 @@ def spelt(value: Any, constant: bool) -> str:
     return repr(value) if constant else {int: "int32", float: "float32", bool: "bool_"}[type(value)]
 
 
-def signature(kernel: Any, arguments: Sequence[Any]) -> str:
-    name, occupancy = kernel._pyfunc.__name__, kernel._compiler_options.occupancy
-    if isinstance(occupancy, int):
-        name += f".replace_hints(occupancy={occupancy})"
-    return f"{name}({', '.join(map(spelt, arguments, is_constant(kernel)))})"
+def signature(kernel: Any, arguments: Sequence[Any], hints: str = "") -> str:
+    spelling = ", ".join(map(spelt, arguments, is_constant(kernel)))
+    return f"{kernel._pyfunc.__name__}{hints}({spelling})"
 
 
 def build(launch: Launch) -> Entry:
     kernel, _, arguments = launch
     source = Path(kernel._pyfunc.__code__.co_filename)
     root = source.parents[kernel._pyfunc.__module__.count(".")]
-    return build_entry(
-        source, f"entry = {signature(kernel, arguments)}", f"-I{root}", "--target=cuda", "--arch=90"
-    )
+    occupancy = kernel._compiler_options.occupancy
+    hints = f".replace_hints(occupancy={occupancy})" if isinstance(occupancy, int) else ""
+    line = f"entry = {signature(kernel, arguments, hints)}"
+    return build_entry(source, line, f"-I{root}", "--target=cuda", "--arch=90")
 
 
 def distance(ours: torch.Tensor, theirs: torch.Tensor) -> float:

@@ -101,3 +101,11 @@ def test_stages_leave_room_for_the_occupancy(tmp_path, kernel, stages):
     options = ["--target=cuda", "--arch=90", "--remarks", signature]
     done = run_tilec(KERNELS / "pipelines.py", "-o", tmp_path, *options)
     assert f"pipelined: 128 threads, {1024 + 4096 * stages} bytes" in done.stderr
+
+
+@pytest.mark.parametrize(("occupancy", "stages"), [(1, "3 stages"), (2, "1 stage")])
+def test_a_lone_warpgroup_makes_room_for_a_second_block(tmp_path, occupancy, stages):
+    kernel = f"rescaled.replace_hints(occupancy={occupancy})(*[float16[:, :]] * 3, float32[:, :])"
+    options = ["--target=cuda", "--arch=90", "--remarks", f"--sig=k={kernel}"]
+    done = run_tilec(KERNELS / "pipelines.py", "-o", tmp_path, *options)
+    assert f"products by wgmma, {stages} of TMA" in done.stderr

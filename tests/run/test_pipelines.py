@@ -177,3 +177,11 @@ def test_a_loop_that_reduces_what_it_carries(kernels, rng, axis):
     for i in range(1, 9):
         lines[i] = lines[:i].max(0) - 1
     check(out, tile @ b + tile)
+
+
+def test_products_that_are_added_afterwards(kernels, backend, rng):
+    q, k, v = (rng.integers(-1, 2, (rows, 128)).astype(np.float16) for rows in (64, 384, 384))
+    out = poisoned((64, 128), np.float32)
+    kernels.rescaled(1, laid_out(q), laid_out(k), laid_out(v), out)
+    check(out, (q.astype(np.float64) @ k.T * np.repeat([4, 2, 1], 128)) @ v)
+    assert_variant(kernels.rescaled, backend)

@@ -10,7 +10,7 @@ SENTINELS = [-20, 0, 130, 199, 200, 1 << 30]
 
 def masked(count, sentinel, form):
     return [
-        np.where(COLUMN < count, COLUMN, sentinel),
+        np.where(count > COLUMN, COLUMN, sentinel),
         np.where(COLUMN % 3 == 1, sentinel, COLUMN),
         np.minimum(COLUMN, sentinel),
         np.maximum(COLUMN, sentinel),

@@ -183,6 +183,18 @@ def substituted(A, B, out, AXIS: Size):
     ct.store(out, (0, 0), ct.mma(tile.astype(ct.float16), b, tile))
 
 
+@ct.kernel(occupancy=2)
+def rescaled(Q, K, V, out):
+    """Products that start from zero and are then added, with room for one stage each."""
+    q = ct.load(Q, (0, 0), (64, 128))
+    total, zeros = ct.zeros((64, 128), ct.float32), ct.zeros((64, 128), ct.float32)
+    for j in range(ct.cdiv(K.shape[0], 128)):
+        k, v = ct.load(K, (j, 0), (128, 128)), ct.load(V, (j, 0), (128, 128))
+        weights = ct.mma(q, k.transpose(), zeros).astype(ct.float16)
+        total = 2 * total + ct.mma(weights, v, zeros)
+    ct.store(out, (0, 0), total)
+
+
 # tilec: experts = experts(float16[:, :], *[int32[:]] * 3, float16[:, :, :], float16[:, :], False)
 # tilec: flat = experts(float16[:], *[int32[:]] * 3, float16[:, :, :], float32[:, :], True)
 # tilec: moving_columns = moving_columns(float16[:, :], float16[:, :], int32[:], float32[:, :])
@@ -201,3 +213,4 @@ def substituted(A, B, out, AXIS: Size):
 # tilec: short_rows = short_rows(float16[:, :], float16[:, :], float32[:, :], int32)
 # tilec: substituted0 = substituted(float16[:, :], float16[:, :], float32[:, :], 0)
 # tilec: substituted1 = substituted(float16[:, :], float16[:, :], float32[:, :], 1)
+# tilec: rescaled = rescaled(*[float16[:, :]] * 3, float32[:, :])

@@ -227,7 +227,12 @@ class CopyFinder {
     const auto takes_turns = [](const Copy& copy) {
       return copy.deep && find_products(*enclosing_loop(*copy.load)->regions.back()).size() > 1;
     };
-    if (copies_.by_producer && room + kScratchBytes < 0 && std::ranges::any_of(all, takes_turns)) {
+    // So may a lone warpgroup, if that makes room for the second block that its author asks for.
+    const int64_t half = architecture(cat(kernel_.gpu->architecture)).shared_bytes / 2 + kKibi;
+    const bool halves = kernel_.launch.occupancy > 1 && kernel_.gpu->threads == kWarpgroup &&
+                        room + kScratchBytes < half && room_left(1) + kScratchBytes >= half;
+    if (copies_.by_producer && (room + kScratchBytes < 0 || halves) &&
+        std::ranges::any_of(all, takes_turns)) {
       for (Copy& copy : all) copy.deep = false;
     }
     std::unordered_set<const Op*> left_out;

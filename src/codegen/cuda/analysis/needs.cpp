@@ -40,14 +40,15 @@ int producer_registers(const ir::Kernel& variant) {
   return is_crowded ? 24 : (copied > 0 ? 64 : 40);
 }
 
-/// The parameter that copies in two loops read, if there is one.
+/// The parameter with rows that copies in two loops read, if there is one.
 std::optional<int> find_read_twice(const ir::Kernel& variant) {
   std::unordered_map<const ir::Value*, const Op*> loops;
   for (const Op* copy : ir::find_ops(*variant.body, OpKind::AsyncLoad)) {
     const ir::Value* array = copy->operands[1];
     const Op* loop = enclosing_loop(*copy);
     const bool is_prologue = ir::find_ops(*loop->regions.back(), OpKind::TakeStage).empty();
-    if (is_parameter(array) && !is_prologue && loops.emplace(array, loop).first->second != loop)
+    if (is_parameter(array) && array->rank() > 1 && !is_prologue &&
+        loops.emplace(array, loop).first->second != loop)
       return array->index();
   }
   return std::nullopt;

@@ -21,6 +21,9 @@ void index_ordered_boxes(ir::Kernel& kernel);
 /// load.
 void accumulate_boxes(ir::Kernel& kernel);
 
+/// Makes a loop's `total + a @ b`, or `scale * total + a @ b`, one product that accumulates.
+void fold_accumulations(ir::Kernel& kernel);
+
 /// Computes the transpose of a product, and of the element-wise work on it, if later products need
 /// just that as their A.
 void orient_products(ir::Kernel& kernel);
