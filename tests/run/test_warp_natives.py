@@ -40,6 +40,12 @@ def test_functions_with_references_bring_their_gradients(library):
     assert_array_equal(slope, 500 + 2 * x)
 
 
+def test_snippet_takes_and_gives_structs(library):
+    out = np.zeros((1, 4), np.float32)
+    library.joints(1, np.int32([5, 6, 7]), out)
+    assert_array_equal(out, [[1, 8, 3, 131]])
+
+
 def test_snippet_writes_through_an_address(library):
     rows, out = np.zeros((2, 2, 3), np.float32), np.zeros((2, 3), np.float32)
     library.addresses(2, 3, rows, out)

@@ -88,6 +88,29 @@ def created(function, *arguments):
     return function(*arguments, None, ctypes.byref(made)) or made
 
 
+def probed(built, points, along):
+    library, host = built
+    mesh = created(host.tilec_mesh_create, CUBE.ctypes, 8, FACES.ctypes, 12)
+    out = np.zeros((2, len(points), 3), np.float32)
+    library.probe(len(points), mesh.value, np.float32(points), np.float32(along), out)
+    return out
+
+
+def test_snippets_query_a_mesh_as_kernels_do(built, rng):
+    points = rng.uniform(-2, 2, (300, 3))
+    by_kernel, by_snippet = probed(built, points, [0.3, -1, 0.2])
+    np.testing.assert_array_equal(by_kernel[:, 1], np.sign(abs(points).max(1) - 1))
+    assert by_kernel[:, 2].any()
+    np.testing.assert_allclose(by_snippet, by_kernel, atol=1e-5)
+
+
+@pytest.mark.parametrize("zero", [0.0, -0.0])
+def test_a_ray_in_the_face_of_a_box_enters_it(built, zero):
+    starts = [[-3, y, z] for y in (-1, 0, 1) for z in (-1, 0.5, 1)]
+    lengths = probed(built, [*starts, [-3, 1.001, 0]], [1, zero, zero])[..., 2]
+    np.testing.assert_array_equal(lengths, [[2] * 9 + [0]] * 2)
+
+
 def test_stale_and_wrong_handles_have_a_status(built):
     library, host = built
     tree = created(host.tilec_bvh_create, CUBE.ctypes, CUBE.ctypes, 8)

@@ -35,22 +35,6 @@ bool is_barrier(std::string_view code, int block_dim) {
          (waits_for_warp && block_dim <= kWarpSize);
 }
 
-std::string cpp_type(Evaluator& ev, const Type& type) {
-  switch (type.kind) {
-    case Kind::Scalar:
-      if (ir::is_narrow_float(type.dtype)) break;
-      return type.dtype == DType::Bool ? "bool" : cat("wp::", type);
-    case Kind::Vector:
-    case Kind::Matrix:
-      return cat(type.is(Kind::Vector) ? "wp::vec_t<" : "wp::mat_t<", join(type.shape), ", ",
-                 cpp_type(ev, type.element()), '>');
-    case Kind::Quaternion: return cat("wp::quat_t<", cpp_type(ev, type.element()), '>');
-    case Kind::Array: return cat("wp::array_t<", cpp_type(ev, type.element()), '>');
-    default: break;
-  }
-  ev.fail(cat("a native snippet cannot take or give ", type), ErrorKind::Unsupported);
-}
-
 /// Builds a Native operation that calls a snippet as a lambda.
 class NativeCall {
  public:
@@ -61,11 +45,11 @@ class NativeCall {
     const Type type = type_of(value);
     if (const auto* tile = value.as<Tile>()) {
       Value* memory = tile->memory(ev_);
-      parameters_.push_back(cat("[[maybe_unused]] wp::tile_t<", cpp_type(ev_, type.element()), ", ",
+      parameters_.push_back(cat("[[maybe_unused]] wp::tile_t<", cpp_type(type.element()), ", ",
                                 type.rank(), "> ", name));
       return arguments_.push_back(cat('{', operand(memory), '}'));
     }
-    const std::string spelt = cpp_type(ev_, type);
+    const std::string spelt = cpp_type(type);
     parameters_.push_back(cat("[[maybe_unused]] ", spelt, final != nullptr ? "& " : " ", name));
     if (type.is(Kind::Array)) {
       auto* array = value.as<Array>();
@@ -76,37 +60,23 @@ class NativeCall {
           array == nullptr ? "{}" : cat('{', operand(array->memory()), ", ", type.rank(), '}'));
       return;
     }
+    if (final != nullptr || type.is(Kind::Struct) || type.is(Kind::Transform))
+      return arguments_.push_back(copy(name, value, final));
     const std::string scalars =
         join(flatten(ev_, value), ", ", [&](Value* leaf) { return operand(leaf); });
-    std::string argument = type.is(Kind::Scalar) ? scalars : cat(spelt, '{', scalars, '}');
-    if (type.is(Kind::Matrix)) argument = cat(spelt, "{{", scalars, "}}");
-    if (final != nullptr) {
-      const std::string variable = cat("native_", name);
-      before_ += cat(spelt, ' ', variable, " = ", std::exchange(argument, variable), ";\n");
-      read_back(variable, type, final);
-    }
-    arguments_.push_back(argument);
+    if (type.is(Kind::Scalar)) return arguments_.push_back(scalars);
+    arguments_.push_back(type.is(Kind::Matrix) ? cat(spelt, "{{", scalars, "}}")
+                                               : cat(spelt, '{', scalars, '}'));
   }
 
   /// Adds a parameter that points into a copy of a variable, whose last value `final` gets.
   void pass_address(const std::string& name, const VariableAddress& address, Object* final) {
     if (!addressed_.insert(address.variable.text).second)
       ev_.fail("a snippet can take only one address in each variable", ErrorKind::Unsupported);
-    const Object value = typed(ev_, ev_.evaluate(address.variable));
-    const Type type = type_of(value);
-    const Values scalars = flatten(ev_, value);
-    auto scalar = scalars.begin();
-    before_ += cat("alignas(8) unsigned char native_", name, '[', size_of(type), "] = {};\n");
-    for (const Leaf& leaf : leaves_of(type)) {
-      const std::string place = cat("*reinterpret_cast<", cpp_type(ev_, Type::scalar(leaf.dtype)),
-                                    "*>(native_", name, " + ", leaf.offset, ')');
-      before_ += cat(place, " = ", operand(*scalar++), ";\n");
-      add_result(place, leaf.dtype);
-    }
-    targets_.emplace_back(type, final);
+    const std::string variable = copy(name, typed(ev_, ev_.evaluate(address.variable)), final);
     parameters_.push_back(cat("[[maybe_unused]] wp::uint64 ", name));
     arguments_.push_back(
-        cat("reinterpret_cast<wp::uint64>(native_", name, " + ", operand(address.offset), ')'));
+        cat("reinterpret_cast<wp::uint64>(&", variable, ") + ", operand(address.offset)));
   }
 
   Object run(const std::string& snippet, const std::optional<Type>& returns) {
@@ -114,10 +84,10 @@ class NativeCall {
     if (returns) read_back("native_result", *returns, &result);
     std::string body;
     for (const char c : snippet) body += c == '$' ? "$$" : std::string(1, c);
+    const std::string result_type = returns ? cpp_type(*returns) : "void";
     const std::string text =
-        cat(before_, returns ? "const auto native_result = " : "", "[](", join(parameters_),
-            ") -> ", returns ? cpp_type(ev_, *returns) : "void", " {\n", body, "\n}(",
-            join(arguments_), ");", after_);
+        cat(types_, before_, returns ? "const auto native_result = " : "", "[](", join(parameters_),
+            ") -> ", result_type, " {\n", body, "\n}(", join(arguments_), ");", after_);
     const ir::Op& op =
         ev_.builder().create(OpKind::Native, operands_, results_,
                              {.text = text, .scope = scope_of(snippet), .per_lane = true});
@@ -136,20 +106,59 @@ class NativeCall {
     return cat('$', operands_.size() - 1);
   }
 
-  void add_result(const std::string& expression, DType dtype) {
-    after_ += cat("\n$r", results_.size(), " = ", expression, ';');
-    results_.push_back(ir::Type::scalar(dtype));
+  std::string cpp_type(const Type& type) {
+    switch (type.kind) {
+      case Kind::Scalar:
+        if (ir::is_narrow_float(type.dtype)) break;
+        return type.dtype == DType::Bool ? "bool" : cat("wp::", type);
+      case Kind::Vector:
+      case Kind::Matrix:
+        return cat(type.is(Kind::Vector) ? "wp::vec_t<" : "wp::mat_t<", join(type.shape), ", ",
+                   cpp_type(type.element()), '>');
+      case Kind::Quaternion: return cat("wp::quat_t<", cpp_type(type.element()), '>');
+      case Kind::Transform: return cat("wp::transform_t<", cpp_type(type.element()), '>');
+      case Kind::Array: return cat("wp::array_t<", cpp_type(type.element()), '>');
+      case Kind::Struct: return struct_name(type);
+      default: break;
+    }
+    ev_.fail(cat("a native snippet cannot take or give ", type), ErrorKind::Unsupported);
+  }
+
+  /// Defines the struct in front of the call, once.
+  std::string struct_name(const Type& type) {
+    const auto known = std::ranges::find(structs_, type, &std::pair<Type, std::string>::first);
+    if (known != structs_.end()) return known->second;
+    std::string fields;
+    for (size_t i = 0; i < type.fields.size(); ++i)
+      fields += cat(' ', cpp_type(type.parts[i]), ' ', type.fields[i], ';');
+    const auto is_namesake = [&](const auto& other) { return other.first.name == type.name; };
+    const std::string name = std::ranges::any_of(structs_, is_namesake)
+                                 ? cat(type.name, '_', structs_.size())
+                                 : type.name;
+    types_ += cat("struct ", name, " {", fields, " };\n");
+    return structs_.emplace_back(type, name).second;
+  }
+
+  /// A variable that starts as `value`. If `final` is given, it gets the variable's last value.
+  std::string copy(const std::string& name, const Object& value, Object* final) {
+    const Type type = type_of(value);
+    std::string variable = cat("native_", name);
+    before_ += cat(cpp_type(type), ' ', variable, " = {};\n");
+    const Values scalars = flatten(ev_, value);
+    auto scalar = scalars.begin();
+    for (const Leaf& leaf : leaves_of(type))
+      before_ += cat("wp::set_part(", variable, ", ", leaf.offset, ", ",
+                     cpp_type(Type::scalar(leaf.dtype)), '{', operand(*scalar++), "});\n");
+    if (final != nullptr) read_back(variable, type, final);
+    return variable;
   }
 
   void read_back(const std::string& variable, const Type& type, Object* target) {
-    const std::vector<Leaf> leaves = leaves_of(type);
-    for (int64_t i = 0; i < std::ssize(leaves); ++i) {
-      std::string part;
-      if (type.is(Kind::Vector)) part = cat(".c[", i, ']');
-      if (type.is(Kind::Matrix))
-        part = cat(".data[", i / type.shape[1], "][", i % type.shape[1], ']');
-      if (type.is(Kind::Quaternion)) part = cat('.', std::string_view("xyzw")[i]);
-      add_result(variable + part, leaves[i].dtype);
+    for (const Leaf& leaf : leaves_of(type)) {
+      const std::string part = cat("wp::part<", cpp_type(Type::scalar(leaf.dtype)), ">(", variable,
+                                   ", ", leaf.offset, ')');
+      after_ += cat("\n$r", results_.size(), " = ", type.is(Kind::Scalar) ? variable : part, ';');
+      results_.push_back(ir::Type::scalar(leaf.dtype));
     }
     targets_.emplace_back(type, target);
   }
@@ -170,6 +179,8 @@ class NativeCall {
   Evaluator& ev_;
   std::vector<std::string> parameters_;
   std::vector<std::string> arguments_;
+  std::vector<std::pair<Type, std::string>> structs_;
+  std::string types_;  ///< their definitions
   std::string before_;
   std::string after_;
   syntax::Names addressed_;
@@ -181,6 +192,10 @@ class NativeCall {
 bool has_floats(const Type& type) {
   return type.is(Kind::Scalar) ? ir::is_float(type.dtype)
                                : std::ranges::any_of(type.parts, has_floats);
+}
+
+bool leads_to_floats(const Type& type) {
+  return type.is(Kind::Array) ? has_floats(type) : std::ranges::any_of(type.parts, leads_to_floats);
 }
 
 bool is_copied_back(const Type& parameter) {
@@ -210,7 +225,9 @@ void refuse_unknown_names(Evaluator& ev, std::string_view code) {
     const std::string_view rest = code.substr(at + kPrefix.size());
     const auto is_letter = [](unsigned char c) { return std::isalnum(c) != 0 || c == '_'; };
     const std::string name(rest.begin(), std::ranges::find_if_not(rest, is_letter));
-    if (name.starts_with("vec") || mentions(embedded_text("runtime/warp.hpp"), name)) continue;
+    if (name.starts_with("vec") || mentions(embedded_text("runtime/warp/values.hpp"), name) ||
+        mentions(embedded_text("runtime/warp/mesh.hpp"), name))
+      continue;
     ev.fail(cat("this native snippet uses `wp::", name, "`, which tilec does not have"),
             ErrorKind::Unsupported);
   }
@@ -278,7 +295,7 @@ Object run_snippet(Evaluator& ev, Func& func, Objects& values) {
     call.pass(definition.parameters[i].name, reachable(ev, values[i]),
               is_reference ? &values[i] : nullptr);
     takes_floats = takes_floats || has_floats(type);
-    gives_floats = gives_floats || (has_floats(type) && (is_reference || type.is(Kind::Array)));
+    gives_floats = gives_floats || (has_floats(type) && is_reference) || leads_to_floats(type);
   }
   if (takes_floats && gives_floats && warp.adjoints == nullptr)
     refuse_gradient(ev,

@@ -128,3 +128,28 @@ def shared_rows(x: wp.array[float]):
     rows = wp.tile_ones(shape=(8, 2), dtype=float)
     add_to_row(rows, i % 8, x[i])
     x[i] = rows[(i + 1) % 8, 1]
+
+
+@wp.struct
+class Joint:
+    is_locked: bool
+    pose: wp.transform
+    shape: Shape
+
+
+@wp.func_native("""
+auto next = joint;
+next.pose.p = wp::transform_point(joint.pose, wp::vec3(float(joint.shape.heights[1]), 0.0f, 0.0f));
+next.is_locked = !joint.is_locked;
+shape.heights.shape.dims[0] = 1;
+return next;
+""")
+def moved(joint: Joint, shape: wp.ref[Shape]) -> Joint: ...
+
+
+@wp.kernel(enable_backward=False)
+def joints(heights: wp.array[int], out: wp.array[wp.vec4]):
+    shape = Shape(heights)
+    joint = moved(Joint(False, wp.transform(1.0, 2.0, 3.0, 0.5, 0.5, 0.5, 0.5), shape), shape)
+    lengths = 10 * joint.shape.heights.shape[0] + shape.heights.shape[0]
+    out[0] = wp.vec4(*joint.pose.p, float(lengths + 100 * int(joint.is_locked)))
