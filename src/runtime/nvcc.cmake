@@ -20,6 +20,20 @@ function(_tilec_find_nvcc result)
   set(${result} "${nvcc}" PARENT_SCOPE)
 endfunction()
 
+function(_tilec_compile_cuda target nvcc flags source)
+  cmake_path(GET source STEM LAST_ONLY stem)
+  # Relative, since nvcc would not escape a space in the depfile's target.
+  set(object "CMakeFiles/${target}.dir/${stem}$<CONFIG>.o")
+  add_custom_command(OUTPUT "${object}"
+    COMMAND "${CMAKE_COMMAND}" -E make_directory "CMakeFiles/${target}.dir"
+    COMMAND ${CMAKE_CUDA_COMPILER_LAUNCHER} "${nvcc}" -std=c++17 -O3 -Xcompiler=-fPIC ${flags}
+            "$<$<CONFIG:Debug,RelWithDebInfo>:-lineinfo>" -MD -MF "${object}.d" -MT "${object}"
+            -c "${source}" -o "${object}"
+    DEPENDS "${source}" DEPFILE "${object}.d"
+    COMMENT "Building CUDA object ${stem}.o" VERBATIM COMMAND_EXPAND_LISTS)
+  target_sources(${target} PRIVATE "${CMAKE_CURRENT_BINARY_DIR}/${object}")
+endfunction()
+
 function(_tilec_add_cuda name directory nvcc defaults parts)
   if(NOT CUDAToolkit_ROOT)
     file(REAL_PATH "${nvcc}" CUDAToolkit_ROOT)
@@ -41,18 +55,15 @@ function(_tilec_add_cuda name directory nvcc defaults parts)
 
   _tilec_parts(sources "${directory}/${name}_cuda" cu ${parts})
   foreach(source IN LISTS sources)
-    cmake_path(GET source STEM LAST_ONLY stem)
-    # Relative, since nvcc would not escape a space in the depfile's target.
-    set(object "CMakeFiles/${name}.dir/${stem}$<CONFIG>.o")
-    add_custom_command(OUTPUT "${object}"
-      COMMAND "${CMAKE_COMMAND}" -E make_directory "CMakeFiles/${name}.dir"
-      COMMAND ${CMAKE_CUDA_COMPILER_LAUNCHER} "${nvcc}" -std=c++17 -O3 -Xcompiler=-fPIC ${flags}
-              "$<$<CONFIG:Debug,RelWithDebInfo>:-lineinfo>" -MD -MF "${object}.d" -MT "${object}"
-              -c "${source}" -o "${object}"
-      DEPENDS "${source}" DEPFILE "${object}.d"
-      COMMENT "Building CUDA object ${stem}.o" VERBATIM COMMAND_EXPAND_LISTS)
-    target_sources(${name} PRIVATE "${CMAKE_CURRENT_BINARY_DIR}/${object}")
+    _tilec_compile_cuda(${name} "${nvcc}" "${flags}" "${source}")
   endforeach()
+  # Work on spatial structures. Only a program that links it builds it.
+  set(spatial ${name}_tilec_spatial_cuda)
+  add_library(${spatial} EXCLUDE_FROM_ALL)
+  _tilec_configure(${spatial} ${name} "${directory}")
+  _tilec_compile_cuda(${spatial} "${nvcc}" "${flags}" "${directory}/tilec_runtime/spatial/device.cu")
+  set_target_properties(${spatial} PROPERTIES LINKER_LANGUAGE CXX)
+  target_link_libraries(${spatial} PUBLIC ${name}_tilec_spatial)
   target_compile_definitions(${name} INTERFACE TILEC_HAS_CUDA)
   string(TOUPPER "${CMAKE_CUDA_RUNTIME_LIBRARY}" runtime)
   if(runtime STREQUAL "SHARED")

@@ -26,6 +26,17 @@ tilec_status tilec_hash_grid_create(int32_t x, int32_t y, int32_t z, const tilec
                                     uint64_t* id);
 tilec_status tilec_hash_grid_build(uint64_t id, const float* points, int32_t count, float width);
 
+/* These work on the GPU, and only enqueue. They are in the target `<library>_tilec_spatial_cuda`.
+ */
+tilec_status tilec_mesh_refit_cuda(void* stream, uint64_t id);
+tilec_status tilec_mesh_rebuild_cuda(void* stream, uint64_t id);
+tilec_status tilec_bvh_refit_cuda(void* stream, uint64_t id, const float* lowers,
+                                  const float* uppers);
+tilec_status tilec_bvh_rebuild_cuda(void* stream, uint64_t id, const float* lowers,
+                                    const float* uppers);
+tilec_status tilec_hash_grid_build_cuda(void* stream, uint64_t id, const float* points,
+                                        int32_t count, float width);
+
 /* One grid of a NanoVDB file, or of such a file's bytes. */
 tilec_status tilec_volume_load(const char* path, int32_t grid, const tilec_allocator* memory,
                                uint64_t* id);

@@ -1,7 +1,8 @@
-// Trees, meshes and hash grids for Warp's queries, built on the host. A kernel takes one's `id()`.
+// Trees, meshes and hash grids for Warp's queries, made on the host. A kernel takes one's `id()`.
 //
 // Each keeps its memory in the resource that it is given. With managed memory, and arrays that lie
-// there too, one handle serves both the CPU and CUDA.
+// there too, one handle serves both the CPU and CUDA. The methods that take a `Cuda` then
+// enqueue their work on the GPU; they are in the target `<library>_tilec_spatial_cuda`.
 #ifndef TILEC_SPATIAL_HPP
 #define TILEC_SPATIAL_HPP
 
@@ -16,6 +17,7 @@
 
 #include "records.h"
 #include "spatial/handles.hpp"
+#include "tilec.hpp"
 
 namespace tilec {
 namespace spatial {
@@ -88,6 +90,22 @@ struct GridLayout {
   float cell_width, inverse_width;
 };
 
+/// Of a point, in a grid of so many `cells` along each axis.
+TILEC_INLINE int32_t cell_of(const float* point, const int32_t* cells, float inverse_width) {
+  int32_t cell = 0;
+  for (int axis = 2; axis >= 0; --axis) {
+    const float place = point[axis] * inverse_width;
+    const double within =
+        fmin(fmax(std::isnan(place) ? 0 : ::floor(double{place}), double{INT32_MIN}),
+             double{INT32_MAX - 1});
+    const int32_t rest = static_cast<int32_t>(within) % cells[axis];
+    cell = cell * cells[axis] + (rest < 0 ? rest + cells[axis] : rest);
+  }
+  return cell;
+}
+
+enum class Fit : uint8_t { KeepOrder, Sort };
+
 /// A layout at an address that stays put, and its id.
 template <class Layout, Kind Which>
 class Handle {
@@ -111,29 +129,31 @@ class Tree {
   Tree(int32_t count, std::pmr::memory_resource* memory)
       : lowers(checked(count), memory),
         uppers(lowers.size(), memory),
-        order_(lowers.size(), memory),
+        order(lowers.size(), memory),
         node_lowers_(memory),
         node_uppers_(memory),
         parents_(memory),
+        arrivals_(memory),
         root_(1, memory) {}
 
   /// Halves the boxes again and again, along the axis in which their centres spread most.
   TreeLayout build() {
-    const auto count = static_cast<int32_t>(order_.size());
+    const auto count = static_cast<int32_t>(order.size());
     leaves_ = (count + kLeafSize - 1) / kLeafSize;
     const int32_t nodes = std::max(2 * leaves_ - 1, 0);
     node_lowers_.resize(nodes);
     node_uppers_.resize(nodes);
     parents_.resize(nodes);
-    std::iota(order_.begin(), order_.end(), 0);
+    arrivals_.resize(nodes);
+    std::iota(order.begin(), order.end(), 0);
     int32_t next = leaves_;
     if (count > 0) root_[0] = split(0, leaves_, -1, next);
     refit();
     return {node_lowers_.data(),
             node_uppers_.data(),
             parents_.data(),
-            nullptr,
-            order_.data(),
+            arrivals_.data(),
+            order.data(),
             0,
             nodes,
             nodes,
@@ -156,7 +176,7 @@ class Tree {
       const uint32_t second = node_uppers_[node].link;
       Box box;
       if (node < leaves_) {
-        for (uint32_t i = first; i < second; ++i) box.add(lowers[order_[i]], uppers[order_[i]]);
+        for (uint32_t i = first; i < second; ++i) box.add(lowers[order[i]], uppers[order[i]]);
       } else {
         for (const uint32_t child : {first, second})
           box.add(node_lowers_[child].point, node_uppers_[child].point);
@@ -168,6 +188,7 @@ class Tree {
 
   std::pmr::vector<Point> lowers;
   std::pmr::vector<Point> uppers;
+  std::pmr::vector<int32_t> order;  ///< of the items in the leaves
 
  private:
   static constexpr int32_t kLeafSize = 4;
@@ -182,7 +203,7 @@ class Tree {
   /// Makes the node over the leaves from `first` to `last`.
   int32_t split(int32_t first, int32_t last, int32_t parent, int32_t& next) {
     const int32_t begin = first * kLeafSize;
-    const int32_t end = std::min(last * kLeafSize, static_cast<int32_t>(order_.size()));
+    const int32_t end = std::min(last * kLeafSize, static_cast<int32_t>(order.size()));
     const int32_t node = last - first == 1 ? first : next++;
     parents_[node] = parent;
     if (node == first) {
@@ -196,7 +217,7 @@ class Tree {
     };
     Box spread;
     for (int32_t i = begin; i < end; ++i) {
-      const Point point = {centre(order_[i], 0), centre(order_[i], 1), centre(order_[i], 2)};
+      const Point point = {centre(order[i], 0), centre(order[i], 1), centre(order[i], 2)};
       spread.add(point, point);
     }
     size_t axis = 0;
@@ -205,18 +226,18 @@ class Tree {
         axis = other;
     }
     const int32_t middle = (first + last) / 2;
-    std::nth_element(order_.begin() + begin, order_.begin() + int64_t{middle} * kLeafSize,
-                     order_.begin() + end,
+    std::nth_element(order.begin() + begin, order.begin() + int64_t{middle} * kLeafSize,
+                     order.begin() + end,
                      [&](int32_t a, int32_t b) { return centre(a, axis) < centre(b, axis); });
     node_lowers_[node].link = static_cast<uint32_t>(split(first, middle, node, next));
     node_uppers_[node].link = static_cast<uint32_t>(split(middle, last, node, next));
     return node;
   }
 
-  std::pmr::vector<int32_t> order_;
   std::pmr::vector<Corner> node_lowers_;
   std::pmr::vector<Corner> node_uppers_;
   std::pmr::vector<int32_t> parents_;
+  std::pmr::vector<int32_t> arrivals_;  ///< at each node, while a GPU refits
   std::pmr::vector<int32_t> root_;
   int32_t leaves_ = 0;
 };
@@ -241,7 +262,18 @@ class Bvh : public spatial::Handle<spatial::TreeLayout, spatial::Kind::Bvh> {
     tree_.refit();
   }
 
+  /// The same on the GPU, from arrays of three floats each, in any memory.
+  void refit(Cuda target, const void* lowers, const void* uppers) {
+    fit(target, lowers, uppers, spatial::Fit::KeepOrder);
+  }
+  /// This also puts neighbours into the same leaves again, for boxes that have moved far.
+  void rebuild(Cuda target, const void* lowers, const void* uppers) {
+    fit(target, lowers, uppers, spatial::Fit::Sort);
+  }
+
  private:
+  void fit(Cuda target, const void* lowers, const void* uppers, spatial::Fit how);
+
   template <class Vec3>
   void take(const Vec3* lowers, const Vec3* uppers) {
     for (int32_t i = 0; i < static_cast<int32_t>(tree_.lowers.size()); ++i) {
@@ -286,7 +318,13 @@ class Mesh : public spatial::Handle<spatial::MeshLayout, spatial::Kind::Mesh> {
     tree_.refit();
   }
 
+  /// As those of Bvh. The indices must not have changed.
+  void refit(Cuda target) { fit(target, spatial::Fit::KeepOrder); }
+  void rebuild(Cuda target) { fit(target, spatial::Fit::Sort); }
+
  private:
+  void fit(Cuda target, spatial::Fit how);
+
   template <class T>
   static tilec_array_field field(const T* data, int32_t count) {
     return {const_cast<T*>(data), nullptr, {count}, {sizeof(T)}, 1, 0};
@@ -323,50 +361,54 @@ class HashGrid : public spatial::Handle<spatial::GridLayout, spatial::Kind::Hash
  public:
   HashGrid(int32_t x, int32_t y, int32_t z,
            std::pmr::memory_resource* memory = std::pmr::get_default_resource())
-      : Handle(memory), cells_(memory), ids_(memory), starts_(memory) {
+      : Handle(memory), extents_{x, y, z}, cells_(memory), ids_(memory), starts_(memory) {
     if (std::min({x, y, z}) < 1 || static_cast<double>(x) * y * z >= INT32_MAX)
       throw std::invalid_argument("tilec::HashGrid: it needs from 1 to 2^31 - 2 cells");
-    layout().cells = {x, y, z};
+    layout().cells = extents_;
     starts_.resize(static_cast<size_t>(x) * y * z + 1);
   }
 
   /// Sorts the points into cells of this width, by counting.
   template <class Vec3>
   void build(const Vec3* points, int32_t count, float width) {
-    if (count < 0 || !(width > 0))
-      throw std::invalid_argument("tilec::HashGrid: the count or the width is out of range");
-    spatial::GridLayout& grid = layout();
-    grid.cell_width = width;
-    grid.inverse_width = 1 / width;
-    cells_.resize(count);
-    ids_.resize(count);
+    const spatial::GridLayout& grid = layout() = make_room(count, width);
     std::fill(starts_.begin(), starts_.end(), 0);
-    for (int32_t i = 0; i < count; ++i)
-      ++starts_[cells_[i] = cell_of(spatial::point_at(points, i))];
+    for (int32_t i = 0; i < count; ++i) {
+      cells_[i] = spatial::cell_of(spatial::point_at(points, i).data(), extents_.data(),
+                                   grid.inverse_width);
+      ++starts_[cells_[i]];
+    }
     std::partial_sum(starts_.begin(), starts_.end(), starts_.begin());
     for (int32_t i = count; i-- > 0;) ids_[--starts_[cells_[i]]] = i;
-    grid.point_cells = cells_.data();
-    grid.point_ids = ids_.data();
-    grid.cell_starts = starts_.data();
-    grid.cell_ends = starts_.data() + 1;
-    grid.num_points = grid.max_points = count;
   }
+
+  /// The same on the GPU, from its own memory or managed memory. It waits for the stream if there
+  /// are more points than ever before.
+  void build(Cuda target, const void* points, int32_t count, float width);
 
  private:
-  int32_t cell_of(const spatial::Point& point) {
-    const spatial::GridLayout& grid = layout();
-    int32_t cell = 0;
-    for (size_t axis = 3; axis-- > 0;) {
-      const double place =
-          std::isnan(point[axis]) ? 0 : std::floor(point[axis] * grid.inverse_width);
-      const auto whole =
-          static_cast<int32_t>(std::fmin(std::fmax(place, INT32_MIN), INT32_MAX - 1));
-      const int32_t rest = whole % grid.cells[axis];
-      cell = cell * grid.cells[axis] + (rest < 0 ? rest + grid.cells[axis] : rest);
-    }
-    return cell;
+  /// Gives the layout that a build will have.
+  spatial::GridLayout make_room(int32_t count, float width) {
+    if (count < 0 || !(width > 0))
+      throw std::invalid_argument("tilec::HashGrid: the count or the width is out of range");
+    cells_.resize(std::max<size_t>(count, cells_.size()));
+    ids_.resize(cells_.size());
+    return {cells_.data(),
+            ids_.data(),
+            nullptr,
+            starts_.data(),
+            starts_.data() + 1,
+            extents_,
+            count,
+            count,
+            0,
+            0,
+            nullptr,
+            width,
+            1 / width};
   }
 
+  std::array<int32_t, 3> extents_;
   std::pmr::vector<int32_t> cells_;
   std::pmr::vector<int32_t> ids_;
   std::pmr::vector<int32_t> starts_;

@@ -2,8 +2,8 @@
 #ifndef TILEC_WARP_HPP
 #define TILEC_WARP_HPP
 
-#include "texture.hpp"
 #include "warp/mesh.hpp"
+#include "warp/sampling.hpp"
 #include "warp/values.hpp"
 
 #endif

@@ -1,6 +1,8 @@
 // Builds each spatial structure for test_warp_spatial.py, moves its points by one along x, and
-// refits.
+// refits. Makes textures too.
 #include "tilec_runtime/spatial.hpp"
+#include "tilec_runtime/texture.hpp"
+#include "warp_spatial.hpp"
 
 using tilec::spatial::Point;
 
@@ -25,5 +27,19 @@ extern "C" int with_structures(Point* lowers, Point* uppers, int32_t count, Poin
     return 0;
   } catch (const std::invalid_argument&) {
     return 1;
+  }
+}
+
+extern "C" int with_textures(const uint8_t* five, const float* pairs, int32_t channels,
+                             void (*use)(const void*, const void*)) {
+  try {
+    const tilec::Texture line(tilec::cpu, five, {5}, {1, false, true, tilec::texture::Edge::Wrap});
+    const tilec::Texture solid(tilec::cpu, pairs, {4, 3, 2}, {channels, true, false});
+    const auto first = line.as<warp_spatial::Texture1D>();
+    const auto second = solid.as<warp_spatial::Texture3D>();
+    use(&first, &second);
+    return 0;
+  } catch (const tilec::Error& error) {
+    return error.status();
   }
 }

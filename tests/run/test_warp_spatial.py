@@ -204,3 +204,47 @@ def test_searches_run_one_thread_at_a_time(tmp_path):
     options = ["--target=cpu", "--remarks", "-o", tmp_path]
     done = harness.run_tilec(harness.ROOT / "samples/raycast/raycast.py", *options)
     assert "one at a time: each searches a spatial structure" in done.stderr
+
+
+def test_textures_that_cpp_makes(built, rng):
+    library, host = built
+    five, at = np.uint8([10, 250, 30, 90, 170]), rng.uniform(0, 4, (50, 3)).astype(np.float32)
+    z, y, x = np.mgrid[:2, :3, :4]
+    pairs, out = np.float32(np.stack([x + 10 * y, -z], -1)), np.zeros_like(at)
+
+    @ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_void_p)
+    def use(line, solid):
+        library.textured(50, ctypes.string_at(line, 16), ctypes.string_at(solid, 24), at, out)
+
+    assert host.with_textures(five.ctypes, pairs.ctypes, 3, use) == 1
+    assert host.with_textures(five.ctypes, pairs.ctypes, 2, use) == 0
+    x, y, z = (at - 0.5).clip(0, [3, 2, 1]).T
+    expected = [five[np.int32(at[:, 0] * 5) % 5] / 255, x + 10 * y, -z]
+    np.testing.assert_allclose(out.T, expected, atol=1e-5)
+
+
+PROJECT = f"""cmake_minimum_required(VERSION 3.22)
+project(on_gpu CXX)
+include(out/warp_spatial.cmake)
+add_executable(on_gpu "{harness.KERNELS.parent}/spatial_gpu.cpp")
+target_link_libraries(on_gpu PRIVATE warp_spatial_tilec_spatial_cuda)
+"""
+
+
+@pytest.mark.slow
+def test_a_gpu_refits_rebuilds_and_samples(tmp_path, backend):
+    if backend != "cuda":
+        pytest.skip("needs a GPU")
+    source = harness.KERNELS / "warp_spatial.py"
+    assert harness.run_tilec(source, "-o", tmp_path / "out", "--strict").returncode == 0
+    (tmp_path / "CMakeLists.txt").write_text(PROJECT)
+    options = ["-GNinja", "-DTILEC_CPU_DISPATCH=OFF", "-DCMAKE_CUDA_ARCHITECTURES=native"]
+    subprocess.run(["cmake", "-S", tmp_path, "-B", tmp_path / "build", *options], check=True)
+    subprocess.run(["cmake", "--build", tmp_path / "build"], check=True)
+    assert subprocess.check_output(tmp_path / "build/on_gpu", text=True).splitlines() == [
+        "refitted: same",
+        "rebuilt: same",
+        "refitted: same",
+        "sampled: same",
+        "the structure does not lie in managed memory",
+    ]

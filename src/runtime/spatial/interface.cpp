@@ -1,17 +1,12 @@
 // The C interface of the spatial structures.
-#include <any>
-#include <map>
-#include <memory>
-
-#include "../check.hpp"
 #include "../spatial.h"
-#include "../spatial.hpp"
 #include "../volume.hpp"
+#include "registry.hpp"
 
 namespace tilec {
 namespace {
 
-using spatial::Point;
+using namespace spatial;
 
 class CallersMemory : public std::pmr::memory_resource {
  public:
@@ -29,40 +24,6 @@ class CallersMemory : public std::pmr::memory_resource {
 
   tilec_allocator allocator_;
 };
-
-struct Entry {
-  std::unique_ptr<CallersMemory> memory;
-  std::any structure;  ///< a shared_ptr
-};
-
-std::mutex& mutex() {
-  static std::mutex one;
-  return one;
-}
-
-/// Never destroyed, since an allocator may have ended by then.
-std::map<uint64_t, Entry>& entries() {
-  static auto* const all = new std::map<uint64_t, Entry>;
-  return *all;
-}
-
-void require(bool holds, const char* fault) {
-  if (!holds) throw std::invalid_argument(fault);
-}
-
-template <class Action>
-tilec_status guarded(const Action& action) {
-  try {
-    action();
-    return TILEC_OK;
-  } catch (const Error& error) {
-    return error.status();
-  } catch (const std::bad_alloc&) {
-    return fail(TILEC_OUT_OF_MEMORY, "no room for a spatial structure");
-  } catch (const std::logic_error& error) {
-    return fail(TILEC_BAD_ARGUMENT, "%s", error.what());
-  }
-}
 
 /// `is_given` says that none of the caller's arrays is null.
 template <class Structure, class... Arguments>
@@ -84,22 +45,13 @@ tilec_status create(bool is_given, const tilec_allocator* memory, uint64_t* id,
   });
 }
 
-template <class Structure>
-Structure& find(uint64_t id) {
-  const std::lock_guard lock(mutex());
-  const auto found = entries().find(id);
-  require(found != entries().end(), "the handle is stale, or was never made");
-  const auto* structure = std::any_cast<std::shared_ptr<Structure>>(&found->second.structure);
-  require(structure != nullptr, "the handle is of another kind");
-  return **structure;
-}
-
 const Point* as_points(const float* numbers) { return reinterpret_cast<const Point*>(numbers); }
 
 }  // namespace
 }  // namespace tilec
 
 using namespace tilec;
+using namespace tilec::spatial;
 
 tilec_status tilec_mesh_create(const float* points, int32_t point_count, const int32_t* indices,
                                int32_t face_count, const tilec_allocator* memory, uint64_t* id) {

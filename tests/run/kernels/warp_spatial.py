@@ -43,3 +43,12 @@ def probe(mesh: wp.uint64, at: wp.array[wp.vec3], along: wp.vec3, out: wp.array2
     side = wp.mesh_query_point_sign_parity(mesh, at[i], 100.0).sign
     out[0, i] = wp.vec3(near.sign * distance, side, wp.mesh_query_ray(mesh, at[i], along, 100.0).t)
     out[1, i] = by_snippet(mesh, at[i], along)
+
+
+@wp.kernel
+def textured(
+    line: wp.Texture1D, solid: wp.Texture3D, at: wp.array[wp.vec3], out: wp.array[wp.vec3]
+):
+    i = wp.tid()
+    pair = wp.texture_sample(solid, at[i], dtype=wp.vec2)
+    out[i] = wp.vec3(wp.texture_sample(line, at[i].x, dtype=float), pair.x, pair.y)

@@ -1,5 +1,5 @@
 # ruff: noqa: F811
-"""Textures, in Warp's layout. A GPU has units that sample them, so runtime/texture.hpp does it."""
+"""Textures, in Warp's layout. A GPU has units for them, so runtime/warp/sampling.hpp samples."""
 
 from enum import IntEnum
 from typing import Any
