@@ -67,6 +67,38 @@ void launch_after_pauses() {
   }
 }
 
+constexpr int kRounds = 2000;
+constexpr int kAdditions = 100;
+float shared_sum = 0;
+
+/// Each thread is often the only worker, and then has the lock on all memory as the other arrives.
+void* add_now_and_then(void* /*unused*/) {
+  const auto add = [](const void*, int64_t, char*) -> const char* {
+    cpu::Lock lock;
+    for (int i = 0; i < kAdditions; ++i) {
+      cpu::update<Atomic::add>(lock, shared_sum, 1.0F);
+      asm volatile("" ::: "memory");
+    }
+    return nullptr;
+  };
+  for (int round = 0; round < kRounds; ++round) {
+    EXPECT(cpu::launch(add, nullptr, 1, 0) == TILEC_OK);
+    if (round % 4 == 0) sched_yield();
+  }
+  return nullptr;
+}
+
+void keep_large_temporaries() {
+  constexpr size_t kLarge = 40 << 20;
+  void* const first = cpu::allocate_temporaries(kLarge);
+  void* const second = cpu::allocate_temporaries(kLarge);
+  EXPECT(first != nullptr && second != nullptr && first != second);
+  cpu::release_temporaries(first);
+  cpu::release_temporaries(second);
+  EXPECT(cpu::allocate_temporaries(kLarge - 9) == first);
+  cpu::release_temporaries(first);
+}
+
 void call_twice(void* calls, void (*work)(void*), void* job, int64_t most) {
   EXPECT(most == kBlocks);
   ++*static_cast<int*>(calls);
@@ -81,6 +113,12 @@ int main() {
   EXPECT(pthread_create(&other, nullptr, launch_and_check, nullptr) == 0);
   launch_and_check(nullptr);
   pthread_join(other, nullptr);
+
+  EXPECT(pthread_create(&other, nullptr, add_now_and_then, nullptr) == 0);
+  add_now_and_then(nullptr);
+  pthread_join(other, nullptr);
+  EXPECT(shared_sum == 2 * kRounds * kAdditions);
+  keep_large_temporaries();
 
   int64_t done = 0;
   EXPECT(cpu::launch(wait_for_the_one_before, &done, kBlocks, 0) == TILEC_OK && done == kBlocks);

@@ -11,6 +11,21 @@ namespace tilec::cpu {
 constexpr uintptr_t kLockedBytes = 4096;
 int* lock_stretch(uintptr_t stretch);
 
+/// While only one thread runs blocks, it takes a single lock on all memory instead.
+struct alignas(64) Workers {
+  int count;
+  int all_taken;
+};
+extern Workers workers;
+
+/// Counts its thread among the workers. It first waits until none has the lock on all memory.
+struct Worker {
+  Worker();
+  Worker(const Worker&) = delete;
+  Worker& operator=(const Worker&) = delete;
+  ~Worker() { __atomic_fetch_sub(&workers.count, 1, __ATOMIC_RELEASE); }
+};
+
 namespace {  // NOLINT(cert-dcl59-cpp, misc-anonymous-namespace-in-header): as in vec.hpp
 
 /// Holds one lock at a time, and keeps it while updates stay within its stretch.
@@ -22,15 +37,24 @@ class Lock {
   ~Lock() { release(); }
 
   void cover(const void* element) {
-    const uintptr_t stretch = reinterpret_cast<uintptr_t>(element) / kLockedBytes;
-    if (stretch == stretch_) return;
+    if (covers(element) || try_all()) return;
     release();
-    held_ = lock_stretch(stretch);
-    stretch_ = stretch;
+    stretch_ = reinterpret_cast<uintptr_t>(element) / kLockedBytes;
+    held_ = lock_stretch(stretch_);
+  }
+
+  /// Covers all memory, if this thread is the only worker.
+  bool try_all() {
+    if (covers_all() || __atomic_load_n(&workers.count, __ATOMIC_RELAXED) != 1) return covers_all();
+    release();
+    // A new Worker counts itself and then looks at the lock, so one of the two sees the other.
+    __atomic_store_n(held_ = &workers.all_taken, 1, __ATOMIC_SEQ_CST);
+    if (__atomic_load_n(&workers.count, __ATOMIC_SEQ_CST) != 1) release();
+    return covers_all();
   }
 
   bool covers(const void* element) const {
-    return reinterpret_cast<uintptr_t>(element) / kLockedBytes == stretch_;
+    return covers_all() || reinterpret_cast<uintptr_t>(element) / kLockedBytes == stretch_;
   }
 
   void release() {
@@ -40,6 +64,8 @@ class Lock {
   }
 
  private:
+  bool covers_all() const { return held_ == &workers.all_taken; }
+
   int* held_ = nullptr;
   uintptr_t stretch_ = UINTPTR_MAX;
 };

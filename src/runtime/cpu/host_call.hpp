@@ -4,9 +4,9 @@
 
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
 
 #include "../host_call.hpp"
+#include "launch.hpp"
 #include "pool.hpp"
 
 namespace tilec::cpu {
@@ -20,18 +20,8 @@ struct Device {
     const int64_t threads = thread_limit();
     return (15 / threads + 1) * threads;
   }
-  /// So much comes fresh from the system at each call, where huge pages save most of its faults.
-  static void* allocate(size_t bytes) {
-    constexpr size_t kHugePage = size_t{2} << 20;
-    if (bytes < 16 * kHugePage) return malloc(bytes);
-    bytes = (bytes + kHugePage - 1) / kHugePage * kHugePage;
-    void* const memory = aligned_alloc(kHugePage, bytes);
-#ifdef MADV_HUGEPAGE
-    if (memory != nullptr) madvise(memory, bytes, MADV_HUGEPAGE);
-#endif
-    return memory;
-  }
-  static void release(void* memory) { free(memory); }
+  static void* allocate(size_t bytes) { return allocate_temporaries(bytes); }
+  static void release(void* memory) { release_temporaries(memory); }
 
   // ---- For the state of a recording
   static tilec_device current() { return {kType, 0}; }

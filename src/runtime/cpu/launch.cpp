@@ -2,6 +2,7 @@
 
 #include <pthread.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 
 #include <atomic>
 
@@ -12,21 +13,21 @@
 namespace tilec::cpu {
 namespace {
 
-/// A thread's memory for tiles. It only grows, so a launch allocates nothing after the first.
+/// Memory that a thread keeps. It only grows, so a launch allocates nothing after the first.
 class Scratch {
  public:
   ~Scratch() { release(); }
 
-  bool reserve(size_t bytes) {
-    constexpr size_t kPage = 4096;
+  bool reserve(size_t bytes, size_t page = 4096) {
     if (bytes <= size_) return true;
     release();
-    data_ = static_cast<char*>(aligned_alloc(kPage, (bytes + kPage - 1) / kPage * kPage));
+    data_ = static_cast<char*>(aligned_alloc(page, (bytes + page - 1) / page * page));
     if (data_ != nullptr) size_ = bytes;
     return data_ != nullptr;
   }
 
   char* data() const { return data_; }
+  void advise(int advice) const { madvise(data_, size_, advice); }
 
  private:
   void release() {
@@ -40,6 +41,8 @@ class Scratch {
 };
 
 thread_local Scratch scratch;
+thread_local Scratch temporaries;
+thread_local bool are_temporaries_taken = false;
 
 struct Executor {
   tilec_executor run = run_on_pool;
@@ -61,6 +64,7 @@ class Job {
   /// thus always running, and a block may wait for any before it.
   void work() {
     if (!scratch.reserve(scratch_bytes_)) return;
+    const Worker worker;
     char* const memory = scratch.data();
     const int64_t shares = int64_t{8} * thread_limit();
     for (int64_t block = next_; block < blocks_; block = next_) {
@@ -115,6 +119,24 @@ tilec_status launch(BlockFunction* function, const void* arguments, int64_t bloc
           chosen.context, [](void* self) { static_cast<Job*>(self)->work(); }, &job, blocks);
   }
   return job.status();
+}
+
+/// Much memory would come fresh from the system at each call, which has to zero every page.
+void* allocate_temporaries(size_t bytes) {
+  constexpr size_t kHugePage = size_t{2} << 20;
+  if (bytes < 16 * kHugePage || are_temporaries_taken) return malloc(bytes);
+  if (!temporaries.reserve(bytes, kHugePage)) return nullptr;
+#ifdef MADV_HUGEPAGE
+  temporaries.advise(MADV_HUGEPAGE);
+#endif
+  are_temporaries_taken = true;
+  return temporaries.data();
+}
+
+void release_temporaries(void* memory) {
+  if (memory != temporaries.data()) return free(memory);
+  temporaries.advise(MADV_FREE);  // the system takes the pages back when it needs them
+  are_temporaries_taken = false;
 }
 
 }  // namespace tilec::cpu

@@ -19,7 +19,11 @@ using BlockFunction = const char*(const void* arguments, int64_t block, char* sc
 tilec_status launch(BlockFunction* function, const void* arguments, int64_t blocks,
                     size_t scratch_bytes, int64_t few_blocks = 1);
 
-/// The same, with zeros for these members of the arguments.
+/// Memory for the temporaries of one call, which the same thread releases.
+void* allocate_temporaries(size_t bytes);
+void release_temporaries(void* memory);
+
+/// `launch`, with zeros for these members of the arguments.
 template <class... Marks>
 static tilec_status launch_with_marks(BlockFunction* function, const void* arguments,
                                       int64_t blocks, size_t scratch_bytes, Marks&... marks) {

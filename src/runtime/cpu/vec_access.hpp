@@ -45,15 +45,17 @@ TILEC_INLINE constexpr int walked_axis() {
   return last;
 }
 
+/// Which lanes have the index that they would in a run through `lane`.
 template <int N, class Index>
-TILEC_VECTOR Mask<N> is_regular(Index index, bool walks) {
+TILEC_VECTOR Mask<N> is_regular(Index index, bool walks, int lane = 0) {
   if constexpr (kLanes<Index> == 0) {
     return Mask<N>::all(true);
   } else if constexpr (std::is_same_v<Index, Ramp<N>>) {
     return Mask<N>::all(walks);
   } else {
-    const auto first = Index::all(index[0]);
-    const auto regular = (walks ? sub(index, Index::iota()) : index) == first;
+    const auto starts = walks ? sub(index, Index::iota()) : index;
+    const auto first = Index::all(lane == 0 ? index[0] : starts[lane]);
+    const auto regular = starts == first;
     // A signed index that wrapped around is negative, and so is masked or was never valid.
     return std::is_signed_v<decltype(index[0])> ? regular : regular && first <= index;
   }
@@ -67,13 +69,19 @@ TILEC_VECTOR bool is_run(Mask<N> mask, Indices... indices) {
   return all_of(mask);
 }
 
-/// Whether the lanes that are on take what they would in such a run.
+/// The lanes that take what they would in such a run through `lane`.
 template <int N, class... Indices>
-TILEC_VECTOR bool is_part_of_run(Mask<N> mask, Indices... indices) {
+TILEC_VECTOR Mask<N> run_through(int lane, Indices... indices) {
   [[maybe_unused]] int axis = 0;
   auto regular = Mask<N>::all(true);
-  ((regular = regular && is_regular<N>(indices, axis++ == walked_axis<Indices...>())), ...);
-  return !any_of(mask && !regular);
+  ((regular = regular && is_regular<N>(indices, axis++ == walked_axis<Indices...>(), lane)), ...);
+  return regular;
+}
+
+/// Whether the lanes that are on all do, for the first lane.
+template <int N, class... Indices>
+TILEC_VECTOR bool is_part_of_run(Mask<N> mask, Indices... indices) {
+  return !any_of(mask && !run_through<N>(0, indices...));
 }
 
 template <class... Indices, class T, int Rank>

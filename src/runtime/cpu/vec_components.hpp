@@ -70,11 +70,37 @@ TILEC_VECTOR bool is_packed_run(const Array<T, Rank>& array, Mask<N> mask, Indic
                       is_run(mask, indices...));
 }
 
+/// A grid's rows seldom end where a vector does. If the lanes that are on form one run or two, this
+/// calls `visit(part, its elements, which of them)` for each packed part of each run.
+template <int Count, class Visit, class T, int Rank, int N, class... Indices>
+TILEC_VECTOR bool visit_runs([[maybe_unused]] Visit visit, const Array<T, Rank>& array,
+                             Mask<N> mask, Indices... indices) {
+  if constexpr (kHasMaskedAccess<T, N>) {
+    const unsigned on = bits_of(mask);
+    if (on == 0 || array.stride[Rank - 1] != 1 || run_stride<Indices...>(array) != Count)
+      return false;
+    const int ends[] = {__builtin_ctz(on), 31 - __builtin_clz(on)};
+    const Mask<N> first = mask && run_through<N>(ends[0], indices...);
+    const Mask<N> runs[] = {first, mask && !first};
+    if (any_of(runs[1] && !run_through<N>(ends[1], indices...))) return false;
+#pragma GCC unroll 2
+    for (int run = 0; run < 2; ++run) {
+      T* const start = &at(array, lane_of(indices, ends[run])..., 0) - ends[run] * Count;
+      const auto which =
+          Components<bool, N, Count>::of([&](int) { return runs[run]; }).template turned<true>();
+#pragma GCC unroll 4
+      for (int part = 0; part < Count; ++part) visit(part, start + part * N, which[part]);
+    }
+    return true;
+  }
+  return false;
+}
+
 /// Calls `visit(elements, packed elements, how many)` for the lanes that are on: once for each if
 /// its components are neighbours, and otherwise once for each component.
 template <int Count, class Visit, class T, int Rank, int N, class... Indices>
-TILEC_ASIDE void visit_components(Visit visit, T* packed, Array<T, Rank> array, Mask<N> mask,
-                                  Indices... indices) {
+TILEC_VECTOR void visit_lanes(Visit visit, T* packed, const Array<T, Rank>& array, Mask<N> mask,
+                              Indices... indices) {
   const auto first = [&](int lane) { return &at(array, lane_of(indices, lane)..., 0); };
   if (all_of(mask) && array.stride[Rank - 1] == 1) {
 #pragma GCC unroll 4
@@ -91,8 +117,30 @@ TILEC_ASIDE void visit_components(Visit visit, T* packed, Array<T, Rank> array, 
   }
 }
 
-template <int Count, class T>
-TILEC_VECTOR void add_neighbours(Lock& lock, T* elements, const T* values) {
+template <int Count, class T, int Rank, int N, class... Indices>
+TILEC_ASIDE void gather_packed(T* packed, Array<T, Rank> array, Mask<N> mask, Indices... indices) {
+  Components<T, N, Count> all{};
+  const auto read_run = [&](int part, const T* elements, auto which) {
+    all.parts[part] = load_where(elements, which, all[part]);
+  };
+  const bool is_done = visit_runs<Count>(read_run, array, mask, indices...);
+  if (is_done || !all_of(mask)) all.store(packed);
+  const auto read = [](const T* elements, T* copy, auto count) {
+    memcpy(copy, elements, count * sizeof(T));
+  };
+  if (!is_done) visit_lanes<Count>(read, packed, array, mask, indices...);
+}
+
+template <int Count, class T, int Rank, int N, class... Indices>
+TILEC_ASIDE void scatter_packed(T* packed, Array<T, Rank> array, Mask<N> mask, Indices... indices) {
+  const auto write = [](T* elements, const T* copy, auto count) {
+    memcpy(elements, copy, count * sizeof(T));
+  };
+  visit_lanes<Count>(write, packed, array, mask, indices...);
+}
+
+template <int Count, class AnyLock, class T>
+TILEC_VECTOR void add_neighbours(AnyLock& lock, T* elements, const T* values) {
   lock.cover(elements);
   if (!TILEC_LIKELY(lock.covers(elements + Count - 1))) {
     for (int i = 0; i < Count; ++i) update<Atomic::add>(lock, elements[i], values[i]);
@@ -101,6 +149,23 @@ TILEC_VECTOR void add_neighbours(Lock& lock, T* elements, const T* values) {
   constexpr int kEven = Count < 2 ? 1 : Count / 2 * 2;
   (Vec<T, kEven>::load(elements) + Vec<T, kEven>::load(values)).store(elements);
   if constexpr (kEven < Count) elements[kEven] += values[kEven];
+}
+
+template <int Count, class T, int Rank, int N, class... Indices>
+TILEC_ASIDE void add_packed(Lock& lock, T* packed, Array<T, Rank> array, Mask<N> mask,
+                            Indices... indices) {
+  const auto add_under = [](auto& held) {
+    return [&held](T* elements, const T* copy, auto count) {
+      add_neighbours<decltype(count)::value>(held, elements, copy);
+    };
+  };
+  if (!lock.try_all()) return visit_lanes<Count>(add_under(lock), packed, array, mask, indices...);
+  const auto add_run = [&](int part, T* elements, auto which) {
+    const auto values = Vec<T, N>::load(packed + part * N);
+    store_where(elements, which, load_where(elements, which, values) + values);
+  };
+  if (!visit_runs<Count>(add_run, array, mask, indices...))
+    visit_lanes<Count>(add_under(kNoLock), packed, array, mask, indices...);
 }
 
 /// The lanes that are off get zeros.
@@ -112,11 +177,7 @@ TILEC_VECTOR auto gather_components(const Array<T, Rank>& array, Mask<N> mask, I
   if (is_packed_run<Count>(array, mask, indices...)) {
     from = &at(array, lane_of(indices, 0)..., 0);
   } else {
-    if (!all_of(mask)) All{}.store(packed);
-    const auto read = [](const T* elements, T* copy, auto count) {
-      memcpy(copy, elements, count * sizeof(T));
-    };
-    visit_components<Count>(read, packed, array, mask, indices...);
+    gather_packed<Count>(packed, array, mask, indices...);
     from = packed;
   }
   return All::load(from).template turned<false>();
@@ -131,10 +192,7 @@ TILEC_VECTOR void scatter_components(const Array<T, Rank>& array, Mask<N> mask,
     return all.store(&at(array, lane_of(indices, 0)..., 0));
   T packed[N * Count];
   all.store(packed);
-  const auto write = [](T* elements, const T* copy, auto count) {
-    memcpy(elements, copy, count * sizeof(T));
-  };
-  visit_components<Count>(write, packed, array, mask, indices...);
+  scatter_packed<Count>(packed, array, mask, indices...);
 }
 
 /// Adds floats atomically.
@@ -151,10 +209,7 @@ TILEC_VECTOR void add_components(Lock& lock, const Array<T, Rank>& array, Mask<N
   }
   T packed[N * Count];
   all.store(packed);
-  const auto add = [&lock](T* elements, const T* copy, auto count) {
-    add_neighbours<decltype(count)::value>(lock, elements, copy);
-  };
-  visit_components<Count>(add, packed, array, mask, indices...);
+  add_packed<Count>(lock, packed, array, mask, indices...);
 }
 
 }  // namespace tilec::cpu
