@@ -6,6 +6,7 @@
 #include <array>
 #include <functional>
 #include <initializer_list>
+#include <utility>
 #include <vector>
 
 #include "check.hpp"
@@ -158,6 +159,15 @@ class HostCall : CallScope<Device> {
     return {};
   }
 
+  /// For buffers that each trip of a loop takes and clears. On a GPU a small clear costs as much as
+  /// a launch, so each buffer gets several slots, which trips take in turn and clear all at once.
+  template <class T>
+  Array<T, 1> reserve_batches(size_t first, size_t buffers, Extents extents) {
+    for (size_t i = first; i < first + buffers; ++i)
+      batches_[i].is_wanted = Device::kType != TILEC_CPU;
+    return reserve<T>(first, buffers, extents);
+  }
+
   template <class T, int Rank>
   void reserve_save(const Array<T, Rank>& array) {
     reserve<char>(0, 0, {byte_span(array).length});
@@ -165,6 +175,7 @@ class HostCall : CallScope<Device> {
 
   /// `packing` is that of this thread's last call, which serves again if the sizes are the same.
   tilec_status allocate(Packing<Count>& packing, const std::array<Lifetime, Count>& lifetimes) {
+    for (size_t i = 0; i != Count; ++i) size_batch(batches_[i], bytes_[i]);
     if (packing.bytes != bytes_) packing.pack(bytes_, lifetimes);
     if (packing.total + kept_bytes_ == 0) return TILEC_OK;
     memory_ = acquire(packing.total + kept_bytes_);
@@ -172,6 +183,9 @@ class HostCall : CallScope<Device> {
     for (size_t i = 0; i != Count; ++i)
       data_[i] = bytes_[i] > 0 ? aligned(memory_) + packing.offsets[i] : nullptr;
     kept_ = aligned(memory_) + packing.total;
+    for (size_t i = 0; i != Count; ++i) {
+      if (batches_[i].slots > 0) data_[i] = kept<char>({batches_[i].bytes()}).data;
+    }
     return TILEC_OK;
   }
 
@@ -183,7 +197,13 @@ class HostCall : CallScope<Device> {
   /// A buffer that the plan has sized: the first from `first` on that is not held.
   template <class T, class... Held>
   Array<T, 1> temporary(size_t first, const Held&... held) {
-    return {reinterpret_cast<T*>(data_[free_buffer(first, held...)]), {}, {}};
+    const size_t index = free_buffer(first, held...);
+    if (Batch& batch = batches_[index]; batch.slots > 0) {
+      const int64_t slot = batch.turns++ % batch.slots;
+      data_[index] += (slot - std::exchange(batch.slot, slot)) * batch.slot_bytes;
+      batch.is_new = true;
+    }
+    return {reinterpret_cast<T*>(data_[index]), {}, {}};
   }
 
   /// The same for a size that the plan could not know. The buffer grows if it must.
@@ -209,7 +229,7 @@ class HostCall : CallScope<Device> {
 
   template <class T, int Rank>
   tilec_status clear(const Array<T, Rank>& compact) {
-    const int64_t bytes = byte_span(compact).length;
+    const int64_t bytes = bytes_to_clear(compact);
     return bytes > 0 ? device.clear(compact.data, bytes) : TILEC_OK;
   }
 
@@ -218,11 +238,13 @@ class HostCall : CallScope<Device> {
   template <class T, int Rank>
   tilec_status clear_in_turn(const Array<T, Rank>& compact) {
     void* const memory = compact.data;
+    const int64_t wanted = bytes_to_clear(compact);
+    if (wanted == 0) return TILEC_OK;
     int64_t& cleared = cleared_[std::find(data_.begin(), data_.end(), memory) - data_.begin()];
     if (cleared > 0) defer([this, memory, bytes = cleared] { return device.clear(memory, bytes); });
-    if (byte_span(compact).length <= cleared) return TILEC_OK;
-    cleared = byte_span(compact).length;
-    return clear(compact);
+    if (wanted <= cleared) return TILEC_OK;
+    cleared = wanted;
+    return device.clear(memory, wanted);
   }
 
   template <class T, int Rank>
@@ -259,6 +281,37 @@ class HostCall : CallScope<Device> {
   Device device;
 
  private:
+  struct Batch {
+    int64_t bytes() const { return slots * slot_bytes; }
+
+    bool is_wanted = false;
+    int64_t slots = 0;
+    int64_t slot_bytes = 0;
+    int64_t turns = 0;
+    int64_t slot = 0;
+    bool is_new = false;  ///< that slot has been taken, and is about to be cleared
+  };
+
+  /// A batch lasts from trip to trip, so it is kept, and takes the place of the packed buffer.
+  void size_batch(Batch& batch, int64_t& bytes) {
+    constexpr int64_t kMostBytes = 1 << 20;
+    constexpr int64_t kMostSlots = 16;
+    if (!batch.is_wanted || bytes == 0 || 2 * bytes > kMostBytes) return;
+    batch.slots = std::min(kMostBytes / bytes, kMostSlots);
+    batch.slot_bytes = std::exchange(bytes, 0);
+    kept_bytes_ += batch.bytes();
+  }
+
+  /// The first slot of a batch is cleared with all the others.
+  template <class T, int Rank>
+  int64_t bytes_to_clear(const Array<T, Rank>& compact) {
+    for (size_t i = 0; i != Count; ++i) {
+      if (data_[i] == static_cast<void*>(compact.data) && std::exchange(batches_[i].is_new, false))
+        return batches_[i].slot == 0 ? batches_[i].bytes() : 0;
+    }
+    return byte_span(compact).length;
+  }
+
   static char* aligned(void* memory) {
     return static_cast<char*>(memory) +
            (-reinterpret_cast<uintptr_t>(memory) & (kBufferAlignment - 1));
@@ -306,6 +359,7 @@ class HostCall : CallScope<Device> {
   tilec_status status_ = TILEC_OK;
   std::array<int64_t, Count> bytes_{};
   std::array<char*, Count> data_{};
+  std::array<Batch, Count> batches_{};
   std::array<int64_t, Count> cleared_{};  ///< the bytes of each that `clear_in_turn` has cleared
   void* memory_ = nullptr;
   char* kept_ = nullptr;

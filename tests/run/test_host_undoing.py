@@ -21,12 +21,15 @@ def leapfrog(x, steps):
     return x
 
 
-@pytest.mark.parametrize("steps", [0, 1, 8])
-def test_the_gradients_of_trips_take_turns_in_their_buffers(lib, rng, steps):
+@pytest.mark.parametrize(("steps", "size"), [(0, 1), (1, 1), (8, 1), (37, 0.03)])
+def test_the_gradients_of_trips_take_turns_in_their_buffers(lib, rng, steps, size):
+    """On CUDA, the last has more trips than one clear serves."""
     (x, seed), gradient = rng.uniform(-1, 1, (2, 70)).astype(np.float32), np.zeros(70, np.float32)
+    x *= size
+    assert_allclose(lib.leapfrog(x, steps), leapfrog(x, steps), atol=1e-5, equal_nan=False)
     lib.leapfrog_backward(x, steps, np.zeros_like(x), gradient, seed.copy())
     slopes = [seed @ leapfrog(x + 1e-30j * nudge, steps).imag * 1e30 for nudge in np.eye(70)]
-    assert_allclose(gradient, slopes, atol=1e-5)
+    assert_allclose(gradient, slopes, atol=1e-5, equal_nan=False)
 
 
 def test_a_trip_keeps_only_what_its_gradient_reads():
@@ -35,6 +38,7 @@ def test_a_trip_keeps_only_what_its_gradient_reads():
     trip = re.search(r" = for .*?^  }", backward, re.M | re.S)[0]
     assert sum("count=" not in line for line in re.findall(r"allocate .*", trip)) == 1
     assert " save " not in trip
+    assert trip.count("batched") == trip.count("clear ") == 3
 
 
 def test_zeros_are_put_back_for_a_gradient_that_reads_them(lib):

@@ -96,8 +96,9 @@ class HostPrinter : public BodyPrinter {
     const std::string type = type_text(op.result()->dtype());
     const std::string held = op.operands.size() > rank ? ", " + rest(op, rank) : "";
     if (op.kind == OpKind::Reserve) {
-      const std::string call = cat("call.reserve<", type, ">(", buffers.offset, ", ", buffers.count,
-                                   ", ", braced(op, 0, rank), ')');
+      const std::string call =
+          cat("call.reserve", buffers.batched ? "_batches<" : "<", type, ">(", buffers.offset, ", ",
+              buffers.count, ", ", braced(op, 0, rank), ')');
       return use_count(op.result()) > 0 ? define(op.result(), call) : out.line(call, ';');
     }
     if (buffers.in_bounds)

@@ -184,6 +184,7 @@ void pack(ir::Kernel& function, const Undoing& undoing) {
                     std::max(lifetime.second, places[outer].second)};
       }
     }
+    allocate->attributes.batched = undoing.starts_cleared(*allocate);
     allocate->attributes.offset = std::ssize(lifetimes);
     allocate->attributes.count =
         static_cast<int>(allocate->operands.size()) - allocate->attributes.axis + 1;

@@ -5,6 +5,7 @@
 
 #include "analysis/memory.hpp"
 #include "ir/control.hpp"
+#include "ir/queries.hpp"
 #include "passes/host/passes.hpp"
 
 namespace tilec::passes::host {
@@ -141,6 +142,19 @@ Op* Undoing::clear_of_gradient(const Op& allocate) const {
     clear = op;
   }
   return clear;
+}
+
+bool Undoing::starts_cleared(const Op& allocate) const {
+  const std::vector<Access>& accesses = accesses_of(allocate.result());
+  const auto first = std::ranges::find_if(accesses, [&](const Access& access) {
+    return places_.at(access.op).first > places_.at(&allocate).first;
+  });
+  if (outermost_loop(allocate) == nullptr || is_deferred(allocate) || first == accesses.end())
+    return false;
+  const Op* view = first->array->made_by(OpKind::View);
+  return first->op->kind == OpKind::Clear && first->op->parent == allocate.parent &&
+         view != nullptr && view->operands[0] == allocate.result() &&
+         ir::is_zero(view->operands[1]);
 }
 
 }  // namespace tilec::passes::host

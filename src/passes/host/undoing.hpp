@@ -29,6 +29,9 @@ class Undoing {
   /// Clear. Its trips can take turns in a few buffers, as they would if they ran forward.
   ir::Op* clear_of_gradient(const ir::Op& allocate) const;
 
+  /// For an Allocate in a loop, whether the first that happens to its memory is a Clear.
+  bool starts_cleared(const ir::Op& allocate) const;
+
  private:
   struct Access {
     ir::Op* op;
