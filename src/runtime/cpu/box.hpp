@@ -54,7 +54,17 @@ struct Box {
   }
 
   /// Where to write the tile's elements before `commit`.
-  Array<T, Rank> target(T* buffer) const { return place(buffer, Borrow::Rows); }
+  Array<T, Rank> target(T* buffer) const {
+    const Array<T, Rank> tile = place(buffer, Borrow::Rows);
+    if constexpr (Rank > 1) {
+      // Each row in a page of its own would wait for that to be looked up. Several can be at once.
+      const int64_t apart = tile.stride[Rank - 2];
+      const bool has_many_pages = extents[Rank - 2] >= 64 && apart * int64_t{sizeof(T)} >= 4096;
+      for (int64_t row = 0; has_many_pages && row < extents[Rank - 2]; ++row)
+        __builtin_prefetch(tile.data + row * apart, 1, 2);
+    }
+    return tile;
+  }
 
   /// How far ahead of its stores a loop should ask for the target's memory. That is 0 if the array
   /// is too large to stay in the caches, and the target's rows are aligned to 16 bytes. Writing

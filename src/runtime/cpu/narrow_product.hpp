@@ -141,6 +141,7 @@ class NarrowProduct {
     uint32_t* spare = queue_.right + PackedPanels::at(min(n, kColumns), 0);
     Packed part = queue_;
     Piece slab = slab_at(0, 0);
+    start_fetching<Right>(b_, slab, 1);
     pack_words<Right, PackedPanels>(b_, slab.lines, slab.words, part.right);
     for (Piece next = {}; slab.lines > 0; slab = next, std::swap(part.right, spare)) {
       next = slab_after(slab);
@@ -154,8 +155,8 @@ class NarrowProduct {
         const Piece strip = i + part.m < m ? Piece{i + part.m, kStripRows, slab.word, slab.words}
                                            : Piece{0, kStripRows, next.word, next.words};
         const Piece share = share_of(next, i / kStripRows, (m + kStripRows - 1) / kStripRows);
-        part.next_a = prefetcher<Left>(a_, strip, part.shares(instruction));
-        part.next_b = prefetcher<Right>(b_, share, part.shares(instruction));
+        part.next_a = start_fetching<Left>(a_, strip, part.shares(instruction));
+        part.next_b = start_fetching<Right>(b_, share, part.shares(instruction));
         multiply_strip(instruction, part, from_corner(a_, i, slab.word * kGroup<Left>));
         if (share.lines <= 0 || share.words <= 0) continue;
         pack_words<Right, PackedPanels>(
@@ -188,8 +189,9 @@ class NarrowProduct {
     return slab;
   }
 
+  /// Has the pages of the piece looked up, and gives what asks for the rest of it.
   template <class Element, class T>
-  static Prefetcher prefetcher(Matrix<T> factor, Piece piece, int64_t shares) {
+  static Prefetcher start_fetching(Matrix<T> factor, Piece piece, int64_t shares) {
     if (piece.lines <= 0 || piece.words <= 0) return {};
     const int64_t corner =
         piece.line * factor.row_stride + piece.word * kGroup<Element> * factor.column_stride;

@@ -98,7 +98,10 @@ struct PackedProduct {
       if constexpr (kFlips<typename Instruction::Right, B>)
         sums[at] = tilec::add(sums[at], Wide<Sum>::all(corrections[at / Vectors]));
     }
-    for (const uint32_t* end = rows + words; rows < end;) {
+    const uint32_t* lines[kRows];
+#pragma GCC unroll 8
+    for (int row = 0; row < kRows; ++row) lines[row] = rows + row * apart;
+    for (const uint32_t* end = panel + PackedPanels::at(0, words); panel < end;) {
       ahead_of_a.ask_for_one_line();
       ahead_of_b.ask_for_one_line();
 #pragma GCC unroll 4
@@ -109,11 +112,15 @@ struct PackedProduct {
           columns[at] = Words<kWide>::load(panel + PackedPanels::at(at * kWide, step));
 #pragma GCC unroll 16
         for (int at = 0; at < kRows * Vectors; ++at) {
-          const auto row = Words<kWide>::all(unaliased(rows + at / Vectors * apart + step));
+          const auto row = Words<kWide>::all(unaliased(lines[at / Vectors] + step));
           sums[at] = Instruction::add(sums[at], row, columns[at % Vectors]);
         }
       }
-      rows += 4;
+#pragma GCC unroll 8
+      for (int row = 0; row < kRows; ++row) {
+        lines[row] += 4;
+        asm("" : "+r"(lines[row]));  // or g++ would keep an offset for each word, and spill them
+      }
       panel += PackedPanels::at(0, 4);
     }
     ahead_of_a.ask_for_the_rest();
