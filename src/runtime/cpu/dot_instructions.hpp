@@ -78,7 +78,9 @@ struct DotPairs : Takes<int16_t> {
     pairs = bitcast<int32_t>(a).raw;
     asm("pmaddwd %1, %0" : "+x"(pairs) : "x"(b.raw));
 #endif
-    return tilec::add(sums, Ints<N>{pairs});
+    auto total = tilec::add(sums, Ints<N>{pairs}).raw;
+    asm("" : "+v"(total));  // or g++ would regroup a chain of additions, and run out of registers
+    return {total};
   }
 };
 
