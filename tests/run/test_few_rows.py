@@ -53,7 +53,7 @@ def test_a_scale_for_each_step(library, rng):
     x, steps = rng.integers(-4, 5, (DEPTH, 1)), rng.integers(0, 16, (32, DEPTH))
     scales = rng.integers(-8, 9, (32, cdiv(DEPTH, 128)))
     out = poisoned((32, 1), "f4")
-    library.by_steps(2, x.astype("f4"), packed(steps, "pairs"), scales.astype("f4"), out)
+    library.by_steps(2, x.astype("f4"), packed(steps, "words"), scales.astype("f4"), out)
     weights = np.where(steps < 8, steps, 3 - steps) * scales.repeat(128, axis=1)[:, :DEPTH]
     np.testing.assert_array_equal(out, weights @ x)
 
@@ -131,4 +131,6 @@ def test_unpacked_weights_never_reach_memory(tmp_path):
             remarks.stderr
         )
     code = (tmp_path / "few_rows_cpu.cpp").read_text()
+    for name in ["pairs", "halves", "by_steps"]:
+        assert "of_nibble" in code.partition(f"struct {name}_arguments")[2].partition("struct ")[0]
     assert "auto* weights" not in code[: code.index("integer_halves")]

@@ -29,11 +29,17 @@ std::optional<int> source_axis(const Op& op, size_t operand, int axis) {
 
 /// The axis along which a Broadcast, a Permute or a Reshape grows when its operand does.
 std::optional<int> grown_axis(const Op& op, int moved) {
-  if (op.kind == OpKind::Broadcast) return moved;
   const std::vector<int>& axes = op.attributes.axes;
   if (op.kind == OpKind::Permute) return std::ranges::find(axes, moved) - axes.begin();
   const ir::Shape& from = op.operands[0]->shape();
   const ir::Shape& to = op.result()->shape();
+  if (op.kind == OpKind::Broadcast) {
+    // Neighbouring axes of extent 1 are as good as one another, so it takes one that is spread.
+    for (int axis = moved; axis < std::ssize(to) && from[axis] == 1; ++axis) {
+      if (to[axis] > 1) return axis;
+    }
+    return moved;
+  }
   if (const auto same = ir::matching_axis(from, moved, to)) return same;
   // An axis that is split, or joined with later ones, grows in its outermost part.
   const int64_t outer = ir::element_count({from.begin(), from.begin() + moved});
@@ -49,11 +55,12 @@ bool spreads(const Op& op, int axis) {
   return source->rank() == 0 || source->shape()[axis] != op.result()->shape()[axis];
 }
 
-/// Where a Broadcast's operand has grown along an axis that it spreads, each element fills its run.
-void spread_in_runs(Op& op, int axis) {
+/// Where a Broadcast spreads what has grown, each element fills a run of the result's `axis`.
+void spread_in_runs(Op& op, int grown, int axis) {
   ir::Builder build = ir::Builder::before(op);
   ir::Shape from = op.operands[0]->shape();
   ir::Shape to = op.result()->shape();
+  std::swap(from[grown], from[axis]);
   to[axis] /= from[axis];
   to.insert(to.begin() + axis, from[axis]);
   from.insert(from.begin() + axis + 1, 1);
@@ -188,7 +195,7 @@ void Widening::apply(int64_t factor) {
   for (Value* tile : growing_) tile->type.shape[axis_of(tile)] *= factor;
   for (const Value* tile : growing_) {
     if (tile->made_by(OpKind::Broadcast) != nullptr && spreads(*tile->op, axis_of(tile)))
-      spread_in_runs(*tile->op, axis_of(tile));
+      spread_in_runs(*tile->op, axis_of(tile->op->operands[0]), axis_of(tile));
   }
 }
 

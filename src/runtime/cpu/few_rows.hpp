@@ -93,25 +93,25 @@ struct ColumnSums {
     }
   }
 
-  /// The same for a `factor` of multiply_columns. The vectors of earlier columns wait for the last,
-  /// so that each row is loaded once.
+  /// The same for a `factor` of multiply_columns. With several rows, the vectors of earlier columns
+  /// wait for the last, so that each row is loaded once.
   template <int N, class Factor>
   TILEC_FLATTEN void add_computed(Group<N> group, int64_t stride, int64_t first, Factor factor) {
-    using Right = typename Instruction::Right;
     Operand waiting[Columns][kMostParts];
 #pragma GCC unroll 4
-    for (int j = 0; j < Columns - 1; ++j) {
+    for (int j = 0; j < Columns; ++j) {
       int part = 0;
-      factor([&](const auto* /*a*/, auto b) { waiting[j][part++] = operand<Right>(b); }, first + j,
-             group);
+      const auto take = [&](const auto* a, auto b) {
+        const Operand right = waiting[j][part] = operand<typename Instruction::Right>(b);
+        if (M == 1)
+          sums[j] =
+              Instruction::add(sums[j], operand<typename Instruction::Left>(group.load(a)), right);
+        else if (j == Columns - 1)
+          add(group, a, stride, [&](int column) { return waiting[column][part]; });
+        ++part;
+      };
+      factor(take, first + j, group);
     }
-    int part = 0;
-    const auto add_last = [&](const auto* a, auto b) {
-      waiting[Columns - 1][part] = operand<Right>(b);
-      add(group, a, stride, [&](int j) { return waiting[j][part]; });
-      ++part;
-    };
-    factor(add_last, first + Columns - 1, group);
   }
 
   /// Sums that undo the flipping of b, if these are of one column of zeros.

@@ -40,8 +40,9 @@ def by_steps(x, W, scales, out):
     """Each step has one scale for a row of weights, and the result is a column."""
     total = ct.zeros((N, 1), ct.float32)
     for k in range(ct.cdiv(x.shape[0], K)):
-        steps = unpacked(W, (ct.bid(0), k), "pairs").reshape((N, K)).astype(ct.int32)
-        weights = ct.where(steps < 8, steps, 3 - steps) * ct.load(scales, (ct.bid(0), k), (N, 1))
+        steps = unpacked(W, (ct.bid(0), k), "words").reshape((N, 1, K))
+        scale = ct.load(scales, (ct.bid(0), k), (N, 1))[:, :, None]
+        weights = (ct.where(steps < 8, steps, 3 - steps) * scale).reshape((N, K))
         total = ct.mma(weights, ct.load(x, (k, 0), (K, 1), padding_mode=ZERO), total)
     ct.store(out, (ct.bid(0), 0), total)
 
@@ -95,7 +96,7 @@ def running(A, B, out):
 
 
 # tilec: bytes = quantized(bfloat16[:, :], int8[:, :], bfloat16[:, :], float32[:, :], 2, "bytes")
-# tilec: by_steps = by_steps(float32[:, :], uint8[:, :], float32[:, :], float32[:, :])
+# tilec: by_steps = by_steps(float32[:, :], int32[:, :], float32[:, :], float32[:, :])
 # tilec: columns = quantized(float32[:, :], int8[:, :], float32[:, :], float32[:, :], 4, "columns")
 # tilec: words = quantized(float32[:, :], int32[:, :], float32[:, :], float32[:, :], 1, "words")
 # tilec: pairs = quantized(float16[:, :], uint8[:, :], float16[:, :], float32[:, :], 1, "pairs")
