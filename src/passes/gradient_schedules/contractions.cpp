@@ -166,7 +166,8 @@ class Contraction {
   /// The product of `g` and another factor, with `g` on its side.
   Value* times_g(Builder& build, Value* other) const {
     ir::Values factors = {other, other};
-    factors[side_] = build.cast(g_, other->dtype());
+    // Not folded yet, so that `take_g_first` sees the use of `g` itself.
+    factors[side_] = build.create(OpKind::Cast, {g_}, {g_->type.with(other->dtype())}).result();
     ir::Type type = g_->type;
     type.shape[axis_] = other->shape()[axis_];
     return build.matmul(factors[0], factors[1], build.filled(type, 0));
