@@ -288,6 +288,8 @@ def main(
             continue
         if prepare is two_threads:
             ours, theirs = best_times(prepare(), time.perf_counter)
+        elif os.environ["TILEC_NUM_THREADS"] == "1":
+            ours, theirs = best_times(prepare(), time.thread_time)
         else:
             with one_thread():
                 ours, theirs = best_times(prepare(), time.thread_time)

@@ -121,4 +121,5 @@ def cases() -> Iterator[tuple[str, str, Callable[[], Pair]]]:
 
 
 if __name__ == "__main__":
+    os.environ["TILEC_NUM_THREADS"] = "1"  # an executor in Python would slow each small launch
     cpu.main(cases, sys.argv[1:])

@@ -2,6 +2,7 @@
 #include "ir/queries.hpp"
 #include "passes/gradient_schedules/contractions.hpp"
 #include "passes/gradient_schedules/kept_products.hpp"
+#include "passes/gradient_schedules/rewriting.hpp"
 #include "passes/gradient_schedules/schedule.hpp"
 #include "passes/passes.hpp"
 
@@ -27,10 +28,8 @@ void transpose_factors(ir::Kernel& kernel) {
         ir::squeezed(permute->operands[0]->shape()) != tile->shape())
       continue;
     ir::Builder build = ir::Builder::before(*tile->op);
-    ir::Values turned;
-    for (const size_t i : {1, 0, 2}) turned.push_back(build.transpose(product->operands[i]));
     replaced[permute->result()] =
-        build.reshape(build.matmul(turned[0], turned[1], turned[2]), permute->result()->shape());
+        build.reshape(transposed_product(build, *product), permute->result()->shape());
   }
   ir::replace_uses(*kernel.body, replaced);
 }

@@ -101,19 +101,22 @@ Handover Handovers::make(const Ownership& ownership) {
   }
   unit = unit.named("unit");
   for (Value* value : ownership.handed) {
-    Value*& rows = rows_[{value, anchor.parent}];
-    if (const Op* load = rows == nullptr ? kept_load(plan_.first.kernel, value) : nullptr)
+    const bool turns = value == ownership.turned;
+    Value*& rows = rows_[{value, anchor.parent, turns}];
+    if (const Op* load = rows == nullptr && !turns ? kept_load(plan_.first.kernel, value) : nullptr)
       rows = hand_over_kept(plan_, build, value, *load);
     if (rows == nullptr) {
+      hoist_before(anchor, value);
+      Value* tile = value;
+      if (turns) tile = build.transpose(build.reshape(value, ir::squeezed(value->shape())));
       Values extents = {handover.units};
-      for (const int64_t extent : ir::squeezed(value->shape()))
+      for (const int64_t extent : ir::squeezed(tile->shape()))
         extents.push_back(plan_.host.integer(extent));
       rows = plan_.temporary("handed_" + (value->name.empty() ? "tile" : value->name),
                              value->dtype(), extents);
-      hoist_before(anchor, value);
       const autodiff::Place place =
-          row(build, plan_.first.receive(rows), unit.value, value->shape());
-      place.write(build, build.reshape(value, place.shape));
+          row(build, plan_.first.receive(rows), unit.value, tile->shape());
+      place.write(build, build.reshape(tile, place.shape));
     }
     handover.rows[value] = rows;
   }

@@ -29,7 +29,7 @@ class Handovers {
   void make_lists(const Ownership& ownership, Count unit, Handover& handover);
 
   Plan& plan_;
-  std::map<std::pair<const ir::Value*, const ir::Region*>, ir::Value*> rows_;
+  std::map<std::tuple<const ir::Value*, const ir::Region*, bool>, ir::Value*> rows_;
   std::map<const ir::Op*, ir::Value*> most_trips_;
 };
 

@@ -5,6 +5,7 @@
 
 #include "ir/access.hpp"
 #include "ir/control.hpp"
+#include "ir/queries.hpp"
 #include "passes/gradient_schedules/kept_gradients.hpp"
 #include "passes/gradient_schedules/retile.hpp"
 
@@ -344,6 +345,12 @@ class Owners {
 
   Value* read_handed(const Value* value) {
     Value* rows = launch_.receive(handover_.rows.at(value));
+    if (value == ownership_.turned) {
+      const ir::Shape matrix = ir::squeezed(value->shape());
+      Value* turned =
+          read_row(here_, rows, unit_, ir::Type::tile(value->dtype(), {matrix[1], matrix[0]}));
+      return here_.reshape(here_.transpose(turned), value->shape());
+    }
     const Op* load = kept_load(plan_.first.kernel, value);
     if (load == nullptr) return read_row(here_, rows, unit_, value->type);
     Values extents;
@@ -390,6 +397,8 @@ class Owners {
     if (addend == nullptr) return nullptr;
     std::vector<const Op*> views;
     addend = peel(addend, views);
+    if (ownership_.flips && addend->made_by(OpKind::MatMul) != nullptr)
+      addend = peel(here_.transpose(transposed_product(here_, *addend->op)), views);
     if (parts_) addend = parts_->of(addend);
     if (addend == nullptr) return nullptr;
     Value* total = carry_into(here_.region(), top_.region(), top_.filled(addend->type, 0),
@@ -468,6 +477,27 @@ class Owners {
 };
 
 }  // namespace
+
+void avoid_transposed_factors(Ownership& ownership) {
+  std::vector<const Op*> views;
+  const Op* product = peel(ownership.sums[0].box, views)->made_by(OpKind::MatMul);
+  if (product == nullptr || ownership.sums.size() != 1 || product->result()->rank() != 2 ||
+      !ir::is_zero(product->operands[2]) || ir::is_narrow_float(product->operands[0]->dtype()))
+    return;
+  const auto is_turned = [&](size_t i) {
+    std::vector<const Op*> own;
+    peel(product->operands[i], own);
+    return std::ranges::count(own, OpKind::Permute, &Op::kind) % 2 == 1;
+  };
+  for (size_t i = 0; i < 2; ++i) {
+    const Value* factor = peel(product->operands[i], views);
+    if (std::ranges::count(ownership.handed, factor) == 0 ||
+        ir::squeezed(factor->shape()).size() != 2)
+      continue;
+    ownership.flips = is_turned(1 - i);
+    ownership.turned = is_turned(i) != ownership.flips ? factor : nullptr;
+  }
+}
 
 void add_owners(Plan& plan, const Ownership& ownership, const Handover& handover,
                 const analysis::Integers& integers) {

@@ -45,6 +45,8 @@ struct Ownership {
   bool is_product = false;        ///< the addend comes from a matrix product
   bool repeats_products = false;  ///< the owner computes other products again on its way there
   bool is_nonlinear = false;      ///< it is a function of a product that other gradients need too
+  const ir::Value* turned = nullptr;  ///< a factor that is handed over transposed
+  bool flips = false;                 ///< the owner sums the transpose of the product
 
   /// Takes in the sums of another, if one owner can serve both.
   bool absorb(const Ownership& other);

@@ -103,6 +103,12 @@ bool multiplies(const Op& op) {
          });
 }
 
+Value* transposed_product(ir::Builder& build, const Op& product) {
+  ir::Values turned;
+  for (const size_t i : {1, 0, 2}) turned.push_back(build.transpose(product.operands[i]));
+  return build.matmul(turned[0], turned[1], turned[2]);
+}
+
 void hoist_before(Op& anchor, const Value* value) {
   if (!is_inside(value, anchor)) return;
   for (const Value* input : inputs_of(*value->op)) hoist_before(anchor, input);

@@ -64,6 +64,8 @@ bool reads_an_input(const ir::Op& op, const std::vector<bool>& written);
 bool is_repeatable(const ir::Op& op, const std::vector<bool>& written);
 /// Whether it is a product, or has one inside.
 bool multiplies(const ir::Op& op);
+/// The transpose of a MatMul's result, as a product of the transposed operands.
+ir::Value* transposed_product(ir::Builder& build, const ir::Op& product);
 /// Moves the pure operations that make a value out of `anchor`, to just before it.
 void hoist_before(ir::Op& anchor, const ir::Value* value);
 

@@ -100,7 +100,8 @@ bool plan_launches(const ir::Kernel& backward, ir::Region& code, const ir::Value
   Choice choice(plan, integers);
   Handovers handovers(plan);
   std::vector<Sum> moved = choice.partial;
-  for (const Ownership& ownership : choice.owned) {
+  for (Ownership& ownership : choice.owned) {
+    if (for_cpu) avoid_transposed_factors(ownership);
     add_owners(plan, ownership, handovers.make(ownership), integers);
     std::ranges::copy(ownership.sums, std::back_inserter(moved));
   }
