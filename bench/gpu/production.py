@@ -206,7 +206,7 @@ CASES: dict[str, Callable[[], object]] = {
     "swiglu": lambda: both_ways(swiglu(*(normal(1, 8192, 5632, grad=True) for _ in "gu"))),
     "geglu": lambda: both_ways(ops.activation.geglu(normal(8192, 8192, grad=True))),
     "gelu": lambda: both_ways(ops.activation.gelu(normal(8192, 8192, grad=True), "tanh")),
-    "relu": lambda: both_ways(ops.activation.relu(normal(8192, 8192, grad=True))),
+    "relu": lambda: ops.activation.relu(normal(8192, 8192)),
     "rope": lambda: ops.apply_rope_base(
         normal(4, 32, 4096, 128),
         normal(4, 8, 4096, 128),

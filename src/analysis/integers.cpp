@@ -84,6 +84,7 @@ int64_t multiple_of(const Value* value, int depth) {
     case OpKind::Uniform: return operand(0);
     case OpKind::Add:
     case OpKind::Sub:
+    case OpKind::Mod:
     case OpKind::Min:
     case OpKind::Max: return std::min(operand(0), operand(1));
     case OpKind::Select: return std::min(operand(1), operand(2));
@@ -92,7 +93,7 @@ int64_t multiple_of(const Value* value, int depth) {
   }
 }
 
-std::optional<int> step_of(const Value* tile, int axis, int depth);
+std::optional<int> step_of(const Value* tile, int axis, int depth, bool likely = false);
 
 /// A loop may move all of a tile's elements by one amount.
 std::optional<int> carried_step(const Value* tile, int axis, int depth) {
@@ -106,7 +107,7 @@ std::optional<int> carried_step(const Value* tile, int axis, int depth) {
   return std::nullopt;
 }
 
-std::optional<int> step_of(const Value* tile, int axis, int depth) {
+std::optional<int> step_of(const Value* tile, int axis, int depth, bool likely) {
   if (tile->rank() == 0 || tile->shape()[axis] == 1 || tile->constant()) return 0;
   if (depth == 0) return std::nullopt;
   const Op* op = tile->op;
@@ -117,11 +118,19 @@ std::optional<int> step_of(const Value* tile, int axis, int depth) {
     std::optional<int> along = op->kind == OpKind::Permute ? op->attributes.axes[axis] : axis;
     if (op->kind == OpKind::Reshape)
       along = ir::matching_axis(tile->shape(), axis, source->shape());
-    return along ? step_of(source, *along, depth - 1) : std::nullopt;
+    return along ? step_of(source, *along, depth - 1, likely) : std::nullopt;
   }
   if (!op->is(ir::Elementwise)) return std::nullopt;
   int total = 0;
-  for (const Value* operand : op->operands) total += step_of(operand, axis, depth - 1).value_or(2);
+  int last = 0;
+  for (const Value* operand : op->operands)
+    total += last = step_of(operand, axis, depth - 1, likely).value_or(2);
+  // Taking a flat index apart leaves most neighbours in one row.
+  if (likely && total == 1 && last == 0) {
+    if (op->kind == OpKind::Div || op->kind == OpKind::FloorDiv || op->kind == OpKind::Shr)
+      return 0;
+    if (op->kind == OpKind::Rem || op->kind == OpKind::Mod || op->kind == OpKind::Sub) return 1;
+  }
   if (total > 0 && ir::bit_width(tile->dtype()) < 32) return std::nullopt;  // it could wrap unseen
   const bool keeps = op->kind == OpKind::Add ||
                      (op->kind == OpKind::Cast && is_index(op->operands[0]) && is_index(tile));
@@ -159,6 +168,10 @@ Value* induction_step(const Value* argument) {
 int64_t known_multiple(const Value* value) { return multiple_of(value, kDeepest); }
 
 std::optional<int> step_along(const Value* tile, int axis) { return step_of(tile, axis, kDeepest); }
+
+std::optional<int> likely_step_along(const Value* tile, int axis) {
+  return step_of(tile, axis, kDeepest, true);
+}
 
 bool Integers::is_fixed(const Value* value) const {
   if (value->op == nullptr) return value->region == kernel_.body.get();

@@ -87,6 +87,8 @@ int64_t known_multiple(const ir::Value* value);
 /// 0 if a tile is known to be constant along an axis, and 1 if it is contiguous. Unlike a
 /// progression, this says nothing of its other axes.
 std::optional<int> step_along(const ir::Value* tile, int axis);
+/// The same for most neighbours, as of `i % n` and `i // n`. Only a test at run time can tell.
+std::optional<int> likely_step_along(const ir::Value* tile, int axis);
 
 /// What a loop adds to this argument of its body on each trip, if that never changes.
 ir::Value* induction_step(const ir::Value* argument);

@@ -172,7 +172,7 @@ class Verifier {
                             [](const auto& result) { return is_gpu_type(result->type); }))
       return "only the CUDA passes choose layouts and shared memory";
     if (reads_lanes(op) && kernel_.launch.block_dim == 0) return "the kernel has no lanes";
-    if (stage >= Stage::Settled && computes_on_narrow_floats(op))
+    if (stage >= Stage::Settled && stage != Stage::Cuda && computes_on_narrow_floats(op))
       return "the arithmetic of narrow floats has been widened";
     const bool mixes_lanes = op.kind == OpKind::Uniform || op.kind == OpKind::LanesToTile ||
                              (op.kind == OpKind::Alloc && op.attributes.per_lane);

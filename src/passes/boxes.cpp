@@ -172,6 +172,31 @@ Op* store_as_box(const ir::Kernel& kernel, Op& op) {
   return raiser.find_box() ? raiser.store() : nullptr;
 }
 
+void simplify_quotients(ir::Kernel& kernel) {
+  ir::ValueMap replaced;
+  ir::walk(*kernel.body, [&](Op& op) {
+    if ((op.kind != OpKind::FloorDiv && op.kind != OpKind::Mod) || op.result()->rank() == 0) return;
+    Value* flat = op.operands[0] = ir::mapped(replaced, op.operands[0]);
+    const auto divisor = op.operands[1]->constant();
+    const auto form = divisor ? analysis::Integers(kernel).progression(flat) : std::nullopt;
+    if (!form || divisor->as_int() <= 0 || form->least < 0 ||
+        form->most >=
+            std::min(analysis::known_multiple(flat), analysis::known_multiple(op.operands[1])))
+      return;
+    ir::Builder build = ir::Builder::before(op);
+    Value* first = first_element(build, flat);
+    Value* result = build.apply(op.kind, {first, build.constant(*divisor)});
+    for (int axis = 0; op.kind == OpKind::Mod && axis < flat->rank(); ++axis) {
+      Value* place = build.coordinate(flat->shape(), axis, flat->dtype());
+      Value* step = build.integer(form->steps[axis], flat->dtype());
+      result = build.apply(OpKind::Add, {result, build.apply(OpKind::Mul, {place, step})});
+    }
+    replaced[op.result()] = build.broadcast(result, flat->shape());
+    replaced[op.result()]->name = op.result()->name;
+  });
+  ir::replace_uses(*kernel.body, replaced);
+}
+
 void raise_boxes(ir::Kernel& kernel) {
   const analysis::Integers integers(kernel);
   ir::ValueMap replaced;

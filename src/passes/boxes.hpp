@@ -5,6 +5,10 @@
 
 namespace tilec::passes {
 
+/// Divides just the first of a tile of indices by a constant, if all have the same quotient. The
+/// remainders then count up as the indices do.
+void simplify_quotients(ir::Kernel& kernel);
+
 /// Splits each Gather and Scatter whose last index counts up, except where it is one other number,
 /// into an access of each kind.
 void split_sentinels(ir::Kernel& kernel);

@@ -64,6 +64,7 @@ PassList shared_passes(const Options& options) {
          if (checked) check_bounds(kernel);
        }},
       {"hoist-invariants", hoist_invariants},
+      {"simplify-quotients", simplify_quotients},
       {"split-sentinels", split_sentinels},
       {"raise-boxes", raise_boxes},  // after the checks, which read the masks that it absorbs
       // After both: it hands invariants over to other launches, and tiles the boxes that they load.

@@ -84,6 +84,18 @@ def test_narrow_floats_round_to_nearest_even(run, rng):
     assert_array_equal(run("narrowed", (5, 16), np.float32, x), expected)
 
 
+@pytest.mark.parametrize(("name", "dtype"), [("half", np.float16), ("bfloat", ml_dtypes.bfloat16)])
+def test_arithmetic_on_16_bits_rounds_each_step(run, rng, name, dtype):
+    special = [0, -0.0, 1, np.inf, -np.inf, np.nan, 3e-6, -7]
+    pairs = np.reshape(np.meshgrid(special, special), (2, -1))
+    a, b = np.concatenate([pairs, rng.uniform(-90, 90, (2, 960))], 1).astype(dtype)
+    with np.errstate(all="ignore"):
+        expected = [a + b, a - b, a * b, a / b, -a, dtype(0.3) * a, a - b[1], a * dtype(2) + b]
+    expected, found = np.float32(expected), run(f"{name}_arithmetic", (8, 1024), np.float32, a, b)
+    assert_array_equal(found, expected)
+    assert_array_equal(np.signbit(found[found == 0]), np.signbit(expected[found == 0]))
+
+
 def test_packing_is_little_endian(run, rng):
     x = rng.standard_normal((2, 4), np.float32)
     octets, words = poisoned(32, np.uint8), poisoned(4, np.int64)

@@ -61,6 +61,16 @@ void add_vector(T* to, Bits bits) {
 }
 
 inline float exp2_flushed(float x) { return flush_to_zero(tilec::exp2(x)); }
+template <class T>
+uint32_t fma_pair(uint32_t a, uint32_t b, uint32_t c) {
+  const auto half_at = [&](int shift) {
+    const auto wide = [&](uint32_t word) -> double {
+      return to_float(T{static_cast<uint16_t>(word >> shift)});
+    };
+    return uint32_t{tilec::cast<T>(wide(a) * wide(b) + wide(c)).bits} << shift;
+  };
+  return half_at(0) | half_at(16);
+}
 inline float divide_approximate(float a, float b) { return a / b; }
 inline float one_over_sqrt(float x) { return 1 / tilec::sqrt(x); }
 inline float tanh_approximate(float x) { return tilec::tanh(x); }

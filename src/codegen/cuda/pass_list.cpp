@@ -32,6 +32,7 @@ passes::PassList pass_list(const ir::GpuVariant& variant, ProductSplit split,
       {"start-products-early", start_products_early},
       {"relax-exponentials", relax_exponentials},  // while tiles still show where they come from
       {"choose-divisions", choose_divisions},
+      {"pair-arithmetic", pair_arithmetic},
       {"buffer-views", buffer_views},
       {"skip-masks", skip_masks},      // before the masks of padding, which it would take for true
       {"mask-padding", mask_padding},  // nothing may simplify from here on, for the same reason

@@ -8,6 +8,7 @@
 #include "block.hpp"
 #include "hopper.hpp"
 #include "launch.hpp"
+#include "pairs.hpp"
 #include "stages.hpp"
 
 #define TILEC_AMPERE (TILEC_ARCH >= 800 || TILEC_ARCH == 0)

@@ -92,6 +92,23 @@ TILEC_DEVICE float exp2_flushed(float x) {
   return x;
 }
 
+/// a * b + c, in each half of the words.
+template <class T>
+TILEC_DEVICE uint32_t fma_pair(uint32_t a, uint32_t b, uint32_t c) {
+  if constexpr (std::is_same_v<T, half>) {
+    asm("fma.rn.f16x2 %0, %0, %1, %2;" : "+r"(a) : "r"(b), "r"(c));
+  } else if constexpr (TILEC_ARCH >= 800) {
+    asm("fma.rn.bf16x2 %0, %0, %1, %2;" : "+r"(a) : "r"(b), "r"(c));
+  } else {
+    const auto half_at = [&](int shift) {
+      const auto wide = [&](uint32_t word) { return __uint_as_float(word >> shift << 16); };
+      return uint32_t{cast<T>(fmaf(wide(a), wide(b), wide(c))).bits} << shift;
+    };
+    return half_at(0) | half_at(16);
+  }
+  return a;
+}
+
 /// Within two units of the last place, with no branch.
 TILEC_DEVICE float divide_approximate(float a, float b) {
   asm("div.full.f32 %0, %0, %1;" : "+f"(a) : "f"(b));

@@ -163,7 +163,15 @@ TILEC_DEVICE bool starts_vector(const Array<T, Rank>& array, Indices... indices)
          reinterpret_cast<uintptr_t>(&at(array, indices...)) % (Length * sizeof(T)) == 0;
 }
 
-/// Whether such a run, under its mask, either is one vector or touches nothing. Its first element
+/// Whether each of `Length` indices is `Step` more than the one before.
+template <int Length, int Step, class Index>
+TILEC_DEVICE bool has_step(const Index* indices) {
+  bool all = true;
+  TILEC_FOR(i, Length) all &= indices[i] == tilec::add(indices[0], static_cast<Index>(i * Step));
+  return all;
+}
+
+/// Whether a run, under its mask, either is one vector or touches nothing. Its first element
 /// then tells which.
 template <int Length, class T, int Rank, class... Indices>
 TILEC_DEVICE bool moves_as_one(const Array<T, Rank>& array, const bool* mask, Indices... indices) {

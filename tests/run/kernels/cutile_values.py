@@ -76,6 +76,14 @@ def narrowed(x, out):
     store_rows(out, tuple(a.astype(dtype) for dtype in ct.static_iter(dtypes)))
 
 
+# tilec: half_arithmetic = arithmetic16(float16[:], float16[:], float32[:, :])
+# tilec: bfloat_arithmetic = arithmetic16(bfloat16[:], bfloat16[:], float32[:, :])
+@ct.kernel
+def arithmetic16(x, y, out):
+    a, b = ct.load(x, 0, 1024), ct.load(y, 0, 1024)
+    store_rows(out, (a + b, a - b, a * b, a / b, -a, 0.3 * a, a - ct.load(y, 1, 1), a * 2 + b))
+
+
 # tilec: packed = packed(x=float32[:, :], octets=uint8[:], words=int64[:], nibbles=float32[:])
 @ct.kernel
 def packed(x, octets, words, nibbles):

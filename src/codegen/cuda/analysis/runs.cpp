@@ -6,13 +6,25 @@
 #include "ir/access.hpp"
 
 namespace tilec::codegen::cuda {
-bool has_runs_along(const ir::Op& op, int axis) {
+namespace {
+
+bool counts_up(const ir::Op& op, int axis, decltype(analysis::step_along) step) {
   const ir::Values indices = ir::Access(op).indices();
   return op.kind != ir::OpKind::Atomic && op.attributes.order == ir::MemoryOrder::Weak &&
-         !indices.empty() && analysis::step_along(indices.back(), axis) == 1 &&
-         std::all_of(indices.begin(), indices.end() - 1, [&](const ir::Value* index) {
-           return analysis::step_along(index, axis) == 0;
-         });
+         !indices.empty() && step(indices.back(), axis) == 1 &&
+         std::all_of(indices.begin(), indices.end() - 1,
+                     [&](const ir::Value* index) { return step(index, axis) == 0; });
+}
+
+}  // namespace
+
+bool has_runs_along(const ir::Op& op, int axis) {
+  return counts_up(op, axis, analysis::step_along);
+}
+
+bool may_have_runs(const ir::Op& op) {
+  return has_runs(op) || (ir::Access::matches(op) && counts_up(op, ir::Access(op).tile().rank() - 1,
+                                                               analysis::likely_step_along));
 }
 
 bool has_runs(const ir::Op& op) {

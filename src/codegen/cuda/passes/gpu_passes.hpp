@@ -72,6 +72,10 @@ void relax_exponentials(ir::Kernel& kernel);
 /// floats.
 void choose_divisions(ir::Kernel& kernel);
 
+/// Undoes the widening of sums and products of 16-bit floats, which the hardware does in pairs. A
+/// quotient of bfloat16 takes the approximation, which rounds to the same.
+void pair_arithmetic(ir::Kernel& kernel);
+
 /// Sends the views that no layout can express through a buffer of the block.
 /// Afterwards: no Insert or Concat is left; an Extract only gives each lane its own element.
 void buffer_views(ir::Kernel& kernel);

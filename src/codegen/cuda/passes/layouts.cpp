@@ -218,7 +218,7 @@ class LayoutAssigner {
     }
     if ((op.is(ir::Rearranges) || op.kind == OpKind::Reduce) && !cuts_.contains(op.result()))
       link(op);
-    if (has_runs(op)) {
+    if (may_have_runs(op)) {
       const ir::Type& box = ir::Access(op).tile();
       seed(all[op.results.empty() ? 1 : all.size() - 1], plain_layout(box, true), false,
            ir::byte_size(box.dtype));
@@ -315,7 +315,7 @@ class LayoutAssigner {
     if (placed != op.operands.end()) return layout_of(kernel_, *placed);
     const auto tile = std::ranges::find_if(
         op.operands, [&](const Value* value) { return free_.contains(value); });
-    return tile == op.operands.end() ? Layout() : plain_layout((*tile)->type, has_runs(op));
+    return tile == op.operands.end() ? Layout() : plain_layout((*tile)->type, may_have_runs(op));
   }
 
   Layout store_layout(const Op& op) const {
@@ -337,7 +337,7 @@ class LayoutAssigner {
     const bool only_values =
         std::all_of(op.operands.begin() + 2, op.operands.end(),
                     [&](const Value* use) { return !is_placed(use) || is_spread(use); });
-    return multiplies_ && only_values && has_runs(op) ? store_layout(op) : operand_layout(op);
+    return multiplies_ && only_values && may_have_runs(op) ? store_layout(op) : operand_layout(op);
   }
 
   /// Fixes the layouts of the results that an operation decides, and gives that of its operands.

@@ -4,6 +4,7 @@
 #include "analysis/divergence.hpp"
 #include "analysis/integers.hpp"
 #include "codegen/cuda/analysis/products.hpp"
+#include "codegen/cuda/analysis/runs.hpp"
 #include "codegen/cuda/analysis/slices.hpp"
 #include "codegen/cuda/analysis/structure.hpp"
 #include "codegen/cuda/passes/gpu_passes.hpp"
@@ -17,11 +18,13 @@ using ir::OpKind;
 
 constexpr int kMostThreads = 1024;
 
-/// About 64 bytes a thread keep enough of them in flight, and outweigh the work on addresses. Every
+/// About 64 bytes a thread keep enough of them in flight, and outweigh the work on addresses; in a
+/// small tile, each still has a whole vector. Every
 /// warp pays for a reduction, so a large tile that has one gets fewer.
 int64_t threads_for_tiles(int64_t elements, int element_bytes, bool reduces) {
   const int64_t each = element_bytes <= 2 ? 32 : 16;
-  const int64_t usual = std::clamp<int64_t>(elements / each, std::min<int64_t>(elements, 128), 256);
+  const int64_t usual = std::clamp<int64_t>(
+      elements / each, std::min<int64_t>(elements * element_bytes / kVectorBytes, 128), 256);
   return std::max(usual, elements / (reduces ? 64 : 32));
 }
 
@@ -125,7 +128,7 @@ void choose_threads(ir::Kernel& kernel) {
       if (result->type.is_tile() && !unheld.contains(result.get()))
         largest = std::max(largest, padded_count(result->shape()));
     }
-    if (op.kind == OpKind::Load)
+    if (op.kind == OpKind::Load || (op.kind == OpKind::Gather && may_have_runs(op)))
       widest_loaded = std::max(widest_loaded, ir::byte_size(op.result()->dtype()));
     uses_lanes = uses_lanes || op.attributes.per_lane || op.kind == OpKind::LaneId ||
                  op.kind == OpKind::ThreadId || op.kind == OpKind::LanesToTile;

@@ -12,7 +12,7 @@ namespace tilec::codegen::cuda {
 void choose_vectors(ir::Kernel& kernel) {
   const bool multiplies = !find_products(*kernel.body).empty();
   ir::walk(*kernel.body, [&](ir::Op& op) {
-    if (!has_runs(op)) return;
+    if (!may_have_runs(op)) return;
     if (!op.results.empty() && op.result()->type.is_shared()) return;
     const ir::Access access(op);
     const ir::Value* array = access.array();

@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "analysis/integers.hpp"
 #include "codegen/common/spelling.hpp"
 #include "codegen/cuda/print/printer.hpp"
 #include "ir/access.hpp"
@@ -120,10 +121,19 @@ void Printer::print_runs(const Op& op) {
   const auto indices = [&](const Cursor& cursor) {
     return join(access.indices(), ", ", [&](const Value* index) { return element(index, cursor); });
   };
+  std::vector<std::string> step_tests;  // of the indices that only probably have runs
+  for (const Value* index : access.indices()) {
+    const auto step = analysis::likely_step_along(index, index->rank() - 1);
+    if (step != analysis::step_along(index, index->rank() - 1))
+      step_tests.push_back(
+          cat("gpu::has_step<", count, ", ", step.value_or(0), ">(", array_of(index)));
+  }
   const std::string whole = names.fresh("whole");
   const std::string first = loads ? "" : leader(layout);
   out.line("bool ", whole, " = ", first.empty() ? "true" : first, ';');
   for_each_register(layout, count, [&](const Cursor& cursor) {
+    for (const std::string& test : step_tests)
+      out.line(whole, " &= ", test, cursor.empty() ? ");" : " + r);");
     out.line(whole, " &= gpu::moves_as_one<", count, ">(", text(access.array()), ", ", mask,
              cursor.empty() ? ", " : " + r, ", indices(cursor), ");");
   });

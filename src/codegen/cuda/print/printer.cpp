@@ -52,6 +52,11 @@ std::string arithmetic_text(const Op& op, const std::vector<std::string>& operan
   return elementwise_text(op, operands);
 }
 
+bool works_in_pairs(const Op& op) {
+  return op.is(ir::Elementwise) && op.kind != OpKind::Select && op.kind != OpKind::Cast &&
+         op.kind != OpKind::Bitcast && ir::is_narrow_float(op.result()->dtype());
+}
+
 }  // namespace
 
 std::string linear_text(std::string_view variable, const std::vector<unsigned>& images) {
@@ -151,6 +156,7 @@ void Printer::print(Op& op) {
     return is_staging(op) ? print_staging(op) : bind(result, text(op.operands[0]));
   const bool plain = op.is(ir::Pure) && op.regions.empty() && op.kind != OpKind::Uniform;
   if (plain && !in_registers(result)) return BodyPrinter::print(op);
+  if (plain && works_in_pairs(op)) return print_pairs(op);
   if (plain && is_written_in_place(op)) {
     in_place_.insert(result);
     return;
@@ -172,6 +178,15 @@ void Printer::print(Op& op) {
     case OpKind::Assert: return print_assert(op);
     default: internal_error(cat("CUDA cannot print `", op.kind, '`'));
   }
+}
+
+void Printer::print_pairs(const Op& op) {
+  mention(op);
+  std::vector<std::string> operands;
+  for (const Value* operand : op.operands)
+    operands.push_back(operand->constant() ? literal(*operand->constant()) : array_of(operand));
+  bind(op.result(), declare(op.result(), nullptr));
+  out.line("gpu::", op.kind, "_pairs(", text(op.result()), ", ", join(operands), ");");
 }
 
 /// Views and constants cost nothing to repeat, and an unnamed step joins the next one.

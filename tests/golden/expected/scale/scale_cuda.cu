@@ -12,9 +12,9 @@ struct scale_arguments {
   float factor;
 };
 
-__global__ void __launch_bounds__(128)
+__global__ void __launch_bounds__(64)
 scale_aligned(const gpu::Context context, const scale_arguments arguments) {
-  using Block [[maybe_unused]] = gpu::Block<128>;
+  using Block [[maybe_unused]] = gpu::Block<64>;
   [[maybe_unused]] const int thread = gpu::thread_index();
   char* const shared = gpu::shared_memory();
   const auto x = arguments.x;
@@ -23,33 +23,33 @@ scale_aligned(const gpu::Context context, const scale_arguments arguments) {
   // scale.py:8  row = ct.load(x, index, (1, WIDTH), padding_mode=ct.PaddingMode.ZERO)
   const int64_t t = tilec::cast<int64_t>(block.id[0]);
   const auto x_box = gpu::window<gpu::Rows::Aligned>(x, {t, int64_t{0}}, {1, 256});
-  float row[2];
-  x_box.load<2>(row, 0.0f, {{0, thread * 2}}, [](int r) {
+  float row[4];
+  x_box.load<4>(row, 0.0f, {{0, thread * 4}}, [](int r) {
     return gpu::Place<2>{{0, r}};
   });
   // scale.py:9  peak = ct.max(abs(row), axis=1, keepdims=True)
-  float tile[2];
+  float tile[4];
   #pragma unroll
-  for (int r = 0; r < 2; ++r) tile[r] = tilec::abs(row[r]);
+  for (int r = 0; r < 4; ++r) tile[r] = tilec::abs(row[r]);
   float tile_2[1];
-  Block::reduce<1, 127, true>(tile_2, tile, [&](float left, float right) {
+  Block::reduce<3, 63, true>(tile_2, tile, [&](float left, float right) {
     return tilec::max(left, right);
   }, shared);
   // scale.py:10  ct.store(x, index, row * (factor / peak))
   float tile_3[1];
   tile_3[0] = factor / tile_2[0];
-  float tile_4[2];
+  float tile_4[4];
   #pragma unroll
-  for (int r = 0; r < 2; ++r) tile_4[r] = row[r] * tile_3[0];
+  for (int r = 0; r < 4; ++r) tile_4[r] = row[r] * tile_3[0];
   const auto x_box_2 = gpu::window<gpu::Rows::Aligned>(x, {t, int64_t{0}}, {1, 256});
-  x_box_2.store<2>(tile_4, {{0, thread * 2}}, [](int r) {
+  x_box_2.store<4>(tile_4, {{0, thread * 4}}, [](int r) {
     return gpu::Place<2>{{0, r}};
   });
 }
 
-__global__ void __launch_bounds__(128)
+__global__ void __launch_bounds__(64)
 scale_general(const gpu::Context context, const scale_arguments arguments) {
-  using Block [[maybe_unused]] = gpu::Block<128>;
+  using Block [[maybe_unused]] = gpu::Block<64>;
   [[maybe_unused]] const int thread = gpu::thread_index();
   char* const shared = gpu::shared_memory();
   const auto x = arguments.x;
@@ -58,26 +58,26 @@ scale_general(const gpu::Context context, const scale_arguments arguments) {
   // scale.py:8  row = ct.load(x, index, (1, WIDTH), padding_mode=ct.PaddingMode.ZERO)
   const int64_t t = tilec::cast<int64_t>(block.id[0]);
   const auto x_box = gpu::window<gpu::Rows::Any>(x, {t, int64_t{0}}, {1, 256});
-  float row[2];
-  x_box.load<1>(row, 0.0f, {{0, thread % 32 + thread / 32 * 64}}, [](int r) {
+  float row[4];
+  x_box.load<1>(row, 0.0f, {{0, thread % 32 + thread / 32 * 128}}, [](int r) {
     return gpu::Place<2>{{0, r * 32}};
   });
   // scale.py:9  peak = ct.max(abs(row), axis=1, keepdims=True)
-  float tile[2];
+  float tile[4];
   #pragma unroll
-  for (int r = 0; r < 2; ++r) tile[r] = tilec::abs(row[r]);
+  for (int r = 0; r < 4; ++r) tile[r] = tilec::abs(row[r]);
   float tile_2[1];
-  Block::reduce<1, 127, true>(tile_2, tile, [&](float left, float right) {
+  Block::reduce<3, 63, true>(tile_2, tile, [&](float left, float right) {
     return tilec::max(left, right);
   }, shared);
   // scale.py:10  ct.store(x, index, row * (factor / peak))
   float tile_3[1];
   tile_3[0] = factor / tile_2[0];
-  float tile_4[2];
+  float tile_4[4];
   #pragma unroll
-  for (int r = 0; r < 2; ++r) tile_4[r] = row[r] * tile_3[0];
+  for (int r = 0; r < 4; ++r) tile_4[r] = row[r] * tile_3[0];
   const auto x_box_2 = gpu::window<gpu::Rows::Any>(x, {t, int64_t{0}}, {1, 256});
-  x_box_2.store<1>(tile_4, {{0, thread % 32 + thread / 32 * 64}}, [](int r) {
+  x_box_2.store<1>(tile_4, {{0, thread % 32 + thread / 32 * 128}}, [](int r) {
     return gpu::Place<2>{{0, r * 32}};
   });
 }
@@ -94,11 +94,11 @@ tilec_status scale_scale_cuda(void* stream, tilec_grid grid, const tilec_tensor*
   if (check.status() != TILEC_OK) return check.status();
   {
     gpu::Launch launch("scale", stream, arguments.grid);
-    static gpu::Variant aligned("aligned", ::scale_aligned, 128, 16);
-    if (gpu::has_aligned_rows(arguments.x, 2) &&
+    static gpu::Variant aligned("aligned", ::scale_aligned, 64, 8);
+    if (gpu::has_aligned_rows(arguments.x, 4) &&
         launch.can_run(aligned))
       return launch.run(aligned, arguments);
-    static gpu::Variant general("general", ::scale_general, 128, 16);
+    static gpu::Variant general("general", ::scale_general, 64, 8);
     return launch.run(general, arguments);
   }
 }

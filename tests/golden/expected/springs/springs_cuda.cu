@@ -190,11 +190,56 @@ struct totals_arguments {
   tilec::Array<float, 1> sums;
 };
 
-__global__ void __launch_bounds__(64)
-totals_kernel(const gpu::Context context, const totals_arguments arguments) {
-  using Block [[maybe_unused]] = gpu::Block<64>;
+__global__ void __launch_bounds__(32)
+totals_aligned(const gpu::Context context, const totals_arguments arguments) {
+  using Block [[maybe_unused]] = gpu::Block<32>;
   [[maybe_unused]] const int thread = gpu::thread_index();
-  char* const shared = gpu::shared_memory();
+  const auto values = arguments.values;
+  const auto sums = arguments.sums;
+  gpu::BlockIds block(context);
+  // springs.py:26  row = wp.tid()
+  const int32_t row = block.id[0];
+  // springs.py:27  wp.tile_store(sums, row_sum(values, 2 * row) + row_sum(values, 2 * row + 1), offset=row)
+  const int32_t t = tilec::mul(2, row);
+  // springs.py:19  tile = wp.tile_load(values[row], shape=64)
+  const int64_t t_2 = tilec::cast<int64_t>(t);
+  const auto values_box = gpu::window<gpu::Rows::Aligned>(values, {t_2, int64_t{0}}, {1, 64});
+  float tile[2];
+  values_box.load<2>(tile, 0.0f, {{0, thread * 2}}, [](int r) {
+    return gpu::Place<2>{{0, r}};
+  });
+  const int64_t t_3 = tilec::cast<int64_t>(tilec::add(t, 1));
+  const auto values_box_2 = gpu::window<gpu::Rows::Aligned>(values, {t_3, int64_t{0}}, {1, 64});
+  float tile_2[2];
+  values_box_2.load<2>(tile_2, 0.0f, {{0, thread * 2}}, [](int r) {
+    return gpu::Place<2>{{0, r}};
+  });
+  // springs.py:20  return wp.tile_sum(tile)
+  float reduced[1];
+  Block::reduce<1, 31, true>(reduced, tile, [&](float left, float right) {
+    return left + right;
+  });
+  const float t_4 = reduced[0];
+  float reduced_2[1];
+  Block::reduce<1, 31, true>(reduced_2, tile_2, [&](float left, float right) {
+    return left + right;
+  });
+  const float t_5 = reduced_2[0];
+  // springs.py:27  wp.tile_store(sums, row_sum(values, 2 * row) + row_sum(values, 2 * row + 1), offset=row)
+  const int64_t t_6 = tilec::cast<int64_t>(row);
+  float tile_3[1];
+  tile_3[0] = t_4 + t_5;
+  Block::sync();
+  const auto sums_box = gpu::window<gpu::Rows::Any>(sums, {t_6}, {1});
+  if (thread == 0) sums_box.store<1>(tile_3, {{0}}, [](int) {
+    return gpu::Place<1>{{0}};
+  });
+}
+
+__global__ void __launch_bounds__(32)
+totals_general(const gpu::Context context, const totals_arguments arguments) {
+  using Block [[maybe_unused]] = gpu::Block<32>;
+  [[maybe_unused]] const int thread = gpu::thread_index();
   const auto values = arguments.values;
   const auto sums = arguments.sums;
   gpu::BlockIds block(context);
@@ -205,31 +250,34 @@ totals_kernel(const gpu::Context context, const totals_arguments arguments) {
   // springs.py:19  tile = wp.tile_load(values[row], shape=64)
   const int64_t t_2 = tilec::cast<int64_t>(t);
   const auto values_box = gpu::window<gpu::Rows::Any>(values, {t_2, int64_t{0}}, {1, 64});
-  float tile[1];
-  values_box.load<1>(tile, 0.0f, {{0, thread}}, [](int) {
-    return gpu::Place<2>{{0, 0}};
-  });
-  const int64_t t_3 = tilec::cast<int64_t>(tilec::add(t, 1));
-  const auto values_box_2 = gpu::window<gpu::Rows::Any>(values, {t_3, int64_t{0}}, {1, 64});
-  float tile_2[1];
-  values_box_2.load<1>(tile_2, 0.0f, {{0, thread}}, [](int) {
-    return gpu::Place<2>{{0, 0}};
+  float tile[2];
+  values_box.load<1>(tile, 0.0f, {{0, thread}}, [](int r) {
+    return gpu::Place<2>{{0, r * 32}};
   });
   // springs.py:20  return wp.tile_sum(tile)
   float reduced[1];
-  Block::reduce<0, 63, true>(reduced, tile, [&](float left, float right) {
+  Block::reduce<1, 31, true>(reduced, tile, [&](float left, float right) {
     return left + right;
-  }, shared);
-  const float t_4 = reduced[0];
+  });
+  const float t_3 = reduced[0];
+  // springs.py:19  tile = wp.tile_load(values[row], shape=64)
+  const int64_t t_4 = tilec::cast<int64_t>(tilec::add(t, 1));
+  const auto values_box_2 = gpu::window<gpu::Rows::Any>(values, {t_4, int64_t{0}}, {1, 64});
+  float tile_2[2];
+  values_box_2.load<1>(tile_2, 0.0f, {{0, thread}}, [](int r) {
+    return gpu::Place<2>{{0, r * 32}};
+  });
+  // springs.py:20  return wp.tile_sum(tile)
   float reduced_2[1];
-  Block::reduce<0, 63, true>(reduced_2, tile_2, [&](float left, float right) {
+  Block::reduce<1, 31, true>(reduced_2, tile_2, [&](float left, float right) {
     return left + right;
-  }, shared + 16);
+  });
   const float t_5 = reduced_2[0];
   // springs.py:27  wp.tile_store(sums, row_sum(values, 2 * row) + row_sum(values, 2 * row + 1), offset=row)
   const int64_t t_6 = tilec::cast<int64_t>(row);
   float tile_3[1];
-  tile_3[0] = t_4 + t_5;
+  tile_3[0] = t_3 + t_5;
+  Block::sync();
   const auto sums_box = gpu::window<gpu::Rows::Any>(sums, {t_6}, {1});
   if (thread == 0) sums_box.store<1>(tile_3, {{0}}, [](int) {
     return gpu::Place<1>{{0}};
@@ -249,7 +297,11 @@ tilec_status springs_totals_cuda(void* stream, tilec_grid grid, const tilec_tens
   if (check.status() != TILEC_OK) return check.status();
   {
     gpu::Launch launch("totals", stream, arguments.grid);
-    static gpu::Variant general("general", ::totals_kernel, 64, 24);
+    static gpu::Variant aligned("aligned", ::totals_aligned, 32, 0);
+    if (gpu::has_aligned_rows(arguments.values, 2) &&
+        launch.can_run(aligned))
+      return launch.run(aligned, arguments);
+    static gpu::Variant general("general", ::totals_general, 32, 0);
     return launch.run(general, arguments);
   }
 }

@@ -1,4 +1,4 @@
-"""Gathers and scatters that are masked by their indices."""
+"""Gathers and scatters whose indices count up, but not plainly."""
 
 import cuda.tile as ct
 
@@ -32,9 +32,21 @@ def rows(x, read, written, count, sentinel, FORM: Size):
     ct.scatter(written, (row, column), (column + row).astype(ct.float32))
 
 
+@ct.kernel
+def halves(x, out, width, WIDTH: Size):
+    """The right half of each row, by a flat index. The width may be known only at run time."""
+    width = WIDTH if WIDTH > 0 else width
+    flat = (ct.bid(0) - 1) * 512 + ct.arange(512, dtype=ct.int32)
+    row, column = flat // width, flat % width
+    ct.scatter(out, (row, column), ct.gather(x, row * 2 * width + column + width))
+
+
 # tilec: flat0 = flat(*[float32[:]] * 3, int32, int32, int32, 0)
 # tilec: flat1 = flat(*[float32[:]] * 3, int32, int32, int32, 1)
 # tilec: flat2 = flat(*[float32[:]] * 3, int32, int32, int32, 2)
 # tilec: flat3 = flat(*[float32[:]] * 3, int32, int32, int32, 3)
 # tilec: rows0 = rows(*[float32[:, :]] * 3, int32, int32, 0)
 # tilec: rows2 = rows(*[float32[:, :]] * 3, int32, int32, 2)
+# tilec: halves0 = halves(float32[:], float32[:, :], int32, 0)
+# tilec: halves24 = halves(float32[:], float32[:, :], int32, 24)
+# tilec: halves1024 = halves(float32[:], float32[:, :], int32, 1024)
