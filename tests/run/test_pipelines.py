@@ -185,3 +185,17 @@ def test_products_that_are_added_afterwards(kernels, backend, rng):
     kernels.rescaled(1, laid_out(q), laid_out(k), laid_out(v), out)
     check(out, (q.astype(np.float64) @ k.T * np.repeat([4, 2, 1], 128)) @ v)
     assert_variant(kernels.rescaled, backend)
+
+
+@pytest.mark.parametrize("name", ["states", "turned_states"])
+def test_a_state_that_each_trip_stores(kernels, backend, rng, name):
+    x, b = rng.integers(-1, 2, (2, 6, 64, 64)).astype(np.float16)
+    scale, states = rng.choice(np.float32([-1, 1]), (6, 64)), poisoned((2, 3, 60, 56), np.float16)
+    entry = getattr(kernels, name)
+    entry(1, laid_out(x.reshape(-1, 64)), laid_out(b.reshape(-1, 64)), scale.ravel(), states, 3)
+    expected = [np.zeros((64, 64))]
+    for s, rows, weights in zip(scale[:-1, :, None], x, b, strict=False):
+        expected.append(expected[-1] * s[63] + s + (weights * s).T @ rows)
+    expected = np.transpose(expected, (0, 2, 1) if name == "turned_states" else (0, 1, 2))
+    check(states, expected[:, :60, :56].reshape(states.shape))
+    assert_variant(entry, backend)

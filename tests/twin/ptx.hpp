@@ -109,6 +109,18 @@ void load_matrices(uint32_t (&words)[4], const void* row) {
   }
 }
 
+template <bool Transposed>
+void store_matrices(const uint32_t (&words)[4], void* row) {
+  if (address(row) % 16 != 0) twin::trap("an unaligned row of stmatrix");
+  const char* all = twin::meet_warp(words, sizeof words);
+  for (int column = 0; column < 8; ++column) {
+    const int near = Transposed ? lane() % 8 : column;
+    const int far = Transposed ? column : lane() % 8;
+    memcpy(static_cast<char*>(row) + 2 * column,
+           all + (far * 4 + near / 2) * twin::kSlotBytes + lane() / 8 * 4 + near % 2 * 2, 2);
+  }
+}
+
 /// The 32 bytes of depth at one outer place, which four lanes hold in these two of their words.
 template <class T, class Acc>
 void gather_line(Acc* line, const char* slots, int outer, int near_word, int far_word) {

@@ -38,6 +38,7 @@ passes::PassList pass_list(const ir::GpuVariant& variant, ProductSplit split,
       {"mask-padding", mask_padding},  // nothing may simplify from here on, for the same reason
       {"guard-lanes", guard_lanes},
       {"place-products", remarking(place_products)},
+      {"stage-stores", stage_stores},
       {"skip-empty-loops", skip_empty_loops},
       {"pipeline-loads", remarking(pipeline_loads)},
       {"load-directly", load_directly},

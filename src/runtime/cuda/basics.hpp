@@ -113,6 +113,19 @@ TILEC_DEVICE To convert(From x) {
   }
 }
 
+/// tilec::floor_div with no branch. It shares its division with `mod`, and a loop that keeps its
+/// divisor finds the reciprocal once.
+TILEC_DEVICE int32_t floor_div(int32_t a, int32_t b) {
+  const auto size = [](int32_t x) { return x < 0 ? 0 - static_cast<uint32_t>(x) : x; };
+  const uint32_t below = (a ^ b) < 0 && a != 0 ? ~0U : 0;
+  const uint32_t quotient = (size(a) + below) / (b == 0 ? 1 : size(b));
+  return b == 0 ? 0 : static_cast<int32_t>(quotient ^ below);
+}
+
+TILEC_DEVICE int32_t mod(int32_t a, int32_t b) {
+  return b == 0 ? 0 : tilec::sub(a, tilec::mul(gpu::floor_div(a, b), b));
+}
+
 using ptx::add_flushed;
 using ptx::divide_approximate;
 using ptx::divide_flushed;

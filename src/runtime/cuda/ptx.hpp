@@ -201,6 +201,22 @@ TILEC_DEVICE void load_matrices(uint32_t (&words)[4], const void* row) {
 #undef TILEC_LOAD
 }
 
+/// The other way, from sm_90.
+template <bool Transposed>
+TILEC_DEVICE void store_matrices(const uint32_t (&words)[4], void* row) {
+#define TILEC_STORE(form)                                                     \
+  asm volatile("stmatrix.sync.aligned.m8n8.x4" form                           \
+               ".shared.b16 [%4], {%0,%1,%2,%3};" ::"r"(words[0]),            \
+               "r"(words[1]), "r"(words[2]), "r"(words[3]), "r"(address(row)) \
+               : "memory")
+  if constexpr (Transposed) {
+    TILEC_STORE(".trans");
+  } else {
+    TILEC_STORE("");
+  }
+#undef TILEC_STORE
+}
+
 /// A 16x8 product over 32 bytes of depth, from sm_80. `upper` and `lower` are the lane's two rows.
 template <class T, class Acc>
 TILEC_DEVICE void mma(Acc* upper, Acc* lower, const uint32_t (&a)[4], uint32_t b0, uint32_t b1) {

@@ -45,6 +45,22 @@ struct SharedTile {
   }
 };
 
+/// Eight registers of 16 bits, as four 8 x 8 matrices. Each lane gives the address of one row.
+template <bool Transposed, class T>
+TILEC_DEVICE void read_matrices(T* registers, const void* row) {
+  uint32_t words[4];
+  ptx::load_matrices<Transposed>(words, row);
+  memcpy(registers, words, sizeof words);
+}
+
+/// The same the other way, from sm_90.
+template <bool Transposed, class T>
+TILEC_DEVICE void write_matrices(const T* registers, void* row) {
+  uint32_t words[4];
+  memcpy(words, registers, sizeof words);
+  ptx::store_matrices<Transposed>(words, row);
+}
+
 /// An operand by its outer coordinate (a row of A, a column of B) and its depth. It is K-major if
 /// the depth runs along the tile's rows. The matrices of a batch lie under one another.
 template <class Tile, bool KMajor>

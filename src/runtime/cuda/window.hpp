@@ -142,6 +142,12 @@ TILEC_DEVICE Window<T, Rank, Known> window(const Array<T, Rank>& array,
                                            const int (&extents)[Rank]) {
   auto box = inner_window<Known>(array, offsets, extents);
   TILEC_FOR(axis, Rank) {
+    if (extents[axis] == 1) {
+      box.count[axis] =
+          static_cast<uint64_t>(offsets[axis]) < static_cast<uint64_t>(array.shape[axis]);
+      box.whole &= box.count[axis] == 1;
+      continue;
+    }
     const auto clamped = [&](int64_t place) {
       return static_cast<int>(place < 0 ? 0 : (place < extents[axis] ? place : extents[axis]));
     };

@@ -195,6 +195,21 @@ def rescaled(Q, K, V, out):
     ct.store(out, (0, 0), total)
 
 
+@ct.kernel
+def chunk_states(X, B, scale, states, chunks, TURNED: Flag):
+    """A state that each chunk stores, and then adds to. Its scales go along both axes."""
+    state = ct.zeros((64, 64), ct.float32)
+    for step in range(X.shape[0] // 64):
+        stored = state.transpose() if TURNED else state
+        ct.store(
+            states, (step // chunks, step % chunks, 0, 0), stored.astype(ct.float16)[None, None]
+        )
+        s = ct.load(scale, (step,), (64,))
+        b = ct.load(B, (step, 0), (64, 64)) * s[:, None]
+        state = state * ct.extract(s, (63,), (1,)) + s[:, None]
+        state = ct.mma(b.transpose().astype(ct.float16), ct.load(X, (step, 0), (64, 64)), state)
+
+
 # tilec: experts = experts(float16[:, :], *[int32[:]] * 3, float16[:, :, :], float16[:, :], False)
 # tilec: flat = experts(float16[:], *[int32[:]] * 3, float16[:, :, :], float32[:, :], True)
 # tilec: moving_columns = moving_columns(float16[:, :], float16[:, :], int32[:], float32[:, :])
@@ -214,3 +229,5 @@ def rescaled(Q, K, V, out):
 # tilec: substituted0 = substituted(float16[:, :], float16[:, :], float32[:, :], 0)
 # tilec: substituted1 = substituted(float16[:, :], float16[:, :], float32[:, :], 1)
 # tilec: rescaled = rescaled(*[float16[:, :]] * 3, float32[:, :])
+# tilec: states = chunk_states(*[float16[:, :]] * 2, float32[:], float16[:, :, :, :], int32, False)
+# tilec: turned_states = chunk_states(*[float16[:, :]] * 2, float32[:], float16[:, :, :, :], int32, True)

@@ -37,7 +37,9 @@ int producer_registers(const ir::Kernel& variant) {
   const bool have_plenty =
       variant.gpu->threads > kWarpgroup && products.size() == 1 && only_accumulates(products[0]);
   if (copied > kLittle) return have_plenty ? 104 : 64;
-  return is_crowded ? 24 : (copied > 0 ? 64 : 40);
+  if (is_crowded) return 24;
+  if (copied == 0) return 40;
+  return variant.gpu->threads == kWarpgroup && has_chained_products(variant) ? 48 : 64;
 }
 
 /// The parameter with rows that copies in two loops read, if there is one.

@@ -33,6 +33,24 @@ int row_axis(const ir::Shape& box) {
                           box.begin());
 }
 
+std::optional<MatrixAccess> matrix_access(const ir::Kernel& kernel, const Value* tile) {
+  Layout layout = layout_of(kernel, tile);
+  const Bits own = layout.registers();
+  const Bits lanes(layout.threads.begin(), layout.threads.begin() + kLaneBits);
+  if (ir::byte_size(tile->dtype()) != 2 || SharedTile::of(tile).width < 8 || own.size() < 3 ||
+      layout.duplicates() != 0)
+    return std::nullopt;
+  // Each matrix is 8 x 8. A lane has two neighbours in a row or, if transposed, in a column.
+  const Bits along = {own[0], lanes[0], lanes[1]};
+  const Bits across = {lanes[2], lanes[3], lanes[4]};
+  const bool transposed = across == Bits{0, 1, 2};
+  if (!transposed && along != Bits{0, 1, 2}) return std::nullopt;
+  std::ranges::copy(transposed ? along : across, layout.threads.begin());
+  layout.threads[3] = own[1];
+  layout.threads[4] = own[2];
+  return MatrixAccess{transposed, layout};
+}
+
 Exchange exchange_of(const ir::Kernel& kernel, const Op& op) {
   const Layout to = layout_of(kernel, op.result());
   return plan_exchange(op.kind == OpKind::ConvertLayout ? layout_of(kernel, op.operands[0]) : to,

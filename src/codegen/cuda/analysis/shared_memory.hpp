@@ -34,6 +34,14 @@ ir::Op& owner_of(const ir::Value* shared);
 /// The axis of a box that, with the last, makes it a matrix.
 int row_axis(const ir::Shape& box);
 
+/// How ldmatrix or stmatrix moves eight registers of each thread at once.
+struct MatrixAccess {
+  bool transposed;
+  Layout rows;  ///< its threads have the start of the row whose address each gives
+};
+/// Nothing, unless the tile has 16-bit elements and the lanes of an accumulator, either way round.
+std::optional<MatrixAccess> matrix_access(const ir::Kernel& kernel, const ir::Value* tile);
+
 /// How a ConvertLayout, or an access that a leader does for other threads, passes a tile on.
 Exchange exchange_of(const ir::Kernel& kernel, const ir::Op& op);
 

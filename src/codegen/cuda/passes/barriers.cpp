@@ -145,9 +145,15 @@ void insert_fences(const ir::Kernel& kernel, Op& op) {
 }  // namespace
 
 void insert_barriers(ir::Kernel& kernel) {
+  std::unordered_set<const Op*> read_by_wgmma;
+  for (const Op* product : ir::find_ops(*kernel.body, OpKind::WarpgroupMma)) {
+    for (const Value* operand : product->operands) {
+      if (operand->type.is_shared()) read_by_wgmma.insert(&owner_of(operand));
+    }
+  }
   ir::walk(*kernel.body, [&](Op& op) {
     insert_fences(kernel, op);
-    if (kernel.gpu->tier == ir::Tier::Hopper && is_staging(op))
+    if (is_staging(op) && read_by_wgmma.contains(&op))
       Builder::after(op).create(OpKind::ProxyFence, {});
   });
   PendingSet pending;

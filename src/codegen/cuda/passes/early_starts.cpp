@@ -132,9 +132,8 @@ void start_loads_early(ir::Kernel& kernel) {
   constexpr int64_t kMostBytes = 128;  // that a thread has in flight, or 32 registers
   constexpr int kFarthest = 256;       // in operations
   if (kernel.gpu->tier == ir::Tier::Hopper) put_boxes_before_gathers(kernel);
-  if (kernel.gpu->tier == ir::Tier::General || kernel.launch.block_dim > 0 ||
-      !find_products(*kernel.body).empty())
-    return;
+  if (kernel.gpu->tier == ir::Tier::General || kernel.launch.block_dim > 0) return;
+  const bool multiplies = !find_products(*kernel.body).empty();
   const analysis::Integers integers(kernel);
   int64_t bytes = 0;
   for (Op* load : ir::find_ops(*kernel.body, OpKind::Load)) {
@@ -145,6 +144,9 @@ void start_loads_early(ir::Kernel& kernel) {
       continue;
     const int64_t own =
         padded_count(load->result()->shape()) * ir::byte_size(load->result()->dtype());
+    if (multiplies &&
+        (enclosing_loop(*load) != nullptr || own > int64_t{kVectorBytes} * kernel.gpu->threads))
+      continue;
     Lift lift(kernel, *load, is_plain_scalar);
     const auto follows_a_read = [&] {
       return lift.previous() != nullptr && is_plain_read(*lift.previous());

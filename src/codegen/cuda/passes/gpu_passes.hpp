@@ -56,8 +56,8 @@ void merge_components(ir::Kernel& kernel);
 /// Makes each box of a sub-array a box of the whole array, which a launch can check.
 void widen_sub_arrays(ir::Kernel& kernel);
 
-/// In a kernel with no product, moves each Load up to the one before it, as far as registers allow.
-/// On Hopper, moves those of a loop in front of its Gathers.
+/// Moves each Load up to the one before it, as far as registers allow; beside products, only small
+/// ones outside loops. On Hopper, moves those of a loop in front of its Gathers.
 void start_loads_early(ir::Kernel& kernel);
 
 /// On Hopper, moves each product of loaded tiles up to the first such one of its trip.
@@ -94,6 +94,10 @@ void guard_lanes(ir::Kernel& kernel);
 /// Chooses a unit for each MatMul, and moves to shared memory the factors that it reads there.
 /// Afterwards: no MatMul is left.
 void place_products(ir::Kernel& kernel, Remarks& remarks);
+
+/// On Hopper, sends each small 16-bit result that a loop stores through shared memory, where
+/// stmatrix turns it into rows with a tenth of the instructions of shuffles.
+void stage_stores(ir::Kernel& kernel);
 
 /// Puts a branch around each loop with several wgmma products. If the accumulators of a loop that
 /// made no trip met those of a running product, ptxas would make each wait for the one before.

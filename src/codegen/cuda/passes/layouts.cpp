@@ -55,6 +55,12 @@ Layout with_vectors(Layout layout, const ir::Type& box) {
 /// A broadcast tile is cheaper to convert before it is broadcast.
 bool is_spread(const Value* value) { return value->made_by(OpKind::Broadcast) != nullptr; }
 
+/// A vector is cheaper to read again from shared memory.
+bool is_read_again(const Value* value) {
+  while (value->made_by(OpKind::Reshape) != nullptr) value = value->op->operands[0];
+  return value->made_by(OpKind::FromShared) != nullptr && ir::squeezed(value->shape()).size() <= 1;
+}
+
 /// The axis along which a loop reduces tiles like this carried one, if it does so along just one,
 /// and neither multiplies nor moves anything as large.
 std::optional<int> only_reduced_axis(const Op& loop, const Value* carried) {
@@ -286,7 +292,7 @@ class LayoutAssigner {
     const auto key = std::tuple(value, layout, at_use ? &build.region() : nullptr);
     if (copies_.contains(key)) return copies_.at(key);
     Value* copy = nullptr;
-    if (is_placed(value) && !is_spread(value)) {
+    if (is_placed(value) && !is_spread(value) && !is_read_again(value)) {
       copy = after_definition(value).create(OpKind::ConvertLayout, {value}, {value->type}).result();
     } else {
       Op& op = *value->op;
@@ -320,8 +326,8 @@ class LayoutAssigner {
 
   Layout store_layout(const Op& op) const {
     // Whole sectors do for the epilogue of a product; a kernel that memory bounds wants whole
-    // lines.
-    const int wanted = multiplies_ ? 32 : 128;
+    // lines. The L2 cache adds whole vectors faster.
+    const int wanted = multiplies_ ? (op.attributes.accumulates ? 64 : 32) : 128;
     const ir::Type& box = ir::Access(op).tile();
     Layout held = operand_layout(op);
     if (is_coalesced(held, box, wanted)) return held;

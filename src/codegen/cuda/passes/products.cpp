@@ -5,6 +5,7 @@
 #include "codegen/cuda/analysis/products.hpp"
 #include "codegen/cuda/analysis/shared_memory.hpp"
 #include "codegen/cuda/analysis/structure.hpp"
+#include "codegen/cuda/architectures.hpp"
 #include "codegen/cuda/passes/gpu_passes.hpp"
 #include "passes/passes.hpp"
 
@@ -200,6 +201,27 @@ void place_products(ir::Kernel& kernel, Remarks& remarks) {
   ProductPlacer placer(kernel, remarks);
   for (Op* op : ir::find_ops(*kernel.body, OpKind::MatMul)) placer.place(*op);
   passes::remove_dead_code(kernel);
+}
+
+void stage_stores(ir::Kernel& kernel) {
+  constexpr int64_t kMostBytes = 8 * kKibi;
+  if (kernel.gpu->tier != ir::Tier::Hopper) return;
+  const auto results = after_products(kernel, [](const Op&) { return true; });
+  for (Op* store : ir::find_ops(*kernel.body, OpKind::Store)) {
+    Value*& tile = store->operands[1];
+    const int64_t bytes = SharedTile::of(tile).bytes();
+    if (!results.contains(tile) || enclosing_loop(*store) == nullptr ||
+        ir::byte_size(tile->dtype()) != 2 || bytes > kMostBytes ||
+        bytes < int64_t{kVectorBytes} * kernel.gpu->threads ||
+        bytes != 2 * ir::element_count(tile->shape()) || tile->shape().back() < 8)
+      continue;
+    Builder build = Builder::before(*store);
+    Value* staged =
+        build.create(OpKind::ToShared, {tile}, {ir::Type::shared(tile->dtype(), tile->shape())})
+            .result();
+    staged->name = "epilogue";
+    tile = build.create(OpKind::FromShared, {staged}, {tile->type}).result();
+  }
 }
 
 void load_directly(ir::Kernel& kernel) {

@@ -51,6 +51,7 @@ class ViewBuffers {
   void run() {
     std::vector<Op*> views;
     ir::walk(*kernel_.body, [&](Op& op) { views.push_back(&op); });
+    for (const Op* op : ir::find_ops(*kernel_.body, OpKind::Extract)) ++extracts_[op->operands[0]];
     for (Op* op : views) {
       for (Value*& operand : op->operands) operand = ir::mapped(replaced_, operand);
       Builder build = Builder::before(*op);
@@ -90,6 +91,9 @@ class ViewBuffers {
     const Value* part = op.result();
     if (ir::element_count(tile->shape()) == 1)
       return after_definition(tile).reshape(tile, part->shape());
+    if (lanes_ == 0 && tile->rank() == 1 && ir::element_count(part->shape()) == 1 &&
+        ir::bit_width(tile->dtype()) == 32 && extracts_[tile] == 1 && op.operands[1]->constant())
+      return pick(build, op);
     if (part->rank() > 0) {
       return build.load(buffer_of(tile), clamped_offsets(build, op, part), part->shape(), nullptr,
                         {.in_bounds = true});
@@ -99,6 +103,17 @@ class ViewBuffers {
       return nullptr;
     return build.gather(buffer_of(tile), clamped_offsets(build, op, part), {}, nullptr, nullptr,
                         {.in_bounds = true});
+  }
+
+  /// One element of a vector, by a reduction. It needs no barrier if each warp has the whole
+  /// vector.
+  static Value* pick(Builder& build, const Op& op) {
+    Value* bits = build.bitcast(op.operands[0], DType::U32);
+    Value* here = build.apply(OpKind::Eq, {build.coordinate(bits->shape(), 0),
+                                           clamped_offsets(build, op, op.result())[0]});
+    Value* alone = build.apply(OpKind::Select, {here, bits, build.filled(bits->type, 0)});
+    Value* picked = build.combine(OpKind::Reduce, alone, 0, OpKind::Or);
+    return build.reshape(build.bitcast(picked, op.result()->dtype()), op.result()->shape());
   }
 
   static Value* insert(Builder& build, const Op& op) {
@@ -184,6 +199,7 @@ class ViewBuffers {
   bool lanes_fill_block_;
   ir::ValueMap replaced_;
   ir::ValueMap buffers_;
+  std::unordered_map<const Value*, int> extracts_;  ///< how many each tile has
 };
 
 }  // namespace

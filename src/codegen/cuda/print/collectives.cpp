@@ -183,7 +183,8 @@ void Printer::for_each_run(const Value* tile, int run,
   for_each_register(layout_of(tile), 1 << run, [&](const Cursor& cursor) {
     Cursor start = cursor;
     std::fill_n(start.begin(), std::min<size_t>(start.size(), run), kNoBit);
-    body(cursor, cat(coordinate(tile, rows, start), ", ", coordinate(tile, columns, start)));
+    body(cursor, cat(coordinate(layout_of(tile), rows, start), ", ",
+                     coordinate(layout_of(tile), columns, start)));
   });
 }
 
@@ -191,10 +192,29 @@ void Printer::stage_registers(const Op& op) {
   const Value* source = op.operands[0];
   const int run = row_run(source, layout_of(source));
   const std::string array = array_of(source);
+  if (const auto access = matrix_access(kernel_, source); access && gpu_.tier == ir::Tier::Hopper)
+    return move_matrices("write", source, array, op.result(), *access);
   const std::string first = leader(layout_of(source));
   for_each_run(source, run, [&](const Cursor& cursor, const std::string& place) {
     out.line(first.empty() ? "" : cat("if (", first, ") "), text(op.result()), ".store<", 1 << run,
              ">(", place, ", ", cursor.empty() ? array : array + " + r", ");");
+  });
+}
+
+void Printer::move_matrices(std::string_view verb, const Value* tile, const std::string& array,
+                            const Value* shared, const MatrixAccess& access) {
+  constexpr int kRegisterBits = 3;
+  const SharedTile matrix = SharedTile::of(tile);
+  const Bits rows = axis_bits({matrix.height, matrix.width}, 0);
+  const Bits columns = axis_bits({matrix.height, matrix.width}, 1);
+  const std::string own = names.fresh("own");
+  out.line("const unsigned ", own, " = ", text(shared), ".offset(",
+           coordinate(access.rows, rows, {}), ", ", coordinate(access.rows, columns, {}), ");");
+  for_each_register(layout_of(tile), 1 << kRegisterBits, [&](Cursor cursor) {
+    std::fill_n(cursor.begin(), std::min<size_t>(cursor.size(), kRegisterBits), kNoBit);
+    out.line("gpu::", verb, "_matrices<", access.transposed ? "true" : "false", ">(", array,
+             cursor.empty() ? "" : " + r", ", ", text(shared), ".at(", own, ", ",
+             subscript(rows, cursor), ", ", subscript(columns, cursor), "));");
   });
 }
 
@@ -206,9 +226,12 @@ void Printer::print_from_shared(const Op& op) {
   const int run = row_run(tile, layout_of(tile));
   mention(op);
   bind(tile, declare(tile, nullptr));
+  if (const auto access = matrix_access(kernel_, tile))
+    return move_matrices("read", tile, text(tile), op.operands[0], *access);
   const std::string own = names.fresh("own");
   out.line("const unsigned ", own, " = ", text(op.operands[0]), ".offset(",
-           coordinate(tile, rows, {}), ", ", coordinate(tile, columns, {}), ");");
+           coordinate(layout_of(tile), rows, {}), ", ", coordinate(layout_of(tile), columns, {}),
+           ");");
   for_each_register(layout_of(tile), 1 << run, [&](const Cursor& cursor) {
     out.line("gpu::read<", 1 << run, ">(", text(tile), cursor.empty() ? "" : " + r", ", ",
              text(op.operands[0]), ".at(", own, ", ", subscript(rows, cursor), ", ",

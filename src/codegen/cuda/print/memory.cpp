@@ -63,7 +63,7 @@ void Printer::print_box(const Op& op) {
   std::vector<std::string> own;
   std::vector<std::string> further;
   for (int axis = 0; axis < tile->rank(); ++axis) {
-    own.push_back(coordinate(tile, axis_bits(tile->shape(), axis), {}));
+    own.push_back(coordinate(layout_of(tile), axis_bits(tile->shape(), axis), {}));
     further.push_back(subscript(axis_bits(tile->shape(), axis), layout.registers()));
   }
   out.open(first.empty() ? "" : cat("if (", first, ") "), box, loads ? ".load<" : ".store<",

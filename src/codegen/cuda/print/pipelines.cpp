@@ -76,8 +76,9 @@ void Printer::print_async_gather(const Op& op) {
   const SharedTile stage = SharedTile::of(mask);
   const Bits row = axis_bits({stage.height, stage.width}, 0);
   const Bits column = axis_bits({stage.height, stage.width}, 1);
-  out.line("gpu::AsyncGather ", gather, '(', text(op.operands[0]), ", ", coordinate(mask, row, {}),
-           ", ", coordinate(mask, column, {}), ", ", text(array), ", ", text(op.operands[2]), ");");
+  out.line("gpu::AsyncGather ", gather, '(', text(op.operands[0]), ", ",
+           coordinate(layout_of(mask), row, {}), ", ", coordinate(layout_of(mask), column, {}),
+           ", ", text(array), ", ", text(op.operands[2]), ");");
   const auto print_runs = [&](bool finishes) {
     for_each_register(layout_of(mask), count, [&](const Cursor& cursor) {
       Cursor start = cursor;

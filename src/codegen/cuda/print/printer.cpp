@@ -34,6 +34,9 @@ std::string arithmetic_text(const Op& op, const std::vector<std::string>& operan
   if (op.kind == OpKind::Cast && op.attributes == ir::Attributes{} &&
       (widens_byte || ir::is_narrow_float(dtype) || ir::is_narrow_float(op.operands[0]->dtype())))
     return cat("gpu::convert<", type_text(dtype), ">(", operands[0], ')');
+  if ((op.kind == OpKind::FloorDiv || op.kind == OpKind::Mod) && dtype == DType::I32 &&
+      !op.operands[1]->constant())
+    return cat("gpu::", op.kind, '(', join(operands), ')');
   const bool flushes = dtype == DType::F32 && op.attributes.flush_to_zero;
   const bool approximates =
       dtype == DType::F32 && op.attributes.rounding == ir::Rounding::Approximate;
@@ -226,7 +229,7 @@ std::string Printer::computed(const Op& op, const Cursor& cursor) {
   if (op.kind == OpKind::Constant) return literal(op.attributes.value);
   if (op.kind == OpKind::LanesToTile) return text(op.operands[0]);
   if (op.kind == OpKind::Iota) {
-    const std::string index = coordinate(result, axis_bits(result->shape(), 0), cursor);
+    const std::string index = coordinate(layout_of(result), axis_bits(result->shape(), 0), cursor);
     return result->dtype() == DType::I32
                ? index
                : cat("static_cast<", type_text(result->dtype()), ">(", index, ')');
@@ -237,8 +240,8 @@ std::string Printer::computed(const Op& op, const Cursor& cursor) {
   return arithmetic_text(op, operands);
 }
 
-std::string Printer::coordinate(const Value* tile, const Bits& bits, const Cursor& cursor) const {
-  std::vector<std::string> terms = {linear_text("thread", weights(layout_of(tile).threads, bits)),
+std::string Printer::coordinate(const Layout& layout, const Bits& bits, const Cursor& cursor) {
+  std::vector<std::string> terms = {linear_text("thread", weights(layout.threads, bits)),
                                     linear_text("r", weights(cursor, bits))};
   std::erase(terms, "");
   return terms.empty() ? "0" : join(terms, " + ");

@@ -34,7 +34,7 @@ class Printer : public BodyPrinter {
   bool is_written_in_place(const ir::Op& op) const;
   std::string element(const ir::Value* value, const Cursor& cursor);
   std::string computed(const ir::Op& op, const Cursor& cursor);
-  std::string coordinate(const ir::Value* tile, const Bits& bits, const Cursor& cursor) const;
+  static std::string coordinate(const Layout& layout, const Bits& bits, const Cursor& cursor);
   /// The number that these bits of the index make, as far as the cursor gives them.
   static std::string subscript(const Bits& bits, const Cursor& cursor);
   void for_each_register(const Layout& layout, int step,
@@ -71,6 +71,9 @@ class Printer : public BodyPrinter {
   /// Calls `body` with the row and the column at which each run of a thread's elements starts.
   void for_each_run(const ir::Value* tile, int run,
                     const std::function<void(const Cursor&, const std::string&)>& body);
+  /// Reads or writes the `array` of a tile's registers, from or to its place in shared memory.
+  void move_matrices(std::string_view verb, const ir::Value* tile, const std::string& array,
+                     const ir::Value* shared, const MatrixAccess& access);
   void print_from_shared(const ir::Op& op);
   void print_product(const ir::Op& op);
 
