@@ -96,6 +96,13 @@ def test_arithmetic_on_16_bits_rounds_each_step(run, rng, name, dtype):
     assert_array_equal(np.signbit(found[found == 0]), np.signbit(expected[found == 0]))
 
 
+def test_division_at_the_ends_of_int32(run):
+    ends = np.int32([-(2**31), -7, -1, 0, 1, 2, 14, 2**31 - 1])
+    a, b = np.reshape(np.meshgrid(ends, ends), (2, -1))
+    with np.errstate(all="ignore"):  # NumPy too gives zero for a divisor of zero
+        assert_array_equal(run("quotients", (2, 64), np.int32, a, b), [a // b, a % b])
+
+
 def test_packing_is_little_endian(run, rng):
     x = rng.standard_normal((2, 4), np.float32)
     octets, words = poisoned(32, np.uint8), poisoned(4, np.int64)

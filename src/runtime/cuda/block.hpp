@@ -82,31 +82,46 @@ struct Block {
       T& result = results[select_bits<(Count - 1) & ~Registers>(r)];
       result = (r & Registers) == 0 ? tile[r] : combine(result, tile[r]);
     }
+    // If all the results go through `scratch` at once, partners need not both finish each one.
+    constexpr int kHalvings = Across >= 32 && Batch == Results
+                                  ? kLeast<kBitCount<Across % 32>, kBitCount<Results - 1>>
+                                  : 0;
+    int held = Results;
+    int first = 0;      // the number of the first that this thread holds
+    unsigned same = 0;  // the bits in which the lanes differ that hold the same ones
     TILEC_FOR(bit, 5) {
       if ((Across >> bit & 1) == 0) continue;
-      const bool second = !Symmetric && (lane_index() >> bit & 1) != 0;
+      const bool upper = (lane_index() >> bit & 1) != 0;
+      const bool second = !Symmetric && upper;
+      const bool halves = held > Results >> kHalvings;
+      held /= halves ? 2 : 1;
+      first += halves && upper ? held : 0;
+      same |= halves ? 0 : 1U << bit;
       TILEC_FOR(r, Results) {
-        const T other = from_partner(results[r], 1 << bit);
-        results[r] = combine(second ? other : results[r], second ? results[r] : other);
+        if (r >= held) continue;
+        const T low = results[r];
+        const T high = results[halves ? r + held : r];
+        const T own = upper ? high : low;
+        const T other = from_partner(upper ? low : high, 1 << bit);
+        results[r] = combine(second ? other : own, second ? own : other);
       }
     }
     if constexpr (Across >= 32) {
       constexpr unsigned kOthers = (Threads - 1) & ~Across;
       constexpr int kParts = 1 << kBitCount<Across / 32>;
-      constexpr int kPart = 1 << kBitCount<kOthers>;
-      T* parts = reinterpret_cast<T*>(scratch) + select_bits<kOthers>(thread_index());
+      constexpr int kStep = kParts << kBitCount<kOthers>;  // from one result's parts to the next's
+      T* parts = reinterpret_cast<T*>(scratch) + select_bits<kOthers>(thread_index()) * kParts;
       const int own = select_bits<Across / 32>(thread_index() / 32);
       TILEC_FOR(round, Results / Batch) {
         T* batch = results + round * Batch;
         if (round > 0) sync();
-        if ((thread_index() & Across % 32) == 0) {
-          TILEC_FOR(r, Batch) parts[(r * kParts + own) * kPart] = batch[r];
+        if ((thread_index() & same) == 0) {
+          TILEC_FOR(r, Batch >> kHalvings) parts[(first + r) * kStep + own] = batch[r];
         }
         sync();
         TILEC_FOR(r, Batch) {
-          batch[r] = parts[r * kParts * kPart];
-          TILEC_FOR(i, kParts - 1)
-          batch[r] = combine(batch[r], parts[(r * kParts + i + 1) * kPart]);
+          batch[r] = parts[r * kStep];
+          TILEC_FOR(i, kParts - 1) batch[r] = combine(batch[r], parts[r * kStep + i + 1]);
         }
       }
     }

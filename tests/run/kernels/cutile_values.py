@@ -84,6 +84,13 @@ def arithmetic16(x, y, out):
     store_rows(out, (a + b, a - b, a * b, a / b, -a, 0.3 * a, a - ct.load(y, 1, 1), a * 2 + b))
 
 
+# tilec: quotients = quotients(int32[:], int32[:], int32[:, :])
+@ct.kernel
+def quotients(x, y, out):
+    a, b = ct.load(x, 0, 64), ct.load(y, 0, 64)
+    store_rows(out, (a // b, a % b))
+
+
 # tilec: packed = packed(x=float32[:, :], octets=uint8[:], words=int64[:], nibbles=float32[:])
 @ct.kernel
 def packed(x, octets, words, nibbles):

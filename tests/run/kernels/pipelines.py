@@ -196,7 +196,7 @@ def rescaled(Q, K, V, out):
 
 
 @ct.kernel
-def chunk_states(X, B, scale, states, chunks, TURNED: Flag):
+def chunked(X, B, scale, states, chunks, TURNED: Flag):
     """A state that each chunk stores, and then adds to. Its scales go along both axes."""
     state = ct.zeros((64, 64), ct.float32)
     for step in range(X.shape[0] // 64):
@@ -229,5 +229,5 @@ def chunk_states(X, B, scale, states, chunks, TURNED: Flag):
 # tilec: substituted0 = substituted(float16[:, :], float16[:, :], float32[:, :], 0)
 # tilec: substituted1 = substituted(float16[:, :], float16[:, :], float32[:, :], 1)
 # tilec: rescaled = rescaled(*[float16[:, :]] * 3, float32[:, :])
-# tilec: states = chunk_states(*[float16[:, :]] * 2, float32[:], float16[:, :, :, :], int32, False)
-# tilec: turned_states = chunk_states(*[float16[:, :]] * 2, float32[:], float16[:, :, :, :], int32, True)
+# tilec: states = chunked(*[float16[:, :]] * 2, float32[:], float16[:, :, :, :], int32, False)
+# tilec: turned_states = chunked(*[float16[:, :]] * 2, float32[:], float16[:, :, :, :], int32, True)
