@@ -13,6 +13,9 @@ UseCounts count_uses(Region& region);
 /// Whether every element is a constant zero.
 bool is_zero(const Value* value);
 
+/// Whether it is arithmetic on floats narrower than float32, not just a choice or a conversion.
+bool computes_on_narrow_floats(const Op& op);
+
 /// The array `x` if the operation is `if not is_null(x)`, and otherwise null.
 Value* guarded_array(const Op& op);
 

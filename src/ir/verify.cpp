@@ -4,16 +4,11 @@
 #include <memory_resource>
 #include <unordered_set>
 
+#include "ir/queries.hpp"
 #include "ir/type_rules.hpp"
 
 namespace tilec::ir {
 namespace {
-
-bool computes_on_narrow_floats(const Op& op) {
-  const bool moves =
-      op.kind == OpKind::Select || op.kind == OpKind::Cast || op.kind == OpKind::Bitcast;
-  return op.is(Elementwise) && !moves && is_narrow_float(op.operands[0]->dtype());
-}
 
 bool is_gpu_type(const Type& type) {
   return !type.layout.empty() || type.is_shared() || type.is_pipeline();

@@ -1,7 +1,6 @@
-#include <algorithm>
-
 #include "ir/builder.hpp"
 #include "ir/control.hpp"
+#include "ir/queries.hpp"
 #include "passes/passes.hpp"
 
 namespace tilec::passes {
@@ -36,8 +35,6 @@ void widen(Op& op, Value*& operand) {
 
 void widen_narrow_floats(ir::Kernel& kernel) {
   const auto visit = [](Op& op) {
-    const bool moves =
-        op.kind == OpKind::Select || op.kind == OpKind::Cast || op.kind == OpKind::Bitcast;
     const bool collective = op.kind == OpKind::Reduce || op.kind == OpKind::Scan;
     if (op.kind == OpKind::MatMul) {
       widen(op, op.operands[2]);
@@ -50,7 +47,7 @@ void widen_narrow_floats(ir::Kernel& kernel) {
       for (Value* scalar :
            {op.region().argument(0), op.region().argument(1), op.region().yields[0]})
         scalar->type.dtype = DType::F32;
-    } else if (op.is(ir::Elementwise) && !moves && std::ranges::any_of(op.operands, is_narrow)) {
+    } else if (ir::computes_on_narrow_floats(op)) {
       for (Value*& operand : op.operands) widen(op, operand);
       round_result(op);
     }

@@ -23,6 +23,9 @@ struct Architecture {
   int64_t least_shared_bytes;  ///< the same, on the smallest card that runs code built for it
   int registers;               ///< of a processor
   Instructions instructions;
+
+  /// What each of so many blocks on a multiprocessor can have. The driver keeps a little for each.
+  int64_t shared_bytes_for(int blocks) const { return (shared_bytes + kKibi) / blocks - kKibi; }
 };
 
 /// Whether `--arch` accepts a name: one of the table's, or one from 100 up that is newer than it.

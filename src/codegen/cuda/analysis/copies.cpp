@@ -228,9 +228,10 @@ class CopyFinder {
       return copy.deep && find_products(*enclosing_loop(*copy.load)->regions.back()).size() > 1;
     };
     // So may a lone warpgroup, if that makes room for the second block that its author asks for.
-    const int64_t half = architecture(cat(kernel_.gpu->architecture)).shared_bytes / 2 + kKibi;
+    const Architecture& row = architecture(cat(kernel_.gpu->architecture));
+    const int64_t second = row.shared_bytes - row.shared_bytes_for(2);
     const bool halves = kernel_.launch.occupancy > 1 && kernel_.gpu->threads == kWarpgroup &&
-                        room + kScratchBytes < half && room_left(1) + kScratchBytes >= half;
+                        room + kScratchBytes < second && room_left(1) + kScratchBytes >= second;
     if (copies_.by_producer && (room + kScratchBytes < 0 || halves) &&
         std::ranges::any_of(all, takes_turns)) {
       for (Copy& copy : all) copy.deep = false;

@@ -63,6 +63,17 @@ Layout layout_of(const ir::Kernel& kernel, const ir::Value* value) {
   return {bit_count(value->shape()), value->type.layout};
 }
 
+Layout reducing_layout(const ir::Shape& shape, int axis, int threads) {
+  Bits inner = axis_bits(shape, axis);
+  Layout layout{bit_count(shape)};
+  for (int bit = 0; bit < layout.bits && std::ssize(layout.threads) < bits_for(threads); ++bit) {
+    if (position_of(inner, bit) == kNoBit) layout.threads.push_back(bit);
+  }
+  for (; std::ssize(layout.threads) < bits_for(threads); inner.pop_back())
+    layout.threads.insert(layout.threads.begin(), inner.back());
+  return layout;
+}
+
 Layout coalesced_layout(int bits, int run, int threads) {
   const int thread_bits = bits_for(threads);
   const int spread = std::min(bits, thread_bits);

@@ -52,6 +52,8 @@ Layout layout_of(const ir::Kernel& kernel, const ir::Value* value);
 
 /// Runs of 2^`run` elements in a thread, then the lanes, and the warps furthest apart.
 Layout coalesced_layout(int bits, int run, int threads);
+/// Keeps as much of an axis as it can in each thread, and the rest within a warp.
+Layout reducing_layout(const ir::Shape& shape, int axis, int threads);
 
 /// For each bit of the result of a Broadcast, Reshape, Permute or Reduce, that of its operand.
 Bits source_bits(const ir::Op& op);

@@ -79,18 +79,6 @@ std::optional<int> only_reduced_axis(const Op& loop, const Value* carried) {
   return axes.size() == 1 && !is_bound ? std::optional(*axes.begin()) : std::nullopt;
 }
 
-/// Keeps as much of an axis as it can in each thread, and the rest within a warp.
-Layout along_threads(const ir::Shape& shape, int axis, int threads) {
-  Bits inner = axis_bits(shape, axis);
-  Layout layout{bit_count(shape)};
-  for (int bit = 0; bit < layout.bits && std::ssize(layout.threads) < bits_for(threads); ++bit) {
-    if (position_of(inner, bit) == kNoBit) layout.threads.push_back(bit);
-  }
-  for (; std::ssize(layout.threads) < bits_for(threads); inner.pop_back())
-    layout.threads.insert(layout.threads.begin(), inner.back());
-  return layout;
-}
-
 Layout set_layout(Value* value, Layout layout) {
   if (in_registers(value)) value->type.layout = layout.threads;
   return layout;
@@ -194,7 +182,7 @@ class LayoutAssigner {
         if (use == op.result(i)) use = after;
       });
       after->op->operands[0] = op.result(i);
-      seed(carried, along_threads(carried->shape(), *axis, kernel_.gpu->threads), false,
+      seed(carried, reducing_layout(carried->shape(), *axis, kernel_.gpu->threads), false,
            kVectorBytes);
     }
   }

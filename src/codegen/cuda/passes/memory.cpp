@@ -178,12 +178,11 @@ class StageAllocator {
   /// one's work.
   void run() {
     const int64_t whole = architecture_.shared_bytes;
-    const int64_t half = (whole - kKibi) / 2;  // the driver keeps that much for each block
+    const int64_t half = architecture_.shared_bytes_for(2);
     if (products_.empty()) {
       // Its variant runs only if all the blocks of a launch are resident.
-      const int blocks = kernel_.launch.occupancy;
-      fit(std::min(architecture_.least_shared_bytes, (whole + kKibi) / blocks - kKibi),
-          stages_for(64 * kKibi, 2), 2);
+      const int64_t room = architecture_.shared_bytes_for(kernel_.launch.occupancy);
+      fit(std::min(architecture_.least_shared_bytes, room), stages_for(64 * kKibi, 2), 2);
     } else if (kernel_.gpu->tier != ir::Tier::Hopper) {
       fit(architecture_.least_shared_bytes, 4, 2);
     } else if (kernel_.gpu->threads == kWarpgroup &&

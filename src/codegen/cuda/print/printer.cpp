@@ -7,6 +7,7 @@
 #include "codegen/cuda/analysis/needs.hpp"
 #include "codegen/cuda/analysis/products.hpp"
 #include "ir/access.hpp"
+#include "ir/queries.hpp"
 
 namespace tilec::codegen::cuda {
 namespace {
@@ -53,11 +54,6 @@ std::string arithmetic_text(const Op& op, const std::vector<std::string>& operan
   if (op.kind == OpKind::Rsqrt && dtype == DType::F32 && !approximates)
     return cat("gpu::one_over_sqrt(", operands[0], ')');
   return elementwise_text(op, operands);
-}
-
-bool works_in_pairs(const Op& op) {
-  return op.is(ir::Elementwise) && op.kind != OpKind::Select && op.kind != OpKind::Cast &&
-         op.kind != OpKind::Bitcast && ir::is_narrow_float(op.result()->dtype());
 }
 
 }  // namespace
@@ -159,7 +155,7 @@ void Printer::print(Op& op) {
     return is_staging(op) ? print_staging(op) : bind(result, text(op.operands[0]));
   const bool plain = op.is(ir::Pure) && op.regions.empty() && op.kind != OpKind::Uniform;
   if (plain && !in_registers(result)) return BodyPrinter::print(op);
-  if (plain && works_in_pairs(op)) return print_pairs(op);
+  if (ir::computes_on_narrow_floats(op)) return print_pairs(op);
   if (plain && is_written_in_place(op)) {
     in_place_.insert(result);
     return;
