@@ -34,7 +34,7 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_L
   # When it optimises, g++ 12 gives these falsely, inside its own library: for a literal added to a
   # temporary string, and for an aggregate with an empty member that holds a shared_ptr.
   target_compile_options(tilec_options INTERFACE -Wno-stringop-overflow -Wno-restrict
-                         -Wno-maybe-uninitialized)
+                         -Wno-array-bounds -Wno-maybe-uninitialized)
 endif()
 target_include_directories(tilec_options INTERFACE src)
 target_compile_definitions(tilec_options INTERFACE TILEC_VERSION="${PROJECT_VERSION}")
