@@ -4,7 +4,6 @@
 
 #include <unistd.h>
 
-#include <cstring>
 #include <filesystem>
 #include <fstream>
 #include <sstream>
@@ -85,7 +84,7 @@ class TreeReader {
   template <class T>
   void fill(T& value) {
     if constexpr (std::is_scalar_v<T>)
-      std::memcpy(&value, take(sizeof value).data(), sizeof value);
+      take(sizeof value).copy(reinterpret_cast<char*>(&value), sizeof value);
     else
       std::apply([&](auto&... fields) { (fill(fields), ...); }, fields_of(value));
   }

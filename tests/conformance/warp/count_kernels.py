@@ -2,14 +2,14 @@
 
     python -m tilec tests/conformance/warp/count_kernels.py mujoco_warp [FILE_PATTERN]
 
-Each is given the signature that a launch would, with 32 lanes, and tiled if it fails otherwise.
+Each is given the signature that a launch would, with 32 lanes. If that fails it is tried tiled, and
+then with the one lane that a snippet may need.
 Generic kernels count once for each overload that the package declares. Tests and examples are left
 out, and so is any module that cannot be imported. The C++ compiler does not optimise.
 """
 
 import collections
 import importlib
-import json
 import os
 import re
 import sys
@@ -23,7 +23,7 @@ from tilec.hooks.spelling import Unspellable
 from tilec.hooks.warp_spelling import signature, source_function
 from tilec.library import read_manifest
 
-FORMS = ["tiled=False, block_dim=32", "tiled=True, block_dim=32"]
+FORMS = ["tiled=False, block_dim=32", "tiled=True, block_dim=32", "tiled=False, block_dim=1"]
 
 
 def kernels_of(package, pattern):
@@ -44,46 +44,30 @@ def kernels_of(package, pattern):
     return list(found)
 
 
-def attempt(file, lines):
-    """The compiler's run, and if that went well, the C++ compiler's first error."""
+def fault(file, lines):
+    """Why these signatures do not build together, and where; or None."""
     with tempfile.TemporaryDirectory() as name:
-        done = builds._attempt(file, "\n".join(lines), "--emit=ir", "--target", "cpu", "-o", name)
         try:
-            if done.returncode == 0:
-                build.build_shared_library(Path(name), read_manifest(Path(name), "launched"))
+            builds.generate(file, "\n".join(lines), Path(name))
+            build.build_shared_library(Path(name), read_manifest(Path(name), "launched"))
+        except builds.CompileError as error:
+            place = error.places[0] if error.places else {}
+            return error.message, f"{place.get('file')}:{place.get('line')}"
         except build.BuildError as error:
-            return done, re.search("error: .*", str(error))[0]
-    return done, None
+            return re.search("error: .*", str(error))[0], file
+    return None
 
 
 def refusals(file, kernels, options):
-    """For each kernel that does not build, the message and its place."""
-    lines, refused = {}, {}
-    for number, kernel in enumerate(kernels):
-        try:
-            lines[kernel] = f"kernel_{number} = {signature(kernel, options)}"
-        except Unspellable as error:
-            refused[kernel] = str(error), file
-    if not lines:
-        return refused
-    done, fault = attempt(file, lines.values())
-    if fault and len(lines) == 1:
-        return refused | dict.fromkeys(lines, (fault, file))
-    if fault:
-        first, second = [*lines][::2], [*lines][1::2]
-        return refused | refusals(file, first, options) | refusals(file, second, options)
-    if done.returncode == 0:
-        return refused
-    built = set(re.findall(r"^kernel (\w+)", done.stdout, re.MULTILINE))
-    failed = [kernel for kernel, line in lines.items() if line.partition(" ")[0] not in built]
-    if done.returncode > 1:  # it stopped at the first of them
-        refused[failed[0]] = done.stderr.splitlines()[-1], file
-    else:
-        said = map(json.loads, done.stderr.splitlines())
-        errors = [each for each in said if each["severity"] == "error"]
-        for kernel, error in zip(failed, errors, strict=True):
-            refused[kernel] = error["message"], f"{error.get('file')}:{error.get('line')}"
-    return refused | refusals(file, [kernel for kernel in lines if kernel not in refused], options)
+    """The fault of each kernel that does not build, which is found by halving."""
+    try:
+        lines = [f"kernel_{i} = {signature(kernel, options)}" for i, kernel in enumerate(kernels)]
+        found = fault(file, lines) if kernels else None
+    except Unspellable as error:
+        found = str(error), file
+    if found is None or len(kernels) == 1:
+        return dict.fromkeys(kernels, found) if found else {}
+    return refusals(file, kernels[::2], options) | refusals(file, kernels[1::2], options)
 
 
 def main():
@@ -93,8 +77,10 @@ def main():
     for kernel in kernels:
         files[source_function(kernel).__code__.co_filename].append(kernel)
     for file, own in files.items():
-        refused = refusals(file, own, FORMS[0])
-        for kernel in refusals(file, list(refused), FORMS[1]) if refused else []:
+        left = refused = refusals(file, own, FORMS[0])
+        for form in FORMS[1:]:
+            left = refusals(file, list(left), form)
+        for kernel in left:
             causes[refused[kernel][0]].append(f"{kernel.key} at {refused[kernel][1]}")
     for cause, places in sorted(causes.items(), key=lambda item: -len(item[1])):
         print(f"{len(places):4} {cause}", *places[:3], sep="\n       ")
