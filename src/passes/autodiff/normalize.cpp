@@ -8,6 +8,7 @@
 #include "analysis/memory.hpp"
 #include "ir/control.hpp"
 #include "passes/autodiff/buffers.hpp"
+#include "passes/autodiff/units.hpp"
 #include "passes/passes.hpp"
 
 namespace tilec::passes::autodiff {
@@ -135,8 +136,8 @@ std::optional<OpKind> direct_combiner(const Op& op) {
   const Op* only = op.results.size() == 1 ? region.yields[0]->op : nullptr;
   if (only == nullptr || !std::ranges::is_permutation(only->operands, region.argument_values()))
     return std::nullopt;
-  const bool is_extreme = only->kind >= OpKind::Min && only->kind <= OpKind::MaxNan;
-  const bool direct = only->kind == OpKind::Add || (is_extreme && op.kind == OpKind::Reduce);
+  const bool direct =
+      only->kind == OpKind::Add || (is_extreme(only->kind) && op.kind == OpKind::Reduce);
   return direct ? std::optional(only->kind) : std::nullopt;
 }
 

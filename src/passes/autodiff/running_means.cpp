@@ -88,8 +88,7 @@ class RunningMean {
     const auto depends_on_sign = [&](const auto& op) {
       const OpKind kind =
           op->kind == OpKind::Reduce ? ir::simple_combiner(*op).value_or(OpKind::Max) : op->kind;
-      return (has_trait(kind, ir::Costly) || (kind >= OpKind::Min && kind <= OpKind::MaxNan)) &&
-             !units.are_plain(op->operands);
+      return (has_trait(kind, ir::Costly) || is_extreme(kind)) && !units.are_plain(op->operands);
     };
     return units(loop_.next(slot())).matches({Units::Kind::Scaled, {}, {-1}, axes_}) &&
            std::ranges::none_of(loop_.body().ops, depends_on_sign);

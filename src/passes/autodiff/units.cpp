@@ -17,8 +17,6 @@ using Kind = Units::Kind;
 
 Units unknown() { return {Kind::Unknown}; }
 
-bool is_extreme(OpKind kind) { return kind >= OpKind::Min && kind <= OpKind::MaxNan; }
-
 Units times(Units units, const Monomial& factor, int power = 1) {
   units.before = units.before.times(factor, power);
   units.after = units.after.times(factor, power);
@@ -115,6 +113,8 @@ bool Units::converts() const {
   const auto net = before.plus(after);
   return is(Kind::Scaled) && is_bare && net && net->number == 0;
 }
+
+bool is_extreme(OpKind kind) { return kind >= OpKind::Min && kind <= OpKind::MaxNan; }
 
 std::vector<int> axes_of_units(const Value* maximum) {
   std::vector<int> axes;

@@ -44,6 +44,8 @@ struct Units {
   bool converts() const;
 };
 
+/// Whether it takes a minimum or a maximum.
+bool is_extreme(ir::OpKind kind);
 /// The `axes` of a maximum itself.
 std::vector<int> axes_of_units(const ir::Value* maximum);
 /// Spreads a tile of a maximum's shape to that of a value with these `axes`.

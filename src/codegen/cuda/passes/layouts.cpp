@@ -178,9 +178,7 @@ class LayoutAssigner {
       if (!axis) continue;
       loop.initial(i) = cut(Builder::before(op), loop.initial(i));
       Value* after = cut(Builder::after(op), op.result(i));
-      ir::for_each_use(*op.parent, [&](Value*& use) {
-        if (use == op.result(i)) use = after;
-      });
+      ir::replace_uses(*op.parent, {{op.result(i), after}});
       after->op->operands[0] = op.result(i);
       seed(carried, reducing_layout(carried->shape(), *axis, kernel_.gpu->threads), false,
            kVectorBytes);
