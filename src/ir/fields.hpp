@@ -31,7 +31,7 @@ TILEC_FIELDS(Parameter, name, type, extents, strides, wide_indices, nullable, fl
 TILEC_FIELDS(NamedConstant, name, value)
 TILEC_FIELDS(LaunchForm, grid, least_rank, most_rank, block_dim, occupancy)
 TILEC_FIELDS(GpuVariant, tier, architecture, checked, threads, blocks_per_processor,
-             needs_launch_fact, lanes_are_independent, is_persistent)
+             needs_launch_fact, lanes_are_independent, is_persistent, packs_warps, narrow_strides)
 TILEC_FIELDS(Bundle, name, type, parameter, is_sequence, parts)
 TILEC_FIELDS(StateArray, name, dtype, offset, extents, strides)
 TILEC_FIELDS(State, file, size, layout, arrays)

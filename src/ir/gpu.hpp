@@ -1,5 +1,7 @@
 #pragma once
 
+#include <set>
+
 #include "ir/named_enum.hpp"
 
 namespace tilec::ir {
@@ -24,6 +26,8 @@ struct GpuVariant {
   bool needs_launch_fact = false;      ///< it has no code for launches where that is false
   bool lanes_are_independent = false;  ///< so that idle ones can return at once
   bool is_persistent = false;          ///< each of its blocks runs several of the grid's in turn
+  bool packs_warps = false;            ///< each of its warps may run one of the grid's blocks
+  std::set<int> narrow_strides = {};   ///< the parameters whose strides it holds as int32
 };
 
 }  // namespace tilec::ir

@@ -44,7 +44,9 @@ static Array<T, Rank> list_item(List<T, Rank> list, int64_t index) {
 template <class T, int Rank, class... Indices>
 TILEC_INLINE bool inside(const Array<T, Rank>& array, Indices... indices) {
   [[maybe_unused]] int axis = 0;
-  return (... && (static_cast<uint64_t>(indices) < static_cast<uint64_t>(array.shape[axis++])));
+  bool all = true;  // after `&&`, nvcc no longer knows `axis`, and keeps the array in local memory
+  ((all &= static_cast<uint64_t>(indices) < static_cast<uint64_t>(array.shape[axis++])), ...);
+  return all;
 }
 
 template <class T, int Rank, class... Indices>

@@ -4,7 +4,7 @@ import re
 import subprocess
 
 import pytest
-from harness import ROOT, run_tilec
+from harness import KERNELS, ROOT, run_tilec
 
 pytestmark = pytest.mark.usefixtures("nvcc")
 PRODUCTS = ROOT / "bench/gpu/kernels/products.py"
@@ -84,6 +84,14 @@ def test_quantised_weights_go_from_their_stage_to_the_tensor_cores_in_registers(
         assert instruction in ptx["hopper"]
     assert "bar.sync 1" not in ptx["hopper"]
     assert_in_registers(frames, "hopper")
+
+
+def test_a_gather_by_four_indices_keeps_them_in_registers(tmp_path):
+    signature = "convolution(float16[:, :, :, :], float16[:, :], float32[:, :])"
+    ptx, frames, report = compiled(tmp_path, KERNELS / "pipelines.py", signature, "90a")
+    assert "cp.async.cg" in ptx["hopper"] and "wgmma" in ptx["hopper"]
+    assert_in_registers(frames, "hopper", "general")
+    assert not re.search(r"C75\d\d", report)
 
 
 def test_a_lone_warpgroup_with_256_columns_compiles(tmp_path):

@@ -37,12 +37,10 @@ def test_factors_too_large_for_shared_memory_are_split(tmp_path):
     assert all("products split along their depth" in note for note in remarks[0]["notes"])
 
 
-def test_a_factor_too_large_to_split_is_an_error_at_its_line(tmp_path):
-    status, (error,) = generate(tmp_path, "*[float32[:, :]] * 3, 1, 65536, 8, False, False")
-    assert status == 1
-    assert "bytes of shared memory, and a block has only 65536 on sm_75" in error["message"]
-    assert "ct.load(" in (KERNELS / "products.py").read_text().splitlines()[error["line"] - 1]
-    assert error["notes"][-1].endswith("of shape (1, 65536) takes 262144 bytes")
+def test_a_factor_of_which_no_row_fits_needs_no_shared_memory(tmp_path):
+    status, remarks = generate(tmp_path, "*[float32[:, :]] * 3, 1, 65536, 8, False, False")
+    assert status == 0
+    assert not any("too large" in note for note in remarks[0]["notes"])
 
 
 @pytest.mark.parametrize(
@@ -81,11 +79,10 @@ def test_an_architecture_that_lacks_the_shared_memory_gets_a_compact_variant(tmp
     assert compact.startswith("compact:") and "too large" not in compact
 
 
-def test_an_architecture_that_no_variant_fits_is_named(tmp_path):
-    status, remarks = generate(tmp_path, "*[float32[:, :]] * 3, 1, 32768, 8, False, False")
-    (warning,) = [remark for remark in remarks if remark["severity"] == "warning"]
+def test_the_smallest_architecture_has_a_variant_too(tmp_path):
+    status, (summary,) = generate(tmp_path, "*[float32[:, :]] * 3, 1, 32768, 8, False, False")
     assert status == 0
-    assert warning["message"].endswith("a block has only 65536 on sm_75")
+    assert summary["notes"][-1].startswith("compact:") and "too large" not in summary["notes"][-1]
 
 
 @pytest.mark.parametrize(

@@ -67,3 +67,29 @@ def test_chosen_rows(build, rng, columns, pitch, width):
     expected = np.pad(padded[picks + 1, :width], [(0, 0), (0, pitch - width)])
     np.testing.assert_array_equal(out.reshape(16, pitch), expected)
     assert_no_stray_writes(out)
+
+
+def test_parts_of_a_tile(build, rng):
+    x, out = laid_out(rng.integers(-99, 99, (64, 64), np.int32)), np.zeros((4, 64, 32), np.int32)
+    build(SOURCE).parts(1, x, out)
+    np.testing.assert_array_equal(out[:3], [x[:, 1::2], x[:, 32:], x[32:].T])
+    counted = np.arange(4096).reshape(64, 64)
+    np.testing.assert_array_equal(out[3, :16, :16], x[48:, 32:48] + counted[16:32, 48:])
+
+
+@pytest.mark.parametrize("grid", [(1, 1), (3, 7), (67, 65)])
+def test_each_small_block_runs_once(build, rng, grid):
+    count = grid[0] * grid[1]
+    x = rng.integers(-99, 99, (count + 3, 32), np.int32)
+    out, tops = np.zeros_like(x), np.zeros(count + 3, np.int32)
+    build(SOURCE).groups(grid, x.ravel(), out.ravel(), tops)
+    np.testing.assert_array_equal(out[:count], ((x // 8).cumsum(axis=1) + x % 16)[:count])
+    np.testing.assert_array_equal(tops[:count], x.max(axis=1)[:count])
+    assert not out[count:].any() and not tops[count:].any()
+
+
+def test_a_factor_too_long_for_shared_memory(build, rng):
+    a, b = (rng.integers(-9, 9, shape).astype(np.float64) for shape in [(1, 2), (2, 32768)])
+    out = poisoned((1, 32768), np.float64)
+    build(SOURCE).long_row(1, a, b, out)
+    np.testing.assert_array_equal(out, a @ b)

@@ -199,3 +199,14 @@ def test_a_state_that_each_trip_stores(kernels, backend, rng, name):
     expected = np.transpose(expected, (0, 2, 1) if name == "turned_states" else (0, 1, 2))
     check(states, expected[:, :60, :56].reshape(states.shape))
     assert_variant(entry, backend)
+
+
+@pytest.mark.parametrize(("channels", "rows"), [(32, 1), (32, -1), (27, 1)])
+def test_convolution(kernels, backend, rng, channels, rows):
+    x = laid_out(integers(rng, (2, 8, 8, channels), "float16"))[:, ::rows]
+    weight, out = integers(rng, (9, 32, 64), "float16"), poisoned((128, 64), np.float32)
+    kernels.convolution(2, x, laid_out(weight.reshape(-1, 64)), out)
+    padded = np.pad(x.astype(np.float64), ((0, 0), (1, 1), (1, 1), (0, 32 - channels)))
+    total = sum(padded[:, i : i + 8, j : j + 8] @ weight[3 * i + j] for i, j in np.ndindex(3, 3))
+    check(out, total.reshape(128, 64) + np.arange(64) // 32)
+    assert_variant(kernels.convolution, backend)

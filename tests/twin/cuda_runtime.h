@@ -17,7 +17,7 @@
 #define __launch_bounds__(...)
 #define threadIdx twin::thread_index
 #define blockIdx twin::block_index
-inline twin::Index gridDim;
+inline twin::Index gridDim, blockDim;
 
 struct alignas(8) uint2 {
   unsigned x, y;
@@ -186,6 +186,7 @@ cudaError_t cudaLaunchKernelEx(const cudaLaunchConfig_t* config, void (*kernel)(
   auto call = [&] { kernel(parameters...); };
   const auto body = [](void* closure) { (*static_cast<decltype(call)*>(closure))(); };
   gridDim = config->gridDim;
+  blockDim = config->blockDim;
   const bool ended =
       twin::run_grid(config->gridDim.x, config->blockDim.x, config->dynamicSmemBytes, body, &call);
   fflush(stdout);

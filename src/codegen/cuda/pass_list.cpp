@@ -48,6 +48,9 @@ passes::PassList pass_list(const ir::GpuVariant& variant, ProductSplit split,
       {"schedule-waits", schedule_waits},
       {"allocate-memory", remarking(allocate_memory)},
       {"insert-barriers", insert_barriers},  // after anything that moves or reuses shared memory
+      {"pack-warps", pack_warps},            // after both, since it needs a block without either
+      {"shift-quotients", shift_quotients},
+      {"narrow-strides", narrow_strides},
       {"outline-device-helpers", passes::outline_helpers},
   };
 }

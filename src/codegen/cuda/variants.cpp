@@ -43,16 +43,20 @@ Variant make_variant(const Library& library, const ir::Kernel& source, Tier tier
 }
 
 /// Splits the products if the variant fits none of the architectures, until it fits them all.
+/// Unless it `must_fit`, it keeps its tensor cores if it then fits some.
 Variant make_fitting(const Library& library, const ir::Kernel& source, Tier tier,
-                     const std::vector<std::string>& architectures) {
+                     const std::vector<std::string>& architectures, bool must_fit = false) {
   Variant variant = make_variant(library, source, tier, architectures);
   if (variant.too_large_for != architectures) return variant;
   for (const ProductSplit split : kSplits) {
     variant = make_variant(library, source, tier, architectures, split);
     if (variant.too_large_for.empty()) break;
   }
-  if (variant.too_large_for != architectures) return variant;
-  return make_variant(library, source, tier, architectures, kShallowSplit);
+  for (const ProductSplit split : kShallowSplits) {
+    if (variant.too_large_for == architectures || (must_fit && !variant.too_large_for.empty()))
+      variant = make_variant(library, source, tier, architectures, split);
+  }
+  return variant;
 }
 
 /// Whether a producer would have to exchange a tile, for which it has no barrier.
@@ -71,28 +75,6 @@ bool is_worth_pipelining(const Variant& variant) {
          ((gpu.threads == kWarpgroup || gpu.threads == 2 * kWarpgroup) &&
           std::ranges::any_of(find_products(body),
                               [](const ir::Op* op) { return op->kind != OpKind::ScalarMma; }));
-}
-
-/// Says which architectures cannot run the last variant, at its largest factor.
-Diagnostic too_large(const Variant& variant, Severity severity) {
-  const std::string limits = join(variant.too_large_for, ", ", [](const std::string& name) {
-    return cat(architecture(name).shared_bytes, " on sm_", name);
-  });
-  Diagnostic error{severity, ErrorKind::Limit, variant.kernel.location,
-                   cat("this kernel needs ", variant.needs.shared_bytes,
-                       " bytes of shared memory, and a block has only ", limits)};
-  int64_t largest = 0;
-  ir::walk(*variant.kernel.body, [&](const ir::Op& op) {
-    const int64_t bytes = op.attributes.bytes;
-    if (bytes == 0 || !op.result()->type.is_shared()) return;
-    if (bytes > largest) error.location = op.location;
-    largest = std::max(largest, bytes);
-    const std::string& name = op.result()->name;
-    error.notes.push_back(cat(short_position(op.location.span), ": the factor ",
-                              name.empty() ? "" : cat('`', name, "` "), "of shape ",
-                              ir::shape_text(op.result()->shape()), " takes ", bytes, " bytes"));
-  });
-  return error;
 }
 
 }  // namespace
@@ -128,13 +110,11 @@ std::vector<Variant> make_variants(const Library& library, const ir::Kernel& ker
   if (variants.back().name() != "general")
     variants.push_back(make_fitting(library, kernel, Tier::General, architectures));
   if (const std::vector<std::string> small = variants.back().too_large_for; !small.empty()) {
-    Variant compact = make_fitting(library, kernel, Tier::General, small);
+    Variant compact = make_fitting(library, kernel, Tier::General, small, true);
     compact.is_compact = true;
-    if (compact.too_large_for != small) variants.push_back(std::move(compact));
+    ensure(compact.too_large_for.empty(), "a compact variant fits every architecture");
+    variants.push_back(std::move(compact));
   }
-  const Variant& last = variants.back();
-  if (last.too_large_for == architectures) throw CompileError(too_large(last, Severity::Error));
-  if (!last.too_large_for.empty()) missed.push_back(too_large(last, Severity::Warning));
   std::ranges::copy(missed, std::back_inserter(variants.front().remarks));
   return variants;
 }

@@ -34,6 +34,9 @@ __device__ __noinline__ int place_in_huge_grid(Number number, uint32_t a, uint32
   return static_cast<int>(number / a / b / c % own);
 }
 
+/// The most blocks of one warp that run as one of CUDA's.
+constexpr int kPackedWarps = 4;
+
 /// What a kernel knows of its launch.
 struct Context {
   Extent extent[4];
@@ -45,6 +48,12 @@ struct Context {
   int* failure;          ///< where a failed check leaves its number, counting from 1
 
   TILEC_DEVICE uint32_t block() const { return first_block + blockIdx.x; }
+
+  /// From here on `block` is this warp's own. Gives whether the grid has one for it.
+  TILEC_DEVICE bool give_each_warp_a_block() {
+    first_block += blockIdx.x * (blockDim.x / 32 - 1) + warp_index();
+    return block() < blocks;
+  }
 
   TILEC_DEVICE void fail(int check) const { atomicCAS(failure, 0, check + 1); }
 

@@ -4,6 +4,7 @@
 
 #include <stdio.h>
 
+#include "async_gather.hpp"
 #include "atomics.hpp"
 #include "block.hpp"
 #include "hopper.hpp"

@@ -126,6 +126,12 @@ class Launch {
     return *this;
   }
 
+  /// Runs several blocks as one of CUDA's, unless the device holds them all at once anyway.
+  Launch& pack_warps() {
+    packs_warps_ = true;
+    return *this;
+  }
+
   /// Runs the blocks as clusters of two that multicast, if the rows of an operand straddle lines of
   /// the cache. That doubles the cache's work; otherwise clusters lose more than they gain.
   template <class... Arrays>
@@ -196,10 +202,12 @@ class Launch {
       together = tilec::min(together, kMostWorkspace / variant.workspace_bytes + 1);
       context_.workspace = static_cast<char*>(allocate(together * variant.workspace_bytes));
     }
+    const int packed =
+        packs_warps_ && is_live() && blocks_ > resident_blocks(variant) ? kPackedWarps : 1;
     for (int64_t first = 0; first < blocks_ && is_live(); first += together) {
       context_.first_block = static_cast<uint32_t>(first);
-      enqueue(variant.kernel, tilec::min(together, blocks_ - first), variant.threads,
-              variant.shared_bytes, context_, parameters...);
+      enqueue(variant.kernel, (tilec::min(together, blocks_ - first) - 1) / packed + 1,
+              variant.threads * packed, variant.shared_bytes, context_, parameters...);
       if (is_persistent_) break;
     }
     if (messages_ != nullptr && is_live()) collect_failure();
@@ -293,6 +301,7 @@ class Launch {
   Context context_{};
   int64_t blocks_ = 0;
   bool is_persistent_ = false;
+  bool packs_warps_ = false;
   int device_ = 0;
   tilec_status status_ = TILEC_OK;
   const char* const* messages_ = nullptr;

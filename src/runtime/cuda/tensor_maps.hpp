@@ -7,14 +7,16 @@
 
 namespace tilec::gpu {
 
-/// Whether a box has all the rows of a tile, or is as Pipeline::limit_rows wants it.
-enum class BoxRows { All, Limited };
+/// How a pipeline reads its array.
+enum Reading : unsigned {
+  kLimitedRows = 1,  ///< with a box as Pipeline::limit_rows wants it
+  kReadsOn = 2,      ///< along the rows, so that each miss in the L2 cache fetches two lines
+};
 
 /// Describes an array for Pipeline::tma_load, if TMA can read it. With `Rounds`, it rounds
 /// float32 to tfloat32.
 template <class Tile, int RowAxis, bool Rounds = false, class T, int Rank>
-static bool make_tensor_map(CUtensorMap& map, const Array<T, Rank>& array,
-                            BoxRows rows = BoxRows::All) {
+static bool make_tensor_map(CUtensorMap& map, const Array<T, Rank>& array, unsigned reading = 0) {
   static const auto encode = [] {
     void* entry = nullptr;
 #if CUDART_VERSION >= 12050
@@ -35,7 +37,7 @@ static bool make_tensor_map(CUtensorMap& map, const Array<T, Rank>& array,
     shape[i] = array.shape[axis];
     pitch[i] = array.shape[axis] > 1 ? array.stride[axis] * sizeof(T) : 16;
     box[i] = i == 0 ? Tile::kPanelWidth : (axis == RowAxis ? kLeast<Tile::kHeight, 256> : 1);
-    if (axis == RowAxis && rows == BoxRows::Limited && shape[i] < box[i]) box[i] = shape[i];
+    if (axis == RowAxis && (reading & kLimitedRows) != 0 && shape[i] < box[i]) box[i] = shape[i];
     steps[i] = 1;
   }
   constexpr CUtensorMapDataType kTypes[] = {
@@ -43,9 +45,11 @@ static bool make_tensor_map(CUtensorMap& map, const Array<T, Rank>& array,
       Rounds ? CU_TENSOR_MAP_DATA_TYPE_TFLOAT32 : CU_TENSOR_MAP_DATA_TYPE_UINT32,
       CU_TENSOR_MAP_DATA_TYPE_UINT64};
   const auto swizzle = static_cast<CUtensorMapSwizzle>(kBitCount<Tile::kRowBytes / 16 - 1>);
+  const auto promotion = (reading & kReadsOn) != 0 ? CU_TENSOR_MAP_L2_PROMOTION_L2_256B
+                                                   : CU_TENSOR_MAP_L2_PROMOTION_L2_128B;
   return encode != nullptr &&
          encode(&map, kTypes[kBitCount<sizeof(T) - 1>], Rank, array.data, shape, pitch + 1, box,
-                steps, CU_TENSOR_MAP_INTERLEAVE_NONE, swizzle, CU_TENSOR_MAP_L2_PROMOTION_L2_128B,
+                steps, CU_TENSOR_MAP_INTERLEAVE_NONE, swizzle, promotion,
                 CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE) == CUDA_SUCCESS;
 }
 

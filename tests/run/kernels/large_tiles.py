@@ -59,3 +59,38 @@ def move_rows(table, picks, out, pitch, width):
     rows, columns = ct.arange(16, dtype=ct.int32), ct.arange(128, dtype=ct.int32)[None, :]
     tile = ct.gather(table, (ct.gather(picks, rows)[:, None], columns), padding_value=-1)
     ct.scatter(out, rows[:, None] * pitch + columns, tile, mask=columns < width)
+
+
+# tilec: parts = parts(int32[:, :], int32[:, :, :])
+@ct.kernel
+def parts(x, out):
+    """Parts that lie across warps, lanes and registers."""
+    tile = ct.load(x, (0, 0), (64, 64))
+    pairs = tile.reshape((64, 32, 2))
+    odd = ct.extract(pairs, (0, 0, 1), (64, 32, 1)).reshape((64, 32))
+    ct.store(out, (0, 0, 0), odd[None])
+    ct.store(out, (1, 0, 0), ct.extract(tile, (0, 1), (64, 32))[None])
+    ct.store(out, (2, 0, 0), ct.extract(tile, (1, 0), (32, 64)).transpose()[None])
+    counted = ct.arange(4096, dtype=ct.int32).reshape((64, 64))
+    ct.store(
+        out,
+        (3, 0, 0),
+        (ct.extract(tile, (3, 2), (16, 16)) + ct.extract(counted, (1, 3), (16, 16)))[None],
+    )
+
+
+# tilec: groups = groups(int32[:], int32[:], int32[:])
+@ct.kernel
+def groups(x, out, tops):
+    """So little work that a block is one warp."""
+    group = ct.bid(0) * ct.num_blocks(1) + ct.bid(1)
+    tile = ct.load(x, (group,), (32,))
+    ct.store(out, (group,), ct.cumsum(tile // 8) + tile % 16)
+    ct.atomic_add(tops, group, ct.max(tile))
+
+
+# tilec: long_row = long_row(float64[:, :], float64[:, :], float64[:, :])
+@ct.kernel
+def long_row(a, b, out):
+    """One row of `b` is more than any block's shared memory."""
+    ct.store(out, (0, 0), ct.load(a, (0, 0), (1, 2)) @ ct.load(b, (0, 0), (2, 32768)))

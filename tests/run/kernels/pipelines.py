@@ -210,6 +210,20 @@ def chunked(X, B, scale, states, chunks, TURNED: Flag):
         state = ct.mma(b.transpose().astype(ct.float16), ct.load(X, (step, 0), (64, 64)), state)
 
 
+@ct.kernel
+def convolution(x, weight, out):
+    """Gathers the neighbours of 8 x 8 pixels, and stores the result in two halves."""
+    pixels = ct.arange(64, dtype=ct.int32)[:, None]
+    channels = ct.arange(32, dtype=ct.int32)[None, :]
+    total = ct.zeros((64, 64), ct.float32)
+    for tap in range(9):
+        place = ct.bid(0), pixels // 8 + tap // 3 - 1, pixels % 8 + tap % 3 - 1, channels
+        total = ct.mma(ct.gather(x, place), ct.load(weight, (tap, 0), (32, 64)), total)
+    for half in ct.static_iter(range(2)):
+        ct.store(out, (ct.bid(0), half), ct.extract(total, (0, half), (64, 32)) + half)
+
+
+# tilec: convolution = convolution(float16[:, :, :, :], float16[:, :], float32[:, :])
 # tilec: experts = experts(float16[:, :], *[int32[:]] * 3, float16[:, :, :], float16[:, :], False)
 # tilec: flat = experts(float16[:], *[int32[:]] * 3, float16[:, :, :], float32[:, :], True)
 # tilec: moving_columns = moving_columns(float16[:, :], float16[:, :], int32[:], float32[:, :])

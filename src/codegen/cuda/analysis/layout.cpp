@@ -99,6 +99,19 @@ Bits source_bits(const ir::Op& op) {
   return map;
 }
 
+int64_t first_register(const ir::Op& extract, const Layout& whole) {
+  const ir::Value* tile = extract.operands[0];
+  int64_t index = 0;
+  for (int axis = 0; axis < tile->rank(); ++axis) {
+    index = index * tile->shape()[axis] +
+            static_cast<int64_t>(extract.operands[1 + axis]->constant()->as_int());
+  }
+  const Bits registers = whole.registers();
+  int64_t number = 0;
+  for (size_t i = 0; i < registers.size(); ++i) number |= (index >> registers[i] & 1) << i;
+  return number;
+}
+
 Bits inverse(const Bits& map, int bits) {
   Bits back = counting(0, bits);
   for (int& bit : back) bit = position_of(map, bit);

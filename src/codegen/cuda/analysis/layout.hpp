@@ -55,8 +55,11 @@ Layout coalesced_layout(int bits, int run, int threads);
 /// Keeps as much of an axis as it can in each thread, and the rest within a warp.
 Layout reducing_layout(const ir::Shape& shape, int axis, int threads);
 
-/// For each bit of the result of a Broadcast, Reshape, Permute or Reduce, that of its operand.
+/// For each bit of the result of a Broadcast, Reshape, Permute, Extract or Reduce, that of its
+/// operand.
 Bits source_bits(const ir::Op& op);
+/// The register of its operand that holds the first element of an Extract.
+int64_t first_register(const ir::Op& extract, const Layout& whole);
 Bits inverse(const Bits& map, int bits);
 Bits mapped(Bits bits, const Bits& map);
 /// The same elements in the same threads, when each bit is renamed by `map`.

@@ -75,6 +75,7 @@ Needs::Needs(const ir::Kernel& variant) : threads(variant.gpu->threads) {
       shared_bytes =
           std::max(shared_bytes, form.barrier_offset + int64_t{kStageBarrierBytes} * form.count);
     if (op.kind == OpKind::SplitBlocks) parts = form.count;
+    if (op.kind == OpKind::LimitRows) limited_rows.insert(op.operands[0]);
     if (op.kind == OpKind::AssumeApart)
       apart.emplace(op.operands[0]->index(), op.operands[1]->index());
     const auto same_pipeline = [&](const Op* other) {

@@ -19,8 +19,9 @@ struct Needs {
   bool resident = false;
   std::optional<int> read_twice;  ///< a parameter whose rows, if they are long, excuse it from that
   std::map<int, int> aligned;     ///< the length of vector that each parameter's rows must allow
-  std::set<std::pair<int, int>> apart;     ///< the parameters that must not overlap
-  std::vector<const ir::Op*> tensor_maps;  ///< one TmaLoad of each pipeline that has any
+  std::set<std::pair<int, int>> apart;      ///< the parameters that must not overlap
+  std::vector<const ir::Op*> tensor_maps;   ///< one TmaLoad of each pipeline that has any
+  std::set<const ir::Value*> limited_rows;  ///< the pipelines that have a LimitRows
 };
 
 /// The stages of a variant's longest pipeline, or 0.

@@ -33,8 +33,8 @@ void orient_products(ir::Kernel& kernel);
 void split_blocks(ir::Kernel& kernel);
 
 struct ProductSplit {
-  int64_t most_factor_bytes = INT64_MAX;
-  int least_depth_bytes = 32;  ///< what the tensor cores take
+  int64_t most_factor_bytes = INT64_MAX;  ///< with 0, the parts are outer products in registers
+  int least_depth_bytes = 32;             ///< what the tensor cores take
 };
 
 /// Turns each MatMul that has too large a factor into a loop over parts of its depth.
@@ -77,7 +77,8 @@ void choose_divisions(ir::Kernel& kernel);
 void pair_arithmetic(ir::Kernel& kernel);
 
 /// Sends the views that no layout can express through a buffer of the block.
-/// Afterwards: no Insert or Concat is left; an Extract only gives each lane its own element.
+/// Afterwards: no Insert or Concat is left. An Extract gives each lane its own element, or is a
+/// part at constant offsets, which are multiples of its extents.
 void buffer_views(ir::Kernel& kernel);
 
 /// Puts a branch around each large Select whose mask compares indices, so that the tiles in which
@@ -125,5 +126,16 @@ void allocate_memory(ir::Kernel& kernel, Remarks& remarks);
 
 /// Adds the barriers and fences that give a block's accesses their program order.
 void insert_barriers(ir::Kernel& kernel);
+
+/// Lets several blocks of one warp each run as one of CUDA's, if they need no memory of their own.
+/// A GPU starts only about one block in a cycle, and holds half as many as it holds warps.
+void pack_warps(ir::Kernel& kernel);
+
+/// Turns `//` and `%` by a power of two into a shift and a mask, which nvcc does not find.
+void shift_quotients(ir::Kernel& kernel);
+
+/// Takes strides as int32 where threads compute addresses between their other work, and so spend
+/// much of their time on them.
+void narrow_strides(ir::Kernel& kernel);
 
 }  // namespace tilec::codegen::cuda

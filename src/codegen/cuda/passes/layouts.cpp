@@ -79,6 +79,11 @@ std::optional<int> only_reduced_axis(const Op& loop, const Value* carried) {
   return axes.size() == 1 && !is_bound ? std::optional(*axes.begin()) : std::nullopt;
 }
 
+bool is_part(const Op& op) { return op.kind == OpKind::Extract && in_registers(op.result()); }
+
+/// Whether a layout follows from that of the operand, with its bits renamed.
+bool is_view(const Op& op) { return op.is(ir::Rearranges) || is_part(op); }
+
 Layout set_layout(Value* value, Layout layout) {
   if (in_registers(value)) value->type.layout = layout.threads;
   return layout;
@@ -111,6 +116,7 @@ class LayoutAssigner {
     const Value* from;
     const Value* to;
     Bits map;
+    bool keeps_threads = false;  ///< no layout crosses it that would leave some threads no elements
   };
   struct Seed {
     Value* value;
@@ -186,8 +192,8 @@ class LayoutAssigner {
   }
 
   bool is_free(const Op& op) const {
-    const bool cheap = op.kind == OpKind::Constant || op.kind == OpKind::Iota ||
-                       op.is(ir::Rearranges) || (op.is(ir::Elementwise) && !op.is(ir::Costly)) ||
+    const bool cheap = op.kind == OpKind::Constant || op.kind == OpKind::Iota || is_view(op) ||
+                       (op.is(ir::Elementwise) && !op.is(ir::Costly)) ||
                        ((op.is(ir::Elementwise) || is_plain_read(op)) && in_producer(op));
     return cheap && in_registers(op.result()) &&
            std::ranges::none_of(op.operands,
@@ -208,8 +214,7 @@ class LayoutAssigner {
       unite(op.operands);
       unite(made);
     }
-    if ((op.is(ir::Rearranges) || op.kind == OpKind::Reduce) && !cuts_.contains(op.result()))
-      link(op);
+    if ((is_view(op) || op.kind == OpKind::Reduce) && !cuts_.contains(op.result())) link(op);
     if (may_have_runs(op)) {
       const ir::Type& box = ir::Access(op).tile();
       seed(all[op.results.empty() ? 1 : all.size() - 1], plain_layout(box, true), false,
@@ -256,7 +261,7 @@ class LayoutAssigner {
       if (!is_placed(source) || !is_placed(result)) continue;
       if (op.kind != OpKind::Reduce) links_.push_back({result, source, back});
       if (op.kind != OpKind::Broadcast)
-        links_.push_back({source, result, inverse(back, bit_count(source->shape()))});
+        links_.push_back({source, result, inverse(back, bit_count(source->shape())), is_part(op)});
     }
   }
 
@@ -265,8 +270,11 @@ class LayoutAssigner {
     for (; !pending.empty(); pending.pop_front()) {
       const auto& [value, offered] = pending.front();
       if (!chosen_.emplace(root(value), offered).second) continue;
-      for (const Link* link : by_class_[root(value)])
-        pending.emplace_back(link->to, mapped(offered, link->map, bit_count(link->to->shape())));
+      for (const Link* link : by_class_[root(value)]) {
+        const Layout next = mapped(offered, link->map, bit_count(link->to->shape()));
+        if (!link->keeps_threads || next.duplicates() == offered.duplicates())
+          pending.emplace_back(link->to, next);
+      }
     }
   }
 
@@ -284,8 +292,7 @@ class LayoutAssigner {
       Op& op = *value->op;
       ir::Values operands = op.operands;
       for (Value*& operand : operands)
-        operand =
-            in_layout(build, operand, op.is(ir::Rearranges) ? source_layout(op, layout) : layout);
+        operand = in_layout(build, operand, is_view(op) ? source_layout(op, layout) : layout);
       Op& again = (at_use ? build : Builder::before(op))
                       .create(op.kind, operands, {value->type}, op.attributes);
       again.location = op.location;
@@ -339,7 +346,8 @@ class LayoutAssigner {
       case OpKind::Store: return store_layout(op);
       case OpKind::Scatter: return scatter_layout(op);
       case OpKind::AsyncGather: return gather_layout(op);
-      case OpKind::Extract: return lanes;
+      case OpKind::Extract:
+        return is_part(op) ? source_layout(op, layout_of(kernel_, op.result())) : lanes;
       case OpKind::LanesToTile: return set_layout(op.result(), lanes);
       case OpKind::Load:
         if (!is_coalesced(layout_of(kernel_, op.result()), op.result()->type, kVectorBytes))

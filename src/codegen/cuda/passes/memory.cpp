@@ -142,7 +142,7 @@ class Allocator {
                                                                               : 0;
     };
     Buffer& largest = *std::ranges::max_element(buffers_, {}, movable_bytes);
-    if (movable_bytes(largest) < kKibi) return false;
+    if (movable_bytes(largest) == 0) return false;
     remark(remarks_, *largest.op,
            cat("this buffer of ", largest.place().bytes, " bytes lies in global memory"),
            {cat("a block keeps ", kPortableBytes, " bytes of buffers in shared memory")});

@@ -40,6 +40,7 @@ class PipelineBuilder {
     order_blocks();
     keep_apart();
     limit_rows();
+    for (const auto& [copy, pipeline] : feeds_) pipeline->op->attributes.reads_on = reads_on(copy);
     by_producer_ ? build_producer(prelude_, first_, feeds_) : build_prefetches(kernel_, feeds_);
     take_stages();
     passes::remove_dead_code(kernel_);
@@ -77,20 +78,38 @@ class PipelineBuilder {
     }
   }
 
+  /// Whether the offset along an axis depends on the counter of the loop around a copy.
+  bool moves_along(const Copy& copy, int axis) const {
+    BackwardSlice slice(written_);
+    slice.add({ir::Access(*copy.load).indices()[axis]});
+    return slice.contains(ir::Loop(*enclosing_loop(*copy.load)).index());
+  }
+
+  static bool is_counted_tma(const Copy& copy) {
+    return copy.method == OpKind::TmaLoad && copy.deep &&
+           enclosing_loop(*copy.load)->kind == OpKind::For;
+  }
+
+  /// Whether a loop takes one cache line of the same rows at a time. Memory gives two in less time.
+  bool reads_on(const Copy& copy) const {
+    constexpr int kLineBytes = 128;
+    const ir::Shape& shape = copy.load->result()->shape();
+    return is_counted_tma(copy) && shape.size() > 1 &&
+           copy.tile().bytes() / copy.tile().height <= kLineBytes &&
+           moves_along(copy, static_cast<int>(shape.size()) - 1) &&
+           !moves_along(copy, row_axis(shape));
+  }
+
   /// Whether a loop copies the same rows on every trip, and they are the first or past a whole
   /// tile.
   bool keeps_to_its_rows(const Copy& copy) const {
     constexpr int kLeastRows = 32;
     constexpr int kMostRows = 256;  // of one box
-    Op* loop = enclosing_loop(*copy.load);
     const int64_t height = copy.tile().height;
-    if (copy.method != OpKind::TmaLoad || !copy.deep || loop->kind != OpKind::For ||
-        height < kLeastRows || height > kMostRows)
-      return false;
-    Value* row = ir::Access(*copy.load).indices()[row_axis(copy.load->result()->shape())];
-    BackwardSlice slice(written_);
-    slice.add({row});
-    return !slice.contains(ir::Loop(*loop).index()) && analysis::known_multiple(row) >= height;
+    const int axis = row_axis(copy.load->result()->shape());
+    return is_counted_tma(copy) && height >= kLeastRows && height <= kMostRows &&
+           !moves_along(copy, axis) &&
+           analysis::known_multiple(ir::Access(*copy.load).indices()[axis]) >= height;
   }
 
   /// TMA takes longer over a row of zeros than over one that it reads.

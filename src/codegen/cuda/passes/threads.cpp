@@ -3,6 +3,7 @@
 
 #include "analysis/divergence.hpp"
 #include "analysis/integers.hpp"
+#include "codegen/cuda/analysis/needs.hpp"
 #include "codegen/cuda/analysis/products.hpp"
 #include "codegen/cuda/analysis/runs.hpp"
 #include "codegen/cuda/analysis/slices.hpp"
@@ -149,6 +150,14 @@ void choose_threads(ir::Kernel& kernel) {
   const int least = products.empty() || uses_lanes ? std::max(kWarpSize, lanes) : kWarpSize;
   wanted = std::clamp<int64_t>(wanted, least, kMostThreads);
   kernel.gpu->threads = together ? static_cast<int>(padded(wanted)) : lanes;
+}
+
+void pack_warps(ir::Kernel& kernel) {
+  ir::GpuVariant& gpu = *kernel.gpu;
+  const Needs needs(kernel);
+  gpu.packs_warps = kernel.launch.block_dim == 0 && needs.threads == kWarpSize && !gpu.checked &&
+                    needs.shared_bytes == 0 && needs.workspace_bytes == 0 && !gpu.is_persistent &&
+                    ir::find_ops(*kernel.body, OpKind::Routine).empty();
 }
 
 }  // namespace tilec::codegen::cuda

@@ -13,11 +13,10 @@ using ir::Op;
 using ir::OpKind;
 using ir::Value;
 
+bool is_whole(const ir::Shape& shape) { return padded_count(shape) == ir::element_count(shape); }
+
 /// Whether each element has the same padded index in both shapes.
 bool is_relabelling(const ir::Shape& from, const ir::Shape& to) {
-  const auto is_whole = [](const ir::Shape& shape) {
-    return padded_count(shape) == ir::element_count(shape);
-  };
   return is_whole(from) || ir::squeezed(from) == ir::squeezed(to);
 }
 
@@ -94,6 +93,7 @@ class ViewBuffers {
     if (lanes_ == 0 && tile->rank() == 1 && ir::element_count(part->shape()) == 1 &&
         ir::bit_width(tile->dtype()) == 32 && extracts_[tile] == 1 && op.operands[1]->constant())
       return pick(build, op);
+    if (stays_in_registers(op)) return nullptr;
     if (part->rank() > 0) {
       return build.load(buffer_of(tile), clamped_offsets(build, op, part), part->shape(), nullptr,
                         {.in_bounds = true});
@@ -103,6 +103,21 @@ class ViewBuffers {
       return nullptr;
     return build.gather(buffer_of(tile), clamped_offsets(build, op, part), {}, nullptr, nullptr,
                         {.in_bounds = true});
+  }
+
+  /// Whether a part is the elements that have certain bits in their index, and fills the block.
+  bool stays_in_registers(const Op& op) const {
+    const ir::Shape& part = op.result()->shape();
+    if (lanes_ > 0 || ir::element_count(part) < kernel_.gpu->threads ||
+        !is_whole(op.operands[0]->shape()) || !is_whole(part))
+      return false;
+    for (size_t axis = 0; axis < part.size(); ++axis) {
+      const auto offset = op.operands[1 + axis]->constant();
+      if (!offset || offset->as_int() % part[axis] != 0 || offset->as_int() < 0 ||
+          offset->as_int() >= op.operands[0]->shape()[axis])
+        return false;
+    }
+    return true;
   }
 
   /// One element of a vector, by a reduction. It needs no barrier if each warp has the whole
@@ -153,8 +168,7 @@ class ViewBuffers {
   static Value* concat(Builder& build, const Op& op) {
     const Value* whole = op.result();
     const ir::Shape& half = op.operands[0]->shape();
-    if (half == op.operands[1]->shape() && padded_count(half) == ir::element_count(half))
-      return interleave(build, op);
+    if (half == op.operands[1]->shape() && is_whole(half)) return interleave(build, op);
     Value* buffer = store_in_buffer(build, op.operands[0], whole->shape());
     ir::Values offsets = build.origin(whole);
     offsets[op.attributes.axis] =

@@ -52,8 +52,8 @@ class KernelWriter {
     const std::string guard = guard_of(variant);
     Printer printer(out_, variant.kernel, failures_);
     std::vector<std::string> types = {"gpu::Context", entry_.arguments_type()};
-    std::string parameters = cat(gpu.is_persistent ? "" : "const ", "gpu::Context context, const ",
-                                 types[1], " arguments");
+    std::string parameters = cat(gpu.is_persistent || gpu.packs_warps ? "" : "const ",
+                                 "gpu::Context context, const ", types[1], " arguments");
     for (const Op* load : variant.needs.tensor_maps) {
       types.emplace_back("CUtensorMap");
       parameters += cat(",\n    const __grid_constant__ CUtensorMap ",
@@ -64,6 +64,7 @@ class KernelWriter {
     printer.print_functions(variant.kernel, function_name(variant), "__device__ ");
     out_.line(
         "__global__ void __launch_bounds__(", variant.needs.threads,
+        gpu.packs_warps ? " * gpu::kPackedWarps" : "",
         needs_hopper || gpu.blocks_per_processor > 1 ? cat(", ", gpu.blocks_per_processor) : "",
         ')');
     out_.open(function_name(variant), '(', parameters, ')');
@@ -83,7 +84,9 @@ class KernelWriter {
     if (!gpu.lanes_are_independent || gpu.is_persistent)
       out_.line("using Block [[maybe_unused]] = gpu::Block<", gpu.threads,
                 variant.needs.threads > gpu.threads ? ", true>;" : ">;");
-    out_.line("[[maybe_unused]] const int thread = gpu::thread_index();");
+    out_.line("[[maybe_unused]] const int thread = gpu::", gpu.packs_warps ? "lane" : "thread",
+              "_index();");
+    if (gpu.packs_warps) out_.line("if (!context.give_each_warp_a_block()) return;");
     if (variant.needs.shared_bytes > 0) out_.line("char* const shared = gpu::shared_memory();");
     if (const int stages = most_stages(variant.kernel); stages > 1)
       out_.line("constexpr int kStages = ", stages, ';');
@@ -164,20 +167,21 @@ class KernelWriter {
     for (const Op* load : needs.tensor_maps) {
       const ir::Value* pipeline = load->operands[0];
       const std::string map = cat("maps[", arrays.size(), ']');
-      const bool limits_rows =
-          std::ranges::any_of(ir::find_ops(*variant.kernel.body, OpKind::LimitRows),
-                              [&](const Op* limit) { return limit->operands[0] == pipeline; });
+      std::vector<std::string> reading;
+      if (needs.limited_rows.contains(pipeline)) reading.emplace_back("gpu::kLimitedRows");
+      if (pipeline->op->attributes.reads_on) reading.emplace_back("gpu::kReadsOn");
       arrays.push_back(argument(load->operands[1]->index()));
       tests.push_back(cat(
           "gpu::make_tensor_map<", shared_type(SharedTile::of(pipeline)), ", ",
           load->attributes.axis, pipeline->dtype() != load->operands[1]->dtype() ? ", true" : "",
-          ">(", map, ", ", arrays.back(), limits_rows ? ", gpu::BoxRows::Limited)" : ")"));
+          ">(", map, ", ", arrays.back(), reading.empty() ? "" : ", ", join(reading, " | "), ')'));
       maps += ", " + map;
       multicasts = multicasts || pipeline->op->attributes.multicast;
     }
     const std::string run =
         cat("return launch", needs.parts > 1 ? cat(".split_blocks(", needs.parts, ')') : "",
             variant.kernel.gpu->is_persistent ? ".persist()" : "",
+            variant.kernel.gpu->packs_warps ? ".pack_warps()" : "",
             multicasts ? cat(".multicast_for(", join(arrays), ')') : "", ".run(", name,
             ", arguments", maps, ");");
     if (&variant == &variants_.back()) return out_.line(run);

@@ -70,7 +70,6 @@ void Printer::print_async_gather(const Op& op) {
   const int count = kVectorBytes / ir::byte_size(array->dtype());
   mention(op);
   const std::string masks = array_of(mask);
-  const std::string columns = array_of(op.operands.back());
   const std::string gather = names.fresh("gather");
   const std::string first = leader(layout_of(mask));
   const SharedTile stage = SharedTile::of(mask);
@@ -85,8 +84,7 @@ void Printer::print_async_gather(const Op& op) {
       std::fill_n(start.begin(), std::min<size_t>(start.size(), bits_for(count)), kNoBit);
       const std::string place = cat(subscript(row, start), ", ", subscript(column, start));
       const std::string run = cursor.empty() ? "" : " + r";
-      std::vector<std::string> arguments = {
-          place, masks + run, columns + (finishes ? run : (cursor.empty() ? "[0]" : "[r]"))};
+      std::vector<std::string> arguments = {place, masks + run, element(op.operands.back(), start)};
       for (size_t i = 4; i + 1 < op.operands.size(); ++i)
         arguments.push_back(element(op.operands[i], cursor));
       out.line(first.empty() ? "" : cat("if (", first, ") "), gather,

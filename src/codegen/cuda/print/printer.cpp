@@ -112,12 +112,8 @@ void Printer::unpack(int parameter, const std::string& argument) {
   bind(value, names.fresh(kernel_.parameters[parameter].name));
   std::string given = argument;
   const ir::Parameter& declared = kernel_.parameters[parameter];
-  const bool has_lanes = kernel_.launch.block_dim > 0;
-  // Threads that compute addresses between their other work spend much of their time on them.
-  if (value->type.is_array() && !declared.wide_indices &&
-      (has_lanes || gpu_.tier == ir::Tier::Pipelined))
-    given = cat("gpu::with_narrow_strides(", given, ')');
-  if (value->type.is_array() && has_lanes && !declared.marks)
+  if (gpu_.narrow_strides.contains(parameter)) given = cat("gpu::with_narrow_strides(", given, ')');
+  if (value->type.is_array() && kernel_.launch.block_dim > 0 && !declared.marks)
     given = with_last_strides(given, declared.strides);
   out.line("const auto ", text(value), " = ", given, ';');
 }
@@ -156,6 +152,7 @@ void Printer::print(Op& op) {
   const bool plain = op.is(ir::Pure) && op.regions.empty() && op.kind != OpKind::Uniform;
   if (plain && !in_registers(result)) return BodyPrinter::print(op);
   if (ir::computes_on_narrow_floats(op)) return print_pairs(op);
+  if (op.kind == OpKind::Extract) return print_part(op);
   if (plain && is_written_in_place(op)) {
     in_place_.insert(result);
     return;
@@ -186,6 +183,17 @@ void Printer::print_pairs(const Op& op) {
     operands.push_back(operand->constant() ? literal(*operand->constant()) : array_of(operand));
   bind(op.result(), declare(op.result(), nullptr));
   out.line("gpu::", op.kind, "_pairs(", text(op.result()), ", ", join(operands), ");");
+}
+
+void Printer::print_part(const Op& op) {
+  mention(op);
+  const Layout whole = layout_of(op.operands[0]);
+  const std::string array = array_of(op.operands[0]);
+  const int64_t first = first_register(op, whole);
+  define_tile(op.result(), [&](const Cursor& at) {
+    return cat(array, '[', first > 0 ? cat(first, " + ") : "",
+               subscript(whole.registers(), mapped(at, source_bits(op))), ']');
+  });
 }
 
 /// Views and constants cost nothing to repeat, and an unnamed step joins the next one.

@@ -30,6 +30,7 @@ class Printer : public BodyPrinter {
   std::string declare(const ir::Value* like, const ir::Value* initial) override;
   void assign(const ir::Value* variable, const ir::Value* value) override;
   Layout layout_of(const ir::Value* value) const { return cuda::layout_of(kernel_, value); }
+  void print_part(const ir::Op& op);
   void print_pairs(const ir::Op& op);
   bool is_written_in_place(const ir::Op& op) const;
   std::string element(const ir::Value* value, const Cursor& cursor);

@@ -190,10 +190,11 @@ struct totals_arguments {
   tilec::Array<float, 1> sums;
 };
 
-__global__ void __launch_bounds__(32)
-totals_aligned(const gpu::Context context, const totals_arguments arguments) {
+__global__ void __launch_bounds__(32 * gpu::kPackedWarps)
+totals_aligned(gpu::Context context, const totals_arguments arguments) {
   using Block [[maybe_unused]] = gpu::Block<32>;
-  [[maybe_unused]] const int thread = gpu::thread_index();
+  [[maybe_unused]] const int thread = gpu::lane_index();
+  if (!context.give_each_warp_a_block()) return;
   const auto values = arguments.values;
   const auto sums = arguments.sums;
   gpu::BlockIds block(context);
@@ -236,10 +237,11 @@ totals_aligned(const gpu::Context context, const totals_arguments arguments) {
   });
 }
 
-__global__ void __launch_bounds__(32)
-totals_general(const gpu::Context context, const totals_arguments arguments) {
+__global__ void __launch_bounds__(32 * gpu::kPackedWarps)
+totals_general(gpu::Context context, const totals_arguments arguments) {
   using Block [[maybe_unused]] = gpu::Block<32>;
-  [[maybe_unused]] const int thread = gpu::thread_index();
+  [[maybe_unused]] const int thread = gpu::lane_index();
+  if (!context.give_each_warp_a_block()) return;
   const auto values = arguments.values;
   const auto sums = arguments.sums;
   gpu::BlockIds block(context);
@@ -300,8 +302,8 @@ tilec_status springs_totals_cuda(void* stream, tilec_grid grid, const tilec_tens
     static gpu::Variant aligned("aligned", ::totals_aligned, 32, 0);
     if (gpu::has_aligned_rows(arguments.values, 2) &&
         launch.can_run(aligned))
-      return launch.run(aligned, arguments);
+      return launch.pack_warps().run(aligned, arguments);
     static gpu::Variant general("general", ::totals_general, 32, 0);
-    return launch.run(general, arguments);
+    return launch.pack_warps().run(general, arguments);
   }
 }
