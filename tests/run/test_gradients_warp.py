@@ -188,3 +188,19 @@ def test_sums_store_nothing(source, kernel):
     done = run_tilec(source, "--sig", f"f = {kernel}", "--backward", "--emit", "ir")
     assert "kernel f_backward" in done.stdout
     assert "= alloc " not in done.stdout
+
+
+@pytest.mark.parametrize("parents", [[-1, 2, 0, 0], [4, 2, 4, 3]])
+def test_a_chain_of_joints(library, rng, parents):
+    local, pose = rng.standard_normal((19, 4, 2)), rng.standard_normal((19, 5, 2))
+    tables = np.int32(parents), np.int32([2, 0, 3, 1])
+    assert_matches_differences(library, "linked", 19, local, *tables, pose)
+
+
+def test_a_chain_that_overwrites_a_link_fails(build, rng):
+    library = build("gradients_warp.py", "--backward", "--checked")
+    local, pose = rng.standard_normal((1, 3, 2)), np.zeros((1, 2, 2))
+    arguments = local, np.int32([-1, 0, 1]), np.int32([0, 1, 0]), pose
+    library.linked(1, *arguments)
+    with pytest.raises(tilec.LaunchError, match=r"gradients_warp.py:\d+: .*`pose` that was read"):
+        library.linked_backward(1, *arguments, np.zeros_like(local), np.ones_like(pose))

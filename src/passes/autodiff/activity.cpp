@@ -46,6 +46,10 @@ bool has_own_gradient(const Op& op) {
   return op.kind == OpKind::Custom && !(op.region(1).arguments.empty() && op.region(1).ops.empty());
 }
 
+bool has_own_replay(const Op& op) {
+  return op.kind == OpKind::Custom && !(op.region(2).arguments.empty() && op.region(2).ops.empty());
+}
+
 Activity::Activity(const ir::Kernel& kernel, const ir::Values& differentiated)
     : divergence(kernel) {
   link(*kernel.body);

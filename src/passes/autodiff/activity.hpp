@@ -9,6 +9,8 @@ namespace tilec::passes::autodiff {
 
 /// Whether the operation is a Custom that brings its own gradient.
 bool has_own_gradient(const ir::Op& op);
+/// The same for a replay.
+bool has_own_replay(const ir::Op& op);
 
 /// Finds the values that have an adjoint, and what form it takes.
 ///

@@ -75,13 +75,21 @@ Parameter gradient_parameter(const Parameter& parameter) {
           .element = parameter.element};
 }
 
-void refuse_lost_reads(const ir::Kernel& backward) {
-  ir::walk(*backward.body, [](const Op& op) {
-    const std::string& reason = op.attributes.text;
-    if (!ir::Access::matches(op) || reason.empty()) return;
-    const size_t advice = reason.find('\n');
-    refuse(op, reason.substr(0, advice), reason.substr(advice + 1));
+/// The reads that a backward entry needs, and cannot repeat.
+std::vector<const Op*> find_lost_reads(const ir::Kernel& backward) {
+  std::vector<const Op*> lost;
+  ir::walk(*backward.body, [&](const Op& op) {
+    if (ir::Access::matches(op) && !op.attributes.text.empty()) lost.push_back(&op);
   });
+  return lost;
+}
+
+void refuse_lost_reads(const ir::Kernel& backward) {
+  for (const Op* read : find_lost_reads(backward)) {
+    const std::string& reason = read->attributes.text;
+    const size_t advice = reason.find('\n');
+    refuse(*read, reason.substr(0, advice), reason.substr(advice + 1));
+  }
 }
 
 std::vector<bool> written_in_forward(const ir::Kernel& kernel) {
@@ -123,14 +131,24 @@ ir::Kernel differentiate(const ir::Kernel& kernel, bool keep_output_grads, Memor
   const GradientArrays gradients = add_gradient_arrays(forward, activity, gradient_of);
   const KeptGradients kept = keep_gradients(forward, dependences, to_keep, gradient_of);
 
-  ir::Kernel backward = forward.clone();
-  backward.name += "_backward";
-  backward.body->ops.clear();
-  Sweep sweep(forward, activity, dependences, gradients, kept.marks, state);
-  sweep.write(backward);
-  ir::verify(backward, "the reverse sweep");
-  inline_custom(backward);
-  simplify(backward);
+  std::set<size_t> plainly_updated;
+  const auto reversed = [&](const Chains& chains) {
+    ir::Kernel backward = forward.clone();
+    backward.name += "_backward";
+    backward.body->ops.clear();
+    Sweep sweep(forward, activity, dependences, gradients, kept.marks, state, chains);
+    sweep.write(backward);
+    plainly_updated = sweep.plainly_updated;
+    ir::verify(backward, "the reverse sweep");
+    inline_custom(backward);
+    simplify(backward);
+    return backward;
+  };
+  ir::Kernel backward = reversed({});
+  if (kernel.launch.block_dim > 0 && !kernel.is_internal) {  // only a launch of its own has marks
+    const Chains chains = find_chains(forward, dependences, find_lost_reads(backward));
+    if (!chains.reads.empty()) backward = reversed(chains);
+  }
   refuse_lost_reads(backward);
   gather_guards(backward);
 
@@ -142,8 +160,8 @@ ir::Kernel differentiate(const ir::Kernel& kernel, bool keep_output_grads, Memor
   if (kept.read_back != nullptr)
     checks.check_read_back(kept.read_back->index(), dependences.unread_axes());
   if (kernel.arrays_may_alias) checks.check_inputs_survive();
-  if (!sweep.plainly_updated.empty() || !kept.marks.empty())
-    checks.yield_exclusivity(sweep.plainly_updated, dependences.unread_axes());
+  if (!plainly_updated.empty() || !kept.marks.empty())
+    checks.yield_exclusivity(plainly_updated, dependences.unread_axes());
   return backward;
 }
 

@@ -47,10 +47,12 @@ std::string Sweep::overwritten_reason(const Op& op) const {
 
 void Sweep::replay_access(Builder& build, const Op& op) {
   const bool local = touches_buffer(op);
+  if (is_checking_) check_link(build, op);
   if (local || !op.is(ir::Writes)) {
     Op& twin = build.copy(op, primal_);
     if (op.kind != OpKind::Atomic) twin.attributes.order = ir::MemoryOrder::Weak;
-    if (!local) twin.attributes.text = overwritten_reason(op);
+    if (!local && (is_checking_ || !chains_.reads.contains(&op)))
+      twin.attributes.text = overwritten_reason(op);
   }
   if (op.kind == OpKind::Atomic && !(local && dependences_.is_exclusive(op))) {
     Value* old = primal_[op.result()] = Place::of(op, primal_).read(build);

@@ -33,6 +33,7 @@ void Sweep::write(ir::Kernel& backward) {
   Builder build(body, forward_.location);
   lie_apart_ = build.value(OpKind::LaunchFact, {}, ir::Type::scalar(ir::DType::Bool));
   lie_apart_->name = "lie_apart";
+  if (!chains_.reads.empty()) check_chains(build, body.argument_values());
   reverse(build, *forward_.body, body.argument_values(), {});
   build.location = forward_.location;
   for (const Value* parameter : forward_.body->argument_values()) {
@@ -81,8 +82,8 @@ void Sweep::replay(Builder& build, Op& op, bool needs_twin) {
   if (ir::Access::matches(op)) return replay_access(build, op);
   if (op.kind == OpKind::Custom) {
     twins_[&op] = &build.branch(build.boolean(true));  // marks the place; simplify removes it
-    const bool has_replay = !op.region(2).arguments.empty() || !op.region(2).ops.empty();
-    const Values results = replay(build, op.region(has_replay ? 2 : 0), primals(op.operands));
+    const Values results =
+        replay(build, op.region(has_own_replay(op) ? 2 : 0), primals(op.operands));
     for (size_t i = 0; i < results.size(); ++i) primal_[op.result(i)] = results[i];
   } else if (op.is(ir::Control)) {
     if (needs_twin || !replay_by_call(build, op)) replay_regions(build, op);

@@ -2,6 +2,7 @@
 
 #include "passes/autodiff/autodiff.hpp"
 #include "passes/autodiff/buffers.hpp"
+#include "passes/autodiff/chains.hpp"
 #include "passes/autodiff/kept.hpp"
 #include "passes/autodiff/normalize.hpp"
 #include "passes/liveness.hpp"
@@ -22,13 +23,14 @@ class Sweep {
  public:
   Sweep(const ir::Kernel& forward, const Activity& activity,
         const analysis::Dependences& dependences, const GradientArrays& gradients,
-        ir::ValueMap marks, MemoryState state = MemoryState::AfterLaunch)
+        ir::ValueMap marks, MemoryState state = MemoryState::AfterLaunch, Chains chains = {})
       : forward_(forward),
         activity_(activity),
         dependences_(dependences),
         gradients_(gradients),
         marks_(std::move(marks)),
-        state_(state) {}
+        state_(state),
+        chains_(std::move(chains)) {}
 
   /// Fills the empty body of a kernel that has the forward one's parameters.
   void write(ir::Kernel& backward);
@@ -96,6 +98,11 @@ class Sweep {
   /// Says whether the operation was such a nest.
   bool replay_by_call(Builder& build, Op& op);
 
+  // chains.cpp
+  /// Replays the kernel in its own order, and fails at a write to an element that a link has read.
+  void check_chains(Builder& build, const Values& arguments);
+  void check_link(Builder& build, const Op& op);
+
   // loops.cpp
   void reverse_loop(Builder& build, const Site& site);
 
@@ -128,6 +135,8 @@ class Sweep {
   const GradientArrays& gradients_;
   ir::ValueMap marks_;  ///< of the arrays whose gradients stores leave
   MemoryState state_;
+  Chains chains_;
+  bool is_checking_ = false;
   Value* lie_apart_ = nullptr;
   ir::ValueMap primal_;  ///< each forward value's latest replay
   ir::ValueMap adjoints_;

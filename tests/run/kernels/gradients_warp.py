@@ -304,3 +304,18 @@ def wide_growth(start: wp.array[Wide], rate: wp.array[wp.float64], n: int, end: 
         seed = seed * 75 % 65537
         state *= wp.float64(1.0) + rate[0] * wp.float64(seed - 32768)
     end[0] = state
+
+
+@wp.kernel
+def linked(
+    local: wp.array2d[wp.vec2d],
+    parents: wp.array[int],
+    children: wp.array[int],
+    pose: wp.array2d[wp.vec2d],
+):
+    world = wp.tid()
+    for joint in range(parents.shape[0]):
+        own = local[world, joint]
+        if parents[joint] >= 0:
+            own = wp.cw_mul(pose[world, parents[joint]], own) + own
+        pose[world, children[joint]] = own
