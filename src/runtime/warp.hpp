@@ -4,6 +4,7 @@
 
 #include "warp/mesh.hpp"
 #include "warp/sampling.hpp"
+#include "warp/tile.hpp"
 #include "warp/values.hpp"
 
 #endif

@@ -89,3 +89,17 @@ def k(x: wp.array[float]):
     backward = ["--backward"] * ("sync" not in snippet)
     done = run_tilec("k.py", "-o", "out", "--target=cpu", "--strict", *backward, cwd=tmp_path)
     assert done.stderr.startswith("k.py:6:") and message in done.stderr
+
+
+def test_lanes_share_out_a_tile(build, backend, rng):
+    lanes = 32 if backend.startswith(("twin", "cuda")) else 1
+    line = f"--sig=weighted = weighted.options(tiled=True, block_dim={lanes})"
+    x, out = rng.integers(9, size=(3, 40)).astype(np.float32), np.zeros(40, np.float32)
+    build("warp_native_tiles.py", line).weighted(1, x, out)
+    assert_array_equal(out, 1 + [1, 2, 3] @ x)
+
+
+def test_the_earliest_generic_overload_and_a_function_of_a_subclass(library):
+    x = np.float32([5, 0, 0])
+    library.earliest_overload(1, x)
+    assert_array_equal(x, [5, 10, 24])

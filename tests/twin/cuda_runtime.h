@@ -12,6 +12,7 @@
 #define __global__
 #define __device__
 #define __noinline__
+#define __shared__ static
 #define __forceinline__ inline
 #define __grid_constant__
 #define __launch_bounds__(...)

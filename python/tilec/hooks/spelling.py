@@ -48,7 +48,7 @@ def _global_names(outer: CodeType) -> list[str]:
     return [step.argval for step in steps if step.opname == "LOAD_GLOBAL"]
 
 
-def _free_values(function: FunctionType) -> dict[str, Any]:
+def free_values(function: FunctionType) -> dict[str, Any]:
     """The globals and closure cells that a function reads."""
     known = function.__globals__
     values = {name: known[name] for name in _global_names(function.__code__) if name in known}
@@ -116,7 +116,7 @@ class Speller:
         """The function as written, without decorators, with what it captures."""
         code = function.__code__
         name = getattr(code, "co_qualname", function.__qualname__)
-        values = _free_values(function) | _defaults(function)
+        values = free_values(function) | _defaults(function)
         return self._definition(code.co_filename, name, _position(code), [function], values)
 
     def keywords(self, values: dict[str, Any]) -> list[str]:
@@ -232,7 +232,7 @@ class Speller:
             file = getattr(sys.modules.get(cls.__module__), "__file__", None)
         values: dict[str, Any] = {}
         for method in [] if issubclass(cls, enum.Enum) else methods:
-            values |= _free_values(method)
+            values |= free_values(method)
         if not issubclass(cls, enum.Enum) and not dataclasses.is_dataclass(cls):
             values |= {f"{_MEMBER}{name}": value for name, value in _class_data(cls).items()}
         line = [methods[0].__code__.co_firstlineno] if methods else []

@@ -1,18 +1,19 @@
 """Writes Warp's types, functions and values as expressions of the signature language."""
 
 import ast
+import contextlib
+import copy
 import ctypes
 import enum
 import functools
 import hashlib
-import os
 import sys
 import typing
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
 from tilec import cache
-from tilec.hooks.spelling import Speller, Unspellable
+from tilec.hooks.spelling import Speller, Unspellable, free_values
 
 WARP = "tilec.module('warp')"
 DEFINITIONS = "_tilec_definitions"  # of a module, until Warp would read its constants again
@@ -26,11 +27,27 @@ def internal(name: str) -> Any:
     return sys.modules.get(f"warp._src.{name}") or sys.modules[f"warp.{name}"]
 
 
+def _deferred_functions(owner: Any) -> dict[str, Any]:
+    """Those in `wp.static(make())(...)` that Warp has left until it compiles, as it does if `make`
+    is defined further down."""
+    function, found = owner.func, {}
+    for node in ast.walk(owner.adj.tree):
+        static = node.func if isinstance(node, ast.Call) else None
+        if not isinstance(static, ast.Call) or not ast.unparse(static.func).endswith("static"):
+            continue
+        for text in map(ast.unparse, static.args):
+            code = compile(text, "<static>", "eval")
+            if set(code.co_names).isdisjoint(function.__code__.co_varnames):
+                with contextlib.suppress(Exception):  # the compiler reports it, if it is reached
+                    found["".join(text.split())] = eval(code, free_values(function))
+    return found
+
+
 def _statics(owner: Any) -> dict[str, Any]:
     """What the calls in `wp.static` gave. Warp keeps one value for each text, which holds for all
     its places if it is a function."""
     source = "".join(owner.adj.source.split())
-    found: dict[str, Any] = {}
+    found = _deferred_functions(owner) if "static(" in source else {}
     for code, value in getattr(owner.adj, "resolved_static_expressions", {}).items():
         text = "".join(code.split())
         is_sure = isinstance(value, sys.modules["warp"].Function) or source.count(f"({text})") == 1
@@ -41,32 +58,44 @@ def _statics(owner: Any) -> dict[str, Any]:
 def source_function(owner: Any) -> FunctionType:
     """The function of a kernel or a `wp.func`, which also captures `_statics` if it has any."""
     function: FunctionType = owner.func
-    copy = FunctionType(
-        _code(owner), function.__globals__, None, function.__defaults__, function.__closure__
-    )
+    if getattr(owner.adj, "transformers", None):  # as `warp.fem` has for its integrands
+        own = _rewritten(owner)
+    else:
+        code = function.__code__
+        if code.co_filename == "<string>":  # as those of `wp.map` and of arithmetic on arrays are
+            line = ast.parse(owner.adj.source).body[0].lineno
+            code = code.replace(co_filename=_kept(owner.adj.source), co_firstlineno=line)
+        own = FunctionType(
+            code, function.__globals__, None, function.__defaults__, function.__closure__
+        )
+        own.__qualname__ = function.__qualname__
     statics = _statics(owner)
-    copy.__kwdefaults__ = (function.__kwdefaults__ or {}) | (
+    own.__kwdefaults__ = (function.__kwdefaults__ or {}) | (
         {"_statics": statics} if statics else {}
     )
-    copy.__qualname__ = function.__qualname__
-    return copy
+    return own
 
 
-def _code(owner: Any) -> CodeType:
-    """A function that was made from a string, as those of `wp.map` and of arithmetic on arrays
-    are, gets a file in the cache."""
-    code: CodeType = owner.func.__code__
-    if code.co_filename != "<string>":
-        return code
-    text = owner.adj.source
+def _rewritten(owner: Any) -> FunctionType:
+    """The function whose source is the tree that Warp would compile."""
+    function: FunctionType = owner.func
+    definition = copy.copy(owner.adj.tree.body[0])
+    definition.decorator_list = []
+    origin = f"# {function.__code__.co_filename}:{function.__code__.co_firstlineno}, rewritten"
+    text = f"{origin}\n{ast.unparse(ast.fix_missing_locations(definition))}\n"
+    codes = compile(text, _kept(text), "exec").co_consts
+    code = next(each for each in codes if isinstance(each, CodeType))
+    return FunctionType(
+        code, function.__globals__ | free_values(function), None, function.__defaults__
+    )
+
+
+def _kept(text: str) -> str:
+    """The path of a file in the cache that holds this source."""
     path = cache.folder() / f"source_{hashlib.sha256(text.encode()).hexdigest()[:24]}.py"
-    if not path.exists():
-        path.parent.mkdir(parents=True, exist_ok=True)
-        draft = path.with_suffix(f".{os.getpid()}")
-        draft.write_text(text, encoding="utf-8")
-        draft.replace(path)
-    line = ast.parse(text).body[0].lineno
-    return code.replace(co_filename=str(path), co_firstlineno=line)
+    if not path.exists():  # or else it would look changed
+        cache.made_once(path, lambda draft: draft.write_text(text, encoding="utf-8"))
+    return str(path)
 
 
 def _packed_type(cls: Any) -> str:
@@ -126,6 +155,7 @@ class WarpSpeller:
         self.speller = Speller(kernel, lambda _, value: self._special(value))
         self._overloads: dict[int, str | None] = {}  # so far, of the functions being spelt
         self._open: list[Any] = []  # what is being spelt: a gradient may call its own function
+        self._objects: list[tuple[Any, list[str]]] = []  # likewise, with the attributes wanted
 
     def _overload(self, func: Any, earlier: str | None = None) -> str:
         types = ", ".join(map(type_text, func.input_types.values()))
@@ -173,15 +203,26 @@ class WarpSpeller:
 
     def _attributes(self, value: Any) -> str:
         """Any other object, as far as the function in hand may read it."""
-        if any(value is other for other in self._open):
+        wanted = self.speller._attribute_names  # a list for each function
+        if any(value is other and wanted is names for other, names in self._objects):
             raise Unspellable("it refers to itself")
-        self._open.append(value)
+        self._objects.append((value, wanted))
         try:
-            names = [name for name in self.speller._attribute_names if hasattr(value, name)]
-            spelt = self.speller.keywords({name: getattr(value, name) for name in names})
+            found = {}
+            for name in wanted:
+                with contextlib.suppress(Exception):  # the name may be meant for another object
+                    found[name] = getattr(value, name)
+            spelt = self.speller.keywords(found)
         finally:
-            self._open.pop()
+            self._objects.pop()
         return f"tilec.instance({', '.join(['object', *spelt])})"
+
+    def _type(self, kind: Any) -> str:
+        """With the functions of a subclass of a vector or a matrix, if any are used."""
+        named = {name: getattr(kind, name, None) for name in self.speller._attribute_names}
+        function = sys.modules["warp"].Function
+        own = self.speller.keywords({k: v for k, v in named.items() if isinstance(v, function)})
+        return type_text(kind) + f"._derive_({', '.join(own)})" * bool(own)
 
     def _special(self, value: Any) -> str | None:
         warp, types, codegen = sys.modules["warp"], internal("types"), internal("codegen")
@@ -190,6 +231,8 @@ class WarpSpeller:
         if _is_plain_int_enum(value):
             members = [f"{name}={int(member)}" for name, member in value.__members__.items()]
             return f"{WARP}.int_enum({', '.join([repr(value.__name__), *members])})"
+        if isinstance(value, enum.Enum) and type(value).__module__.startswith("warp."):
+            return repr(int(value) if isinstance(value, int) else repr(value))
         if isinstance(value, enum.Flag) and value.name not in type(value).__members__:
             return repr(value.value)
         if hasattr(type(value), "__members__") and not isinstance(value, enum.Enum | type):
@@ -206,7 +249,7 @@ class WarpSpeller:
             fields = {name: getattr(value, name) for name in value._cls.vars}
             return f"{type_text(value._cls)}({', '.join(self.speller.keywords(fields))})"
         if isinstance(value, type | codegen.Struct) and type_text(value) != _ANY:
-            return type_text(value)
+            return self._type(value)
         name = getattr(value, "__name__", None)
         if isinstance(name, str) and any(getattr(m, name, None) is value for m in (warp, types)):
             return f"{WARP}.{name}"

@@ -198,12 +198,15 @@ void BodyPrinter::print_native(const Op& op) {
 }
 
 std::string further_includes(const std::vector<std::string>& kernels, std::string_view folder) {
-  const auto include = [&](const char* name, std::string_view header) {
-    const auto uses = [&](const std::string& code) { return code.find(name) != std::string::npos; };
-    return std::ranges::any_of(kernels, uses) ? cat("#include \"tilec_runtime/", header, "\"\n")
-                                              : "";
+  const auto uses = [&](std::string_view name) {
+    return std::ranges::any_of(
+        kernels, [&](const std::string& code) { return code.find(name) != std::string::npos; });
   };
-  return include("routines::", cat(folder, "/routines.hpp")) + include("wp::", "warp.hpp");
+  const auto include = [](bool is_needed, std::string_view header) {
+    return is_needed ? cat("#include \"tilec_runtime/", header, "\"\n") : "";
+  };
+  return include(uses("routines::"), cat(folder, "/routines.hpp")) +
+         include(uses("wp::") || uses("WP_"), "warp.hpp");
 }
 
 void BodyPrinter::open_for(const ir::Loop& loop) {

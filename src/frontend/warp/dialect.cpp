@@ -102,9 +102,9 @@ Object Warp::library(Evaluator& ev, const std::string& name) const {
 void Warp::check_syntax(Evaluator& ev, const syntax::Definition& function) {
   for (const Stmt& outer : function.body) {
     syntax::walk(outer, [&](const Stmt& stmt) {
-      constexpr std::array kRefused = {Stmt::Kind::Try,    Stmt::Kind::Class,    Stmt::Kind::Import,
-                                       Stmt::Kind::Raise,  Stmt::Kind::Nonlocal, Stmt::Kind::Global,
-                                       Stmt::Kind::Delete, Stmt::Kind::With};
+      constexpr std::array kRefused = {Stmt::Kind::Try,      Stmt::Kind::Class,  Stmt::Kind::Import,
+                                       Stmt::Kind::Nonlocal, Stmt::Kind::Global, Stmt::Kind::Delete,
+                                       Stmt::Kind::With};
       if (std::ranges::count(kRefused, stmt.kind) == 0) return;
       throw CompileError(ErrorKind::Syntax, {stmt.span, ev.here().caller},
                          "a Warp kernel cannot have this kind of statement");

@@ -70,6 +70,23 @@ std::shared_ptr<Func> earlier_overload(Evaluator& ev, const std::string& name) {
   }
 }
 
+/// Of `versions`, the latest first. Warp tries the concrete ones, and then the generic ones from
+/// the earliest, where a later one with the same types takes the place of that. In the library, the
+/// general case comes first and the special ones after it.
+std::vector<Func*> in_order_of_trial(Evaluator& ev, std::vector<Func*> versions) {
+  const auto generic = std::ranges::stable_partition(versions, [&](Func* func) {
+    return std::ranges::all_of(func->types(ev), &Type::is_concrete);
+  });
+  if (versions.back()->function->closure->module.is_prelude) return versions;
+  std::vector<Func*> order(versions.begin(), generic.begin());
+  for (auto func = generic.end(); func != generic.begin();) {
+    const std::vector<Type>& types = (*--func)->types(ev);
+    order.push_back(
+        *std::ranges::find_if(generic, [&](Func* own) { return own->types(ev) == types; }));
+  }
+  return order;
+}
+
 /// A signature that reaches a function without running its factory gives the types, the earlier
 /// overload, the gradient and the replay itself.
 Object decorate(Call& call) {
@@ -194,12 +211,8 @@ std::pair<Func*, Objects> Func::resolve(Evaluator& ev, const Arguments& argument
     if (const auto found = warp.unknown_overloads.find(name); found != warp.unknown_overloads.end())
       ev.known(name, make<eval::Unknown>(found->second, true));
   }
-  const std::vector<Func*> versions = overloads(ev);
-  for (const bool concrete : {true, false}) {
-    for (Func* func : versions) {
-      if (std::ranges::all_of(func->types(ev), &Type::is_concrete) != concrete) continue;
-      if (auto values = func->match(ev, arguments)) return {func, std::move(*values)};
-    }
+  for (Func* func : in_order_of_trial(ev, overloads(ev))) {
+    if (auto values = func->match(ev, arguments)) return {func, std::move(*values)};
   }
   return {};
 }

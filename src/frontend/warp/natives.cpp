@@ -45,9 +45,12 @@ class NativeCall {
     const Type type = type_of(value);
     if (const auto* tile = value.as<Tile>()) {
       Value* memory = tile->memory(ev_);
-      parameters_.push_back(cat("[[maybe_unused]] wp::tile_t<", cpp_type(type.element()), ", ",
-                                type.rank(), "> ", name));
-      return arguments_.push_back(cat('{', operand(memory), '}'));
+      types_ += cat("using tile_", name, " = wp::tile_t<", cpp_type(type.element()), ", ",
+                    Warp::of(ev_).launch.block_dim, ", ", join(type.shape), ">;\n");
+      parameters_.push_back(cat("[[maybe_unused]] tile_", name, ' ', name));
+      knows_lanes_ = true;
+      const std::string array = operand(memory);
+      return arguments_.push_back(cat("{{", array, ", ", lane(), "}}"));
     }
     const std::string spelt = cpp_type(type);
     parameters_.push_back(cat("[[maybe_unused]] ", spelt, final != nullptr ? "& " : " ", name));
@@ -82,6 +85,7 @@ class NativeCall {
   Object run(const std::string& snippet, const std::optional<Type>& returns) {
     Object result;
     if (returns) read_back("native_result", *returns, &result);
+    if (has_any(snippet, {"WP_TILE_THREAD_IDX", "WP_TILE_BLOCK_DIM"})) name_lanes();
     std::string body;
     for (const char c : snippet) body += c == '$' ? "$$" : std::string(1, c);
     const std::string result_type = returns ? cpp_type(*returns) : "void";
@@ -104,6 +108,19 @@ class NativeCall {
   std::string operand(Value* value) {
     operands_.push_back(value);
     return cat('$', operands_.size() - 1);
+  }
+
+  std::string lane() {
+    return operand(ev_.builder().value(OpKind::LaneId, {}, ir::Type::scalar(DType::I32)));
+  }
+
+  /// The size of the block is a macro, since a snippet may test it with `#if`.
+  void name_lanes() {
+    knows_lanes_ = true;
+    parameters_.emplace_back("[[maybe_unused]] const int WP_TILE_THREAD_IDX");
+    arguments_.push_back(lane());
+    before_ += cat("#define WP_TILE_BLOCK_DIM ", Warp::of(ev_).launch.block_dim, '\n');
+    after_ += "\n#undef WP_TILE_BLOCK_DIM";
   }
 
   std::string cpp_type(const Type& type) {
@@ -170,7 +187,7 @@ class NativeCall {
     const bool uses_warp = has_any(snippet, {"__syncwarp", "_sync(", "__activemask", "threadIdx"});
     Warp& warp = Warp::of(ev_);
     warp.needs_whole_blocks = warp.needs_whole_blocks || uses_block || uses_warp;
-    const bool has_own_version = has_any(snippet, {"#else"}) && !warp.launch.tiled;
+    const bool has_own_version = has_any(snippet, {"#else"}) && !warp.launch.tiled && !knows_lanes_;
     return (uses_block || uses_warp) && !has_own_version && warp.launch.block_dim > 1
                ? ir::MemoryScope::Block
                : ir::MemoryScope::Device;
@@ -184,6 +201,7 @@ class NativeCall {
   std::string before_;
   std::string after_;
   syntax::Names addressed_;
+  bool knows_lanes_ = false;  ///< it shares out work among them
   Values operands_;
   std::vector<ir::Type> results_;
   std::vector<std::pair<Type, Object*>> targets_;
@@ -218,6 +236,7 @@ bool mentions(std::string_view code, const std::string& name) {
 /// that is left to the C++ compiler.
 void refuse_unknown_names(Evaluator& ev, std::string_view code) {
   constexpr std::string_view kPrefix = "wp::";
+  constexpr std::array kHeaders = {"values", "tile", "mesh"};
   if (has_any(code, {"#if", "/*"})) return;
   for (size_t at = code.find(kPrefix); at != code.npos; at = code.find(kPrefix, at + 1)) {
     const std::string_view before = code.substr(0, at);
@@ -225,9 +244,10 @@ void refuse_unknown_names(Evaluator& ev, std::string_view code) {
     const std::string_view rest = code.substr(at + kPrefix.size());
     const auto is_letter = [](unsigned char c) { return std::isalnum(c) != 0 || c == '_'; };
     const std::string name(rest.begin(), std::ranges::find_if_not(rest, is_letter));
-    if (name.starts_with("vec") || mentions(embedded_text("runtime/warp/values.hpp"), name) ||
-        mentions(embedded_text("runtime/warp/mesh.hpp"), name))
-      continue;
+    const auto defines_it = [&](const char* header) {
+      return mentions(embedded_text(cat("runtime/warp/", header, ".hpp")), name);
+    };
+    if (name.starts_with("vec") || std::ranges::any_of(kHeaders, defines_it)) continue;
     ev.fail(cat("this native snippet uses `wp::", name, "`, which tilec does not have"),
             ErrorKind::Unsupported);
   }

@@ -182,6 +182,7 @@ bool TypeObject::equals(const Entity& other) const {
 }
 
 std::optional<Object> TypeObject::attribute(Evaluator& ev, const std::string& name) {
+  if (members.contains(name)) return members.at(name);
   if (name == "__instancecheck__" && ev.host_run() != nullptr) return instance_test(type);
   if (name == "__name__" || name == "key") return eval::make_string(repr());
   if (type.parts.empty() || type.is(Kind::Struct)) return std::nullopt;
@@ -189,12 +190,14 @@ std::optional<Object> TypeObject::attribute(Evaluator& ev, const std::string& na
   if (name == "ndim") return type.rank();
   if (type.is(Kind::Array)) return std::nullopt;
   if (name == "_derive_") {  // a subclass of a vector or a matrix is that type
-    return make<Builtin>(repr(), "**members", [own = type](Call& call) {
-      for (const Object& member : call.get<eval::Dict>("members").keys) {
-        if (str(member) == "__init__" || str(member) == "__new__")
-          call.ev.fail(cat("a subclass of ", own, " cannot have its own `", str(member), '`'));
+    return make<Builtin>(repr(), "**members", [own = type, inherited = members](Call& call) {
+      Members all = inherited;
+      for (const auto& [member, value] : call.get<eval::Dict>("members").named()) {
+        if (member == "__init__" || member == "__new__")
+          call.ev.fail(cat("a subclass of ", own, " cannot have its own `", member, '`'));
+        all[member] = value;
       }
-      return type_object(own);
+      return make<TypeObject>(own, all);
     });
   }
   if (name == "length" || name == "_length_") return ir::element_count(type.shape);

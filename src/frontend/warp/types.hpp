@@ -71,7 +71,8 @@ std::string to_string(const Type& type);
 /// `wp.vec3`, `wp.array2d[float]`, a struct: every type but the scalars, which are DTypeObjects.
 class TypeObject : public eval::Entity {
  public:
-  explicit TypeObject(Type described) : type(std::move(described)) {}
+  explicit TypeObject(Type described, Members own = {})
+      : type(std::move(described)), members(std::move(own)) {}
   std::string type_name() const override { return "type"; }
   std::string repr() const override { return to_string(type); }
   bool equals(const Entity& other) const override;
@@ -81,6 +82,7 @@ class TypeObject : public eval::Entity {
   Object item(Evaluator& ev, const Object& index) override;
 
   const Type type;
+  const Members members;  ///< of a subclass
 };
 
 Object type_object(const Type& type);

@@ -1,4 +1,4 @@
-// Scalars, vectors, matrices, transforms, arrays and tiles, as Warp's C++ spells them.
+// Scalars, vectors, matrices, transforms and arrays, as Warp's C++ spells them.
 #ifndef TILEC_WARP_VALUES_HPP
 #define TILEC_WARP_VALUES_HPP
 
@@ -14,10 +14,6 @@
 #define TILEC_METHOD __host__ __device__
 #else
 #define TILEC_METHOD
-#endif
-
-#ifdef __CUDA_ARCH__
-#define WP_TILE_SYNC __syncthreads
 #endif
 
 namespace wp {
@@ -238,29 +234,6 @@ template <class T, class... Indices>
 TILEC_INLINE T& index(const array_t<T>& array, Indices... indices) {
   return *address(array, indices...);
 }
-
-template <int Rank>
-struct tile_coord_t {
-  int indices[Rank];
-};
-
-template <class... Indices>
-TILEC_INLINE tile_coord_t<sizeof...(Indices)> tile_coord(Indices... indices) {
-  return {{static_cast<int>(indices)...}};
-}
-
-/// A tile in the block's memory, whose elements are `tile.data(wp::tile_coord(i, j))`.
-template <class T, int Rank>
-struct tile_t {
-  tilec::Array<T, Rank> array;
-
-  TILEC_METHOD T& data(tile_coord_t<Rank> place) const {
-    int offset = 0;
-    for (int axis = 0; axis < Rank; ++axis)
-      offset += place.indices[axis] * static_cast<int>(array.stride[axis]);
-    return array.data[offset];
-  }
-};
 
 // ---- How generated code fills a value, and reads it, by the offsets of its scalars.
 

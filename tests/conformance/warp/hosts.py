@@ -1,6 +1,8 @@
 """Our own uses of Warp's host interface, for the worker to run under `python -m tilec`."""
 
+import functools
 import importlib
+import os
 import sys
 import tempfile
 import unittest
@@ -101,7 +103,25 @@ class Graphs(unittest.TestCase):
             wp.capture_save(capture.graph, "unwritten")
 
 
+@wp.kernel
+def tripled(x: wp.array[float]):
+    x[0] = wp.static(make_scaling())(x[0])
+
+
+def make_scaling():
+    @functools.partial(wp.func, name=f"scale_{os.getpid()}")
+    def scale(x: float):
+        return 3.0 * x
+
+    return scale
+
+
 class Packages(unittest.TestCase):
+    def test_static_call_of_a_function_further_down(self):
+        x = wp.ones(1)
+        wp.launch(tripled, 1, [x])
+        assert_array_equal(x.numpy(), [3])
+
     def test_module_whose_name_ends_like_warps_keeps_its_functions(self):
         with tempfile.TemporaryDirectory() as root:
             source = Path(root, "rover_warp/_src/math.py")

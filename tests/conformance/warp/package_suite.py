@@ -96,10 +96,14 @@ def main():
     options.results.mkdir(parents=True, exist_ok=True)
     logs = [options.results.resolve() / f"{options.package}.{n}.jsonl" for n in ("tilec", "warp")]
     chosen = drawn(modules, options.files, options.seed)
-    cases = run(["-m", "tilec", "--target=cpu"], logs[0], options.seed, options.tests, *chosen)
+    for module in chosen:  # a process each, since some files change Warp's settings for good
+        cases = run(["-m", "tilec", "--target=cpu"], logs[0], options.seed, options.tests, module)
     failed = [name for name, case in cases.items() if case["outcome"] == "failed"]
-    theirs = run([], logs[1], options.seed, 0, *failed) if failed else {}
-    ours = [name for name in failed if theirs[name]["outcome"] == "passed"]
+    ours = [
+        name
+        for name in failed
+        if run([], logs[1], options.seed, 0, name)[name]["outcome"] == "passed"
+    ]
     for name in ours:
         print(f"FAILED {name.partition('::')[2]}: {' '.join(cases[name]['reason'].split())[-400:]}")
     passed = sum(case["outcome"] == "passed" and case["launches"] for case in cases.values())

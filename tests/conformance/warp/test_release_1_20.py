@@ -6,6 +6,7 @@ from warp_suite import fetched, module_of, run_module
 PICKED = {
     "arithmetic": "floordiv_negative",
     "bit_count": "",
+    "fem.fem_field": "default_at_node_sample_cpu",
     "math": "half_norm",
     "mat": "svd_2D_(sigma_sum|polar)_grad_float64",
     "texture": "grad_(2d|lod)_cpu",

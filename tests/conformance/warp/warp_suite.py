@@ -57,6 +57,8 @@ def parse_arguments():
 
 
 def module_of(name):
+    if "." in name:
+        return "warp.tests.{}.test_{}".format(*name.split("."))
     folder = {"tile": "tile.", "mat": "matrix."}.get(name.split("_")[0], SPATIAL.get(name, ""))
     return f"warp.tests.{folder}test_{name}"
 

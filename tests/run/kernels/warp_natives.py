@@ -1,5 +1,7 @@
 """Native snippets, addresses, and other ways of writing that simulators depend on."""
 
+from typing import Any
+
 import warp as wp
 
 
@@ -153,3 +155,27 @@ def joints(heights: wp.array[int], out: wp.array[wp.vec4]):
     joint = moved(Joint(False, wp.transform(1.0, 2.0, 3.0, 0.5, 0.5, 0.5, 0.5), shape), shape)
     lengths = 10 * joint.shape.heights.shape[0] + shape.heights.shape[0]
     out[0] = wp.vec4(*joint.pose.p, float(lengths + 100 * int(joint.is_locked)))
+
+
+@wp.func
+def first_part(value: wp.Scalar):
+    return value + value
+
+
+@wp.func
+def first_part(value: Any):  # noqa: F811
+    return value[0] * value[1]
+
+
+class Range(wp.types.vector(length=2, dtype=wp.float32)):
+    @wp.func
+    def around(centre: float):
+        if wp.static(len(ORDER) != 3):
+            raise ValueError("a branch that is not taken may hold anything")
+        return Range(centre - 1.0, centre + 1.0)
+
+
+@wp.kernel(enable_backward=False)
+def earliest_overload(x: wp.array[float]):
+    x[1] = first_part(x[0])
+    x[2] = first_part(Range.around(x[0]))

@@ -109,6 +109,16 @@ std::unordered_set<const ir::Value*> loaded_factors(const std::vector<Op*>& prod
   return found;
 }
 
+/// A snippet with a barrier. Threads that are no lanes would never get to it.
+const Op* find_native_barrier(const ir::Kernel& kernel) {
+  for (const Op* op : ir::find_ops(*kernel.body, OpKind::Native)) {
+    const std::string& code = op->attributes.text;
+    if (code.find("__syncthreads") != code.npos || code.find("WP_TILE_SYNC") != code.npos)
+      return op;
+  }
+  return nullptr;
+}
+
 }  // namespace
 
 void choose_threads(ir::Kernel& kernel) {
@@ -149,7 +159,16 @@ void choose_threads(ir::Kernel& kernel) {
   // Lanes that only keep a product company take no threads.
   const int least = products.empty() || uses_lanes ? std::max(kWarpSize, lanes) : kWarpSize;
   wanted = std::clamp<int64_t>(wanted, least, kMostThreads);
-  kernel.gpu->threads = together ? static_cast<int>(padded(wanted)) : lanes;
+  const Op* barrier = find_native_barrier(kernel);
+  kernel.gpu->threads =
+      together ? static_cast<int>(padded(barrier != nullptr ? least : wanted)) : lanes;
+  if (barrier != nullptr && kernel.gpu->threads != lanes) {
+    throw CompileError(
+        ErrorKind::Unsupported, barrier->location,
+        cat("on CUDA, a kernel that has both tiles and a snippet with a barrier needs a "
+            "`block_dim` that is a power of two, at least 32, and not ",
+            lanes));
+  }
 }
 
 void pack_warps(ir::Kernel& kernel) {
