@@ -10,7 +10,7 @@
 #include "tilec.hpp"
 #include "warp/sampling.hpp"
 
-#ifdef TILEC_HAS_CUDA
+#if defined(TILEC_HAS_CUDA) || defined(__CUDACC__)
 #include <cuda_runtime_api.h>
 #endif
 
@@ -45,12 +45,12 @@ class Texture {
     std::copy(extents.begin(), extents.end(), handle_.size);
     const auto texel = kIsFloat ? texture::Texel::Float32
                                 : (sizeof(T) == 1 ? texture::Texel::Uint8 : texture::Texel::Uint16);
-    constexpr uint32_t kOneLevel = 1U << 8U;
-    constexpr uint32_t kEachAxis = 0b010101U << 14U;
-    handle_.format = static_cast<uint32_t>(options.channels) | static_cast<uint32_t>(texel) << 3U |
-                     uint32_t{options.is_linear} << 6U | kOneLevel |
-                     uint32_t{options.is_normalised} << 13U |
-                     static_cast<uint32_t>(options.edge) * kEachAxis;
+    constexpr int kEachAxis = 0b010101;
+    handle_.format =
+        texture::ChannelBits::holding(options.channels) | texture::TexelBits::holding(texel) |
+        texture::LinearBit::holding(options.is_linear) | texture::LevelBits::holding(1) |
+        texture::NormalisedBit::holding(options.is_normalised) |
+        texture::EdgeBits::holding(static_cast<int>(options.edge) * kEachAxis);
     create(target, texels, texel, options);
   }
 
@@ -60,11 +60,17 @@ class Texture {
     Record record{};
     const char* after_size = reinterpret_cast<char*>(&record.width) + rank_ * sizeof(int32_t);
     require(after_size == reinterpret_cast<char*>(&record.metadata), "it has another rank");
-    std::memcpy(reinterpret_cast<char*>(&record) + sizeof record.tex, handle_.size,
-                rank_ * sizeof(int32_t));
-    record.tex = handle_.id;
-    record.metadata = handle_.format;
+    write(&record);
     return record;
+  }
+
+  uint64_t id() const { return handle_.id; }
+
+  /// Fills such a record, which must have the texture's rank.
+  void write(void* record) const {
+    const size_t front = sizeof handle_.id + rank_ * sizeof(int32_t);
+    std::memcpy(record, &handle_, front);
+    std::memcpy(static_cast<char*>(record) + front, &handle_.format, sizeof handle_.format);
   }
 
  private:
@@ -93,7 +99,7 @@ class Texture {
     owned_ = owned;
   }
 
-#ifdef TILEC_HAS_CUDA
+#if defined(TILEC_HAS_CUDA) || defined(__CUDACC__)
   struct OnDevice {
     cudaArray_t array = nullptr;
     cudaTextureObject_t object = 0;

@@ -1,5 +1,6 @@
 // Builds each spatial structure for test_warp_spatial.py, moves its points by one along x, and
 // refits. Makes textures too.
+#include "tilec_runtime/spatial.h"
 #include "tilec_runtime/spatial.hpp"
 #include "tilec_runtime/texture.hpp"
 #include "warp_spatial.hpp"
@@ -42,4 +43,20 @@ extern "C" int with_textures(const uint8_t* five, const float* pairs, int32_t ch
   } catch (const tilec::Error& error) {
     return error.status();
   }
+}
+
+extern "C" int with_textures_of_c(const uint8_t* five, const float* pairs, int32_t channels,
+                                  void (*use)(const void*, const void*)) {
+  const tilec_texture_description descriptions[] = {
+      {five, tilec::kDType<uint8_t>, 1, {5}, 1, 1, 0, TILEC_EDGE_WRAP},
+      {pairs, tilec::kDType<float>, 3, {4, 3, 2}, channels, 0, 1, TILEC_EDGE_CLAMP}};
+  warp_spatial::Texture1D line{};
+  warp_spatial::Texture3D solid{};
+  tilec_texture_create(descriptions, &line);
+  const tilec_status status = tilec_texture_create(descriptions + 1, &solid);
+  if (status == TILEC_OK) {
+    use(&line, &solid);
+    tilec_spatial_destroy(solid.tex);
+  }
+  return status != TILEC_OK ? status : tilec_spatial_destroy(line.tex);
 }

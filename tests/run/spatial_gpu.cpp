@@ -88,6 +88,20 @@ int main() {
   sample(gpu, 1);
   compare("sampled", both, 0.05F);  // a texture unit's weights have 8 bits
 
+  const tilec_texture_description five = {bytes.data(),   tilec::kDType<uint8_t>, 1, {5}, 1, 0, 0,
+                                          TILEC_EDGE_WRAP};
+  const tilec_texture_description pairs = {
+      &uppers[0].x, tilec::kDType<float>, 3, {5, 4, 3}, 2, 0, 1, TILEC_EDGE_CLAMP};
+  warp_spatial::Texture1D line{};
+  warp_spatial::Texture3D solid{};
+  tilec_texture_create_cuda(nullptr, &five, &line);
+  tilec_texture_create_cuda(nullptr, &pairs, &solid);
+  std::fill(both.begin() + 3 * kCount, both.end(), -1.0F);
+  warp_spatial::textured(gpu, {kCount}, line, solid, at, half(1));
+  compare("sampled from C", both, 0.05F);
+  tilec_spatial_destroy(line.tex);
+  tilec_spatial_destroy(solid.tex);
+
   uint64_t on_heap = 0;
   tilec_hash_grid_create(2, 2, 2, nullptr, &on_heap);
   tilec_hash_grid_build_cuda(nullptr, on_heap, &lowers[0].x, kCount, 1);

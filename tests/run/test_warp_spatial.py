@@ -206,7 +206,8 @@ def test_searches_run_one_thread_at_a_time(tmp_path):
     assert "one at a time: each searches a spatial structure" in done.stderr
 
 
-def test_textures_that_cpp_makes(built, rng):
+@pytest.mark.parametrize("maker", ["with_textures", "with_textures_of_c"])
+def test_textures_that_c_and_cpp_make(built, rng, maker):
     library, host = built
     five, at = np.uint8([10, 250, 30, 90, 170]), rng.uniform(0, 4, (50, 3)).astype(np.float32)
     z, y, x = np.mgrid[:2, :3, :4]
@@ -216,8 +217,8 @@ def test_textures_that_cpp_makes(built, rng):
     def use(line, solid):
         library.textured(50, ctypes.string_at(line, 16), ctypes.string_at(solid, 24), at, out)
 
-    assert host.with_textures(five.ctypes, pairs.ctypes, 3, use) == 1
-    assert host.with_textures(five.ctypes, pairs.ctypes, 2, use) == 0
+    assert getattr(host, maker)(five.ctypes, pairs.ctypes, 3, use) == 1
+    assert getattr(host, maker)(five.ctypes, pairs.ctypes, 2, use) == 0
     x, y, z = (at - 0.5).clip(0, [3, 2, 1]).T
     expected = [five[np.int32(at[:, 0] * 5) % 5] / 255, x + 10 * y, -z]
     np.testing.assert_allclose(out.T, expected, atol=1e-5)
@@ -246,5 +247,6 @@ def test_a_gpu_refits_rebuilds_and_samples(tmp_path, backend):
         "rebuilt: same",
         "refitted: same",
         "sampled: same",
+        "sampled from C: same",
         "the structure does not lie in managed memory",
     ]

@@ -2,8 +2,10 @@
 // on how many items it has, so a rebuild sorts those along a Morton curve, and refits.
 #include <cub/device/device_radix_sort.cuh>
 
+#include "../cuda/temporaries.hpp"
 #include "../spatial.h"
 #include "registry.hpp"
+#include "textures.hpp"
 
 namespace tilec {
 namespace spatial {
@@ -128,7 +130,8 @@ template <class T>
 class Temporary {
  public:
   Temporary(size_t count, cudaStream_t stream) : stream_(stream) {
-    check(cudaMallocAsync(&data_, std::max<size_t>(count, 1) * sizeof(T), stream));
+    check(cudaMallocFromPoolAsync(&data_, std::max<size_t>(count, 1) * sizeof(T),
+                                  gpu::memory_pool(), stream));
   }
   Temporary(const Temporary&) = delete;
   ~Temporary() { cudaFreeAsync(data_, stream_); }
@@ -242,4 +245,9 @@ tilec_status tilec_hash_grid_build_cuda(void* stream, uint64_t id, const float* 
     require(count == 0 || points != nullptr, "`points` is null");
     find<tilec::HashGrid>(id).build(tilec::cuda(stream), points, count, width);
   });
+}
+
+tilec_status tilec_texture_create_cuda(void* stream, const tilec_texture_description* description,
+                                       void* texture) {
+  return create_texture(tilec::cuda(stream), description, texture);
 }

@@ -2,6 +2,7 @@
 #include "../spatial.h"
 #include "../volume.hpp"
 #include "registry.hpp"
+#include "textures.hpp"
 
 namespace tilec {
 namespace {
@@ -104,6 +105,10 @@ tilec_status tilec_volume_index_count(uint64_t id, int64_t* count) {
     require(count != nullptr, "`count` is null");
     *count = find<Volume>(id).index_count();
   });
+}
+
+tilec_status tilec_texture_create(const tilec_texture_description* description, void* texture) {
+  return create_texture(cpu, description, texture);
 }
 
 tilec_status tilec_spatial_destroy(uint64_t id) {

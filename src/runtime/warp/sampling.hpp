@@ -6,10 +6,24 @@
 
 namespace tilec::texture {
 
+/// Some of the bits of a Handle's `format`.
+template <int First, int Count>
+struct Bits {
+  TILEC_INLINE uint32_t of(uint32_t format) { return format >> First & ((1U << Count) - 1); }
+  template <class Value>
+  static uint32_t holding(Value value) {
+    return static_cast<uint32_t>(value) << First;
+  }
+};
+using ChannelBits = Bits<0, 3>;
+using TexelBits = Bits<3, 3>;
+using LinearBit = Bits<6, 1>;
+using LinearBetweenLevelsBit = Bits<7, 1>;
+using LevelBits = Bits<8, 5>;
+using NormalisedBit = Bits<13, 1>;
+using EdgeBits = Bits<14, 6>;  ///< two for each axis
+
 /// What a kernel holds of a texture. Warp 1.17 has only the channels in `format`, and no gradient.
-///
-///     bits 0-2: channels   3-5: Texel   6: linear   7: linear between levels   8-12: levels
-///     13: normalised coordinates   14-19: an Edge for each axis
 struct Handle {
   uint64_t id;  ///< a `cudaTextureObject_t`, or the address of an Image
   int32_t size[3];
@@ -81,7 +95,7 @@ TILEC_INLINE Colour sample(const Handle& texture, const Place& place, float leve
   if constexpr (Rank == 3)
     bits = level < 0 ? tex3D<float4>(id, x, y, z) : tex3DLod<float4>(id, x, y, z, level);
   Colour colour = {{bits.x, bits.y, bits.z, bits.w}};
-  const auto texel = static_cast<Texel>(texture.format >> 3 & 7);
+  const auto texel = static_cast<Texel>(TexelBits::of(texture.format));
   for (float& own : colour.channel) {  // the unit leaves wide integers as they are
     if (texel == Texel::Int32) own = static_cast<float>(__float_as_int(own));
     if (texel == Texel::Uint32) own = static_cast<float>(__float_as_uint(own));
@@ -211,12 +225,12 @@ struct Cell {
 
 template <int Rank>
 TILEC_INLINE Cell<Rank> cell_around(const Handle& texture, const Place& place, float level) {
-  const bool is_linear = (texture.format >> 6 & 1) != 0;
-  const bool is_normalised = (texture.format >> 13 & 1) != 0;
+  const bool is_linear = LinearBit::of(texture.format) != 0;
+  const bool is_normalised = NormalisedBit::of(texture.format) != 0;
   Cell<Rank> cell = {};
   Place sides[2] = {place, place};
   for (int axis = 0; axis < Rank && is_linear; ++axis) {
-    const auto edge = static_cast<Edge>(texture.format >> (14 + 2 * axis) & 3);
+    const auto edge = static_cast<Edge>(EdgeBits::of(texture.format) >> 2 * axis & 3);
     const auto whole = static_cast<Coordinate>(is_normalised ? 1 : texture.size[axis]);
     const Coordinate scale = max(texture.size[axis] >> max(static_cast<int>(level), 0), 1) / whole;
     Coordinate own = place.along[axis];
@@ -256,9 +270,10 @@ TILEC_INLINE float blended(const Cell<Rank>& cell, int skipped, Function of) {
 template <int Rank>
 TILEC_INLINE void add_slopes(const Handle& texture, const Place& place, float level,
                              const Colour& weights, float* of_place, float& of_level) {
-  const float last = static_cast<float>(texture.format >> 8 & 31) - 1;
+  const float last = static_cast<float>(LevelBits::of(texture.format)) - 1;
   if (last < 0) return;
-  const bool blends_levels = (texture.format >> 7 & 1) != 0 && level >= 0 && level < last;
+  const bool blends_levels =
+      LinearBetweenLevelsBit::of(texture.format) != 0 && level >= 0 && level < last;
   const float below =
       level < 0 ? level : tilec::floor(min(level, last) + (blends_levels ? 0 : 0.5F));
   Colour origin = {};
