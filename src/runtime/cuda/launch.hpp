@@ -110,6 +110,8 @@ class Launch {
     (upload_to(next, lists), ...);
   }
 
+  int64_t blocks() const { return blocks_; }
+
   /// Runs `parts` blocks for each of the grid's, numbered along its last axis.
   Launch& split_blocks(int parts) {
     context_.extent[3] = Extent::of(parts);

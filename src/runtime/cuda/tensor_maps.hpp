@@ -13,6 +13,15 @@ enum Reading : unsigned {
   kReadsOn = 2,      ///< along the rows, so that each miss in the L2 cache fetches two lines
 };
 
+/// kReadsOn, if blocks that read so many rows in all will mostly miss the L2 cache. Where they
+/// share their rows, the second line only crowds it.
+template <class T, int Rank>
+static unsigned reads_on(const Array<T, Rank>& array, int64_t rows_read) {
+  int64_t rows = 1;
+  for (int axis = 0; axis + 1 < Rank; ++axis) rows *= array.shape[axis];
+  return rows_read <= 2 * rows ? unsigned{kReadsOn} : 0;
+}
+
 /// Describes an array for Pipeline::tma_load, if TMA can read it. With `Rounds`, it rounds
 /// float32 to tfloat32.
 template <class Tile, int RowAxis, bool Rounds = false, class T, int Rank>

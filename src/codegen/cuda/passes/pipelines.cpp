@@ -90,11 +90,12 @@ class PipelineBuilder {
            enclosing_loop(*copy.load)->kind == OpKind::For;
   }
 
-  /// Whether a loop takes one cache line of the same rows at a time. Memory gives two in less time.
+  /// Whether a block keeps to the same rows, and takes one cache line of each at a time.
   bool reads_on(const Copy& copy) const {
     constexpr int kLineBytes = 128;
     const ir::Shape& shape = copy.load->result()->shape();
     return is_counted_tma(copy) && shape.size() > 1 &&
+           enclosing_loop(*enclosing_loop(*copy.load)) == nullptr &&
            copy.tile().bytes() / copy.tile().height <= kLineBytes &&
            moves_along(copy, static_cast<int>(shape.size()) - 1) &&
            !moves_along(copy, row_axis(shape));

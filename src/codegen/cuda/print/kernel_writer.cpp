@@ -169,8 +169,11 @@ class KernelWriter {
       const std::string map = cat("maps[", arrays.size(), ']');
       std::vector<std::string> reading;
       if (needs.limited_rows.contains(pipeline)) reading.emplace_back("gpu::kLimitedRows");
-      if (pipeline->op->attributes.reads_on) reading.emplace_back("gpu::kReadsOn");
       arrays.push_back(argument(load->operands[1]->index()));
+      if (pipeline->op->attributes.reads_on) {
+        reading.push_back(cat("gpu::reads_on(", arrays.back(), ", launch.blocks() * ",
+                              SharedTile::of(pipeline).height, ')'));
+      }
       tests.push_back(cat(
           "gpu::make_tensor_map<", shared_type(SharedTile::of(pipeline)), ", ",
           load->attributes.axis, pipeline->dtype() != load->operands[1]->dtype() ? ", true" : "",

@@ -261,7 +261,7 @@ tilec_status product_f16_cuda(void* stream, tilec_grid grid, const tilec_tensor*
     if (gpu::has_aligned_rows(arguments.A, 8) &&
         gpu::has_aligned_rows(arguments.B, 8) &&
         launch.can_run(hopper) &&
-        gpu::make_tensor_map<gpu::SharedTile<tilec::half, 128, 64>, 0>(maps[0], arguments.A, gpu::kLimitedRows | gpu::kReadsOn) &&
+        gpu::make_tensor_map<gpu::SharedTile<tilec::half, 128, 64>, 0>(maps[0], arguments.A, gpu::kLimitedRows | gpu::reads_on(arguments.A, launch.blocks() * 128)) &&
         gpu::make_tensor_map<gpu::SharedTile<tilec::half, 64, 128>, 0>(maps[1], arguments.B))
       return launch.multicast_for(arguments.A, arguments.B).run(hopper, arguments, maps[0], maps[1]);
     static gpu::Variant pipelined("pipelined", ::f16_pipelined, 128, 98304);
