@@ -25,6 +25,13 @@ KERNEL_FLAGS = (
     "-fno-trapping-math",
     "-pipe",
 )
+# On long kernels these take a fifth of g++'s time, and gain 2% at most.
+_SKIPPED_PASSES = (
+    "-fno-gcse",
+    "-fno-schedule-insns2",
+    "--param=sccvn-max-alias-queries-per-access=100",
+    "--param=dse-max-alias-queries-per-store=32",
+)
 _X86_LEVELS = {
     "avx512": ("avx512f", "avx512vl", "avx512bw", "avx512dq", "avx2", "fma", "f16c"),
     "avx2": ("avx2", "fma", "f16c"),
@@ -120,7 +127,8 @@ def runtime_for(folder: Path, sources: Sequence[Path]) -> list[str]:
 def build_shared_library(folder: Path, manifest: dict[str, Any]) -> Path:
     """TILEC_CXXFLAGS adds to the flags of the kernels; -O0 builds several times sooner."""
     name = manifest["name"]
-    command = [*compiler_command(), *shlex.split(os.environ.get("TILEC_CXXFLAGS", ""))]
+    own_flags = shlex.split(os.environ.get("TILEC_CXXFLAGS", ""))
+    command = [*compiler_command(), *_SKIPPED_PASSES, *own_flags]
     command += precompiled(command, folder, "cpu/kernel.hpp")
     sources = [*sorted(folder.glob(f"{name}_cpu.*cpp")), folder / f"{name}.h"]
     return cached_library(name, command, sources, runtime_for(folder, sources))

@@ -12,7 +12,7 @@ from tilec.entry import Entry
 from tilec.hooks.warp_spelling import internal
 from tilec.tensors import _CODES, CPU, CUDA, Tensor
 
-_MOST_DESCRIPTORS = 64  # that one parameter keeps
+_MOST_LAYOUTS = 64  # that one parameter keeps
 _BAD_ARGUMENT = 1
 _USUAL = {"float32": float, "int32": int, "bool_": bool}
 
@@ -71,7 +71,7 @@ class _Parameter:
         pack_arg = internal("context").pack_arg
         self._pack = functools.partial(pack_arg, kernel, var.type, var.label, device=device)
         self._type, self._described, self._device = var.type, described, device
-        self._descriptors: dict[object, Any] = {}  # by an array's address, shape and strides
+        self._layouts: dict[object, Tensor] = {}  # by an array's shape and strides
         is_scalar = described["kind"] == "scalar"
         self._usual = _USUAL.get(described["dtype"]) if is_scalar else None
         self._scalar: Any = is_scalar and convert.scalar_type(described["dtype"])
@@ -85,20 +85,24 @@ class _Parameter:
         if self._array is None:
             argument = argument_for(self._described, self._pack(value), self._device)
             return convert.argument(self._described, argument, [])[0]
-        if type(value) is not self._array or value.dtype is not self._type.dtype:
-            return self._descriptor(value)
-        found = self._descriptors.get(key := (value.ptr, value.shape, value.strides))
-        if found is None:
-            if len(self._descriptors) >= _MOST_DESCRIPTORS:
-                self._descriptors.clear()
-            found = self._descriptors[key] = self._descriptor(value)
+        is_usual = type(value) is self._array and value.dtype is self._type.dtype
+        if not is_usual or value.device is not self._device:
+            return ctypes.byref(self._descriptor(value))
+        layout = self._layouts.get(key := (value.shape, value.strides))
+        if layout is None:
+            if len(self._layouts) >= _MOST_LAYOUTS:
+                self._layouts.clear()
+            layout = self._layouts[key] = self._descriptor(value)
+        tensor = Tensor.from_buffer_copy(layout)
+        tensor.data, tensor.owner = value.ptr, layout
+        found = ctypes.byref(tensor)
         self.last = value.ctype or self, found
         return found
 
-    def _descriptor(self, value: Any) -> Any:
+    def _descriptor(self, value: Any) -> Tensor:
         packed = self._pack(value)
         self.is_contiguous &= is_contiguous(self._type, packed)
-        return ctypes.byref(tensor_for(self._described, packed, self._device))
+        return tensor_for(self._described, packed, self._device)
 
 
 @functools.lru_cache(maxsize=1024)
