@@ -10,8 +10,8 @@ namespace tilec::ir {
 
 struct Record;
 
-/// Describes a parameter that no caller passes: zeros in the shape of a kept gradient, which the
-/// launch allocates. Such parameters come last.
+/// Describes a parameter that no caller passes: zeros in the shape of a kept gradient or of its
+/// array, which the launch allocates. Such parameters come last.
 struct Marks {
   int gradient;  ///< by its index
   bool always;   ///< otherwise they are null when LaunchFact holds

@@ -756,8 +756,7 @@ void buffer(const Op& op) {
 void element_loop(const Op& op) {
   form(op, 0, 0, 1);
   require_positions(op.region(), 1, 0);
-  require(op.attributes.offset >= 0 && op.attributes.offset < op.attributes.count,
-          "an `offset` below its `count`");
+  require(op.attributes.count > 0, "a `count`");
 }
 
 void element(const Op& op) {

@@ -71,6 +71,22 @@ void check_casts() {
   (check<T, N>("cast", [](auto a, auto /*b*/) { return cast<Targets>(a); }), ...);
 }
 
+#define CHECK_DIVISION(function)                        \
+  check<int32_t, N>(#function, [](auto a, auto /*b*/) { \
+    if constexpr (kLanes<decltype(a)> == 0)             \
+      return tilec::function(a, Divisor);               \
+    else                                                \
+      return tilec::function<Divisor>(a);               \
+  })
+
+template <int N, int32_t Divisor>
+void check_division() {
+  CHECK_DIVISION(div);
+  CHECK_DIVISION(rem);
+  CHECK_DIVISION(mod);
+  CHECK_DIVISION(floor_div);
+}
+
 template <class T, int N>
 void check_numbers() {
   CHECK(a < b || a == b);
@@ -104,6 +120,10 @@ void check_numbers() {
     CHECK(mod(a, b));
     CHECK(floor_div(a, b));
     CHECK(ceil_div(a, b));
+    check_division<N, 1>();
+    check_division<N, 2>();
+    check_division<N, 7>();
+    check_division<N, INT32_MAX>();
   }
 }
 

@@ -27,6 +27,7 @@ TOOLCHAINS = {
 # The optimisation that makes each soonest done, and the parts of the runtime that it links.
 PROGRAMS = {
     "exact": ("-O0", []),
+    "accesses": ("-O1", []),
     "ulps": ("-O1", []),
     "products": ("-O1", ["matmul"]),
     "narrow_products": ("-O0", ["isa"]),

@@ -88,6 +88,34 @@ void* add_now_and_then(void* /*unused*/) {
   return nullptr;
 }
 
+int steps_done = 0;
+
+/// The first launch has the lock on all memory as it starts to wait for the second, which needs it.
+void wait_for_a_later_launch() {
+  const auto wait = [](const void*, int64_t, char*) -> const char* {
+    cpu::update<Atomic::add>(shared_sum, 1.0F);
+    cpu::update<Atomic::add>(steps_done, 1);
+    while (cpu::update<Atomic::add>(steps_done, 0) < 2) sched_yield();
+    return nullptr;
+  };
+  const auto follow = [](void*) -> void* {
+    while (__atomic_load_n(&steps_done, __ATOMIC_ACQUIRE) == 0) sched_yield();
+    const auto add = [](const void*, int64_t, char*) -> const char* {
+      cpu::update<Atomic::add>(shared_sum, 1.0F);
+      cpu::update<Atomic::add>(steps_done, 1);
+      return nullptr;
+    };
+    EXPECT(cpu::launch(add, nullptr, 1, 0) == TILEC_OK);
+    return nullptr;
+  };
+  shared_sum = 0;
+  pthread_t other{};
+  EXPECT(pthread_create(&other, nullptr, follow, nullptr) == 0);
+  EXPECT(cpu::launch(wait, nullptr, 1, 0) == TILEC_OK);
+  pthread_join(other, nullptr);
+  EXPECT(shared_sum == 2);
+}
+
 void keep_large_temporaries() {
   constexpr size_t kLarge = 40 << 20;
   void* const first = cpu::allocate_temporaries(kLarge);
@@ -118,6 +146,7 @@ int main() {
   add_now_and_then(nullptr);
   pthread_join(other, nullptr);
   EXPECT(shared_sum == 2 * kRounds * kAdditions);
+  wait_for_a_later_launch();
   keep_large_temporaries();
 
   int64_t done = 0;

@@ -225,7 +225,7 @@ CPU_LOOPS = [
     ("%u = buffer : 4x8xf32", "one of `buffers`"),
     ("for_elements [count=4] { (%n: f32) }", "a region that takes its indices"),
     ("for_elements [count=4] { (%n: i32) yield %n }", "0 yields, not 1"),
-    ("for_elements [offset=4, count=4] { (%n: i32) }", "an `offset` below its `count`"),
+    ("for_elements { (%n: i32) }", "a `count`"),
     (BUFFER + "%r = element %u, %i : f32", "3 operands, not 2"),
     (BUFFER + "%r = element %u, %i, %i : f16", "a scalar of its dtype"),
     (BUFFER + "%r = element %u, %i, %i, %i [axis=2] : f32", "an `axis` that its operand has"),

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from harness import cdiv, laid_out
+from harness import assert_no_stray_writes, cdiv, laid_out, poisoned
 from numpy.testing import assert_allclose, assert_array_equal
 
 F32, I32 = np.float32, np.int32
@@ -158,3 +158,16 @@ def test_adding_shows_through_a_view_and_multiplying_does_not(lib):
     out = np.zeros((2, 4), F32)
     lib.augmented(1, X, out)
     assert_array_equal(out, [4 * X * X, 2 * X])
+
+
+@pytest.mark.parametrize("layout", ["compact", "padded", "strided"])
+def test_rows_that_end_inside_a_vector(lib, rng, layout):
+    x, order = rng.integers(1, 99, (3, 27), I32), rng.permutation(27).astype(I32)
+    out, totals = poisoned((2, 3, 27), I32, layout), laid_out(np.ones((3, 27), F32), layout)
+    lib.ragged_rows(1, laid_out(x, layout), order, out, totals)
+    t = x + x[:, order]
+    assert_array_equal(out[0], t // x[:, order] + t % 5)
+    assert (out[1] == t.min()).all()
+    assert_array_equal(totals, t + 1)
+    assert_no_stray_writes(out)
+    assert_no_stray_writes(totals)

@@ -113,14 +113,7 @@ void BlockPrinter::print_store(const Op& op) {
   const std::string target = names.fresh("target");
   out.line("const auto ", target, " = ", box, ".target(", buffer, ");");
   Layout& to = borrowed[tile] = box_layout(target, tile->shape(), true);
-  const int row = row_axis(tile->shape());
-  const int64_t length = row < 0 ? 1 : tile->shape()[row];
-  if (!fills_vectors(length) && length > 1) {
-    remark(op,
-           cat("in rows of ", length, ", ", length - vector_part(length),
-               " elements and any reduction are computed without SIMD"),
-           {"make the tile's last extent a multiple of 4, or better of 16"});
-  } else if (op.attributes.streams) {
+  if (op.attributes.streams) {
     to.streams = names.fresh("ahead");
     std::vector<std::string> arguments = {target, buffer};
     for (auto source = sources; source != op.operands.end(); ++source)

@@ -134,17 +134,17 @@ int choose_for_access(Op& op) {
 }
 
 /// Vectors run along a row that is reduced, or across the lines of any other Reduce or Scan.
-bool takes_vectors(const Op& collective) {
+bool combines_vectors(const Op& collective) {
   const ir::Shape& shape = collective.operands[0]->shape();
   const int axis = collective.attributes.axis;
   return identity_of(collective) &&
          (axis != row_axis(shape) ||
-          (collective.kind == OpKind::Reduce && fills_vectors(shape[axis])));
+          (collective.kind == OpKind::Reduce && takes_vectors(shape[axis])));
 }
 
 int choose_for_tiles(Op& op) {
   if (op.attributes.fused || op.kind == OpKind::Load) return 0;
-  if ((op.kind == OpKind::Reduce || op.kind == OpKind::Scan) && !takes_vectors(op)) return 0;
+  if ((op.kind == OpKind::Reduce || op.kind == OpKind::Scan) && !combines_vectors(op)) return 0;
   if (ir::Access::matches(op) && !ir::Access(op).is_box())
     return ir::Access(op).tile().is_scalar() ? 0 : choose_for_access(op);
   if (is_view(op) && op.result()->type.is_scalar()) return 0;

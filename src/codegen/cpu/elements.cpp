@@ -18,9 +18,8 @@ using ir::Value;
 using ir::Values;
 
 /// Gives the loop's body.
-ir::Region& add_loop(Builder& build, int64_t first, int64_t end, int lane_bytes = 0) {
-  const ir::Attributes form = {
-      .offset = first, .count = static_cast<int>(end), .lane_bytes = lane_bytes};
+ir::Region& add_loop(Builder& build, int64_t count, int lane_bytes = 0) {
+  const ir::Attributes form = {.count = static_cast<int>(count), .lane_bytes = lane_bytes};
   ir::Region& body = build.create(OpKind::ForElements, {}, {}, form).add_region();
   body.add_argument(ir::Type::scalar(DType::I32));
   return body;
@@ -35,18 +34,16 @@ void add_loops(Builder& build, const Op& owner, const ir::Shape& shape, int lane
   Builder here = build;
   for (int axis = 0; axis < row; ++axis) {
     if (shape[axis] == 1) continue;
-    here = here.inside(add_loop(here, 0, shape[axis]));
+    here = here.inside(add_loop(here, shape[axis]));
     index.at[axis] = here.region().argument(0);
   }
-  const int64_t in_vectors = row >= 0 && lane_bytes > 0 ? vector_part(shape[row]) : 0;
-  if (in_vectors > 0) {
-    ir::Region& loop = add_loop(here, 0, in_vectors, lane_bytes);
+  if (row >= 0 && lane_bytes > 0 && takes_vectors(shape[row])) {
+    ir::Region& loop = add_loop(here, shape[row], lane_bytes);
     Elements vectors(owner, here.inside(loop), loop.argument(0));
-    body(vectors, {index.at, row});
+    return body(vectors, {index.at, row});
   }
-  if (row >= 0 && in_vectors == shape[row]) return;
   if (row >= 0) {
-    here = here.inside(add_loop(here, in_vectors, shape[row]));
+    here = here.inside(add_loop(here, shape[row]));
     index.at[row] = here.region().argument(0);
   }
   Elements scalars(owner, here);

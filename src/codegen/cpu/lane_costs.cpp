@@ -41,7 +41,15 @@ constexpr Cost kBranch = {16, 4};
 /// The operand from which a value differs by what all lanes share, if there is one.
 const Value* shifted_from(const Value* value, const Divergence& divergence) {
   const Op* op = value->op;
-  if (op == nullptr || (op->kind != OpKind::Add && op->kind != OpKind::Sub)) return nullptr;
+  if (op == nullptr) {  // as in `for i in range(lane, n, block_dim)`
+    Op* owner = value->region->parent;
+    if (owner == nullptr || owner->kind != OpKind::For || owner->attributes.per_lane)
+      return nullptr;
+    const ir::Loop loop(*owner);
+    const bool rises = loop.step()->constant().value_or(ir::Scalar()).as_float() > 0;
+    return value == loop.index() && rises ? loop.start() : nullptr;
+  }
+  if (op->kind != OpKind::Add && op->kind != OpKind::Sub) return nullptr;
   if (!divergence.varies(op->operands[1])) return op->operands[0];
   return op->kind == OpKind::Add && !divergence.varies(op->operands[0]) ? op->operands[1] : nullptr;
 }
@@ -51,11 +59,7 @@ bool may_count_lanes(const Value* index, const Divergence& divergence, int depth
   if (depth == 0 || !divergence.varies(index)) return false;
   const auto may = [&](const Value* from) { return may_count_lanes(from, divergence, depth - 1); };
   if (const Value* from = shifted_from(index, divergence)) return may(from);
-  if (index->op == nullptr) {  // as in `for i in range(lane, n, block_dim)`
-    Op* loop = index->region->parent;
-    return loop != nullptr && loop->kind == OpKind::For && index == ir::Loop(*loop).index() &&
-           may(ir::Loop(*loop).start());
-  }
+  if (index->op == nullptr) return false;
   const ir::Values& operands = index->op->operands;
   switch (index->op->kind) {
     case OpKind::LaneId:

@@ -6,6 +6,7 @@
 #include "codegen/common/spelling.hpp"
 #include "codegen/cpu/split_lanes.hpp"
 #include "ir/access.hpp"
+#include "ir/queries.hpp"
 #include "passes/components.hpp"
 
 namespace tilec::codegen::cpu {
@@ -20,6 +21,23 @@ namespace {
 std::string as_index(const Op& access, int axis, const std::string& text) {
   return std::ranges::count(access.attributes.axes, axis) != 0 ? cat("tilec::ramp(", text, ')')
                                                                : text;
+}
+
+/// Whether a Select is `i < 0 ? i + extent : i`, of an index that changes on each trip of the loop
+/// around. A branch then costs less, but the C++ compiler would not move one out of a loop.
+bool wraps_new_index(const Op& select) {
+  const Value* index = select.operands[2];
+  const Op* test = select.operands[0]->made_by(OpKind::Lt);
+  const Op* sum = select.operands[1]->made_by(OpKind::Add);
+  if (test == nullptr || sum == nullptr || test->operands[0] != index ||
+      !ir::is_zero(test->operands[1]) || sum->operands[0] != index)
+    return false;
+  const ir::Region* region = select.parent;
+  while (region != index->home() && region->parent->kind == OpKind::If)
+    region = region->parent->parent;
+  const Op* cast = sum->operands[1]->made_by(OpKind::Cast);
+  return region == index->home() && cast != nullptr &&
+         cast->operands[0]->made_by(OpKind::Extent) != nullptr;
 }
 
 }  // namespace
@@ -51,6 +69,10 @@ std::optional<std::string> LanePrinter::expression(const Op& op) {
     case OpKind::GridExtent: return cat("static_cast<int32_t>(arguments.grid.extent[", axis, "])");
     case OpKind::PoolThreads: return "int64_t{tilec::cpu::thread_limit()}";
     case OpKind::LaneId: return lane_;
+    case OpKind::Select:
+      if (!wraps_new_index(op)) return BodyPrinter::expression(op);
+      return cat("tilec::rarely(", text(op.operands[0]), ") ? ", text(op.operands[1]), " : ",
+                 text(op.operands[2]));
     case OpKind::ThreadId:
       return rows > 0 ? cat("threads.first[", axis, ']')
                       : cat(thread_ids.at(axis), '[', lane_, ']');

@@ -45,9 +45,9 @@ const std::string& LoopPrinter::next_counter() {
   return counters_[depth_++];
 }
 
-std::string LoopPrinter::open_counter(int64_t first, int64_t end) {
+std::string LoopPrinter::open_counter(int64_t end) {
   const std::string& i = next_counter();
-  out.open("for (int ", i, " = ", first, "; ", i, " < ", end, "; ++", i, ')');
+  out.open("for (int ", i, " = 0; ", i, " < ", end, "; ++", i, ')');
   return i;
 }
 
@@ -56,13 +56,13 @@ void LoopPrinter::close_counter() {
   --depth_;
 }
 
-std::vector<std::string> LoopPrinter::print_vectors(const ir::Region& body,
-                                                    const std::string& name) {
+std::vector<std::string> LoopPrinter::print_vectors(const ir::Region& body, const std::string& name,
+                                                    bool ragged) {
   Value* position = body.arguments.back().get();
   ir::Values vectors_taken = {position};
   for (const Op* table : ir::find_ops(body, OpKind::OfNibble))
     vectors_taken.push_back(table->region().argument(0));
-  start_vectors(body, vectors_taken, {name});
+  start_vectors(body, vectors_taken, {name, ragged ? name + ".within()" : ""});
   bind(position, name + ".index()");
   print(body);
   std::vector<std::string> vectors;
@@ -74,27 +74,30 @@ std::vector<std::string> LoopPrinter::print_vectors(const ir::Region& body,
 void LoopPrinter::print_loop(const Op& op) {
   const ir::Attributes& form = op.attributes;
   if (form.lane_bytes == 0) {
-    bind(op.region().argument(0), open_counter(form.offset, form.count));
+    bind(op.region().argument(0), open_counter(form.count));
     print(op.region());
   } else {
     const std::string name = next_counter();
-    out.open("for (tilec::Groups", loop_arguments(form.lane_bytes, form.count), ' ', name, "; ",
-             name, " < ", form.count, "; ++", name, ')');
-    print_vectors(op.region(), name);
+    out.open("for (tilec::", is_ragged(form.count) ? "Ragged" : "", "Groups",
+             loop_arguments(form.lane_bytes, form.count), ' ', name, "; ", name, " < ", form.count,
+             "; ++", name, ')');
+    print_vectors(op.region(), name, is_ragged(form.count));
   }
   close_counter();
 }
 
 void LoopPrinter::print_reduction(const Op& op) {
   const std::string part = names.fresh("part");
+  const bool ragged = is_ragged(op.attributes.count);
   const Term combined =
       elementwise_term(*op.region(1).yields[0]->op, {{"a", true}, {"b", true}}, {part});
   bind(op.result(), fresh_name(op.result()));
-  out.open("const ", type_text(op.result()->type), ' ', text(op.result()), " = tilec::reduce_row",
+  out.open("const ", type_text(op.result()->type), ' ', text(op.result()), " = tilec::reduce_",
+           ragged ? "ragged_row" : "row",
            loop_arguments(op.attributes.lane_bytes, op.attributes.count), '(',
            literal(op.attributes.value), ", [](auto a, auto b) { return ", combined.text,
            "; }, [&](auto ", part, ')');
-  const std::string vector = print_vectors(op.region(0), part)[0];
+  const std::string vector = print_vectors(op.region(0), part, ragged)[0];
   out.line("return ", vector, ';');
   out.close(");");
 }

@@ -32,11 +32,12 @@ class LoopPrinter : public LanePrinter {
   Term vector_term(const ir::Op& op) override;
 
   /// Opens a loop over elements, and gives its counter.
-  std::string open_counter(int64_t first, int64_t end);
+  std::string open_counter(int64_t end);
   void close_counter();
   /// Prints the body of a loop over vectors, whose tilec::Group has this name, and gives the
   /// vectors that it yields.
-  std::vector<std::string> print_vectors(const ir::Region& body, const std::string& name);
+  std::vector<std::string> print_vectors(const ir::Region& body, const std::string& name,
+                                         bool ragged = false);
 
   /// Of a tile that is in memory, or a view of one.
   Layout layout(const ir::Value* tile) const;

@@ -127,7 +127,7 @@ void BlockPrinter::print_product(const Op& op) {
   const Value* total = op.operands[op.kind == OpKind::StreamFactor ? 0 : 2];
   remark(op, "this product " + method(op));
   const bool is_batch = total->rank() > 2 && total->shape()[0] > 1;
-  const std::string batch = is_batch ? open_counter(0, total->shape()[0]) : "0";
+  const std::string batch = is_batch ? open_counter(total->shape()[0]) : "0";
   const std::string c =
       cat(layout(total).from({batch}).address(), op.attributes.from_zero ? ", true" : ", false");
   op.kind == OpKind::StreamFactor ? print_fused_product(op, batch, c)

@@ -144,14 +144,21 @@ class Splitter {
     private_.insert(alloc.result());
   }
 
+  /// The lanes write their values where they compute them, which saves a loop for each tile.
   void collect(Op& op) {
+    Value* own = op.operands[0];
+    Value* slot = new_slot(own);
+    const bool is_near = own->op != nullptr && own->home() == op.parent && divergence_->varies(own);
+    write_slot(is_near ? Builder::after(*own->op) : Builder::before(op), slot, own);
     Builder build = Builder::before(op);
-    Value* slot = new_slot(op.operands[0]);
-    write_slot(build, slot, op.operands[0]);
     Value* zero = build.integer(0, DType::I64);
-    Value* active = build.value(OpKind::ActiveLanes, {}, Type::scalar(DType::I32));
-    Value* written = build.slice(slot, 0, zero, build.cast(active, DType::I64));
-    replaced_[op.result()] = build.load(written, {zero}, op.result()->shape());
+    const bool is_full = kernel_.launch.grid == ir::GridKind::Blocks;
+    if (!is_full) {
+      Value* active = build.value(OpKind::ActiveLanes, {}, Type::scalar(DType::I32));
+      slot = build.slice(slot, 0, zero, build.cast(active, DType::I64));
+    }
+    replaced_[op.result()] =
+        build.load(slot, {zero}, op.result()->shape(), nullptr, {.in_bounds = is_full});
   }
 
   Summary summarize(Op& outer) const {

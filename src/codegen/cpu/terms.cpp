@@ -142,6 +142,11 @@ bool has_vector_form(const Op& op) {
 Term elementwise_term(const Op& op, const Terms& operands, const Group& group) {
   if (!any_vector(operands)) return {elementwise_text(op, texts_of(operands))};
   if (!has_vector_form(op)) return {by_lane(op, operands), true};
+  const bool divides = op.kind == OpKind::Div || op.kind == OpKind::Rem ||
+                       op.kind == OpKind::FloorDiv || op.kind == OpKind::Mod;
+  if (const auto divisor = divides ? op.operands[1]->constant() : std::nullopt;
+      divisor && op.result()->dtype() == DType::I32 && divisor->as_int() > 0)
+    return {cat("tilec::", op.kind, '<', to_string(*divisor), ">(", operands[0].text, ')'), true};
   Texts vectors;
   for (const Term& operand : operands) vectors.push_back(group.spread(operand));
   if (op.kind == OpKind::Select) return {cat("tilec::select(", join(vectors), ')'), true};

@@ -30,10 +30,9 @@ struct Group {
 /// Whether a loop of this many trips divides into vectors.
 constexpr bool fills_vectors(int64_t extent) { return extent % 4 == 0; }
 
-/// How many of a row's elements are taken as vectors; the rest follow one by one.
-constexpr int64_t vector_part(int64_t extent) {
-  return fills_vectors(extent) ? extent : extent / 8 * 8;
-}
+/// Whether a row is taken as vectors at all, and whether the last of them may then be partial.
+constexpr bool takes_vectors(int64_t extent) { return extent >= 4; }
+constexpr bool is_ragged(int64_t extent) { return extent % 16 != 0 && extent != 8 && extent != 4; }
 
 /// The template arguments of a loop over vectors whose largest element has this size.
 std::string loop_arguments(int widest_bytes, int64_t extent);

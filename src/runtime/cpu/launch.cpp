@@ -72,6 +72,7 @@ class Job {
       if (!next_.compare_exchange_weak(block, end)) continue;
       for (; block < end; ++block) {
         const char* failure = function_(arguments_, block, memory);
+        let_others_in();
         if (failure == nullptr) continue;
         give_up(failure);
         break;
@@ -112,11 +113,15 @@ tilec_status launch(BlockFunction* function, const void* arguments, int64_t bloc
     pthread_mutex_lock(&executor_mutex);
     const Executor chosen = executor;
     pthread_mutex_unlock(&executor_mutex);
-    if (blocks <= few_blocks && chosen.run == run_on_pool)
+    const auto work = [](void* self) { static_cast<Job*>(self)->work(); };
+    if (chosen.run != run_on_pool) {
+      chosen.run(chosen.context, work, &job, blocks);
+    } else if (blocks <= few_blocks || thread_limit() == 1) {
       job.work();
-    else
-      chosen.run(
-          chosen.context, [](void* self) { static_cast<Job*>(self)->work(); }, &job, blocks);
+    } else {
+      const Worker expected;  // so that the first to start does not take itself for the only one
+      run_on_pool(nullptr, work, &job, blocks);
+    }
   }
   return job.status();
 }

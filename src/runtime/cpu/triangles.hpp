@@ -15,6 +15,11 @@ TILEC_VECTOR Vec<T, N> less_multiple(Vec<T, N> sum, T weight, Vec<T, N> row) {
   return multiply_add(Vec<T, N>::all(weight), -row, sum);
 }
 
+template <class T>
+TILEC_VECTOR T less_multiple(T sum, T weight, T element) {
+  return kFuses<T, 4> ? tilec::fma(-weight, element, sum) : sum - weight * element;
+}
+
 /// Replaces the upper triangle of `a` by the upper factor, and the rest by zeros.
 template <int Order, class T>
 static void cholesky(Array<T, 2> a) {
@@ -80,13 +85,21 @@ static void cholesky(Array<T, 2> a) {
 /// are solved, so the steps are negative for an upper triangle.
 template <int Rows, int Width, int Down, int Across, class T>
 TILEC_VECTOR void solve_band(const T* triangle, T* x, int64_t pitch, int first) {
-  using Row = Vec<T, Width>;
+  // g++ would keep a vector of one element in an integer register.
+  using Row = std::conditional_t<Width == 1, T, Vec<T, Width>>;
   const auto weight = [&](int i, int k) { return triangle[(first + i) * Down + k * Across]; };
+  const auto row = [&](int i) {
+    if constexpr (Width == 1)
+      return x[i * pitch];
+    else
+      return Row::load(x + i * pitch);
+  };
   Row sums[Rows];
 #pragma GCC unroll 4
-  for (int i = 0; i < Rows; ++i) sums[i] = Row::load(x + (first + i) * pitch);
+  for (int i = 0; i < Rows; ++i) sums[i] = row(first + i);
+#pragma GCC unroll 4
   for (int k = 0; k < first; ++k) {
-    const Row solved = Row::load(x + k * pitch);
+    const Row solved = row(k);
 #pragma GCC unroll 4
     for (int i = 0; i < Rows; ++i) sums[i] = less_multiple(sums[i], weight(i, k), solved);
   }
@@ -94,8 +107,11 @@ TILEC_VECTOR void solve_band(const T* triangle, T* x, int64_t pitch, int first) 
   for (int i = 0; i < Rows; ++i) {
 #pragma GCC unroll 4
     for (int k = 0; k < i; ++k) sums[i] = less_multiple(sums[i], weight(i, first + k), sums[k]);
-    sums[i] = sums[i] * Row::all(1 / weight(i, first + i));
-    sums[i].store(x + (first + i) * pitch);
+    const T scale = 1 / weight(i, first + i);
+    if constexpr (Width == 1)
+      x[(first + i) * pitch] = sums[i] *= scale;
+    else
+      (sums[i] = sums[i] * Row::all(scale)).store(x + (first + i) * pitch);
   }
 }
 

@@ -30,6 +30,11 @@ constexpr int kVectorBytes = 32;
 constexpr int kVectorBytes = 16;
 #endif
 
+/// Asks for a branch, in place of computing both sides.
+TILEC_VECTOR bool rarely(bool condition) {
+  return __builtin_expect_with_probability(static_cast<long>(condition), 1, 0.0) != 0;
+}
+
 /// The most elements that fill no more than a register and divide `Extent`.
 template <class Widest, int64_t Extent>
 constexpr int kWidth = Extent % (kVectorBytes / sizeof(Widest)) == 0 ? kVectorBytes / sizeof(Widest)

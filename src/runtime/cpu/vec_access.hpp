@@ -6,6 +6,7 @@
 #include "../array.hpp"
 #include "atomics.hpp"
 #include "vec_arithmetic.hpp"
+#include "vec_partial.hpp"
 
 namespace tilec::cpu {
 
@@ -99,52 +100,6 @@ TILEC_VECTOR void prefetch_at(const Array<T, Rank>& array, int32_t index) {
       reinterpret_cast<const void*>(reinterpret_cast<uintptr_t>(array.data) + offset));
 }
 
-// ---- Neighbouring elements, of which those in lanes that are off need not exist
-
-template <class T, int N>
-constexpr bool kHasMaskedAccess = kVectorBytes >= 32 && sizeof(T) >= 4 && sizeof(T) * N >= 32 &&
-                                  sizeof(T) * N <= kVectorBytes;
-
-/// The mask again, with a lane for each four bytes of a Vec<T, N>.
-template <class T, int N, int Words = sizeof(T) * N / 4>
-TILEC_VECTOR Mask<Words> by_words(Mask<N> mask) {
-  using Wide = decltype(Raw<T, N>{} == Raw<T, N>{});
-  return {reinterpret_cast<Raw<bool, Words>>(__builtin_convertvector(mask.raw, Wide))};
-}
-
-template <class T, int N>
-TILEC_VECTOR Vec<T, N> load_where([[maybe_unused]] const T* from, Mask<N> mask, Vec<T, N> padding) {
-  [[maybe_unused]] const auto words = by_words<T>(mask);
-  Vec<T, N> loaded{};
-#ifdef __AVX512DQ__
-  if constexpr (sizeof loaded == 64) {
-    loaded.raw = reinterpret_cast<Raw<T, N>>(__builtin_ia32_loadups512_mask(
-        reinterpret_cast<const float*>(from), Raw<float, sizeof loaded / 4>{}, bits_of(words)));
-  }
-#endif
-#ifdef __AVX2__
-  if constexpr (sizeof loaded == 32) {
-    loaded.raw = reinterpret_cast<Raw<T, N>>(
-        __builtin_ia32_maskloadps256(reinterpret_cast<const Raw<float, 8>*>(from), words.raw));
-  }
-#endif
-  return select(mask, loaded, padding);
-}
-
-template <class T, int N>
-TILEC_VECTOR void store_where([[maybe_unused]] T* to, Mask<N> mask, Vec<T, N> values) {
-  [[maybe_unused]] const auto words = by_words<T>(mask);
-  [[maybe_unused]] const auto floats = reinterpret_cast<Raw<float, sizeof values / 4>>(values.raw);
-#ifdef __AVX512DQ__
-  if constexpr (sizeof values == 64)
-    __builtin_ia32_storeups512_mask(reinterpret_cast<float*>(to), floats, bits_of(words));
-#endif
-#ifdef __AVX2__
-  if constexpr (sizeof values == 32)
-    __builtin_ia32_maskstoreps256(reinterpret_cast<Raw<float, 8>*>(to), words.raw, floats);
-#endif
-}
-
 /// Each lane's own element of a row of `Length`, which is at most 32. An index outside it
 /// gives any number.
 template <int Length, class T, int N>
@@ -170,16 +125,63 @@ TILEC_VECTOR Vec<T, N> pick(const T* row, Vec<int32_t, N> index) {
 
 // ---- Any elements
 
+/// Replaces each lane that is on by `element(lane)`.
+template <class T, int N, class Element>
+TILEC_VECTOR Vec<T, N> fill_lanes(Mask<N> mask, Vec<T, N> others, Element element) {
+  if (all_of(mask))
+    return Vec<T, N>::of(element);  // the lanes are constants, and stay in registers
+  T lanes[N];
+  others.store(lanes);
+  for (unsigned rest = bits_of(mask); rest != 0; rest &= rest - 1)
+    lanes[__builtin_ctz(rest)] = element(__builtin_ctz(rest));
+  return Vec<T, N>::load(lanes);
+}
+
+#if defined(__AVX512DQ__) && defined(__AVX512VL__)
+/// Gathers by one instruction, and says so, if offsets of 32 bits reach along the vector indices.
+template <class T, int Rank, int N, class... Indices>
+TILEC_VECTOR bool gather_at_once(Vec<T, N>& values, const Array<T, Rank>& array, Mask<N> mask,
+                                 Indices... indices) {
+  const T* base = array.data;
+  Ints<N> offsets{};
+  bool reach = true;
+  int axis = 0;
+  const auto move_along = [&](auto index) {
+    constexpr uint64_t kLongest = INT32_MAX / Rank;
+    const int64_t stride = array.stride[axis];
+    const auto extent = static_cast<uint64_t>(array.shape[axis++]);
+    if constexpr (kLanes<decltype(index)> == 0) {
+      base += index * stride;
+    } else {
+      reach &= (extent | stride) <= kLongest && extent * stride <= kLongest;
+      const auto counts = Ints<N>::of([&](int lane) { return static_cast<int32_t>(index[lane]); });
+      offsets = add(offsets, mul(counts, Ints<N>::all(static_cast<int32_t>(stride))));
+    }
+  };
+  (move_along(indices), ...);
+  if (!reach) return false;
+  using Real = std::conditional_t<sizeof(T) == 4, float, double>;
+  auto reals = reinterpret_cast<Raw<Real, N>>(values.raw);
+  if constexpr (sizeof(T) == 8)
+    reals = __builtin_ia32_gathersiv8df(reals, base, offsets.raw, bits_of(mask), sizeof(T));
+  else if constexpr (N == 8)
+    reals = __builtin_ia32_gather3siv8sf(reals, base, offsets.raw, bits_of(mask), sizeof(T));
+  else
+    reals = __builtin_ia32_gathersiv16sf(reals, base, offsets.raw, bits_of(mask), sizeof(T));
+  values.raw = reinterpret_cast<Raw<T, N>>(reals);
+  return true;
+}
+#endif
+
 template <class T, int Rank, int N, class... Indices>
 TILEC_ASIDE Vec<T, N> gather_each(Array<T, Rank> array, Mask<N> mask, Vec<T, N> padding,
                                   Indices... indices) {
-  if (all_of(mask))
-    return Vec<T, N>::of([&](int lane) { return at(array, lane_of(indices, lane)...); });
-  for (unsigned rest = bits_of(mask); rest != 0; rest &= rest - 1) {
-    const int lane = __builtin_ctz(rest);
-    padding.set(lane, at(array, lane_of(indices, lane)...));
+#if defined(__AVX512DQ__) && defined(__AVX512VL__)
+  if constexpr (kHasMaskedAccess<T, N> && N >= 8 && Rank > 0) {
+    if (gather_at_once(padding, array, mask, indices...)) return padding;
   }
-  return padding;
+#endif
+  return fill_lanes(mask, padding, [&](int lane) { return at(array, lane_of(indices, lane)...); });
 }
 
 template <class T, int Rank, int N, class... Indices>
@@ -226,17 +228,9 @@ TILEC_VECTOR void scatter(const Array<T, Rank>& array, Mask<N> mask, Vec<T, N> v
 template <Atomic Kind, class AnyLock, class T, int Rank, int N, class... Indices>
 TILEC_ASIDE Vec<T, N> update_each(AnyLock& lock, Array<T, Rank> array, Mask<N> mask,
                                   Vec<T, N> values, Vec<T, N> expected, Indices... indices) {
-  if (all_of(mask)) {  // the lanes are then constants, and the vectors stay in registers
-    return Vec<T, N>::of([&](int lane) {
-      return update<Kind>(lock, at(array, lane_of(indices, lane)...), values[lane], expected[lane]);
-    });
-  }
-  for (unsigned rest = bits_of(mask); rest != 0; rest &= rest - 1) {
-    const int lane = __builtin_ctz(rest);
-    expected.set(lane, update<Kind>(lock, at(array, lane_of(indices, lane)...), values[lane],
-                                    expected[lane]));
-  }
-  return expected;
+  return fill_lanes(mask, expected, [&](int lane) {
+    return update<Kind>(lock, at(array, lane_of(indices, lane)...), values[lane], expected[lane]);
+  });
 }
 
 /// Gives the old values, and `expected` in the lanes that are off.
@@ -244,15 +238,23 @@ template <Atomic Kind, class AnyLock, class T, int Rank, int N, class... Indices
 TILEC_VECTOR Vec<T, N> update(AnyLock& lock, const Array<T, Rank>& array, Mask<N> mask,
                               Vec<T, N> values, Vec<T, N> expected, Indices... indices) {
   if constexpr (Kind == Atomic::add && !std::is_integral_v<T>) {
-    if (TILEC_LIKELY(is_run(mask, indices...) && run_stride<Indices...>(array) == 1)) {
+    const bool is_whole = is_run(mask, indices...);
+    if (TILEC_LIKELY(run_stride<Indices...>(array) == 1 &&
+                     (is_whole || (kHasMaskedAccess<T, N> && is_part_of_run(mask, indices...))))) {
       T* first = &at(array, lane_of(indices, 0)...);
       // Taking a lock waits for all that is under way, so a tile's rows would miss one at a time.
       constexpr int kRowsAhead = 6;
       if constexpr (Rank > 1)
         prefetch(reinterpret_cast<uintptr_t>(first) +
                  kRowsAhead * array.stride[Rank - 2] * sizeof(T));
-      lock.cover(first);
-      if (TILEC_LIKELY(lock.covers(first + N - 1))) {
+      if (TILEC_LIKELY(lock.cover(first, first + N - 1))) {
+        if constexpr (kHasMaskedAccess<T, N>) {
+          if (!TILEC_LIKELY(is_whole)) {
+            const auto old = load_where(first, mask, expected);
+            store_where(first, mask, old + values);
+            return old;
+          }
+        }
         const auto old = Vec<T, N>::load(first);
         if constexpr (kIsReal<T>)
           (old + values).store(first);

@@ -76,6 +76,26 @@ TILEC_VECTOR Ints<N> ceil_div(Ints<N> a, Ints<N> b) {
   return sub(div(a, b), bitcast<int32_t>(rem(a, b) != a.all(0) && a.all(0) <= (a ^ b)));
 }
 
+// The compiler multiplies in place of dividing by a positive constant.
+
+template <int32_t Divisor, int N>
+TILEC_VECTOR Ints<N> floor_div(Ints<N> a) {
+  const auto sign = bits_in(Ints<N>{a.raw >> 31}).raw;
+  return {reinterpret_cast<Raw<int32_t, N>>((bits_in(a).raw ^ sign) / uint32_t{Divisor} ^ sign)};
+}
+template <int32_t Divisor, int N>
+TILEC_VECTOR Ints<N> mod(Ints<N> a) {
+  return sub(a, mul(floor_div<Divisor>(a), a.all(Divisor)));
+}
+template <int32_t Divisor, int N>
+TILEC_VECTOR Ints<N> div(Ints<N> a) {
+  return {a.raw / Divisor};
+}
+template <int32_t Divisor, int N>
+TILEC_VECTOR Ints<N> rem(Ints<N> a) {
+  return {a.raw % Divisor};
+}
+
 // ---- Bits and signs
 
 template <class T, int N>

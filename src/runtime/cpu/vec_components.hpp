@@ -141,13 +141,13 @@ TILEC_ASIDE void scatter_packed(T* packed, Array<T, Rank> array, Mask<N> mask, I
 
 template <int Count, class AnyLock, class T>
 TILEC_VECTOR void add_neighbours(AnyLock& lock, T* elements, const T* values) {
-  lock.cover(elements);
-  if (!TILEC_LIKELY(lock.covers(elements + Count - 1))) {
+  if (!TILEC_LIKELY(lock.cover(elements, elements + Count - 1))) {
     for (int i = 0; i < Count; ++i) update<Atomic::add>(lock, elements[i], values[i]);
     return;
   }
-  constexpr int kEven = Count < 2 ? 1 : Count / 2 * 2;
-  (Vec<T, kEven>::load(elements) + Vec<T, kEven>::load(values)).store(elements);
+  constexpr int kEven = Count / 2 * 2;
+  if constexpr (kEven > 0)
+    (Vec<T, kEven>::load(elements) + Vec<T, kEven>::load(values)).store(elements);
   if constexpr (kEven < Count) elements[kEven] += values[kEven];
 }
 
@@ -159,7 +159,7 @@ TILEC_ASIDE void add_packed(Lock& lock, T* packed, Array<T, Rank> array, Mask<N>
       add_neighbours<decltype(count)::value>(held, elements, copy);
     };
   };
-  if (!lock.try_all()) return visit_lanes<Count>(add_under(lock), packed, array, mask, indices...);
+  if (!Lock::has_all()) return visit_lanes<Count>(add_under(lock), packed, array, mask, indices...);
   const auto add_run = [&](int part, T* elements, auto which) {
     const auto values = Vec<T, N>::load(packed + part * N);
     store_where(elements, which, load_where(elements, which, values) + values);
@@ -203,8 +203,7 @@ TILEC_VECTOR void add_components(Lock& lock, const Array<T, Rank>& array, Mask<N
   const All all = All::of([&](int part) { return values[part]; }).template turned<true>();
   if (is_packed_run<Count>(array, mask, indices...)) {
     T* const first = &at(array, lane_of(indices, 0)..., 0);
-    lock.cover(first);
-    if (TILEC_LIKELY(lock.covers(first + N * Count - 1)))
+    if (TILEC_LIKELY(lock.cover(first, first + N * Count - 1)))
       return All::of([&](int part) { return All::load(first)[part] + all[part]; }).store(first);
   }
   T packed[N * Count];

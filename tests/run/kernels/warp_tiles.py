@@ -228,3 +228,27 @@ def augmented(x: wp.array[float], out: wp.array2d[float]):
     t *= t
     wp.tile_store(out[0], t)
     wp.tile_store(out[1], view)
+
+
+RAGGED = 27
+
+
+@wp.func
+def quotient(a: int, b: int):
+    return a // b + a % 5
+
+
+@wp.kernel
+def ragged_rows(
+    x: wp.array2d[int], order: wp.array[int], out: wp.array3d[int], totals: wp.array2d[float]
+):
+    t = wp.tile_load(x, (3, RAGGED))
+    columns = wp.tile_load(order, RAGGED)
+    picked = wp.tile_load_indexed(x, columns, shape=(3, RAGGED), axis=1)
+    t += picked
+    wp.tile_store(out[0], wp.tile_map(quotient, t, picked))
+    wp.tile_store(out[1], wp.tile_broadcast(wp.tile_min(t), (3, RAGGED)))
+    wp.tile_atomic_add(totals, wp.tile_astype(t, float))
+
+
+# tilec: ragged_rows = ragged_rows().options(tiled=True, block_dim=32)
