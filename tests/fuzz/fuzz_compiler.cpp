@@ -12,6 +12,7 @@
 #include "codegen/host/function.hpp"
 #include "codegen/host/host.hpp"
 #include "frontend/frontend.hpp"
+#include "frontend/syntax/tree_cache.hpp"
 #include "mutate.hpp"
 #include "passes/pipeline.hpp"
 
@@ -36,9 +37,20 @@ void emit(ir::Module module, const passes::Options& options) {
   }
 }
 
-void compile(const std::string& path, const passes::Options& options) {
-  frontend::Frontend frontend({{path}});
+/// Fills a cache of syntax trees, and cuts its file off if `length` is not 0.
+void keep_tree(const std::string& text, const std::string& folder, size_t length) {
+  std::filesystem::create_directory(folder);
+  syntax::parse_cached(SourceFile("fuzz.py", text), folder);
+  for (const auto& kept : std::filesystem::directory_iterator(folder)) {
+    if (length > 0) std::filesystem::resize_file(kept, length);
+  }
+}
+
+/// The front end takes its tree from the cache, so that reading one back is fuzzed too.
+void compile(const std::string& text, const std::string& path, const passes::Options& options) {
+  frontend::Frontend frontend({.files = {path}, .tree_cache = path + ".trees"});
   try {
+    keep_tree(text, path + ".trees", text.size() % 7 == 0 ? 2 * text.size() : 0);
     for (frontend::Entry& entry : frontend.compile()) {
       for (const Diagnostic& diagnostic : entry.diagnostics) render(diagnostic);
       if (!entry.module.empty()) emit(std::move(entry.module), options);
@@ -63,9 +75,11 @@ extern "C" const char* __lsan_default_suppressions() { return "leak:tilec::eval:
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   static const std::string path =
       std::filesystem::temp_directory_path() / tilec::cat("tilec_fuzz_", getpid(), ".py");
-  std::ofstream(path, std::ios::binary) << std::string(data, data + size);
-  tilec::compile(path, {.backward = size % 4 == 0, .checked = size % 3 == 0});
+  const std::string text(data, data + size);
+  std::ofstream(path, std::ios::binary) << text;
+  tilec::compile(text, path, {.backward = size % 4 == 0, .checked = size % 3 == 0});
   std::filesystem::remove(path);
+  std::filesystem::remove_all(path + ".trees");
   return 0;
 }
 
