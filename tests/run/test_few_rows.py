@@ -126,6 +126,7 @@ def test_unpacked_weights_never_reach_memory(tmp_path):
     remarks = run_tilec(KERNELS / "few_rows.py", "-o", tmp_path, "--target", "cpu", "--remarks")
     for name in ["bytes", "columns", "words", "pairs", "halves", "by_steps", "integer_pairs"]:
         assert f"`{name}`, this product streams its large factor, and computes" in remarks.stderr
+        assert f"`{name}`, this product writes" not in remarks.stderr
     for name in ["row", "two_columns"]:
         assert f"`{name}`, this product streams its large factor from where it lies, sev" in (
             remarks.stderr

@@ -23,6 +23,7 @@ passes::PassList pass_list() {
       {"group-components", passes::group_components},
       {"merge-few-row-trips", merge_few_row_trips},  // before the factors are cut into parts
       {"choose-products", choose_products},
+      {"lengthen-rows", lengthen_rows},
       {"merge-blocks", merge_blocks},
       {"merge-trips", merge_trips},
       {"merge-product-steps", merge_product_steps},

@@ -39,7 +39,6 @@ std::unordered_map<const Value*, int> element_costs(const ir::Kernel& kernel) {
 
 /// No vector may cross the end of a row, of either shape.
 bool can_regroup(const Op& reshape, const TileUses::Summary& uses) {
-  constexpr int64_t kWidestVector = 16;
   const ir::Shape& from = reshape.operands[0]->shape();
   const ir::Shape& to = reshape.result()->shape();
   return uses.streamed_axis == row_axis(to) &&

@@ -22,6 +22,10 @@ void merge_few_row_trips(ir::Kernel& kernel);
 /// - Otherwise it stays, with three operands of one dtype, of 32 or 64 bits.
 void choose_products(ir::Kernel& kernel);
 
+/// Where the large factor of a FusedMma is computed in rows that are shorter than a vector and then
+/// reshaped, reshapes its inputs instead. Only a group's repeated scale then passes through memory.
+void lengthen_rows(ir::Kernel& kernel);
+
 /// Where small tiles are multiplied in a loop, and a block's place only picks its rows and columns,
 /// lets the first of a group of neighbouring blocks do the work of all with larger tiles. A block
 /// checks that its group is whole, so any grid and any order of blocks stay right.

@@ -1,5 +1,6 @@
 // The matrix products of BlockPrinter.
 #include <algorithm>
+#include <set>
 
 #include "codegen/common/spelling.hpp"
 #include "codegen/cpu/block_printer.hpp"
@@ -16,6 +17,21 @@ std::string sizes_text(const Op& product) {
   return cat(sizes.m, ", ", sizes.n, ", ", sizes.k);
 }
 
+/// Whether a StreamFactor reads as many computed floats as it multiplies.
+bool reads_stored_factor(const Op& product) {
+  std::set<const Value*> buffers;
+  for (const Op* element : ir::find_ops(product.region(), OpKind::Element)) {
+    const Value* tile = element->operands[0];
+    while (is_fused(tile) && is_view(*tile->op)) tile = tile->op->operands[0];
+    if (tile->made_by(OpKind::Buffer) != nullptr) buffers.insert(tile);
+  }
+  int64_t count = 0;
+  for (const Value* tile : buffers)
+    count += ir::is_float(tile->dtype()) ? ir::element_count(tile->shape()) : 0;
+  return count >= product.operands[0]->shape().back() * product.operands[1]->shape().back() *
+                      std::ssize(product.region().yields);
+}
+
 std::string method(const Op& product) {
   const ir::DType dtype = product.operands[0]->dtype();
   const char* trips = product.attributes.accumulates ? ", several trips at a time" : "";
@@ -24,7 +40,10 @@ std::string method(const Op& product) {
       return cat("runs on the processor's dot-product instructions for ", dtype, ", if it has any",
                  trips);
     case OpKind::StreamedMma: return cat("streams its large factor from where it lies", trips);
-    case OpKind::StreamFactor: return "streams its large factor, and computes it in registers";
+    case OpKind::StreamFactor:
+      return reads_stored_factor(product)
+                 ? "writes its large factor to memory first, which is several times slower"
+                 : "streams its large factor, and computes it in registers";
     default: return cat("runs on the packed SIMD kernel, in ", dtype);
   }
 }

@@ -6,6 +6,8 @@
 
 namespace tilec::codegen::cpu {
 
+constexpr int64_t kWidestVector = 16;  ///< in elements, on any processor
+
 inline bool is_real_tile(const ir::Value* value) {
   return value->type.is_tile() && value->rank() > 0;
 }
