@@ -19,6 +19,8 @@ EXPECTED = {
     "of_array": FILLED,
     "of_two_types": [3, 1, 0, 0, 0, 0, 0],
     "of_tile": FILLED,
+    "ruled_out": X,
+    "after_ruled_out": [0, *X[:-1]],
 }
 
 
@@ -45,3 +47,16 @@ def k(x: wp.array[float]):
 """)
     done = run_tilec("k.py", "--emit", "ir", "--strict", cwd=tmp_path)
     assert "k.py:4:5: error: this loop may read `last` from a trip that left" in done.stderr
+
+
+def test_what_only_a_static_branch_assigns_does_not_exist(tmp_path):
+    (tmp_path / "k.py").write_text("""\
+import warp as wp
+@wp.kernel
+def k(x: wp.array[float]):
+    if wp.static(1 > 2):
+        value = 1.0
+    x[0] = value
+""")
+    done = run_tilec("k.py", "--emit", "ir", "--strict", cwd=tmp_path)
+    assert "k.py:6:12: error: variable `value` is used before it is assigned" in done.stderr

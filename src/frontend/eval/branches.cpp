@@ -74,6 +74,45 @@ void Evaluator::branch_plainly(const Object& condition, const std::function<void
   regroup(root, std::move(onward));
 }
 
+void Evaluator::execute_if(const syntax::Stmt& stmt) {
+  const syntax::Expr& test = stmt.exprs[0];
+  const Object holds = at(test.span, [&] { return condition(evaluate(test)); });
+  // As in `if wp.static(...)` and `if FLAG`, where the other arm need not even compile.
+  const bool is_static =
+      (test.kind == syntax::Expr::Kind::Call && test.children[0].text == "static") ||
+      (test.kind == syntax::Expr::Kind::Name && !variables().contains(test.text));
+  if (holds.value() == nullptr && in_kernel() && dialect_->keeps_partly_assigned() && !is_static) {
+    const syntax::Block* arm = &stmt.blocks[holds.integer() == 0 ? 0 : 1];
+    if (std::ranges::count(frame_->skipped, arm) == 0) frame_->skipped.push_back(arm);
+  }
+  branch(
+      holds, [&] { execute(stmt.blocks[0]); }, [&] { execute(stmt.blocks[1]); });
+}
+
+/// A variable exists even if only an arm that is never taken assigns it. This gives it a
+/// placeholder, whose type it learns by evaluating that arm in a branch that never runs.
+std::optional<Object> Evaluator::skipped_variable(const std::string& name) {
+  for (const syntax::Block* arm : std::vector(frame_->skipped)) {
+    syntax::Names bound;
+    for (const syntax::Stmt& stmt : *arm) syntax::add_bound_names(stmt, bound);
+    if (!bound.contains(name)) continue;
+    ir::Builder build = builder();
+    const ir::Op& never = build.branch(build.integer(0, ir::DType::Bool));
+    Frame trial = *frame_;
+    trial.scope = std::make_shared<Locals>(*frame_->scope);
+    trial.exits.clear();
+    std::erase(trial.skipped, arm);
+    const Swap frame(frame_, &trial);
+    const Swap region(region_, &never.region(0));
+    execute(*arm);
+    if (!trial.running) continue;
+    return map_data(lookup(name), [&](const Object& data) -> Object {
+      return data.value() != nullptr ? build.placeholder(data.value()->type) : data;
+    });
+  }
+  return std::nullopt;
+}
+
 /// Closes the branches above `paths`, and leaves one path for each way out that they take. If there
 /// are several ways, a flag says which was taken, and a fresh chain of Ifs tests it.
 void Evaluator::regroup(ir::Region& root, std::vector<Path> paths) {

@@ -141,6 +141,7 @@ class Evaluator {
     Object yielded = {};           ///< a list, in a generator
     bool running = true;           ///< false once every path has left by one of `exits`
     std::vector<Path> exits = {};  ///< the paths that wait for their loop or function to end
+    std::vector<const syntax::Block*> skipped = {};  ///< arms that constant conditions ruled out
   };
 
   /// Gives a variable another value until the end of the block.
@@ -192,6 +193,8 @@ class Evaluator {
                         const std::function<Object()>& if_false);
   void branch_plainly(const Object& condition, const std::function<void()>& if_true,
                       const std::function<void()>& if_false);
+  void execute_if(const syntax::Stmt& stmt);
+  std::optional<Object> skipped_variable(const std::string& name);
   void regroup(ir::Region& root, std::vector<Path> paths);
 
   // ---- contexts.cpp

@@ -41,6 +41,14 @@ Object Evaluator::known(const std::string& name, Object value) const {
 }
 
 Object Evaluator::lookup(const std::string& name) {
+  if (!frame_->skipped.empty() && frame_->scope->declared &&
+      frame_->scope->declared->contains(name)) {
+    const auto own = variables().find(name);
+    const auto* leftover = own != variables().end() ? own->second.as<Leftover>() : nullptr;
+    const bool lacks = own == variables().end() || (leftover != nullptr && !leftover->model);
+    if (const auto found = lacks ? skipped_variable(name) : std::nullopt)
+      return leftover != nullptr ? leftover->like(*found) : *found;
+  }
   for (Scope* scope = frame_->scope.get(); scope != nullptr; scope = scope->parent.get()) {
     const auto found = find_in(*scope, name);
     if (!found) continue;

@@ -200,10 +200,7 @@ void Evaluator::execute_plainly(const Stmt& stmt) {
       std::erase_if(variables(), [](const auto& entry) { return entry.first.starts_with(kIndex); });
       return;
     }
-    case Stmt::Kind::If:
-      return branch(
-          at(stmt.exprs[0].span, [&] { return condition(evaluate(stmt.exprs[0])); }),
-          [&] { execute(stmt.blocks[0]); }, [&] { execute(stmt.blocks[1]); });
+    case Stmt::Kind::If: return execute_if(stmt);
     case Stmt::Kind::For: return execute_for(stmt);
     case Stmt::Kind::While: return execute_while(stmt);
     case Stmt::Kind::Return: return leave(Exit::Return, evaluate(stmt.exprs[0]));

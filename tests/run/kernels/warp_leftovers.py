@@ -111,3 +111,47 @@ def of_tile(x: Floats, out: Floats):
         if x[i] > 0.0:
             last = wp.tile_load(x, 1, i)
         wp.tile_store(out, last, i)
+
+
+@wp.func
+def first_or(kind: int, values: Floats, sample: Sample, fallback: wp.float64):
+    if kind == 1:
+        return values[0] + sample.value[0]
+    return fallback
+
+
+@wp.func
+def by_kind(kind: int, x: Floats, i: int):
+    if kind == 1:
+        values = x
+    elif kind == 2:
+        values = x[1:]
+        if kind > 1:
+            sample = Sample(i, wp.vec2d(x[i]))
+    for _ in range(i + 1):
+        if kind == 3:
+            scale = x[i]
+        if x[i] > 99.0:
+            return scale
+    return first_or(kind, values, sample, x[i])
+
+
+@wp.kernel
+def ruled_out(x: Floats, out: Floats):
+    for i in range(x.shape[0]):
+        out[i] = by_kind(0, x, i)
+
+
+@wp.func
+def shift(kind: int, x: Floats, out: Floats):
+    for i in range(x.shape[0]):
+        if kind == 1:
+            last = x[0]
+        if i > 0:
+            out[i] = last
+        last = x[i]
+
+
+@wp.kernel
+def after_ruled_out(x: Floats, out: Floats):
+    shift(0, x, out)
