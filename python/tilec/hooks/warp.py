@@ -13,6 +13,7 @@ from tilec.hooks.warp_adjoint import backward_options, find_gradients, in_order
 from tilec.hooks.warp_arguments import Launcher, argument_for, is_contiguous, tensor_for
 from tilec.hooks.warp_memory import is_texture
 from tilec.hooks.warp_spelling import DEFINITIONS, internal, signature, source_function
+from tilec.hooks.warp_tape import TapedLaunch
 from tilec.library import Entry
 
 DEFAULT_BLOCK_DIM = 256
@@ -224,7 +225,7 @@ def launch(
     if not isinstance(kernel, context.Kernel):
         raise RuntimeError("only a function decorated with @wp.kernel can be launched")
     dim, arguments = _extents(dim), [*inputs, *outputs]
-    block_dim = _lanes(block_dim)
+    block_dim, taped = _lanes(block_dim), None
     if min(dim) > 0 or record_cmd:
         if len(arguments) != len(kernel.adj.args):
             wanted = len(kernel.adj.args)
@@ -234,7 +235,10 @@ def launch(
         if device.is_cpu and min(dim) > 0 and _counts_on_one_lane(kernel, dim, block_dim):
             dim, block_dim = TiledDim([*dim[:-1], 1]) if type(dim) is TiledDim else dim, 1
         if not (adjoint or record_cmd) and _launches_at_once(device):
-            _launcher(kernel, dim, block_dim, device)(_grid(dim), arguments, stream)
+            launcher = _launcher(kernel, dim, block_dim, device)
+            if context.runtime.tape and record_tape:
+                taped = TapedLaunch(arguments, launcher.entry, device)
+            launcher(_grid(dim), arguments, stream)
         else:
             adjoints = [*adj_inputs, *adj_outputs]
             command = context.Launch(kernel, device, block_dim, adjoint, arguments, adjoints)
@@ -243,6 +247,8 @@ def launch(
                 return command
             command.launch(stream)
     if context.runtime.tape and record_tape:
+        if taped and (kept := taped.changed_arguments()):
+            inputs, outputs = kept[: len(inputs)], kept[len(inputs) :]
         frame = sys._getframe(1)
         code = frame.f_code
         caller = {"file": code.co_filename, "lineno": frame.f_lineno, "func": code.co_name}

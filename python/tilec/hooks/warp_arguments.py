@@ -118,12 +118,12 @@ class Launcher:
     def __init__(self, kernel: Any, entry: Callable[[bool], Entry], device: Any) -> None:
         self._build, self._device, self._is_cpu = entry, device, device.is_cpu
         self._choose(contiguous=True)
-        pairs = zip(kernel.adj.args, self._entry.description["parameters"], strict=True)
+        pairs = zip(kernel.adj.args, self.entry.description["parameters"], strict=True)
         self._parameters = [_Parameter(kernel, var, described, device) for var, described in pairs]
 
     def _choose(self, contiguous: bool) -> None:
-        self._entry, self._is_contiguous = self._build(contiguous), contiguous
-        self._function = self._entry.function("cpu" if self._is_cpu else "cuda")
+        self.entry, self._is_contiguous = self._build(contiguous), contiguous
+        self._function = self.entry.function("cpu" if self._is_cpu else "cuda")
 
     def __call__(self, extents: Sequence[int], values: Sequence[Any], stream: Any) -> None:
         packed = [
@@ -140,6 +140,6 @@ class Launcher:
             return
         is_kept = not self._is_contiguous or all(own.is_contiguous for own in self._parameters)
         if is_kept or status != _BAD_ARGUMENT:
-            raise self._entry.failure(status)
+            raise self.entry.failure(status)
         self._choose(contiguous=False)  # nothing has run
         self(extents, values, stream)

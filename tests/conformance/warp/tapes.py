@@ -22,6 +22,12 @@ def raise_to(model: Model, y: wp.array(dtype=float), copy: wp.array(dtype=float)
     copy[wp.tid()] = model.x[wp.tid()]
 
 
+@wp.kernel
+def advance(v: wp.array(dtype=float), push: wp.array(dtype=float), new_v: wp.array(dtype=float)):
+    i = wp.tid()
+    new_v[i] = v[i] + v[i] * v[i] * push[i]
+
+
 def array(values, **options):
     return wp.array(np.array(values, np.float32), device="cpu", requires_grad=True, **options)
 
@@ -44,3 +50,15 @@ class Tapes(unittest.TestCase):
             squares = wp.map(lambda x: x * x, a * b)
         tape.backward(grads={squares: array([1, 1, 1])})
         assert_array_equal(a.grad.numpy(), [32, 100, 216])
+
+    def test_an_input_that_is_also_the_output(self):
+        def gradients(values):
+            v, push = array([2, 3]), array(values)
+            with wp.Tape() as tape:
+                wp.launch(advance, 2, [v, push], [v], device="cpu")
+            tape.backward(grads={v: array([1, 10])})
+            return v.grad.numpy(), push.grad.numpy()
+
+        assert_array_equal(gradients([0, 0]), [[1, 10], [4, 90]])
+        with self.assertRaisesRegex(Exception, "v, which the gradient needs, shares no memory"):
+            gradients([0, 1])

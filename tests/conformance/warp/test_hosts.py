@@ -7,7 +7,7 @@ import pytest
 from warp_suite import HERE, environment_for_tilec, run_module
 
 
-@pytest.mark.parametrize(("module", "count"), [("tapes", 2), ("hosts", 7)])
+@pytest.mark.parametrize(("module", "count"), [("tapes", 3), ("hosts", 7)])
 def test_all_pass(tmp_path, module, count):
     cases = run_module(module, tmp_path / "log.jsonl", {"PYTHONPATH": str(HERE)})
     assert [(case["outcome"], case["reason"]) for case in cases.values()] == [
