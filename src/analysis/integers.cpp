@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "ir/access.hpp"
 #include "ir/control.hpp"
 
 namespace tilec::analysis {
@@ -171,6 +172,11 @@ std::optional<int> step_along(const Value* tile, int axis) { return step_of(tile
 
 std::optional<int> likely_step_along(const Value* tile, int axis) {
   return step_of(tile, axis, kDeepest, true);
+}
+
+bool Integers::has_fixed_place(const Op& access) const {
+  return std::ranges::all_of(ir::Access(access).indices(),
+                             [&](const Value* offset) { return is_fixed(offset); });
 }
 
 bool Integers::is_fixed(const Value* value) const {

@@ -65,6 +65,8 @@ class Integers {
   std::optional<Progression> progression(const ir::Value* tile) const;
   /// Whether a scalar is the same throughout a launch.
   bool is_fixed(const ir::Value* value) const;
+  /// Whether every block, on every trip, makes this access at the same offsets.
+  bool has_fixed_place(const ir::Op& access) const;
 
  private:
   std::optional<Affine> derive(const ir::Op& op) const;

@@ -1,6 +1,7 @@
 #include "ir/builder.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <numeric>
 
 #include "ir/fold.hpp"
@@ -87,6 +88,10 @@ Value* Builder::constant(Scalar scalar, Shape shape) {
 
 Value* Builder::filled(const Type& type, double number) {
   return constant(Scalar::of_float(type.dtype, number), type.shape);
+}
+
+Value* Builder::is_finite(Value* floats) {
+  return apply(OpKind::Lt, {apply(OpKind::Abs, {floats}), filled(floats->type, INFINITY)});
 }
 
 Value* Builder::placeholder(const Type& type) {

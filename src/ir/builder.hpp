@@ -38,6 +38,7 @@ class Builder {
   Value* boolean(bool truth) { return constant(Scalar::of_bool(truth)); }
   /// A tile of this type filled with one number.
   Value* filled(const Type& type, double number);
+  Value* is_finite(Value* floats);
   /// A value of this type that nothing will read.
   Value* placeholder(const Type& type);
   /// The offsets of the first element of a tile or an array.

@@ -1,7 +1,5 @@
 // The adjoints of Cholesky factors, triangular solves and Fourier transforms, in closed form.
 
-#include <cmath>
-
 #include "passes/autodiff/sweep.hpp"
 
 namespace tilec::passes::autodiff {
@@ -37,13 +35,8 @@ Value* lower_half(Builder& build, Value* matrix) {
 // Rows that only pad a matrix are not finite after a factorisation, and have zero adjoints. So that
 // those stay zero, such rows become the identity's, and only an adjoint that meets one becomes NaN.
 
-Value* is_finite(Builder& build, Value* tile) {
-  return build.apply(OpKind::Lt,
-                     {build.apply(OpKind::Abs, {tile}), build.filled(tile->type, INFINITY)});
-}
-
 Value* finite_part(Builder& build, Value* tile) {
-  return build.apply(OpKind::Select, {is_finite(build, tile), tile, build.filled(tile->type, 0)});
+  return build.apply(OpKind::Select, {build.is_finite(tile), tile, build.filled(tile->type, 0)});
 }
 
 Value* regular(Builder& build, Value* triangle) {
@@ -54,7 +47,7 @@ Value* regular(Builder& build, Value* triangle) {
 }
 
 Value* spoiled_by(Builder& build, Value* adjoint, Value* result) {
-  Value* stays = build.apply(OpKind::Or, {is_zero(build, adjoint), is_finite(build, result)});
+  Value* stays = build.apply(OpKind::Or, {is_zero(build, adjoint), build.is_finite(result)});
   return build.apply(OpKind::Select, {stays, adjoint, build.filled(adjoint->type, NAN)});
 }
 

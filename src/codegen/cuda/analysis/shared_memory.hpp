@@ -22,6 +22,10 @@ struct SharedTile {
   /// That of a tile, or of a pipeline's stages.
   static SharedTile of(const ir::Value* tile);
   int64_t bytes() const { return height * width * ir::byte_size(dtype); }
+  /// The bits of an element's number that give its row, and those that give its column.
+  std::pair<Bits, Bits> axes() const {
+    return {axis_bits({height, width}, 0), axis_bits({height, width}, 1)};
+  }
   /// As a stage, a low tile still starts where the swizzle of eight rows does.
   int64_t stage_bytes() const;
   bool operator==(const SharedTile&) const = default;

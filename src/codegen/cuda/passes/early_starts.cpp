@@ -138,9 +138,8 @@ void start_loads_early(ir::Kernel& kernel) {
   int64_t bytes = 0;
   for (Op* load : ir::find_ops(*kernel.body, OpKind::Load)) {
     // What every block reads is in the cache, and is not worth the registers.
-    const auto is_fixed = [&](const Value* offset) { return integers.is_fixed(offset); };
     if (!is_plain_read(*load) || !is_parameter(load->operands[0]) ||
-        std::ranges::all_of(ir::Access(*load).indices(), is_fixed))
+        integers.has_fixed_place(*load))
       continue;
     const int64_t own =
         padded_count(load->result()->shape()) * ir::byte_size(load->result()->dtype());

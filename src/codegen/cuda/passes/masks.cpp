@@ -1,4 +1,3 @@
-#include <cmath>
 #include <limits>
 
 #include "analysis/integers.hpp"
@@ -109,8 +108,7 @@ Value* has_finite_slope(Builder& build, const Op& select) {
       !ir::is_zero(test->operands[1]) || !ir::is_zero(select.operands[1]) ||
       splatted(product->operands[1]) == nullptr)
     return nullptr;
-  Value* size = build.apply(OpKind::Abs, {build.reshape(splatted(product->operands[1]), {})});
-  return build.apply(OpKind::Lt, {size, build.filled(size->type, INFINITY)});
+  return build.is_finite(build.reshape(splatted(product->operands[1]), {}));
 }
 
 }  // namespace

@@ -9,7 +9,6 @@
 #include "codegen/cuda/analysis/slices.hpp"
 #include "codegen/cuda/analysis/structure.hpp"
 #include "codegen/cuda/passes/gpu_passes.hpp"
-#include "ir/access.hpp"
 
 namespace tilec::codegen::cuda {
 namespace {
@@ -33,11 +32,9 @@ int64_t threads_for_tiles(int64_t elements, int element_bytes, bool reduces) {
 /// registers. Two tiles that must outlast a reduction need as many as three that just stream.
 int64_t threads_for_streams(const ir::Kernel& kernel, int64_t elements, bool reduces) {
   const analysis::Integers integers(kernel);
-  const auto is_fixed = [&](const ir::Value* offset) { return integers.is_fixed(offset); };
   const auto streams = [&](const Op* load) {
     return padded_count(load->result()->shape()) == elements &&
-           (!reduces || (enclosing_loop(*load) == nullptr &&
-                         !std::ranges::all_of(ir::Access(*load).indices(), is_fixed)));
+           (!reduces || (enclosing_loop(*load) == nullptr && !integers.has_fixed_place(*load)));
   };
   const int64_t tiles = std::ranges::count_if(ir::find_ops(*kernel.body, OpKind::Load), streams);
   return tiles < (reduces ? 2 : 3) ? 0 : std::min<int64_t>(elements / 16, reduces ? 256 : 512);

@@ -177,9 +177,7 @@ void Printer::print_staging(const Op& op) {
 
 void Printer::for_each_run(const Value* tile, int run,
                            const std::function<void(const Cursor&, const std::string&)>& body) {
-  const SharedTile matrix = SharedTile::of(tile);
-  const Bits rows = axis_bits({matrix.height, matrix.width}, 0);
-  const Bits columns = axis_bits({matrix.height, matrix.width}, 1);
+  const auto [rows, columns] = SharedTile::of(tile).axes();
   for_each_register(layout_of(tile), 1 << run, [&](const Cursor& cursor) {
     Cursor start = cursor;
     std::fill_n(start.begin(), std::min<size_t>(start.size(), run), kNoBit);
@@ -204,9 +202,7 @@ void Printer::stage_registers(const Op& op) {
 void Printer::move_matrices(std::string_view verb, const Value* tile, const std::string& array,
                             const Value* shared, const MatrixAccess& access) {
   constexpr int kRegisterBits = 3;
-  const SharedTile matrix = SharedTile::of(tile);
-  const Bits rows = axis_bits({matrix.height, matrix.width}, 0);
-  const Bits columns = axis_bits({matrix.height, matrix.width}, 1);
+  const auto [rows, columns] = SharedTile::of(tile).axes();
   const std::string own = names.fresh("own");
   out.line("const unsigned ", own, " = ", text(shared), ".offset(",
            coordinate(access.rows, rows, {}), ", ", coordinate(access.rows, columns, {}), ");");
@@ -220,9 +216,7 @@ void Printer::move_matrices(std::string_view verb, const Value* tile, const std:
 
 void Printer::print_from_shared(const Op& op) {
   const Value* tile = op.result();
-  const SharedTile matrix = SharedTile::of(tile);
-  const Bits rows = axis_bits({matrix.height, matrix.width}, 0);
-  const Bits columns = axis_bits({matrix.height, matrix.width}, 1);
+  const auto [rows, columns] = SharedTile::of(tile).axes();
   const int run = row_run(tile, layout_of(tile));
   mention(op);
   bind(tile, declare(tile, nullptr));

@@ -72,9 +72,7 @@ void Printer::print_async_gather(const Op& op) {
   const std::string masks = array_of(mask);
   const std::string gather = names.fresh("gather");
   const std::string first = leader(layout_of(mask));
-  const SharedTile stage = SharedTile::of(mask);
-  const Bits row = axis_bits({stage.height, stage.width}, 0);
-  const Bits column = axis_bits({stage.height, stage.width}, 1);
+  const auto [row, column] = SharedTile::of(mask).axes();
   out.line("gpu::AsyncGather ", gather, '(', text(op.operands[0]), ", ",
            coordinate(layout_of(mask), row, {}), ", ", coordinate(layout_of(mask), column, {}),
            ", ", text(array), ", ", text(op.operands[2]), ");");
