@@ -60,3 +60,9 @@ def k(x: wp.array[float]):
 """)
     done = run_tilec("k.py", "--emit", "ir", "--strict", cwd=tmp_path)
     assert "k.py:6:12: error: variable `value` is used before it is assigned" in done.stderr
+
+
+def test_a_field_that_is_an_array_on_some_paths(build):
+    out = np.zeros(7)
+    build("warp_leftovers.py").of_array_field(1, X, out)
+    np.testing.assert_array_equal(out, np.array([FILLED[0], X[3], *FILLED[2:]]) * np.arange(1, 8))

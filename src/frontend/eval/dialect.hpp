@@ -70,6 +70,10 @@ class Dialect {
   }
   /// Whether a variable that only some paths assign stays usable after them.
   virtual bool keeps_partly_assigned() const { return false; }
+  /// The object in the form of `model`, if the language has two forms for values of their type.
+  virtual Object conform(Evaluator& /*ev*/, const Object& value, const Object& /*model*/) {
+    return value;
+  }
   /// Adds the variables that a statement may change other than by binding them: through their
   /// parts, or by handing them to a call.
   virtual void add_changed_names(Evaluator& /*ev*/, const syntax::Stmt& /*stmt*/,

@@ -224,8 +224,9 @@ class LoopBuilder {
   }
 
   /// Records, for one path, the next value of each slot in `final`.
-  void collect(const std::string& name, const Object& final, const Object& now,
+  void collect(const std::string& name, const Object& final, const Object& given,
                std::vector<ir::Values>& next, size_t path) {
+    const Object now = ev_.dialect().conform(ev_, given, final);
     const auto refuse = [&] {
       if (type_name(final) == type_name(now))
         ev_.fail(cat("this loop cannot make `", name, "` stand for another ", type_name(now)));

@@ -111,7 +111,22 @@ Object Junction::join_data(const std::string& name, const Candidates& candidates
   return join_values(values);
 }
 
-Object Junction::join_objects(const std::string& name, const Candidates& candidates) {
+Junction::Candidates Junction::in_one_form(Candidates candidates) {
+  const auto part_count = [](const std::optional<Object>& object) {
+    return object && object->entity() != nullptr ? object->entity()->parts().size() : SIZE_MAX;
+  };
+  const auto simplest = std::ranges::min(candidates, {}, part_count);
+  for (size_t i = 0; simplest && i < candidates.size(); ++i) {
+    std::optional<Object>& candidate = candidates[i];
+    if (!candidate || candidate->entity() == nullptr || candidate->as<Blank>() != nullptr) continue;
+    candidate = ev_.in_region(*paths_[i].region,
+                              [&] { return ev_.dialect().conform(ev_, *candidate, *simplest); });
+  }
+  return candidates;
+}
+
+Object Junction::join_objects(const std::string& name, const Candidates& given) {
+  const Candidates candidates = in_one_form(given);
   for (size_t i = 0; i < candidates.size(); ++i) {
     const auto* blank = candidates[i] ? candidates[i]->as<Blank>() : nullptr;
     const auto model = std::ranges::find_if(candidates, [&](const std::optional<Object>& other) {

@@ -35,7 +35,8 @@ class Junction {
   using Candidates = std::vector<std::optional<Object>>;
 
   ir::Value* export_from(ir::Region& region, const ir::Values& values);
-  Object join_objects(const std::string& name, const Candidates& candidates);
+  Candidates in_one_form(Candidates candidates);
+  Object join_objects(const std::string& name, const Candidates& given);
   Object join_data(const std::string& name, const Candidates& candidates, const Object& first);
 
   Evaluator& ev_;

@@ -78,6 +78,14 @@ Object reachable(Evaluator& ev, const Object& value) {
   return array;
 }
 
+Object Warp::conform(Evaluator& ev, const Object& value, const Object& model) {
+  if (model.as<Array>() != nullptr) return reachable(ev, value);
+  const auto* array = value.as<Array>();
+  if (array == nullptr || model.as<StoredArray>() == nullptr) return value;
+  const Values words = descriptor_of(ev, value);
+  return make<StoredArray>(array->type, Objects(words.begin(), words.end()));
+}
+
 Values descriptor_of(Evaluator& ev, const Object& value) {
   const Array& array = *value.as<Array>();
   if (ev.truth(ev.attribute(value, "_has_steps")))

@@ -60,6 +60,7 @@ class Warp : public eval::Dialect {
   std::variant<eval::Bounds, Objects> iteration(Evaluator& ev, const syntax::Stmt& loop,
                                                 const Object& iterable) override;
   bool keeps_partly_assigned() const override { return true; }
+  Object conform(Evaluator& ev, const Object& value, const Object& model) override;
   void add_changed_names(Evaluator& ev, const syntax::Stmt& stmt, syntax::Names& names) override;
   Object result(Evaluator& ev, const Object& value) override;
   std::optional<Objects> unpack(Evaluator& ev, const Object& value, size_t count) override;

@@ -155,3 +155,23 @@ def shift(kind: int, x: Floats, out: Floats):
 @wp.kernel
 def after_ruled_out(x: Floats, out: Floats):
     shift(0, x, out)
+
+
+@wp.struct
+class Source:
+    values: Floats
+    trips: int
+
+
+@wp.kernel(enable_backward=False)
+def of_array_field(x: Floats, out: Floats):
+    """The loop carries the field as a descriptor, and the branch then meets it with an array."""
+    for i in range(x.shape[0]):
+        source = Source()
+        for j in range(i + 1):
+            source.trips += 1
+            if x[j] > 0.0:
+                source.values = x[j:]
+        if i == 1:
+            source.values = x[3:]
+        out[i] = source.values[0] * wp.float64(source.trips)
