@@ -59,6 +59,23 @@ def look(built, points, faces=FACES):
     return host.with_structures(*boxes, *mesh, use), found
 
 
+def test_a_grid_of_warps_needs_its_release_if_releases_number_its_cells_differently(built):
+    wp = pytest.importorskip("warp")
+    points = wp.array(CUBE, wp.vec3, device="cpu")
+    tree = wp.Bvh(points, points)
+    mesh = wp.Mesh(points, wp.array(FACES.ravel(), int, device="cpu"))
+
+    def neighbours(cells):
+        grid, found = wp.HashGrid(4, cells, 4, device="cpu"), np.zeros((8, 3), np.float32)
+        grid.build(points, 0.6)
+        built[0].look(8, tree.id, mesh.id, grid.id, CUBE, found)
+        return found[:, 1].tolist()
+
+    assert neighbours(8) == [*range(1, 9)]
+    with pytest.raises(tilec.LaunchError, match="build with `--warp`"):
+        neighbours(7)
+
+
 @pytest.mark.parametrize("count", [1, 5, 203])
 def test_queries_before_and_after_a_refit(built, rng, count):
     points = rng.uniform(-2, 2, (count, 3)).astype(np.float32)

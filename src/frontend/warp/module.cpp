@@ -278,6 +278,7 @@ Object make_module(eval::Program& program) {
   all["_registrations"] = make<Registrations>();
   const frontend::Release release = program.versions.warp.value_or(frontend::Release{1, 17});
   all["__version__"] = eval::make_string(cat(release.major, '.', release.minor, ".0"));
+  all["_chosen_minor"] = program.versions.warp ? Object(release.minor) : Object();
   all["static"] = make<Static>();
   all["address_of"] = address_of();
   all["adjoint"] = make<AdjointTable>();

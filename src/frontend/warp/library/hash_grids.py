@@ -5,6 +5,7 @@ from typing import Any
 import warp as wp
 
 WIDTH_OFFSET = 80  # of the cells' width, which its inverse follows; both have the points' dtype
+OLD_ORIGIN = 1 << 20  # before 1.19, Warp added this to a cell, and then took at least 0
 LONGEST_RUN = 3  # of cells along x whose points are taken together
 LOOKAHEAD = 8  # how many points early a kernel's arrays are asked for
 
@@ -40,20 +41,42 @@ def _cell_of(position: Any) -> Any:
     return wp.int32(wp._above(wp._below(cell, wp.float64(2**31 - 2)), wp.float64(-(2**31))))
 
 
+def _width_address(address: Any) -> Any:
+    return address + WIDTH_OFFSET
+
+
+def _counted(id: Any, cell: Any) -> Any:
+    """As the grid's maker counts cells along an axis. Only Warp's own handles are bare."""
+    if wp._chosen_minor is not None and wp._chosen_minor >= 19:
+        return cell
+    moved = wp.clamp(cell, -OLD_ORIGIN, 2**31 - 2 - OLD_ORIGIN) + OLD_ORIGIN
+    return wp.where(id >> 48 == 0, moved, cell)
+
+
+def _wrapped(cell: Any, cells: Any) -> Any:
+    if wp.uint32(cell) >= wp.uint32(cells):
+        cell = (cell % cells + cells) % cells
+    return cell
+
+
 @wp.func
 def hash_grid_query(
     id: wp.uint64, point: wp.vector(3, wp.Float), max_dist: wp.Float, group: Any = None
 ) -> Any:
     address = wp._structure(id, "HashGrid")
-    grid, scale = wp._at(address, _Grid), wp._at(address + WIDTH_OFFSET, point.dtype, 1)
+    grid, scale = wp._at(address, _Grid), wp._at(_width_address(address), point.dtype, 1)
     query = HashGridQuery(grid=address, group=0 if group is None else group)
     query.has_group = (grid.point_keys != 0) & (grid.has_groups != 0) & (group is not None)
     for axis in range(3):
-        low, high = [_cell_of((point[axis] + reach) * scale) for reach in (-max_dist, max_dist)]
+        ends = [(point[axis] + reach) * scale for reach in (-max_dist, max_dist)]
+        low, high = [_counted(id, _cell_of(end)) for end in ends]
         cells = grid.cells[axis]
-        query.first[axis] = low
-        if wp.uint32(low) >= wp.uint32(cells):
-            query.first[axis] = (low % cells + cells) % cells
+        if wp._chosen_minor is None:
+            wp._expect(
+                (id >> 48 != 0) | (cells & (cells - 1) == 0),
+                "Warp's releases number this grid's cells differently; build with `--warp`",
+            )
+        query.first[axis] = _wrapped(low, cells)
         count = wp.int64(high) - wp.int64(low) + 1
         query.count[axis] = wp.int32(wp.clamp(count, wp.int64(1), wp.int64(cells)))
     query.place[2] = wp.where(grid.point_cells == 0, query.count[2], 0)  # it has not been built
