@@ -18,7 +18,7 @@ from tilec.hooks import warp_graphs
 from tilec.hooks.spelling import plain_value
 from tilec.hooks.warp_memory import Addresses, Typed, array_view, is_texture, view_of
 from tilec.hooks.warp_spelling import WARP, definition, internal, source_function, type_text
-from tilec.hooks.warp_structures import reader
+from tilec.hooks.warp_structures import grid_sizes, mesh_sizes, reader, tree_sizes
 from tilec.recorder.memory import Region, Unrecordable, View, read_host, region_of
 from tilec.recorder.trace import Kernel, Part, Statement, Trace, caller, current, joined, nothing
 
@@ -246,6 +246,33 @@ class Recorder:
     def refuse(self, original: Hook, *arguments: Any, **named: Any) -> None:
         raise Unrecordable(f"Warp's `{original.__name__.removeprefix('wp_')}` cannot be recorded")
 
+    # ---- Spatial structures
+
+    def _structure(self, owner: Any) -> tuple[list[Part], bytes]:
+        """The source of its id, and the bytes that this points to."""
+        source = self.value(sys.modules["warp"].uint64, np.uint64(owner.id).tobytes(), "id")
+        head = source[0]
+        if not isinstance(head, View):
+            raise Unrecordable(f"make this {type(owner).__name__} before the recording")
+        return source, reader(owner.device)(head.address, head.shape[0])
+
+    def refit(self, original: Hook, owner: Any) -> None:
+        is_mesh = isinstance(owner, sys.modules["warp"].Mesh)
+        handle, data = self._structure(owner)
+        name, sizes = ("mesh", mesh_sizes(data)) if is_mesh else ("tree", tree_sizes(data))
+        self.perform(lambda: original(owner), [f"tilec.refit_{name}(", *handle, f", {sizes})"])
+
+    def build_grid(
+        self, original: Hook, grid: Any, points: Any, radius: float, groups: Any = None
+    ) -> None:
+        if groups is not None:
+            raise Unrecordable("building a grid with `groups` cannot be recorded")
+        handle, data = self._structure(grid)
+        flat = _run_of(self.array(points, "points"), 0, points.size)
+        rest = f", width={_number(radius)}, {grid_sizes(data, points.size)})"
+        line = ["tilec.build_grid(", *handle, ", ", flat, rest]
+        self.perform(lambda: original(grid, points, radius), line)
+
     # ---- Conditions
 
     def _condition(self, array: Any, *bodies: Any) -> tuple[View, Callable[[], bool]]:
@@ -333,6 +360,9 @@ def _hooks() -> Iterator[tuple[Any, str, Hook]]:
     reads = ["numpy", "cptr", "__dlpack__", "__array_interface__", "__cuda_array_interface__"]
     for name, hook in (methods | dict.fromkeys(reads, Recorder.read)).items():
         yield warp.array, name, hook
+    yield warp.Bvh, "refit", Recorder.refit
+    yield warp.Mesh, "refit", Recorder.refit
+    yield warp.HashGrid, "build", Recorder.build_grid
     yield types.noncontiguous_array_base, "numpy", Recorder.read
     for name in filter(_NATIVE.match, list(vars(context.runtime.core))):
         yield context.runtime.core, name, Recorder.refuse

@@ -58,6 +58,30 @@ _LAYOUTS: dict[str, tuple[int, Callable[[bytes], Pointers]]] = {
 }
 
 
+# ---- The sizes that a recorded update of a structure is launched with, from its bytes
+
+
+def tree_sizes(data: bytes) -> str:
+    room, used = struct.unpack_from("44x2i", data)  # a GPU's builder uses all, and does not say so
+    return f"nodes={used or room}"
+
+
+def mesh_sizes(data: bytes) -> str:
+    moments, faces = struct.unpack_from("184xQ4xi", data)
+    if moments:
+        raise Unrecordable("a mesh with `support_winding_number` cannot be refitted in a recording")
+    return f"faces={faces}, {tree_sizes(data[200:])}"
+
+
+def grid_sizes(data: bytes, count: int) -> str:
+    *cells, points, has_groups = struct.unpack_from("40x4i8xi", data)
+    if has_groups or points != count:
+        raise Unrecordable(
+            "build this grid once before the recording, with as many points and with no groups"
+        )
+    return f"cells={math.prod(cells)}"
+
+
 class Structures:
     def __init__(self, memory: Memory) -> None:
         kinds = tuple(getattr(sys.modules["warp"], name) for name in _LAYOUTS)

@@ -201,6 +201,7 @@ class Kernel : public eval::KernelObject {
         .forbids_backward = !has_backward_.value_or(!module_forbids_backward(*function))};
     Warp dialect(program, launch, *built.body);
     Evaluator ev(program, dialect, *built.body);
+    dialect.in_library = function->closure->module.is_prelude;
     if (!function->attribute(ev, kRetyped)) dialect.file = &function->closure->module;
     const Object* contiguous = find_named(signature.options, "contiguous");
     Objects arguments;

@@ -16,6 +16,7 @@ alias, other_alias = x.numpy(), unnamed.numpy()
 ids = wp.zeros(1, dtype=wp.uint64)
 pointers = wp.array([x.ptr], dtype=wp.uint64)
 grid, points = wp.HashGrid(2, 2, 2), wp.zeros(1, dtype=wp.vec3)
+tree = wp.Bvh(points, points)
 picture = wp.Texture1D(np.zeros(2, np.float32))
 pictures = wp.array([picture], dtype=wp.Texture1D)
 
@@ -70,7 +71,11 @@ def trips_that_differ():
 
 
 def native_work():
-    grid.build(points, 1.0)  # cannot be recorded
+    tree.rebuild()  # cannot be recorded
+
+
+def first_build():
+    grid.build(points, 1.0)  # build this grid once before the recording
 
 
 def handle():

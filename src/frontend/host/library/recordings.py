@@ -66,6 +66,18 @@ def struct(kind: Any, /, **fields: Any) -> Any:
     return made
 
 
+def refit_tree(bvh: int, nodes: int) -> None:
+    _tilec.structures.refit_tree(bvh, nodes)
+
+
+def refit_mesh(mesh: int, faces: int, nodes: int) -> None:
+    _tilec.structures.refit_mesh(mesh, faces, nodes)
+
+
+def build_grid(grid: int, points: Any, width: float, cells: int) -> None:
+    _tilec.structures.build_grid(grid, points, width, cells)
+
+
 def named_arrays(state: State) -> list[Any]:
     """The name, dtype, offset, extents and strides of each array that C and C++ see."""
     named = []
