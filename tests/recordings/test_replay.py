@@ -2,14 +2,13 @@
 
 import ast
 import shutil
-import subprocess
 from importlib.util import find_spec
 
 import devices
 import harness
 import numpy as np
 import pytest
-from tilec import build
+from drivers import run_driver
 
 CHOICES = [(3, 0), (0, 1), (5, 1), (2, 0)]  # trips and branch; the first were recorded
 
@@ -41,18 +40,6 @@ def test_source_imports_what_it_can(project):
     assert text.count("wp.capture_while(") == 1 and text.count("wp.capture_if(") == 2
     assert "/tmp" not in text and max(map(len, text.splitlines())) <= 100
     assert {path.name for path in (project / "robot").glob("*.*")} == {"step.py", "step.state"}
-
-
-def run_driver(project, tmp_path, source, library, folder, *options):
-    compiler = ["cc", "-std=c99"] if source.endswith(".c") else ["c++", "-std=c++17"]
-    flags = ["-Wall", "-Wextra", "-Werror", f"-I{folder}"]
-    own = library._handle_of(min(library.manifest["targets"]))._name
-    shared = [own, build.build_runtime(folder)]
-    subprocess.run(
-        [*compiler, *flags, *options, project / source, *shared], cwd=tmp_path, check=True
-    )
-    done = subprocess.run([tmp_path / "a.out"], cwd=tmp_path, capture_output=True, check=True)
-    return np.array(done.stdout.split(), np.float32)
 
 
 def test_c(project, robot, expected, tmp_path):

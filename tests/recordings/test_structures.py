@@ -1,8 +1,10 @@
 """A recording refits trees and meshes and builds hash grids as Warp does, in a rolled loop."""
 
+import devices
 import harness
 import numpy as np
 import pytest
+from drivers import run_driver
 
 REACH = np.float32(0.7)
 
@@ -32,9 +34,13 @@ def test_queries_see_the_moved_points(project, load):
         np.testing.assert_array_equal(state.seen, under_warp)
 
 
-def test_it_builds_for_cuda(project, tmp_path):
-    done = harness.run_tilec(project / "structures/step.py", "-o", tmp_path, "--target=cuda")
-    assert done.returncode == 0 and not done.stderr
+def test_on_the_twin(project, tmp_path):
+    folder = tmp_path / "out"
+    options = ["--name=structures", "--target=cuda", "--arch=75", "-o", folder]
+    assert harness.run_tilec(project / "structures/step.py", *options).returncode == 0
+    library = devices.on_twin(folder)
+    printed = run_driver(project, tmp_path, "structures.cpp", library, folder)
+    np.testing.assert_array_equal(printed, np.load(project / "expected.npz")["seen"].ravel())
 
 
 def test_substeps_become_a_loop_with_its_own_temporary(project):
