@@ -96,7 +96,7 @@ int main() {
   warp_spatial::Texture3D solid{};
   tilec_texture_create_cuda(nullptr, &five, &line);
   tilec_texture_create_cuda(nullptr, &pairs, &solid);
-  std::fill(both.begin() + 3 * kCount, both.end(), -1.0F);
+  sample(tilec::cpu, 0);
   warp_spatial::textured(gpu, {kCount}, line, solid, at, half(1));
   compare("sampled from C", both, 0.05F);
   tilec_spatial_destroy(line.tex);
