@@ -25,10 +25,8 @@ KERNEL_FLAGS = (
     "-fno-trapping-math",
     "-pipe",
 )
-# On long kernels these take a fifth of g++'s time, and gain 2% at most.
-_SKIPPED_PASSES = (
-    "-fno-gcse",
-    "-fno-schedule-insns2",
+# On a long kernel, g++'s searches for stores that alias take a fifth of its time.
+_SEARCH_LIMITS = (
     "--param=sccvn-max-alias-queries-per-access=100",
     "--param=dse-max-alias-queries-per-store=32",
 )
@@ -128,7 +126,7 @@ def build_shared_library(folder: Path, manifest: dict[str, Any]) -> Path:
     """TILEC_CXXFLAGS adds to the flags of the kernels; -O0 builds several times sooner."""
     name = manifest["name"]
     own_flags = shlex.split(os.environ.get("TILEC_CXXFLAGS", ""))
-    command = [*compiler_command(), *_SKIPPED_PASSES, *own_flags]
+    command = [*compiler_command(), *_SEARCH_LIMITS, *own_flags]
     command += precompiled(command, folder, "cpu/kernel.hpp")
     sources = [*sorted(folder.glob(f"{name}_cpu.*cpp")), folder / f"{name}.h"]
     return cached_library(name, command, sources, runtime_for(folder, sources))
