@@ -43,9 +43,15 @@ def _mesh(data: bytes) -> Pointers:
     return pointers | {200 + offset: length for offset, length in _tree(data[200:]).items()}
 
 
+def _grid_counts(data: bytes) -> tuple[int, int, bool]:
+    """Its cells, its points, and whether those have groups."""
+    *extents, points, has_groups = struct.unpack_from("40x4i8xi", data)
+    return math.prod(extents), points, bool(has_groups)
+
+
 def _hash_grid(data: bytes) -> Pointers:
-    *cells, points, has_groups = struct.unpack_from("40x4i8xi", data)
-    ranges = 4 * math.prod(cells)
+    cells, points, has_groups = _grid_counts(data)
+    ranges = 4 * cells
     keys = 8 * points if has_groups else 0
     return {0: 4 * points, 8: 4 * points, 16: keys, 24: ranges, 32: ranges, 72: 0}
 
@@ -74,12 +80,12 @@ def mesh_sizes(data: bytes) -> str:
 
 
 def grid_sizes(data: bytes, count: int) -> str:
-    *cells, points, has_groups = struct.unpack_from("40x4i8xi", data)
+    cells, points, has_groups = _grid_counts(data)
     if has_groups or points != count:
         raise Unrecordable(
             "build this grid once before the recording, with as many points and with no groups"
         )
-    return f"cells={math.prod(cells)}"
+    return f"cells={cells}"
 
 
 class Structures:
