@@ -484,8 +484,9 @@ void indexed_access(const Op& op) {
 
 void foresee(const Op& op) {
   form(op, op.operands.size());
-  require(op.operands.size() > 1 && all_scalars_of(op.operands, DType::I32),
-          "two or more i32 scalars");
+  Values indices = op.operands;
+  if (indices.size() > 1 && indices[1]->type.is_array()) indices.erase(indices.begin() + 1);
+  require(indices.size() > 1 && all_scalars_of(indices, DType::I32), "two or more i32 scalars");
   require_result(op, op.operands[0]->type);
 }
 
@@ -575,6 +576,12 @@ void no_values(const Op& op) { form(op, 0, 0); }
 void one_tile(const Op& op) {
   form(op, 1, 0);
   require(op.operands[0]->type.is_tile(), "a tile");
+}
+
+void all_true(const Op& op) {
+  form(op, 1);
+  require(op.operands[0]->type.is_tile() && op.operands[0]->dtype() == DType::Bool, "a bool tile");
+  require(op.result()->type == Type::scalar(DType::Bool), "a bool");
 }
 
 void warp_role(const Op& op) {

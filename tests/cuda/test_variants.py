@@ -106,3 +106,24 @@ def test_a_lone_warpgroup_makes_room_for_a_second_block(tmp_path, occupancy, sta
     options = ["--target=cuda", "--arch=90", "--remarks", f"--sig=k={kernel}"]
     done = run_tilec(KERNELS / "pipelines.py", "-o", tmp_path, *options)
     assert f"products by wgmma, {stages} of TMA" in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("line", "reason"),
+    [
+        ("wp.atomic_add(total, 0, x[i])", None),
+        ("wp.atomic_add(total, 0, total[i + 1])", "uses this array in another way"),
+        ("x[i] = wp.atomic_add(total, 0, 1.0)", "an atomic's result"),
+    ],
+)
+def test_a_remark_says_why_a_total_is_not_kept_in_registers(tmp_path, line, reason):
+    (tmp_path / "k.py").write_text(f"""\
+import warp as wp
+@wp.kernel
+def k(x: wp.array[float], total: wp.array[float]):
+    i = wp.tid()
+    {line}
+""")
+    said = run_tilec(tmp_path / "k.py", "--target=cuda", "--remarks", "-o", tmp_path / "out").stderr
+    assert ("not summed in registers" in said) == (reason is not None)
+    assert (reason or "partial sums kept in registers") in said

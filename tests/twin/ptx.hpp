@@ -40,6 +40,11 @@ void sync_first() {
   twin::barrier(1, Threads);
 }
 
+template <int Threads>
+bool all_of_first(bool vote) {
+  return twin::barrier(1, Threads, vote);
+}
+
 template <class Bits>
 void store(void* to, Bits bits) {
   if (reinterpret_cast<uintptr_t>(to) % sizeof bits != 0) twin::trap("an unaligned store");

@@ -63,6 +63,15 @@ struct Block {
     }
   }
 
+  /// Whether every element is true. Unlike `reduce`, this takes no shared memory.
+  template <int Count>
+  static TILEC_DEVICE bool all(const bool (&tile)[Count]) {
+    bool own = true;
+    TILEC_FOR(r, Count) own &= tile[r];
+    // Only after a warp's own vote does ptxas keep the code that follows in uniform registers.
+    return __any_sync(~0U, ptx::all_of_first<Threads>(own));
+  }
+
   /// The value that thread 0 holds.
   template <class T>
   static TILEC_DEVICE T from_first(T value, char* scratch) {

@@ -148,8 +148,9 @@ TILEC_DEVICE void pin(T (&registers)[Count]) {
   TILEC_FOR(r, Count) ptx::pin(registers[r]);
 }
 
-/// By wgmma, with the layout of WarpMma. `add` and `set` only start the product.
-template <int M, int N, int K, int WarpsM, int WarpsN>
+/// By wgmma, with the layout of WarpMma. `add` and `set` only start the product, and
+/// leave out all but its first `Rows`.
+template <int M, int N, int K, int WarpsM, int WarpsN, int Rows = M>
 struct WarpgroupMma {
   static constexpr int kBands = M / 16 / WarpsM;
   static constexpr int kColumns = N / WarpsN;
@@ -191,16 +192,20 @@ struct WarpgroupMma {
     // A lone warpgroup may share its processor, and ptxas then refuses an instruction this large.
     constexpr int kWidth = kLeast < Columns, WarpsM * WarpsN == 4 ? 128 : 256 > ;
     const auto warp = static_cast<unsigned>(warp_index());
-    uint32_t words[kBands * kSlices][4];
+    constexpr int kOwnBands = Rows / 16 / WarpsM;
+    if constexpr (!Keep && Rows < M) {
+      TILEC_FOR(r, kBands * Columns / 2) acc[r] = 0;
+    }
+    uint32_t words[kOwnBands * kSlices][4];
     if constexpr (std::is_array_v<A>) {
-      TILEC_FOR(i, kBands * kSlices) {
+      TILEC_FOR(i, kOwnBands * kSlices) {
         pack_fragment<K>(words[i], a, i / kSlices, i % kSlices * kDepth);
         pin(words[i]);
       }
     }
     ptx::wgmma_fence();
     TILEC_FOR(slice, kSlices) {
-      TILEC_FOR(band, kBands) {
+      TILEC_FOR(band, kOwnBands) {
         TILEC_FOR(part, Columns / kWidth) {
           const int k = slice * kDepth;
           const bool keep = Keep || slice > 0;

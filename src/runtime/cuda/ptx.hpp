@@ -38,6 +38,18 @@ TILEC_DEVICE void sync_first() {
   asm volatile("bar.sync 1, %0;" ::"n"(Threads) : "memory");
 }
 
+/// The same, and tells whether all of those threads voted true.
+template <int Threads>
+TILEC_DEVICE bool all_of_first(bool vote) {
+  uint32_t all = vote;
+  asm volatile(
+      "{ .reg .pred p; setp.ne.u32 p, %0, 0; bar.red.and.pred p, 1, %1, p; selp.u32 %0, 1, 0, p; }"
+      : "+r"(all)
+      : "n"(Threads)
+      : "memory");
+  return all != 0;
+}
+
 // ---- Wide stores. Left to itself, nvcc splits some of them into words.
 
 #define TILEC_STORE(form, ...)                                                                  \

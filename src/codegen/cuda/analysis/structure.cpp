@@ -25,6 +25,11 @@ Op* ancestor_in(const ir::Region& region, Op* op) {
   return op;
 }
 
+bool precedes(const ir::Op& a, const ir::Op& b) {
+  return std::any_of(std::next(a.position), a.parent->ops.end(),
+                     [&](const auto& op) { return op.get() == &b; });
+}
+
 bool is_inside(const Op& op, const Op& outer) {
   const Op* next = op.parent->parent;
   return next != nullptr && (next == &outer || is_inside(*next, outer));

@@ -26,6 +26,8 @@ using Users = std::unordered_map<const ir::Value*, std::vector<ir::Op*>>;
 Users find_users(const ir::Region& root);
 /// The operation of `region` that is `op` or holds it, if any.
 ir::Op* ancestor_in(const ir::Region& region, ir::Op* op);
+/// Whether `b` comes later in the region of `a`.
+bool precedes(const ir::Op& a, const ir::Op& b);
 /// Whether an operation lies in a region of another.
 bool is_inside(const ir::Op& op, const ir::Op& outer);
 /// The nearest loop around an operation, if any.

@@ -33,8 +33,11 @@ void orient_products(ir::Kernel& kernel);
 void split_blocks(ir::Kernel& kernel);
 
 struct ProductSplit {
-  int64_t most_factor_bytes = INT64_MAX;  ///< with 0, the parts are outer products in registers
-  int least_depth_bytes = 32;             ///< what the tensor cores take
+  int64_t most_factor_bytes = INT64_MAX;
+  int least_depth_bytes = 32;  ///< what the tensor cores take
+
+  /// Whether the parts are outer products in registers.
+  bool is_outer() const { return most_factor_bytes == 0; }
 };
 
 /// Turns each MatMul that has too large a factor into a loop over parts of its depth.
@@ -48,7 +51,7 @@ void choose_threads(ir::Kernel& kernel);
 
 /// Marks each atomic addition to one fixed element as one that `accumulates` in its thread, until
 /// the block ends. The variant is then persistent, so that few blocks are left to add their sums.
-void keep_partial_sums(ir::Kernel& kernel);
+void keep_partial_sums(ir::Kernel& kernel, Remarks& remarks);
 
 /// Makes one access of those to each component of a tile of vectors, so that it is coalesced.
 void merge_components(ir::Kernel& kernel);
@@ -110,6 +113,10 @@ void pipeline_loads(ir::Kernel& kernel, Remarks& remarks);
 
 /// Loads the other factors straight into shared memory, where they have no other use.
 void load_directly(ir::Kernel& kernel);
+
+/// Gives a loop of wgmma a second copy, which multiplies only the first half of the rows. A block
+/// takes that if the rest would not be stored, as in the last tile of an expert or a ragged group.
+void skip_dropped_rows(ir::Kernel& kernel);
 
 /// Gives every tile in registers a layout, and converts or recomputes those that need two.
 void assign_layouts(ir::Kernel& kernel);

@@ -45,15 +45,23 @@ bool adds_to_a_total(const Op& op, const analysis::Integers& integers) {
          is_parameter(access.array()) && std::ranges::all_of(access.indices(), is_fixed);
 }
 
+/// Why no thread of this kernel may hold back its additions, or nothing.
+std::string obstacle_to_sums(const ir::Kernel& kernel) {
+  const int threads = kernel.gpu->threads;
+  if (threads < kWarpSize || padded(threads) != threads)
+    return cat("a block has ", threads, " threads, and not a power of two from 32 on");
+  if (!find_products(*kernel.body).empty()) return "the kernel has a matrix product";
+  if (may_synchronise(kernel))
+    return "blocks may watch each other, through an atomic's result, a memory order or a snippet";
+  return "";
+}
+
 }  // namespace
 
-void keep_partial_sums(ir::Kernel& kernel) {
+void keep_partial_sums(ir::Kernel& kernel, Remarks& remarks) {
   constexpr size_t kMostSums = 16;
   ir::GpuVariant& gpu = *kernel.gpu;
-  if (gpu.tier != ir::Tier::Aligned || gpu.checked || gpu.threads < kWarpSize ||
-      padded(gpu.threads) != gpu.threads || !find_products(*kernel.body).empty() ||
-      may_synchronise(kernel))
-    return;
+  if (gpu.tier != ir::Tier::Aligned || gpu.checked) return;
   const analysis::Integers integers(kernel);
   std::vector<Op*> sums;
   std::set<int> others;  // the parameters that are used in any other way
@@ -63,10 +71,15 @@ void keep_partial_sums(ir::Kernel& kernel) {
       if (is_parameter(effect.root)) others.insert(effect.root->index());
     }
   });
+  const std::string obstacle = sums.empty() ? "" : obstacle_to_sums(kernel);
   std::set<int> totals;
   for (Op* sum : sums) {
     const int total = sum->operands[0]->index();
-    if (others.contains(total)) continue;
+    if (!obstacle.empty() || others.contains(total)) {
+      remark(remarks, *sum, "these additions to one element are not summed in registers first",
+             {obstacle.empty() ? "the kernel uses this array in another way too" : obstacle});
+      continue;
+    }
     sum->attributes.accumulates = gpu.is_persistent = true;
     totals.insert(total);
   }

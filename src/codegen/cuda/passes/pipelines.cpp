@@ -38,7 +38,7 @@ class PipelineBuilder {
 
   void run() {
     order_blocks();
-    keep_apart();
+    keep_apart(kernel_, prelude_, arrays_read_ahead());
     limit_rows();
     for (const auto& [copy, pipeline] : feeds_) pipeline->op->attributes.reads_on = reads_on(copy);
     by_producer_ ? build_producer(prelude_, first_, feeds_) : build_prefetches(kernel_, feeds_);
@@ -66,16 +66,11 @@ class PipelineBuilder {
     feeds_.push_back({std::move(copy), pipeline});
   }
 
-  void keep_apart() {
+  std::set<int> arrays_read_ahead() const {
     std::set<int> arrays;
     for (const Feed& feed : feeds_)
       arrays.insert(feed.copy.slice.arrays().begin(), feed.copy.slice.arrays().end());
-    for (const int read : arrays) {
-      for (size_t other = 0; kernel_.arrays_may_alias && other < written_.size(); ++other) {
-        if (written_[other])
-          prelude_.create(OpKind::AssumeApart, {body_.argument(read), body_.argument(other)});
-      }
-    }
+    return arrays;
   }
 
   /// Whether the offset along an axis depends on the counter of the loop around a copy.

@@ -1,5 +1,7 @@
 #include "codegen/cuda/passes/rewriting.hpp"
 
+#include "analysis/memory.hpp"
+
 namespace tilec::codegen::cuda {
 
 using ir::Op;
@@ -20,6 +22,18 @@ void make_conditional(Op& op, Value* condition, ir::Values otherwise) {
     op.results.back()->name = result->name;
   }
   branch.region(1).yields = std::move(otherwise);
+}
+
+void keep_apart(const ir::Kernel& kernel, ir::Builder& build, const std::set<int>& arrays) {
+  if (!kernel.arrays_may_alias) return;
+  const std::vector<bool> written = analysis::written_parameters(kernel);
+  const ir::Region& body = *kernel.body;
+  for (const int read : arrays) {
+    for (size_t other = 0; other < written.size(); ++other) {
+      if (written[other])
+        build.create(ir::OpKind::AssumeApart, {body.argument(read), body.argument(other)});
+    }
+  }
 }
 
 ir::Builder after_definition(const Value* value) {

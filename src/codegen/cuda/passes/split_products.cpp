@@ -22,7 +22,7 @@ int64_t part_depth(const Op& product, ProductSplit split) {
   int64_t depth = a->shape().back();
   int64_t bytes =
       std::max(padded_count(a->shape()), padded_count(product.operands[1]->shape())) * size;
-  if (split.most_factor_bytes == 0) return 1;
+  if (split.is_outer()) return 1;
   while (bytes > split.most_factor_bytes && depth % 2 == 0 &&
          depth * size > split.least_depth_bytes) {
     depth /= 2;
@@ -48,8 +48,7 @@ void split_products(ir::Kernel& kernel, ProductSplit split) {
   for (Op* product : ir::find_ops(*kernel.body, OpKind::MatMul)) {
     const int64_t whole = product->operands[0]->shape().back();
     const int64_t depth = part_depth(*product, split);
-    const bool is_outer = split.most_factor_bytes == 0;
-    if (depth == whole && !is_outer) continue;
+    if (depth == whole && !split.is_outer()) continue;
     const auto may_reload = [&](const Op& load, int /*axis*/) {
       const auto is_constant = [&](const Value* root) {
         return root->op == nullptr && !written[root->index()];
@@ -80,7 +79,7 @@ void split_products(ir::Kernel& kernel, ProductSplit split) {
     Value* a = part_of(product->operands[0], rank - 1);
     Value* b = part_of(product->operands[1], rank - 2);
     loop.next(0) =
-        is_outer
+        split.is_outer()
             ? outer_product(inside, a, b, loop.carried(0))
             : inside.create(OpKind::MatMul, {a, b, loop.carried(0)}, {op.result()->type}).result();
     op.result()->name = product->result()->name;

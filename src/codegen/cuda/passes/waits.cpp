@@ -16,11 +16,6 @@ using ir::Op;
 using ir::OpKind;
 using ir::Value;
 
-bool precedes(const Op& a, const Op& b) {
-  return std::any_of(std::next(a.position), a.parent->ops.end(),
-                     [&](const auto& op) { return op.get() == &b; });
-}
-
 class WaitScheduler {
  public:
   explicit WaitScheduler(ir::Kernel& kernel)
@@ -78,7 +73,8 @@ class WaitScheduler {
     const auto is_alike = [&](const Op* other) {
       return other->parent == op.parent && other->kind == OpKind::WarpgroupMma;
     };
-    return op.attributes.accumulates && keeps_factors(op, true) &&
+    // With half the arithmetic, a block waits for memory, and gains more from a free stage.
+    return op.attributes.accumulates && !op.attributes.half_rows && keeps_factors(op, true) &&
            std::ranges::all_of(find_products(*op.parent), is_alike) &&
            (!in_registers(op.operands[0]) || has_registers_for_a(*op.parent));
   }

@@ -255,6 +255,7 @@ void Printer::print_product(const Op& op) {
   std::vector<int64_t> sizes = {product.m, product.n, product.k, product.split_m, product.split_n};
   if (op.kind == OpKind::ScalarMma) sizes.push_back(product.run);
   if (product.batch > 1) sizes.push_back(product.batch);
+  if (op.attributes.half_rows) sizes.push_back(product.m / 2);
   const std::string a = factor(0);
   const char* unit =
       op.kind == OpKind::ScalarMma ? "Scalar" : (op.kind == OpKind::WarpMma ? "Warp" : "Warpgroup");

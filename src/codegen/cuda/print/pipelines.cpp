@@ -110,6 +110,7 @@ void Printer::print_gpu(const Op& op) {
     case OpKind::AsyncGather: return print_async_gather(op);
     case OpKind::ConvertLayout: return print_conversion(op);
     case OpKind::ToShared: return print_staging(op);
+    case OpKind::All: return define(op.result(), cat("Block::all(", array_of(op.operands[0]), ')'));
     case OpKind::Barrier: return out.line(kBarrier);
     case OpKind::Fence: return out.line(kFences[static_cast<size_t>(form.scope)]);
     case OpKind::ProxyFence: return out.line("gpu::fence_async_proxy();");
