@@ -23,10 +23,19 @@ namespace {
 
 enum Register { kEax, kEbx, kEcx, kEdx };
 
-bool cpuid(unsigned leaf, unsigned subleaf, Register holder, unsigned bit) {
+unsigned cpuid_word(unsigned leaf, unsigned subleaf, Register holder) {
   unsigned values[4] = {};
   __get_cpuid_count(leaf, subleaf, &values[kEax], &values[kEbx], &values[kEcx], &values[kEdx]);
-  return (values[holder] >> bit & 1U) != 0;
+  return values[holder];
+}
+
+bool cpuid(unsigned leaf, unsigned subleaf, Register holder, unsigned bit) {
+  return (cpuid_word(leaf, subleaf, holder) >> bit & 1U) != 0;
+}
+
+unsigned family() {
+  const unsigned signature = cpuid_word(1, 0, kEax);
+  return (signature >> 8 & 15U) + (signature >> 20 & 255U);
 }
 
 /// Linux saves AMX's registers only for a process that has asked it to.
@@ -74,8 +83,10 @@ bool is_allowed(const Row& row) {
 
 #ifdef __x86_64__
 const bool fetches_sequences = (__builtin_cpu_init(), __builtin_cpu_is("amd"));
+const bool keeps_prefetches = fetches_sequences && family() >= 0x1A;
 #else
 const bool fetches_sequences = false;
+const bool keeps_prefetches = false;
 #endif
 
 bool can_use(Isa isa) {

@@ -23,6 +23,9 @@ bool can_use(Isa isa);
 /// AMD's processors fetch ahead along a sequence of addresses best if they are not asked to.
 extern const bool fetches_sequences;
 
+/// From Zen 5 on, they also do not drop a prefetch when they are busy, and a second one only costs.
+extern const bool keeps_prefetches;
+
 /// How far ahead to ask for memory that is read in sequence.
 static inline int64_t in_sequence(int64_t ahead) { return fetches_sequences ? 0 : ahead; }
 

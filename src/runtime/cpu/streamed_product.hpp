@@ -101,7 +101,12 @@ class StreamedProduct {
 
   __attribute__((noinline)) void finish() {
     if (depth_ == 0) return;
-    with_instruction_for<A, Sum>([&](auto instruction) { multiply(instruction); });
+    with_instruction_for<A, Sum>([&](auto instruction) {
+      if constexpr (kVectorBytes == 64) {
+        if (keeps_prefetches) return multiply<true>(instruction);
+      }
+      multiply<false>(instruction);
+    });
     depth_ = 0;
   }
 
@@ -111,11 +116,6 @@ class StreamedProduct {
   /// Rows must not share the cache's sets.
   template <class Left>
   static constexpr int kStride = kDeepest<Left> + kLineBytes / sizeof(Left);
-
-  /// Several columns share each vector of a. They are far apart, so that each is followed by its
-  /// neighbour in memory.
-  static constexpr int kColumns = sums_per_row(M, N, 4);
-  static constexpr int kApart = N / kColumns;
 
   template <class To>
   static void copy_rows(Matrix<A> a, To* to, int stride) {
@@ -128,8 +128,14 @@ class StreamedProduct {
     }
   }
 
-  template <class Instruction>
+  /// Most processors drop prefetches when they are busy. So unless it `AsksOnce`, this asks for
+  /// each line three times: a whole product ahead, a page ahead, and then for the nearest cache.
+  template <bool AsksOnce, class Instruction>
   TILEC_INLINES_ALL void multiply(Instruction /*instruction*/) const {
+    // Several columns share each vector of a. They are far apart, so that each is followed by its
+    // neighbour in memory.
+    constexpr int kColumns = sums_per_row(M, N, AsksOnce ? 2 : 4);
+    constexpr int kApart = N / kColumns;
     using Left = typename Instruction::Left;
     using Right = typename Instruction::Right;
     constexpr int kWide = kWidth<WidestOf<B, Sum>, K / kGroup<Right>>;
@@ -142,9 +148,7 @@ class StreamedProduct {
     ColumnSums<M, 1, Sum, kWide, Instruction> of_zeros;
     for (Group<kStep> k; kFlips<Right, B> && k < depth; ++k)
       of_zeros.add(k, a, kStride<Left>, [](int) { return operand<Right>(Vec<B, kStep>{}); });
-    // A processor drops prefetches when it is busy. So each line is asked for three times: a whole
-    // product ahead, a page ahead, and then for the nearest cache.
-    constexpr int kBytesAhead = 4096;
+    constexpr int kBytesAhead = AsksOnce && M > 4 ? 8192 : 4096;
     constexpr int kNear = 1024 / sizeof(B);
     const int64_t next = next_;
     const int columns_ahead = min<int>(kApart, 1 + (kBytesAhead - 1) / (depth * sizeof(B)));
@@ -158,9 +162,14 @@ class StreamedProduct {
         const int64_t near = kNear + (k.first + kNear < depth ? 0 : gap);
         sums.add(k, a, kStride<Left>, [&](int at) {
           const B* const line = column + at * kApart * stride;
-          k.ask_ahead(line, next);
-          k.ask_near(line, near);
-          return operand<Right>(k.load_ahead(line, ahead));
+          if constexpr (AsksOnce) {
+            k.template ask_ahead<(M > 4 ? 2 : 3)>(line, ahead);
+          } else {
+            k.ask_ahead(line, next);
+            k.template ask_ahead<3>(line, near);
+            k.ask_ahead(line, ahead);
+          }
+          return operand<Right>(k.load(line));
         });
       }
       sums.add_up([&](int i, auto totals) {

@@ -279,17 +279,11 @@ struct Group {
   /// Asks for what lies `ahead` of the row, which need not exist: as much as the loop reads, or a
   /// part of that if several `passes` share the work. It then asks for a line more than once, which
   /// is 3% faster than asking once.
-  template <class T>
+  template <int Locality = 2, class T>
   TILEC_FLATTEN void ask_ahead(const T* row, int64_t ahead, unsigned passes = 1) const {
     const unsigned done = first * sizeof(T);
     if (done % kLineBytes == 0)
-      prefetch(reinterpret_cast<uintptr_t>(row) + ahead * sizeof(T) + done / passes);
-  }
-  /// The same for the nearest cache, of what is read soon.
-  template <class T>
-  TILEC_FLATTEN void ask_near(const T* row, int64_t ahead) const {
-    if (first * sizeof(T) % kLineBytes == 0)
-      prefetch<3>(reinterpret_cast<uintptr_t>(row) + (ahead + first) * sizeof(T));
+      prefetch<Locality>(reinterpret_cast<uintptr_t>(row) + ahead * sizeof(T) + done / passes);
   }
   template <class T>
   TILEC_FLATTEN Vec<T, N> load_ahead(const T* row, int64_t ahead, unsigned passes = 1) const {
