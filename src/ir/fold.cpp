@@ -66,6 +66,10 @@ Value* fold_elementwise(Builder& builder, OpKind kind, const Values& operands, c
     return type.dtype == DType::Bool && equals(operands[1], 1) && equals(b, 0) ? a : nullptr;
   }
   if (operands.size() != 2) return nullptr;
+  if (a == b && !is_float(a->dtype())) {
+    if (kind == OpKind::Eq || kind == OpKind::Le) return builder.filled(type, 1);
+    if (kind == OpKind::Ne || kind == OpKind::Lt) return builder.filled(type, 0);
+  }
   Value* folded = fold_identity(kind, a, b);
   return folded == nullptr && has_trait(kind, Commutative) ? fold_identity(kind, b, a) : folded;
 }

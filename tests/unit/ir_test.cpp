@@ -32,6 +32,18 @@ TEST_CASE("integers wrap, and long shifts move every bit out") {
   CHECK(folded(OpKind::Shr, -8, 40) == -1);
 }
 
+TEST_CASE("an integer equals itself, but a float may be NaN") {
+  Kernel kernel;
+  Value* n = kernel.add_parameter({"n", Type::scalar(DType::I32)});
+  Value* x = kernel.add_parameter({"x", Type::scalar(DType::F32)});
+  Builder builder(*kernel.body);
+  for (const OpKind kind : {OpKind::Eq, OpKind::Le, OpKind::Ne, OpKind::Lt}) {
+    const bool holds = kind == OpKind::Eq || kind == OpKind::Le;
+    CHECK(builder.apply(kind, {n, n})->constant().value().is(holds ? 1 : 0));
+    CHECK_FALSE(builder.apply(kind, {x, x})->constant());
+  }
+}
+
 TEST_CASE("simplifying shares repeated work and drops what nothing needs") {
   Kernel kernel;
   Value* out = kernel.add_parameter({"out", Type::array(DType::F32, 1)});
