@@ -100,6 +100,20 @@ def test_lanes_choose_from_a_short_row(build, rng):
     np.testing.assert_allclose(out, np.exp(table[1, x]) + np.exp(2 * table[1, x % 20]), rtol=1e-6)
 
 
+@pytest.mark.parametrize("width", [1, 2, 4])
+def test_a_remark_names_rows_too_short_for_vectors(tmp_path, width):
+    (tmp_path / "k.py").write_text(f"""\
+import cuda.tile as ct
+@ct.kernel
+def k(x):
+    ct.store(x, (0, 0), ct.load(x, (0, 0), (64, {width})) * 2)
+""")
+    options = ("--sig=k = k(float32[:, :])", "--target=cpu", "--remarks", "-o", tmp_path / "out")
+    said = run_tilec(tmp_path / "k.py", *options).stderr
+    assert ("rows of 2 are computed without SIMD" in said) == (width == 2)
+    assert "rows of 1 " not in said
+
+
 def test_lanes_are_vectors_only_where_that_pays(tmp_path):
     options = ("--target", "cpu", "--remarks", "-o", tmp_path)
     said = run_tilec(KERNELS / "block_lanes.py", *options).stderr

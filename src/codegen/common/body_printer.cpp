@@ -50,7 +50,8 @@ std::string BodyPrinter::fresh_name(const Value* value) {
 
 void BodyPrinter::define(const Value* value, const std::string& expression) {
   bind(value, fresh_name(value));
-  out.line("const ", type_text(value->type), ' ', text(value), " = ", expression, ';');
+  out.line(qualifier(value->type), type_text(value->type), ' ', text(value), " = ", expression,
+           ';');
 }
 
 void BodyPrinter::mention(const Op& op) {

@@ -16,6 +16,10 @@ inline constexpr struct Quoted { std::string operator()(std::string_view text) c
 /// Any text, made fit to stand inside one comment of either style.
 std::string comment_text(std::string_view text);
 
+/// What the declaration of a value starts with. Only scalars are `const`: g++ keeps a const struct
+/// in memory, where it loses sight of constant strides and takes longer to compile.
+inline const char* qualifier(const ir::Type& type) { return type.is_scalar() ? "const " : ""; }
+
 /// The expression of an array, from which the C++ compiler can see the last strides that are fixed.
 std::string with_last_strides(const std::string& array, const ir::Shape& strides);
 

@@ -28,6 +28,8 @@ const Value* find_donor(const Op& op, const TileUses& uses) {
     found = sources({op.operands[2]}, factors);
   }
   if (op.kind == OpKind::Insert) found = sources({op.operands[0]}, {op.operands[1]});
+  if (op.kind == OpKind::If && op.results.size() == 1)
+    found = sources({op.region(0).yields[0], op.region(1).yields[0]});
   const Op* owner = op.parent->parent;
   const bool in_test =
       owner != nullptr && owner->kind == OpKind::While && op.parent == &owner->region(0);
@@ -35,12 +37,23 @@ const Value* find_donor(const Op& op, const TileUses& uses) {
   for (const Value* tile : found.aligned) {
     const bool is_carried = tile->op == nullptr;
     const bool is_free = tile->type == op.result()->type && tile->home() == op.parent &&
-                         uses.of(tile).last_use == uses.start(op) &&
+                         uses.of(tile).last_use == uses.end(op) &&
                          tile->made_by(OpKind::Load) == nullptr && !(is_carried && in_test) &&
                          std::ranges::count(found.others, tile) == 0;
     if (is_free && (best == nullptr || is_carried)) best = tile;
   }
   return best;
+}
+
+/// The result of the branch around, if the operation can make its tile in that one's memory.
+const Value* find_destination(const Op& op) {
+  const Op* branch = op.parent->parent;
+  if (branch == nullptr || branch->kind != OpKind::If || branch->attributes.in_place ||
+      op.results.size() != 1 || op.kind == OpKind::Load)
+    return nullptr;
+  const auto yield = std::ranges::find(op.parent->yields, op.result());
+  return yield != op.parent->yields.end() ? branch->result(yield - op.parent->yields.begin())
+                                          : nullptr;
 }
 
 /// The elements of scratch memory that a product needs for itself, in its result's dtype.
@@ -105,7 +118,12 @@ class Allocator {
       if (!is_real_tile(result)) continue;
       const TileUses::Summary& tile = uses_.of(result);
       int64_t offset = kNoBuffer;
-      if (const Value* donor = find_donor(op, uses_)) {
+      const Value* donor = find_donor(op, uses_);
+      // A product or a branch that left its donor would have to copy that first.
+      if (const Value* destination = find_destination(op);
+          destination != nullptr && (donor == nullptr || op.is(ir::Elementwise)))
+        donor = destination;
+      if (donor != nullptr) {
         op.attributes.in_place = true;
         scratch_.keep(offset = offsets_.at(donor), tile.last_use);
       } else if (!may_skip || !tile.readers.empty()) {

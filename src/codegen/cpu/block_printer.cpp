@@ -58,7 +58,7 @@ void BlockPrinter::declare_buffer(const Op& op) {
 std::string BlockPrinter::declare_box(const Value* array, const ir::Values& offsets,
                                       const ir::Type& tile) {
   std::string box = names.fresh("box");
-  out.line("const tilec::cpu::Box<", type_text(tile.dtype), ", ", tile.rank(), "> ", box, " = {",
+  out.line("tilec::cpu::Box<", type_text(tile.dtype), ", ", tile.rank(), "> ", box, " = {",
            text(array), ", {", join(tile.shape), "}, {", join(texts(offsets)), "}};");
   return box;
 }
@@ -85,7 +85,7 @@ void BlockPrinter::print_load(const Op& op) {
     borrow = cat(join(written, " || ", overlap), " ? tilec::cpu::Borrow::Never : ", borrow);
   }
   bind(tile, fresh_name(tile));
-  out.line("const auto ", text(tile), " = ", box, ".load(",
+  out.line("auto ", text(tile), " = ", box, ".load(",
            pointer(tile->dtype(), attributes.buffers.at(0)), ", ", padding, ", ", borrow, ");");
   borrowed[tile] = box_layout(text(tile), tile->shape(), !attributes.any_strides);
   std::vector<int> axes;  // along which the next tile lies, and then the next block's
@@ -111,8 +111,13 @@ void BlockPrinter::print_store(const Op& op) {
       declare_box(op.operands[0], {op.operands.begin() + 1, sources}, tile->type);
   const std::string buffer = pointer(tile->dtype(), op.attributes.buffers.at(0));
   const std::string target = names.fresh("target");
-  out.line("const auto ", target, " = ", box, ".target(", buffer, ");");
+  out.line("auto ", target, " = ", box, ".target(", buffer, ");");
   Layout& to = borrowed[tile] = box_layout(target, tile->shape(), true);
+  const int row = row_axis(tile->shape());
+  if (row >= 0 && !takes_vectors(tile->shape()[row])) {
+    remark(op, cat("rows of ", tile->shape()[row], " are computed without SIMD"),
+           {"make the tile's last extent 4 or more"});
+  }
   if (op.attributes.streams) {
     to.streams = names.fresh("ahead");
     std::vector<std::string> arguments = {target, buffer};

@@ -1,6 +1,7 @@
 #include "codegen/cpu/lane_costs.hpp"
 
 #include <algorithm>
+#include <cmath>
 
 #include "codegen/cpu/terms.hpp"
 #include "ir/access.hpp"
@@ -111,9 +112,14 @@ class Estimate {
   Cost repeats(Op& control) const {
     const bool diverges = divergence_.diverges(control);
     if (control.kind == OpKind::If) return diverges ? Cost{0.7, 0.85} : Cost{0.7, 0.7};
-    if (diverges)
-      return control.kind == OpKind::For && strides_by_block(control) ? Cost{2, 3} : Cost{6, 12};
-    return {16, 16};
+    if (!diverges) return {16, 16};
+    if (control.kind != OpKind::For || !strides_by_block(control)) return {6, 12};
+    const ir::Loop loop(control);
+    const auto stop = loop.stop()->constant();
+    if (!stop) return {2, 3};
+    const double trips =
+        std::clamp(stop->as_float() / loop.step()->constant()->as_float(), 0.1, 16.0);
+    return {trips, std::ceil(trips)};
   }
 
   Cost cost_of_indices(const Op& op, const ir::Values& indices, bool in_part) const {

@@ -101,7 +101,7 @@ void LanePrinter::assign(const Value* variable, const Value* value) {
 void LanePrinter::define_term(const Value* value, const Term& term) {
   if (!term.is_vector) return define(value, term.text);
   bind(value, fresh_name(value));
-  out.line("const auto ", text(value), " = ", term.text, ';');
+  out.line("auto ", text(value), " = ", term.text, ';');
 }
 
 void LanePrinter::remark(const Op& op, const std::string& message, std::vector<std::string> notes) {
@@ -179,7 +179,7 @@ bool LanePrinter::print_components(const Op& op) {
     return true;
   }
   const std::string name = fresh_name(op.result());
-  out.line("const auto ", name, " = ", call);
+  out.line("auto ", name, " = ", call);
   for (size_t i = 0; i < parts.size(); ++i) bind(parts[i]->result(), cat(name, '[', i, ']'));
   return true;
 }
@@ -228,7 +228,7 @@ void LanePrinter::print_divergent_branch(const Op& op) {
     if (arm->ops.empty() && arm->yields.empty()) continue;
     const bool is_else = arm == op.regions[1];
     group.active = names.fresh(is_else ? "others" : "those");
-    out.open("if (const auto ", group.active, " = ",
+    out.open("if (auto ", group.active, " = ",
              outer.where({(is_else ? "!" : "") + text(op.operands[0]), true}), "; tilec::any_of(",
              group.active, "))");
     print(*arm);
@@ -339,7 +339,7 @@ void LanePrinter::open_vector_loop(Op& loop) {
   out.open("for (tilec::Groups",
            loop_arguments(loop.attributes.lane_bytes, kernel.launch.block_dim), " lane; lane < ",
            count, "; ++lane)");
-  out.line("[[maybe_unused]] const auto ", group.active, " = lane.below(", count, ");");
+  out.line("[[maybe_unused]] auto ", group.active, " = lane.below(", count, ");");
 }
 
 void LanePrinter::print_lane_loop(Op& loop) {

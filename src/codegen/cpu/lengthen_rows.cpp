@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <map>
 
 #include "codegen/cpu/passes.hpp"
@@ -64,8 +65,10 @@ void lengthen_rows(ir::Kernel& kernel) {
   const std::vector<Op*> products = ir::find_ops(*kernel.body, OpKind::FusedMma);
   for (Op* product : products) {
     Lengthener lengthener(*product);
-    for (size_t i = 1; i < product->operands.size(); i += i == 1 ? 3 : 2)  // a, b, c, a, b...
-      product->operands[i] = lengthener.factor(product->operands[i]);
+    for (const Factors& factors : factors_of(*product)) {
+      Value* longer = lengthener.factor(factors.b);
+      std::ranges::replace(product->operands, factors.b, longer);
+    }
   }
   if (!products.empty()) passes::remove_dead_code(kernel);
 }

@@ -107,7 +107,7 @@ void LoopPrinter::print_nibble_function(const Op& op) {
   mention(op);
   bind(op.result(), fresh_name(op.result()));
   bind(body.argument(0), names.fresh("nibble"));
-  out.open("const auto ", text(op.result()), " = tilec::cpu::of_nibble<", op.attributes.count, ">(",
+  out.open("auto ", text(op.result()), " = tilec::cpu::of_nibble<", op.attributes.count, ">(",
            text(op.operands[0]), ", [&](auto ", text(body.argument(0)), ')');
   print(body);
   out.line("return ", text(body.yields[0]), ';');

@@ -174,7 +174,7 @@ void EntryPoint::unpack_arguments(BodyPrinter& printer, const ir::Region& body) 
         parameter.element || (kernel_.launch.block_dim > 0 && !parameter.marks);
     if (target_ == Target::Cpu && takes_elements && value->type.is_array())
       given = with_last_strides(given, parameter.strides);
-    printer.out.line("const auto ", printer.text(value), " = ", given, ';');
+    printer.out.line(qualifier(value->type), "auto ", printer.text(value), " = ", given, ';');
   }
 }
 

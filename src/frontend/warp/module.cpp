@@ -6,6 +6,7 @@
 #include "frontend/eval/form.hpp"
 #include "frontend/eval/library.hpp"
 #include "frontend/warp/address_of.hpp"
+#include "frontend/warp/arrays.hpp"
 #include "frontend/warp/dialect.hpp"
 #include "frontend/warp/functions.hpp"
 #include "frontend/warp/host.hpp"
@@ -226,9 +227,11 @@ Object expect(Call& call) {
   return {};
 }
 
-/// Gives `index`, and hints that the arrays which it reads will soon be read at each of `later`.
+/// Gives `index`, and hints that the arrays which it reads will soon be read at each of `later`;
+/// or that the array `of` will.
 Object foresee(Call& call) {
   Values indices = {scalar_value(call.ev, call["index"])};
+  if (call.has("of")) indices.push_back(call["of"].as<Array>()->memory());
   for (const Object& later : call.rest("later")) indices.push_back(scalar_value(call.ev, later));
   return call.ev.builder().value(OpKind::Foresee, indices, indices[0]->type);
 }
@@ -249,7 +252,7 @@ Members core_functions() {
       {"reversed", "range", reversed},
       {"_require", "condition, *message", require},
       {"_expect", "condition, message", expect},
-      {"_foresee", "index, *later", foresee},
+      {"_foresee", "index, *later, of?", foresee},
       {"_has_change", "minor, difference",
        [](Call& call) {
          return Warp::of(call.ev).has_change(call.ev, static_cast<int>(call.integer("minor")),

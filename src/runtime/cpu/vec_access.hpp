@@ -125,6 +125,20 @@ TILEC_VECTOR Vec<T, N> pick(const T* row, Vec<int32_t, N> index) {
 
 // ---- Any elements
 
+/// For a function that is called aside. With the array's own address, g++ would forget its strides.
+/// Passed by value, it would be read in wider pieces than it was just written in, which stalls.
+template <class T, int Rank>
+TILEC_VECTOR Array<T, Rank> copied(const Array<T, Rank>& array) {
+  Array<T, Rank> copy;
+  copy.data = array.data;
+#pragma GCC unroll 8
+  for (int axis = 0; axis < Rank; ++axis) {
+    copy.shape[axis] = array.shape[axis];
+    copy.stride[axis] = array.stride[axis];
+  }
+  return copy;
+}
+
 /// Replaces each lane that is on by `element(lane)`.
 template <class T, int N, class Element>
 TILEC_VECTOR Vec<T, N> fill_lanes(Mask<N> mask, Vec<T, N> others, Element element) {
@@ -174,7 +188,7 @@ TILEC_VECTOR bool gather_at_once(Vec<T, N>& values, const Array<T, Rank>& array,
 #endif
 
 template <class T, int Rank, int N, class... Indices>
-TILEC_ASIDE Vec<T, N> gather_each(Array<T, Rank> array, Mask<N> mask, Vec<T, N> padding,
+TILEC_ASIDE Vec<T, N> gather_each(const Array<T, Rank>& array, Mask<N> mask, Vec<T, N> padding,
                                   Indices... indices) {
 #if defined(__AVX512DQ__) && defined(__AVX512VL__)
   if constexpr (kHasMaskedAccess<T, N> && N >= 8 && Rank > 0) {
@@ -192,7 +206,7 @@ TILEC_VECTOR Vec<T, N> gather(const Array<T, Rank>& array, Mask<N> mask, Vec<T, 
       if (run_stride<Indices...>(array) == 1 && is_part_of_run(mask, indices...))
         return load_where(&at(array, lane_of(indices, 0)...), mask, padding);
     }
-    return gather_each(array, mask, padding, indices...);
+    return gather_each(copied(array), mask, padding, indices...);
   }
   const T* first = &at(array, lane_of(indices, 0)...);
   const int64_t stride = run_stride<Indices...>(array);
@@ -200,7 +214,7 @@ TILEC_VECTOR Vec<T, N> gather(const Array<T, Rank>& array, Mask<N> mask, Vec<T, 
 }
 
 template <class T, int Rank, int N, class... Indices>
-TILEC_ASIDE void scatter_each(Array<T, Rank> array, Mask<N> mask, Vec<T, N> values,
+TILEC_ASIDE void scatter_each(const Array<T, Rank>& array, Mask<N> mask, Vec<T, N> values,
                               Indices... indices) {
   for (unsigned rest = bits_of(mask); rest != 0; rest &= rest - 1) {
     const int lane = __builtin_ctz(rest);
@@ -216,7 +230,7 @@ TILEC_VECTOR void scatter(const Array<T, Rank>& array, Mask<N> mask, Vec<T, N> v
       if (run_stride<Indices...>(array) == 1 && is_part_of_run(mask, indices...))
         return store_where(&at(array, lane_of(indices, 0)...), mask, values);
     }
-    return scatter_each(array, mask, values, indices...);
+    return scatter_each(copied(array), mask, values, indices...);
   }
   T* first = &at(array, lane_of(indices, 0)...);
   const int64_t stride = run_stride<Indices...>(array);
@@ -226,7 +240,7 @@ TILEC_VECTOR void scatter(const Array<T, Rank>& array, Mask<N> mask, Vec<T, N> v
 }
 
 template <Atomic Kind, class AnyLock, class T, int Rank, int N, class... Indices>
-TILEC_ASIDE Vec<T, N> update_each(AnyLock& lock, Array<T, Rank> array, Mask<N> mask,
+TILEC_ASIDE Vec<T, N> update_each(AnyLock& lock, const Array<T, Rank>& array, Mask<N> mask,
                                   Vec<T, N> values, Vec<T, N> expected, Indices... indices) {
   return fill_lanes(mask, expected, [&](int lane) {
     return update<Kind>(lock, at(array, lane_of(indices, lane)...), values[lane], expected[lane]);
@@ -264,7 +278,7 @@ TILEC_VECTOR Vec<T, N> update(AnyLock& lock, const Array<T, Rank>& array, Mask<N
       }
     }
   }
-  return update_each<Kind>(lock, array, mask, values, expected, indices...);
+  return update_each<Kind>(lock, copied(array), mask, values, expected, indices...);
 }
 
 template <Atomic Kind, class T, int Rank, class... Operands>

@@ -118,7 +118,8 @@ TILEC_VECTOR void visit_lanes(Visit visit, T* packed, const Array<T, Rank>& arra
 }
 
 template <int Count, class T, int Rank, int N, class... Indices>
-TILEC_ASIDE void gather_packed(T* packed, Array<T, Rank> array, Mask<N> mask, Indices... indices) {
+TILEC_ASIDE void gather_packed(T* packed, const Array<T, Rank>& array, Mask<N> mask,
+                               Indices... indices) {
   Components<T, N, Count> all{};
   const auto read_run = [&](int part, const T* elements, auto which) {
     all.parts[part] = load_where(elements, which, all[part]);
@@ -132,7 +133,8 @@ TILEC_ASIDE void gather_packed(T* packed, Array<T, Rank> array, Mask<N> mask, In
 }
 
 template <int Count, class T, int Rank, int N, class... Indices>
-TILEC_ASIDE void scatter_packed(T* packed, Array<T, Rank> array, Mask<N> mask, Indices... indices) {
+TILEC_ASIDE void scatter_packed(T* packed, const Array<T, Rank>& array, Mask<N> mask,
+                                Indices... indices) {
   const auto write = [](T* elements, const T* copy, auto count) {
     memcpy(elements, copy, count * sizeof(T));
   };
@@ -152,7 +154,7 @@ TILEC_VECTOR void add_neighbours(AnyLock& lock, T* elements, const T* values) {
 }
 
 template <int Count, class T, int Rank, int N, class... Indices>
-TILEC_ASIDE void add_packed(Lock& lock, T* packed, Array<T, Rank> array, Mask<N> mask,
+TILEC_ASIDE void add_packed(Lock& lock, T* packed, const Array<T, Rank>& array, Mask<N> mask,
                             Indices... indices) {
   const auto add_under = [](auto& held) {
     return [&held](T* elements, const T* copy, auto count) {
@@ -177,7 +179,7 @@ TILEC_VECTOR auto gather_components(const Array<T, Rank>& array, Mask<N> mask, I
   if (is_packed_run<Count>(array, mask, indices...)) {
     from = &at(array, lane_of(indices, 0)..., 0);
   } else {
-    gather_packed<Count>(packed, array, mask, indices...);
+    gather_packed<Count>(packed, copied(array), mask, indices...);
     from = packed;
   }
   return All::load(from).template turned<false>();
@@ -192,7 +194,7 @@ TILEC_VECTOR void scatter_components(const Array<T, Rank>& array, Mask<N> mask,
     return all.store(&at(array, lane_of(indices, 0)..., 0));
   T packed[N * Count];
   all.store(packed);
-  scatter_packed<Count>(packed, array, mask, indices...);
+  scatter_packed<Count>(packed, copied(array), mask, indices...);
 }
 
 /// Adds floats atomically.
@@ -208,7 +210,7 @@ TILEC_VECTOR void add_components(Lock& lock, const Array<T, Rank>& array, Mask<N
   }
   T packed[N * Count];
   all.store(packed);
-  add_packed<Count>(lock, packed, array, mask, indices...);
+  add_packed<Count>(lock, packed, copied(array), mask, indices...);
 }
 
 }  // namespace tilec::cpu

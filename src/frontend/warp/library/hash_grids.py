@@ -53,6 +53,10 @@ def _counted(id: Any, cell: Any) -> Any:
     return wp.where(id >> 48 == 0, moved, cell)
 
 
+def _number_of(grid: Any, x: Any, y: Any, z: Any) -> Any:
+    return (z * grid.cells[1] + y) * grid.cells[0] + x
+
+
 def _wrapped(cell: Any, cells: Any) -> Any:
     if wp.uint32(cell) >= wp.uint32(cells):
         cell = (cell % cells + cells) % cells
@@ -114,7 +118,7 @@ def hash_grid_query_next(query: wp.ref[HashGridQuery], index: wp.ref[int]) -> bo
     while (item >= end) & (z < query.count[2]):
         moved = query.first + wp.vec3i(x, y, z)
         i, j, k = [wp.where(a < n, a, a - n) for a, n in zip(moved, grid.cells, strict=True)]
-        cell = (k * grid.cells[1] + j) * grid.cells[0] + i
+        cell = _number_of(grid, i, j, k)
         left = wp._min(query.count[0] - x, grid.cells[0] - i)
         run = wp.where(query.has_group, 1, wp._min(left, LONGEST_RUN))
         item, end = _points_in(grid, cell, run)

@@ -64,9 +64,13 @@ def mesh_get(id: wp.uint64) -> Any:
     return wp._at(wp._structure(id, "Mesh"), Mesh)
 
 
+def _tree_in(address: Any) -> Any:
+    return address + TREE_OFFSET
+
+
 @wp.func
 def mesh_get_bvh(id: wp.uint64) -> wp.uint64:
-    return wp._structure(id, "Mesh") + TREE_OFFSET
+    return _tree_in(wp._structure(id, "Mesh"))
 
 
 @wp.func
@@ -134,9 +138,18 @@ def mesh_eval_face_normal(id: wp.uint64, face: int) -> wp.vec3:
     return wp.normalize(_area_normal(_corners(mesh, face))) if mesh.points else wp.vec3()
 
 
-def _search(tree: Any, root: Any, bound: Any, visit: Any, limit: Any, state: Any) -> Any:
+def _foresee_faces(mesh: Any, index: Any, low: Any, high: Any) -> Any:
+    """Gives `index`. If these links are a leaf's, hints that its faces will soon be read."""
+    is_leaf, first, end = wp._links(low, high)
+    items = [item & -wp.int32(is_leaf & (first < end)) for item in (first, end - 1)]
+    faces = [wp._at(mesh.tree.order, int, item) for item in items]
+    return wp._foresee(index, *faces, of=wp._memory(mesh.indices.ptr, wp.vec3i))
+
+
+def _search(mesh: Any, root: Any, bound: Any, visit: Any, limit: Any, state: Any) -> Any:
     """Folds `limit, state = visit(face, limit, state)` over the faces, from the nearest box on.
     `bound(low, high)` is the least that a box can hold, and one beyond `limit` is passed over."""
+    tree = mesh.tree
     nodes, root = wp._nodes(tree), wp._root_of(tree, root)
     stack, bounds, waiting = wp.empty(DEEPEST, wp.uint64), wp.empty(DEEPEST, float), wp.uint32(0)
 
@@ -159,6 +172,8 @@ def _search(tree: Any, root: Any, bound: Any, visit: Any, limit: Any, state: Any
                 wp._halves(nodes, i) for i in (wp._foresee(wp.int32(links[0]), *later), links[1])
             ]
             a, b = [(bound(low.point, high.point), low.link, high.link) for low, high in children]
+            for child in (a, b):
+                waiting = wp.uint32(_foresee_faces(mesh, wp.int32(waiting), *child[1:]))
             near, far = wp.where(a[0] < b[0], (a, b), (b, a))
             if far[0] < limit:
                 wp._expect(waiting < DEEPEST, "the tree is too deep")
@@ -231,7 +246,7 @@ def _around(mesh: Any, point: Any, visit: Any, limit: Any, state: Any) -> Any:
     def bound(low: Any, high: Any) -> Any:
         return wp._gap_squared(point, low, high)
 
-    return _search(mesh.tree, -1, bound, visit, limit, state)
+    return _search(mesh, -1, bound, visit, limit, state)
 
 
 def _closest(handle: Any, point: Any, max_dist: Any, sign_of: Any) -> Any:
@@ -390,7 +405,7 @@ def mesh_query_furthest_point_no_sign(id: wp.uint64, point: wp.vec3, min_dist: f
                 limit, best = wp.where(negated < limit, (negated, 3 * face + i), (limit, best))
         return limit, best
 
-    best = _search(mesh.tree, -1, bound, visit, -min_dist * min_dist, wp.int32(-1))
+    best = _search(mesh, -1, bound, visit, -min_dist * min_dist, wp.int32(-1))
     if best < 0:
         return MeshQueryPoint()
     return MeshQueryPoint(True, 0, best / 3, wp.float32(best % 3 == 0), wp.float32(best % 3 == 1))
@@ -443,7 +458,7 @@ def _along_ray(mesh: Any, start: Any, direction: Any, root: Any, on_hit: Any, *f
         )
 
     bound = wp._early_entry(start, wp._slowness(direction))
-    return _search(mesh.tree, root, bound, visit, *first)
+    return _search(mesh, root, bound, visit, *first)
 
 
 @wp.func

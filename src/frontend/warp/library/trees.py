@@ -52,8 +52,12 @@ class BvhQuery:
     end: int
 
 
+def _memory(address: Any, dtype: Any) -> Any:
+    return wp.array(ptr=address, shape=2**31 - 1, dtype=dtype)
+
+
 def _at(address: Any, dtype: Any, index: Any = 0) -> Any:
-    return wp.array(ptr=address, shape=2**31 - 1, dtype=dtype)[wp.uint32(index)]
+    return _memory(address, dtype)[wp.uint32(index)]
 
 
 def _structure(handle: Any, kind: str) -> Any:
@@ -120,7 +124,7 @@ def _gap_squared(point: Any, low: Any, high: Any) -> Any:
 
 def _passage(enters: Any, leaves: Any) -> Any:
     """When a ray enters a box, or infinity if it misses. The product saves a branch."""
-    return _above((_above(enters, 0) - leaves * (1 + 2.0**-21)) * wp.inf, enters)
+    return _above((_above(enters * (1 - 2.0**-21), 0) - leaves) * wp.inf, enters)
 
 
 def _entry(start: Any, slowness: Any, low: Any, high: Any) -> Any:

@@ -15,9 +15,9 @@ TILEC_DECLARE_VARIANTS(tilec::cpu::BlockFunction, product_f16_cpu_block);
 const char* TILEC_VARIANT(product_f16_cpu_block)(const void* packed, [[maybe_unused]] int64_t block,
     [[maybe_unused]] char* scratch) {
   [[maybe_unused]] const auto& arguments = *static_cast<const f16_arguments*>(packed);
-  const auto A = arguments.A;
-  const auto B = arguments.B;
-  const auto C = arguments.C;
+  auto A = arguments.A;
+  auto B = arguments.B;
+  auto C = arguments.C;
   // product.py:9  row, column = ct.bid(0), ct.bid(1)
   const int32_t row = tilec::cpu::block_id(arguments.grid, block, 0);
   const int32_t column = tilec::cpu::block_id(arguments.grid, block, 1);
@@ -35,13 +35,13 @@ const char* TILEC_VARIANT(product_f16_cpu_block)(const void* packed, [[maybe_unu
     // product.py:12  a = ct.load(A, (row, k), (TM, TK), padding_mode=ZERO)
     const int64_t t_3 = tilec::mul(tilec::cast<int64_t>(row), int64_t{128});
     const int64_t t_4 = tilec::mul(tilec::cast<int64_t>(k), int64_t{64});
-    const tilec::cpu::Box<tilec::half, 2> box = {A, {128, 256}, {t_3, t_4}};
-    const auto a = box.load(reinterpret_cast<tilec::half*>(scratch + 65536),
+    tilec::cpu::Box<tilec::half, 2> box = {A, {128, 256}, {t_3, t_4}};
+    auto a = box.load(reinterpret_cast<tilec::half*>(scratch + 65536),
         tilec::cast<tilec::half>(0.0f), tilec::cpu::Borrow::Rows);
     // product.py:13  b = ct.load(B, (k, column), (TK, TN), padding_mode=ZERO)
     const int64_t t_5 = tilec::mul(tilec::cast<int64_t>(column), int64_t{128});
-    const tilec::cpu::Box<tilec::half, 2> box_2 = {B, {256, 128}, {t_4, t_5}};
-    const auto b = box_2.load(reinterpret_cast<tilec::half*>(scratch + 131072),
+    tilec::cpu::Box<tilec::half, 2> box_2 = {B, {256, 128}, {t_4, t_5}};
+    auto b = box_2.load(reinterpret_cast<tilec::half*>(scratch + 131072),
         tilec::cast<tilec::half>(0.0f), tilec::cpu::Borrow::Rows);
     // product.py:14  total = ct.mma(a, b, total)
     auto* tile = reinterpret_cast<float*>(scratch + 196608);
@@ -70,13 +70,13 @@ const char* TILEC_VARIANT(product_f16_cpu_block)(const void* packed, [[maybe_unu
     // product.py:12  a = ct.load(A, (row, k), (TM, TK), padding_mode=ZERO)
     const int64_t t_6 = tilec::mul(tilec::cast<int64_t>(row), int64_t{128});
     const int64_t t_7 = tilec::mul(tilec::cast<int64_t>(k_2), int64_t{64});
-    const tilec::cpu::Box<tilec::half, 2> box_3 = {A, {128, 64}, {t_6, t_7}};
-    const auto a_2 = box_3.load(reinterpret_cast<tilec::half*>(scratch + 720896),
+    tilec::cpu::Box<tilec::half, 2> box_3 = {A, {128, 64}, {t_6, t_7}};
+    auto a_2 = box_3.load(reinterpret_cast<tilec::half*>(scratch + 720896),
         tilec::cast<tilec::half>(0.0f), tilec::cpu::Borrow::Rows);
     // product.py:13  b = ct.load(B, (k, column), (TK, TN), padding_mode=ZERO)
     const int64_t t_8 = tilec::mul(tilec::cast<int64_t>(column), int64_t{128});
-    const tilec::cpu::Box<tilec::half, 2> box_4 = {B, {64, 128}, {t_7, t_8}};
-    const auto b_2 = box_4.load(reinterpret_cast<tilec::half*>(scratch + 737280),
+    tilec::cpu::Box<tilec::half, 2> box_4 = {B, {64, 128}, {t_7, t_8}};
+    auto b_2 = box_4.load(reinterpret_cast<tilec::half*>(scratch + 737280),
         tilec::cast<tilec::half>(0.0f), tilec::cpu::Borrow::Rows);
     // product.py:14  total = ct.mma(a, b, total)
     auto* tile_3 = reinterpret_cast<float*>(scratch);
@@ -97,8 +97,8 @@ const char* TILEC_VARIANT(product_f16_cpu_block)(const void* packed, [[maybe_unu
   // product.py:15  ct.store(C, (row, column), total.astype(C.dtype))
   const int64_t t_9 = tilec::mul(tilec::cast<int64_t>(row), int64_t{128});
   const int64_t t_10 = tilec::mul(tilec::cast<int64_t>(column), int64_t{128});
-  const tilec::cpu::Box<tilec::half, 2> box_5 = {C, {128, 128}, {t_9, t_10}};
-  const auto target = box_5.target(reinterpret_cast<tilec::half*>(scratch + 65536));
+  tilec::cpu::Box<tilec::half, 2> box_5 = {C, {128, 128}, {t_9, t_10}};
+  auto target = box_5.target(reinterpret_cast<tilec::half*>(scratch + 65536));
   for (int i0 = 0; i0 < 128; ++i0) {
     for (tilec::Groups<float, 128> i1; i1 < 128; ++i1) {
       i1.store(target.data + i0 * target.stride[0], tilec::cast<tilec::half>(i1.load(total_2 +

@@ -14,11 +14,11 @@ TILEC_DECLARE_VARIANTS(tilec::cpu::BlockFunction, scale_scale_cpu_block);
 const char* TILEC_VARIANT(scale_scale_cpu_block)(const void* packed, [[maybe_unused]] int64_t block,
     [[maybe_unused]] char* scratch) {
   [[maybe_unused]] const auto& arguments = *static_cast<const scale_arguments*>(packed);
-  const auto x = arguments.x;
+  auto x = arguments.x;
   const auto factor = arguments.factor;
   // scale.py:8  row = ct.load(x, index, (1, WIDTH), padding_mode=ct.PaddingMode.ZERO)
   const int64_t t = tilec::cast<int64_t>(tilec::cpu::block_id(arguments.grid, block, 0));
-  const tilec::cpu::Box<float, 2> box = {x, {1, 256}, {t, int64_t{0}}};
+  tilec::cpu::Box<float, 2> box = {x, {1, 256}, {t, int64_t{0}}};
   auto* row = reinterpret_cast<float*>(scratch);
   box.load(row, 0.0f, tilec::cpu::Borrow::Never);
   // scale.py:9  peak = ct.max(abs(row), axis=1, keepdims=True)
@@ -31,8 +31,8 @@ const char* TILEC_VARIANT(scale_scale_cpu_block)(const void* packed, [[maybe_unu
   // scale.py:10  ct.store(x, index, row * (factor / peak))
   auto* tile_2 = reinterpret_cast<float*>(scratch + 1088);
   tile_2[0] = factor / tile[0];
-  const tilec::cpu::Box<float, 2> box_2 = {x, {1, 256}, {t, int64_t{0}}};
-  const auto target = box_2.target(reinterpret_cast<float*>(scratch + 1152));
+  tilec::cpu::Box<float, 2> box_2 = {x, {1, 256}, {t, int64_t{0}}};
+  auto target = box_2.target(reinterpret_cast<float*>(scratch + 1152));
   const int64_t ahead = box_2.write_ahead(target, reinterpret_cast<float*>(scratch + 1152));
   for (tilec::Groups<float, 256> i0; i0 < 256; ++i0) {
     i0.store(target.data, i0.load(row) * i0.all(tile_2[0]), ahead);

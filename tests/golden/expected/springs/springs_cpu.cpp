@@ -20,8 +20,8 @@ const char* TILEC_VARIANT(springs_pull_cpu_block)(const void* packed,
   const auto spring_stiffness = arguments.spring_stiffness;
   const auto spring_anchor_x = arguments.spring_anchor_x;
   const auto spring_anchor_y = arguments.spring_anchor_y;
-  const auto x = tilec::with_last_strides(arguments.x, 1);
-  const auto energy = arguments.energy;
+  auto x = tilec::with_last_strides(arguments.x, 1);
+  auto energy = arguments.energy;
   for (tilec::cpu::Row<1> threads(arguments.grid, block, 256); threads.count > 0; ++threads) {
     // springs.py:13  i = wp.tid()
     const int32_t first = threads.first[0];
@@ -29,14 +29,14 @@ const char* TILEC_VARIANT(springs_pull_cpu_block)(const void* packed,
     // springs.py:14  energy[i] = 0.5 * spring.stiffness * wp.length_sq(x[i] - spring.anchor)
     const float t = 0.5f * spring_stiffness;
     for (tilec::Groups<float, 256> lane; lane < lanes; ++lane) {
-      [[maybe_unused]] const auto active = lane.below(lanes);
+      [[maybe_unused]] auto active = lane.below(lanes);
       // springs.py:13  i = wp.tid()
-      const auto i = tilec::add(lane.all(first), lane.index());
+      auto i = tilec::add(lane.all(first), lane.index());
       // springs.py:14  energy[i] = 0.5 * spring.stiffness * wp.length_sq(x[i] - spring.anchor)
-      const auto t_2 = tilec::cpu::gather_components<2>(x, active, tilec::ramp(i));
-      const auto t_3 = t_2[0] - lane.all(spring_anchor_x);
-      const auto t_4 = t_2[1] - lane.all(spring_anchor_y);
-      const auto t_5 = lane.all(t) * ((t_3 * t_3) + (t_4 * t_4));
+      auto t_2 = tilec::cpu::gather_components<2>(x, active, tilec::ramp(i));
+      auto t_3 = t_2[0] - lane.all(spring_anchor_x);
+      auto t_4 = t_2[1] - lane.all(spring_anchor_y);
+      auto t_5 = lane.all(t) * ((t_3 * t_3) + (t_4 * t_4));
       tilec::cpu::scatter(energy, active, t_5, tilec::ramp(i));
     }
   }
@@ -89,9 +89,9 @@ const char* TILEC_VARIANT(springs_pull_backward_cpu_block)(const void* packed,
   const auto spring_stiffness = arguments.spring_stiffness;
   const auto spring_anchor_x = arguments.spring_anchor_x;
   const auto spring_anchor_y = arguments.spring_anchor_y;
-  const auto x = tilec::with_last_strides(arguments.x, 1);
-  const auto grad_x = arguments.grad_x;
-  const auto grad_energy = arguments.grad_energy;
+  auto x = tilec::with_last_strides(arguments.x, 1);
+  auto grad_x = arguments.grad_x;
+  auto grad_energy = arguments.grad_energy;
   for (tilec::cpu::Row<1> threads(arguments.grid, block, 256); threads.count > 0; ++threads) {
     // springs.py:13  i = wp.tid()
     const int32_t first = threads.first[0];
@@ -103,20 +103,20 @@ const char* TILEC_VARIANT(springs_pull_backward_cpu_block)(const void* packed,
     const bool has_grad_energy = !(grad_energy.data == nullptr);
     const bool has_grad_x = !(grad_x.data == nullptr);
     for (tilec::Groups<float, 256> lane; lane < lanes; ++lane) {
-      [[maybe_unused]] const auto active = lane.below(lanes);
+      [[maybe_unused]] auto active = lane.below(lanes);
       // springs.py:13  i = wp.tid()
-      const auto i = tilec::add(lane.all(first), lane.index());
+      auto i = tilec::add(lane.all(first), lane.index());
       // springs.py:14  energy[i] = 0.5 * spring.stiffness * wp.length_sq(x[i] - spring.anchor)
-      const auto t_2 = tilec::cpu::gather_components<2>(x, active, tilec::ramp(i));
+      auto t_2 = tilec::cpu::gather_components<2>(x, active, tilec::ramp(i));
       auto t_3 = lane.all(float{});
       if (has_grad_energy) {
         auto t_4 = lane.all(float{});
         if (lie_apart) {
-          const auto t_5 = tilec::cpu::gather(grad_energy, active, lane.all(0.0f), tilec::ramp(i));
+          auto t_5 = tilec::cpu::gather(grad_energy, active, lane.all(0.0f), tilec::ramp(i));
           tilec::cpu::scatter(grad_energy, active, lane.all(0.0f), tilec::ramp(i));
           t_4 = t_5;
         } else {
-          const auto t_6 = tilec::cpu::update<tilec::Atomic::exchange>(grad_energy, active,
+          auto t_6 = tilec::cpu::update<tilec::Atomic::exchange>(grad_energy, active,
               lane.all(0.0f), lane.all(float{}), tilec::ramp(i));
           t_4 = t_6;
         }
@@ -124,16 +124,16 @@ const char* TILEC_VARIANT(springs_pull_backward_cpu_block)(const void* packed,
       } else {
         t_3 = lane.all(0.0f);
       }
-      const auto t_7 = t_3 * lane.all(t);
-      const auto t_8 = t_7 * (t_2[1] - lane.all(spring_anchor_y));
-      const auto t_9 = t_8 + t_8;
-      const auto t_10 = t_7 * (t_2[0] - lane.all(spring_anchor_x));
-      const auto t_11 = t_10 + t_10;
+      auto t_7 = t_3 * lane.all(t);
+      auto t_8 = t_7 * (t_2[1] - lane.all(spring_anchor_y));
+      auto t_9 = t_8 + t_8;
+      auto t_10 = t_7 * (t_2[0] - lane.all(spring_anchor_x));
+      auto t_11 = t_10 + t_10;
       if (has_grad_x) {
         if (lie_apart) {
-          const auto t_12 = tilec::cpu::gather_components<2>(grad_x, active, tilec::ramp(i));
-          const auto t_13 = t_12[1] + t_9;
-          const auto t_14 = t_12[0] + t_11;
+          auto t_12 = tilec::cpu::gather_components<2>(grad_x, active, tilec::ramp(i));
+          auto t_13 = t_12[1] + t_9;
+          auto t_14 = t_12[0] + t_11;
           tilec::cpu::scatter_components<2>(grad_x, active, {t_14, t_13}, tilec::ramp(i));
         } else {
           tilec::cpu::Lock lock;
@@ -169,10 +169,10 @@ tilec_status springs_pull_backward_cpu(tilec_grid grid, const springs_Spring* sp
   check.extent("x", x, 1, 1, 2);
   check.stride("x", x, 1, 1, 1);
   if (check.status() == TILEC_OK) {
-    const auto x = tilec::with_last_strides(arguments.x, 1);
-    const auto energy = arguments.energy;
-    const auto grad_x = arguments.grad_x;
-    const auto grad_energy = arguments.grad_energy;
+    auto x = tilec::with_last_strides(arguments.x, 1);
+    auto energy = arguments.energy;
+    auto grad_x = arguments.grad_x;
+    auto grad_energy = arguments.grad_energy;
     // springs.py:12  def pull(spring: Spring, x: wp.array(dtype=wp.vec2), energy: wp.array(dtype=float)):
     const bool t = (grad_x.shape[0] == x.shape[0]) && (grad_x.shape[1] == x.shape[1]);
     const bool t_2 = (grad_x.data == nullptr) || t;
@@ -207,26 +207,26 @@ TILEC_DECLARE_VARIANTS(tilec::cpu::BlockFunction, springs_totals_cpu_block);
 const char* TILEC_VARIANT(springs_totals_cpu_block)(const void* packed,
     [[maybe_unused]] int64_t block, [[maybe_unused]] char* scratch) {
   [[maybe_unused]] const auto& arguments = *static_cast<const totals_arguments*>(packed);
-  const auto values = arguments.values;
-  const auto sums = arguments.sums;
+  auto values = arguments.values;
+  auto sums = arguments.sums;
   // springs.py:26  row = wp.tid()
   const int32_t row = tilec::cpu::block_id(arguments.grid, block, 0);
   // springs.py:27  wp.tile_store(sums, row_sum(values, 2 * row) + row_sum(values, 2 * row + 1), offset=row)
   const int32_t t = tilec::mul(2, row);
   // springs.py:19  tile = wp.tile_load(values[row], shape=64)
-  const tilec::Array<float, 1> array = tilec::sub_array<0>(values, tilec::cast<int64_t>(t));
-  const tilec::cpu::Box<float, 1> box = {array, {64}, {int64_t{0}}};
-  const auto tile = box.load(reinterpret_cast<float*>(scratch), 0.0f, tilec::cpu::Borrow::Rows);
+  tilec::Array<float, 1> array = tilec::sub_array<0>(values, tilec::cast<int64_t>(t));
+  tilec::cpu::Box<float, 1> box = {array, {64}, {int64_t{0}}};
+  auto tile = box.load(reinterpret_cast<float*>(scratch), 0.0f, tilec::cpu::Borrow::Rows);
   // springs.py:20  return wp.tile_sum(tile)
   const float t_2 = tilec::reduce_row<float, 64>(-0.0f, [](auto a, auto b) { return a + b; },
       [&](auto part) {
     return part.load(tile.data);
   });
   // springs.py:19  tile = wp.tile_load(values[row], shape=64)
-  const tilec::Array<float, 1> array_2 = tilec::sub_array<0>(values,
+  tilec::Array<float, 1> array_2 = tilec::sub_array<0>(values,
       tilec::cast<int64_t>(tilec::add(t, 1)));
-  const tilec::cpu::Box<float, 1> box_2 = {array_2, {64}, {int64_t{0}}};
-  const auto tile_2 = box_2.load(reinterpret_cast<float*>(scratch), 0.0f, tilec::cpu::Borrow::Rows);
+  tilec::cpu::Box<float, 1> box_2 = {array_2, {64}, {int64_t{0}}};
+  auto tile_2 = box_2.load(reinterpret_cast<float*>(scratch), 0.0f, tilec::cpu::Borrow::Rows);
   // springs.py:20  return wp.tile_sum(tile)
   const float t_3 = tilec::reduce_row<float, 64>(-0.0f, [](auto a, auto b) { return a + b; },
       [&](auto part_2) {
@@ -234,8 +234,8 @@ const char* TILEC_VARIANT(springs_totals_cpu_block)(const void* packed,
   });
   // springs.py:27  wp.tile_store(sums, row_sum(values, 2 * row) + row_sum(values, 2 * row + 1), offset=row)
   const int64_t t_4 = tilec::cast<int64_t>(row);
-  const tilec::cpu::Box<float, 1> box_3 = {sums, {1}, {t_4}};
-  const auto target = box_3.target(reinterpret_cast<float*>(scratch + 256));
+  tilec::cpu::Box<float, 1> box_3 = {sums, {1}, {t_4}};
+  auto target = box_3.target(reinterpret_cast<float*>(scratch + 256));
   target.data[0] = t_2 + t_3;
   box_3.commit(target, reinterpret_cast<float*>(scratch + 256));
   return nullptr;

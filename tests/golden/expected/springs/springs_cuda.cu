@@ -154,10 +154,10 @@ tilec_status springs_pull_backward_cuda(void* stream, tilec_grid grid, const spr
   check.extent("x", x, 1, 1, 2);
   check.stride("x", x, 1, 1, 1);
   if (check.status() == TILEC_OK) {
-    const auto x = arguments.x;
-    const auto energy = arguments.energy;
-    const auto grad_x = arguments.grad_x;
-    const auto grad_energy = arguments.grad_energy;
+    auto x = arguments.x;
+    auto energy = arguments.energy;
+    auto grad_x = arguments.grad_x;
+    auto grad_energy = arguments.grad_energy;
     // springs.py:12  def pull(spring: Spring, x: wp.array(dtype=wp.vec2), energy: wp.array(dtype=float)):
     const bool t = (grad_x.shape[0] == x.shape[0]) && (grad_x.shape[1] == x.shape[1]);
     const bool t_2 = (grad_x.data == nullptr) || t;
