@@ -77,11 +77,10 @@ void Evaluator::branch_plainly(const Object& condition, const std::function<void
 void Evaluator::execute_if(const syntax::Stmt& stmt) {
   const syntax::Expr& test = stmt.exprs[0];
   const Object holds = at(test.span, [&] { return condition(evaluate(test)); });
-  // As in `if wp.static(...)` and `if FLAG`, where the other arm need not even compile.
-  const bool is_static =
-      (test.kind == syntax::Expr::Kind::Call && test.children[0].text == "static") ||
-      (test.kind == syntax::Expr::Kind::Name && !variables().contains(test.text));
-  if (holds.value() == nullptr && in_kernel() && dialect_->keeps_partly_assigned() && !is_static) {
+  // After `if FLAG`, or a static test, the other arm need not even compile.
+  const bool is_flag = test.kind == syntax::Expr::Kind::Name && !variables().contains(test.text);
+  if (holds.value() == nullptr && in_kernel() && dialect_->keeps_partly_assigned() && !is_flag &&
+      !dialect_->is_static(test)) {
     const syntax::Block* arm = &stmt.blocks[holds.integer() == 0 ? 0 : 1];
     if (std::ranges::count(frame_->skipped, arm) == 0) frame_->skipped.push_back(arm);
   }

@@ -70,6 +70,8 @@ class Dialect {
   }
   /// Whether a variable that only some paths assign stays usable after them.
   virtual bool keeps_partly_assigned() const { return false; }
+  /// Whether an expression asks to be evaluated at compile time.
+  virtual bool is_static(const syntax::Expr& /*expr*/) const { return false; }
   /// The object in the form of `model`, if the language has two forms for values of their type.
   virtual Object conform(Evaluator& /*ev*/, const Object& value, const Object& /*model*/) {
     return value;

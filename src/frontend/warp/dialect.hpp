@@ -60,6 +60,9 @@ class Warp : public eval::Dialect {
   std::variant<eval::Bounds, Objects> iteration(Evaluator& ev, const syntax::Stmt& loop,
                                                 const Object& iterable) override;
   bool keeps_partly_assigned() const override { return true; }
+  bool is_static(const syntax::Expr& expr) const override {
+    return expr.kind == syntax::Expr::Kind::Call && expr.children[0].text == "static";
+  }
   Object conform(Evaluator& ev, const Object& value, const Object& model) override;
   void add_changed_names(Evaluator& ev, const syntax::Stmt& stmt, syntax::Names& names) override;
   Object result(Evaluator& ev, const Object& value) override;
