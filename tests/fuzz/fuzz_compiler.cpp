@@ -38,9 +38,9 @@ void emit(ir::Module module, const passes::Options& options) {
 }
 
 /// Fills a cache of syntax trees, and cuts its file off if `length` is not 0.
-void keep_tree(const std::string& text, const std::string& folder, size_t length) {
+void keep_tree(const SourceFile& file, const std::string& folder, size_t length) {
   std::filesystem::create_directory(folder);
-  syntax::parse_cached(SourceFile("fuzz.py", text), folder);
+  syntax::parse_cached(file, folder);
   for (const auto& kept : std::filesystem::directory_iterator(folder)) {
     if (length > 0) std::filesystem::resize_file(kept, length);
   }
@@ -49,8 +49,9 @@ void keep_tree(const std::string& text, const std::string& folder, size_t length
 /// The front end takes its tree from the cache, so that reading one back is fuzzed too.
 void compile(const std::string& text, const std::string& path, const passes::Options& options) {
   frontend::Frontend frontend({.files = {path}, .tree_cache = path + ".trees"});
+  const SourceFile file("fuzz.py", text);  // a diagnostic points into it
   try {
-    keep_tree(text, path + ".trees", text.size() % 7 == 0 ? 2 * text.size() : 0);
+    keep_tree(file, path + ".trees", text.size() % 7 == 0 ? 2 * text.size() : 0);
     for (frontend::Entry& entry : frontend.compile()) {
       for (const Diagnostic& diagnostic : entry.diagnostics) render(diagnostic);
       if (!entry.module.empty()) emit(std::move(entry.module), options);
