@@ -126,6 +126,7 @@ std::variant<Options, int> parse_options(int argc, char** argv) {
       ->check(CLI::Range(1, 1024));
   // For `python -m tilec`, which compiles the kernels of a large file one at a time.
   app.add_option("--tree-cache", options.request.tree_cache)->group("");
+  app.add_flag("--shared-runtime", options.shares_runtime)->group("");
   app.add_option("--depfile", options.depfile, "Write the files that were read as a Make rule")
       ->type_name("FILE");
   try {

@@ -32,6 +32,7 @@ struct Options {
   std::vector<std::string> lone_passes;
   bool line_directives = false;
   bool remarks = false;
+  bool shares_runtime = false;  ///< the output folder is new, but for a link to the runtime
   bool json_diagnostics = false;
 };
 

@@ -4,6 +4,9 @@ include_guard(GLOBAL)
 cmake_policy(VERSION 3.22)
 include("${_tilec_runtime}/library.cmake")
 set_property(GLOBAL PROPERTY _tilec_runtime "${_tilec_runtime}")
+# The files that tilec adds to tilec_runtime/spatial, beyond those of that folder.
+set_property(GLOBAL PROPERTY _tilec_builders
+             spatial_builders.h spatial_builders.hpp spatial_builders_cpu.cpp spatial_builders_cuda.cu)
 
 # Appends `flag` and each of the paths, made absolute, to the caller's `options`.
 function(_tilec_pass_paths flag)
@@ -105,6 +108,9 @@ function(add_tile_kernels target)
 
   get_property(runtime GLOBAL PROPERTY _tilec_runtime)
   file(GLOB_RECURSE products RELATIVE "${runtime}" "${runtime}/*")
+  get_property(builders GLOBAL PROPERTY _tilec_builders)
+  list(TRANSFORM builders PREPEND spatial/)
+  list(APPEND products ${builders})
   list(TRANSFORM products PREPEND tilec_runtime/)
   list(APPEND products ${name}.h ${name}.hpp)
   if("cpu" IN_LIST arg_TARGETS)

@@ -1,16 +1,19 @@
-# cmake -DROOT=src -DFILES=a;b -DOUTPUT=embedded.cpp -P Embed.cmake
-# Writes the definition of tilec::embedded_files().
+# cmake -DROOT=src -DFILES=a;b -DFUNCTION=embedded_files -DOUTPUT=embedded.cpp -P Embed.cmake
+# Writes the definition of a function of support/embedded.hpp.
 set(entries "")
 foreach(path IN LISTS FILES)
   file(READ "${ROOT}/${path}" text)
   string(APPEND entries "    {\"${path}\", R\"embedded(${text})embedded\"sv},\n")
 endforeach()
-file(WRITE "${OUTPUT}" "#include \"support/embedded.hpp\"
+list(LENGTH FILES count)
+file(WRITE "${OUTPUT}" "#include <array>
+
+#include \"support/embedded.hpp\"
 
 using namespace std::string_view_literals;
 
-static constexpr tilec::EmbeddedFile kFiles[] = {
-${entries}};
+static constexpr std::array<tilec::EmbeddedFile, ${count}> kFiles = {{
+${entries}}};
 
-std::span<const tilec::EmbeddedFile> tilec::embedded_files() { return kFiles; }
+std::span<const tilec::EmbeddedFile> tilec::${FUNCTION}() { return kFiles; }
 ")

@@ -3,7 +3,7 @@ file(GLOB_RECURSE embedded CONFIGURE_DEPENDS RELATIVE "${CMAKE_CURRENT_SOURCE_DI
 list(APPEND embedded ../cmake/reserved_names.txt)
 add_custom_command(OUTPUT embedded.cpp
   COMMAND "${CMAKE_COMMAND}" "-DROOT=${CMAKE_CURRENT_SOURCE_DIR}" "-DFILES=${embedded}"
-          -DOUTPUT=embedded.cpp -P "${PROJECT_SOURCE_DIR}/cmake/Embed.cmake"
+          -DFUNCTION=embedded_files -DOUTPUT=embedded.cpp -P "${PROJECT_SOURCE_DIR}/cmake/Embed.cmake"
   DEPENDS ${embedded} "${PROJECT_SOURCE_DIR}/cmake/Embed.cmake"
   COMMENT "Embedding the runtime, the preludes and the reserved names" VERBATIM)
 

@@ -30,6 +30,7 @@ _SEARCH_LIMITS = (
     "--param=sccvn-max-alias-queries-per-access=100",
     "--param=dse-max-alias-queries-per-store=32",
 )
+_CPU_RUNTIME = ("*.h", "*.[ch]pp", "cpu/*.h", "cpu/*.[ch]pp")
 _X86_LEVELS = {
     "avx512": ("avx512f", "avx512vl", "avx512bw", "avx512dq", "avx2", "fma", "f16c"),
     "avx2": ("avx2", "fma", "f16c"),
@@ -82,12 +83,27 @@ def cached_library(
     return cache.made_once(library, functools.partial(run, [*command, *units, *links]))
 
 
+def _files(runtime: Path, patterns: Sequence[str]) -> list[Path]:
+    return sorted(path for pattern in patterns for path in runtime.glob(pattern))
+
+
+@functools.cache
+def _cached_digest(runtime: Path, patterns: Sequence[str]) -> str:
+    return cache.digest(None, _files(runtime, patterns))
+
+
+def runtime_digest(folder: Path, patterns: Sequence[str] = ("**/*.h*",)) -> str:
+    """Of some files of a folder's runtime. A copy in the cache never changes, so is read once."""
+    runtime = (folder / "tilec_runtime").resolve()
+    is_cached = runtime.parent.parent == cache.folder().resolve()
+    return (_cached_digest if is_cached else _cached_digest.__wrapped__)(runtime, patterns)
+
+
 def precompiled(command: list[str], folder: Path, header: str) -> list[str]:
     """The flags that make `command` start from a precompiled copy of a header of the runtime."""
     runtime = folder / "tilec_runtime"
-    sources = sorted([*runtime.rglob("*.h"), *runtime.rglob("*.hpp")])
     # Clang reads the headers again on each use, so they must outlive the output folder.
-    copy = cache.folder() / f"headers-{_digest(command, sources)}"
+    copy = cache.folder() / f"headers-{_digest([*command, runtime_digest(folder)], [])}"
     path = cache.made_once(copy, functools.partial(shutil.copytree, runtime)) / header
     precompile = [word for word in command if word != "-shared"] + ["-c", "-xc++-header", str(path)]
     cache.made_once(path.with_name(f"{path.name}.gch"), functools.partial(run, precompile))
@@ -95,17 +111,19 @@ def precompiled(command: list[str], folder: Path, header: str) -> list[str]:
 
 
 def runtime_sources(folder: Path) -> list[Path]:
-    patterns = ("*.h", "*.[ch]pp", "cpu/*.h", "cpu/*.[ch]pp")
-    return sorted(path for pattern in patterns for path in folder.glob(f"tilec_runtime/{pattern}"))
+    return _files(folder / "tilec_runtime", _CPU_RUNTIME)
 
 
 def _runtime_part(name: str, folder: Path, has_products: bool, links: Sequence[str]) -> Path:
-    sources = [
-        path
-        for path in runtime_sources(folder)
-        if path.suffix != ".cpp" or (path.name == "matmul.cpp") == has_products
-    ]
-    return cached_library(name, compiler_command(), sources, links)
+    command = compiler_command()
+
+    def make(library: Path) -> None:
+        units = [path for path in runtime_sources(folder) if path.suffix == ".cpp"]
+        own = [str(path) for path in units if (path.name == "matmul.cpp") == has_products]
+        run([*command, *own, *links], library)
+
+    digest = _digest([*command, *links, runtime_digest(folder, _CPU_RUNTIME)], [])
+    return cache.made_once(cache.folder() / f"lib{name}-{digest}.so", make)
 
 
 def build_runtime(folder: Path) -> Path:

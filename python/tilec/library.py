@@ -28,6 +28,8 @@ class Library:
 
         @functools.cache
         def handle_of(target: str) -> ctypes.CDLL:
+            if target not in manifest["targets"]:
+                raise ValueError(f"{manifest['name']} was not built for the target {target}")
             handle = ctypes.CDLL(str(build(target)))
             handle.tilec_last_error.restype = ctypes.c_char_p
             return handle

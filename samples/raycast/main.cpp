@@ -93,8 +93,8 @@ int main() {
     std::pmr::memory_resource* memory = memory_for(target);
     const std::pmr::vector<raycast::vec3> vertices(points.begin(), points.end(), memory);
     const std::pmr::vector<int32_t> faces(indices.begin(), indices.end(), memory);
-    const tilec::Mesh mesh(vertices.data(), kRings * kSectors, faces.data(), 2 * kRings * kSectors,
-                           memory);
+    const tilec::Mesh mesh(target, vertices.data(), kRings * kSectors, faces.data(),
+                           2 * kRings * kSectors, memory);
     sample::Buffer depths(target, sample::not_a_number<float>(kSide * kSide));
     sample::Buffer colours(target, sample::not_a_number<float>(kSide * kSide * 3));
     raycast::render(target, {kSide, kSide}, mesh.id(), tilec::view(depths.data(), {kSide, kSide}),

@@ -17,10 +17,12 @@ extern "C" {
 tilec_status tilec_mesh_create(const float* points, int32_t point_count, const int32_t* indices,
                                int32_t face_count, const tilec_allocator* memory, uint64_t* id);
 tilec_status tilec_mesh_refit(uint64_t id);
+tilec_status tilec_mesh_rebuild(uint64_t id);
 
 tilec_status tilec_bvh_create(const float* lowers, const float* uppers, int32_t count,
                               const tilec_allocator* memory, uint64_t* id);
 tilec_status tilec_bvh_refit(uint64_t id, const float* lowers, const float* uppers);
+tilec_status tilec_bvh_rebuild(uint64_t id, const float* lowers, const float* uppers);
 
 tilec_status tilec_hash_grid_create(int32_t x, int32_t y, int32_t z, const tilec_allocator* memory,
                                     uint64_t* id);
@@ -28,8 +30,13 @@ tilec_status tilec_hash_grid_build(uint64_t id, const float* points, int32_t cou
 
 /* These work on the GPU, and only enqueue. They are in the target `<library>_tilec_spatial_cuda`.
  */
+tilec_status tilec_mesh_create_cuda(void* stream, const float* points, int32_t point_count,
+                                    const int32_t* indices, int32_t face_count,
+                                    const tilec_allocator* memory, uint64_t* id);
 tilec_status tilec_mesh_refit_cuda(void* stream, uint64_t id);
 tilec_status tilec_mesh_rebuild_cuda(void* stream, uint64_t id);
+tilec_status tilec_bvh_create_cuda(void* stream, const float* lowers, const float* uppers,
+                                   int32_t count, const tilec_allocator* memory, uint64_t* id);
 tilec_status tilec_bvh_refit_cuda(void* stream, uint64_t id, const float* lowers,
                                   const float* uppers);
 tilec_status tilec_bvh_rebuild_cuda(void* stream, uint64_t id, const float* lowers,

@@ -1,17 +1,15 @@
-// Trees, meshes and hash grids for Warp's queries, made on the host. A kernel takes one's `id()`.
+// Trees, meshes and hash grids for Warp's queries. A kernel takes one's `id()`. A program that uses
+// this links the target `<library>_tilec_spatial`.
 //
 // Each keeps its memory in the resource that it is given. With managed memory, and arrays that lie
-// there too, one handle serves both the CPU and CUDA. The methods that take a `Cuda` then
-// enqueue their work on the GPU; they are in the target `<library>_tilec_spatial_cuda`.
+// there too, one handle serves both the CPU and CUDA. What takes a `Cuda` then enqueues its work on
+// the GPU, and needs the target `<library>_tilec_spatial_cuda`.
 #ifndef TILEC_SPATIAL_HPP
 #define TILEC_SPATIAL_HPP
 
 #include <algorithm>
 #include <array>
-#include <cmath>
-#include <cstring>
 #include <memory_resource>
-#include <numeric>
 #include <stdexcept>
 #include <vector>
 
@@ -24,26 +22,11 @@ namespace spatial {
 
 using Point = std::array<float, 3>;
 
-/// Element `i` of an array of any type that holds three floats.
 template <class Vec3>
-Point point_at(const Vec3* points, int32_t i) {
+const Point* as_points(const Vec3* points) {
   static_assert(sizeof(Vec3) == sizeof(Point), "a point is three floats");
-  Point point;
-  std::memcpy(point.data(), points + i, sizeof(point));
-  return point;
+  return reinterpret_cast<const Point*>(points);
 }
-
-struct Box {
-  Point low = {INFINITY, INFINITY, INFINITY};
-  Point high = {-INFINITY, -INFINITY, -INFINITY};
-
-  void add(const Point& lower, const Point& upper) {
-    for (size_t axis = 0; axis < 3; ++axis) {
-      low[axis] = std::min(low[axis], lower[axis]);
-      high[axis] = std::max(high[axis], upper[axis]);
-    }
-  }
-};
 
 // ---- What kernels read. The layouts are Warp's.
 
@@ -90,21 +73,32 @@ struct GridLayout {
   float cell_width, inverse_width;
 };
 
-/// Of a point, in a grid of so many `cells` along each axis.
-TILEC_INLINE int32_t cell_of(const float* point, const int32_t* cells, float inverse_width) {
-  int32_t cell = 0;
-  for (int axis = 2; axis >= 0; --axis) {
-    const float place = point[axis] * inverse_width;
-    const double within =
-        fmin(fmax(std::isnan(place) ? 0 : ::floor(double{place}), double{INT32_MIN}),
-             double{INT32_MAX - 1});
-    const int32_t rest = static_cast<int32_t>(within) % cells[axis];
-    cell = cell * cells[axis] + (rest < 0 ? rest + cells[axis] : rest);
-  }
-  return cell;
-}
+// ---- What writes them
 
 enum class Fit : uint8_t { KeepOrder, Sort };
+
+/// Throws unless the target can reach this.
+inline void require_reach(Cpu /*target*/, const void* /*layout*/) {}
+void require_reach(Cuda target, const void* layout);
+
+inline void copy_points(Cpu /*target*/, const void* from, int32_t count, Point* to) {
+  std::copy_n(static_cast<const char*>(from), count * sizeof(Point), reinterpret_cast<char*>(to));
+}
+void copy_points(Cuda target, const void* from, int32_t count, Point* to);
+
+inline void wait_for(Cpu /*target*/) {}
+void wait_for(Cuda target);
+
+/// On a GPU these only enqueue. They are told the sizes, so that the host need not touch a layout.
+template <class Target>
+struct Updates {
+  /// From the items' boxes.
+  static void fit(Target target, const TreeLayout& tree, int32_t items, Fit how);
+  /// Finds the faces' boxes.
+  static void measure(Target target, const MeshLayout& mesh, int32_t faces);
+  static void fill(Target target, const GridLayout& grid, int32_t cells, const void* points,
+                   int32_t count, float width);
+};
 
 /// A layout at an address that stays put, and its id.
 template <class Layout, Kind Which>
@@ -123,163 +117,95 @@ class Handle {
   Id id_;
 };
 
-/// Boxes, and a tree over them. Its leaves come first, and every other node before its children.
+/// The memory of some boxes, and of a tree over them.
 class Tree {
  public:
   Tree(int32_t count, std::pmr::memory_resource* memory)
-      : lowers(checked(count), memory),
-        uppers(lowers.size(), memory),
-        order(lowers.size(), memory),
-        node_lowers_(memory),
-        node_uppers_(memory),
-        parents_(memory),
-        arrivals_(memory),
+      : items(checked(count)),
+        lowers(items, memory),
+        uppers(items, memory),
+        order_(items, memory),
+        node_lowers_(std::max(2 * items - 1, 0), memory),
+        node_uppers_(node_lowers_.size(), memory),
+        parents_(node_lowers_.size(), memory),
         root_(1, memory) {}
 
-  /// Halves the boxes again and again, along the axis in which their centres spread most.
-  TreeLayout build() {
-    const auto count = static_cast<int32_t>(order.size());
-    leaves_ = (count + kLeafSize - 1) / kLeafSize;
-    const int32_t nodes = std::max(2 * leaves_ - 1, 0);
-    node_lowers_.resize(nodes);
-    node_uppers_.resize(nodes);
-    parents_.resize(nodes);
-    arrivals_.resize(nodes);
-    std::iota(order.begin(), order.end(), 0);
-    int32_t next = leaves_;
-    if (count > 0) root_[0] = split(0, leaves_, -1, next);
-    refit();
-    return {node_lowers_.data(),
-            node_uppers_.data(),
-            parents_.data(),
-            arrivals_.data(),
-            order.data(),
-            0,
-            nodes,
-            nodes,
-            leaves_,
-            root_.data(),
-            lowers.data(),
-            uppers.data(),
-            nullptr,
-            count,
-            kLeafSize,
-            0,
-            nullptr};
+  TreeLayout layout() const {
+    TreeLayout tree{};
+    tree.node_lowers = node_lowers_.data();
+    tree.node_uppers = node_uppers_.data();
+    tree.node_parents = parents_.data();
+    tree.order = order_.data();
+    tree.max_nodes = static_cast<int32_t>(parents_.size());
+    tree.root = root_.data();
+    tree.item_lowers = lowers.data();
+    tree.item_uppers = uppers.data();
+    tree.num_items = items;
+    tree.leaf_size = kLeafSize;
+    return tree;
   }
 
-  void refit() {
-    const auto nodes = static_cast<int32_t>(parents_.size());
-    for (int32_t step = 0; step < nodes; ++step) {
-      const int32_t node = step < leaves_ ? step : nodes - 1 - (step - leaves_);
-      const uint32_t first = node_lowers_[node].link & ~kLeaf;
-      const uint32_t second = node_uppers_[node].link;
-      Box box;
-      if (node < leaves_) {
-        for (uint32_t i = first; i < second; ++i) box.add(lowers[order[i]], uppers[order[i]]);
-      } else {
-        for (const uint32_t child : {first, second})
-          box.add(node_lowers_[child].point, node_uppers_[child].point);
-      }
-      node_lowers_[node].point = box.low;
-      node_uppers_[node].point = box.high;
-    }
-  }
-
+  const int32_t items;
   std::pmr::vector<Point> lowers;
   std::pmr::vector<Point> uppers;
-  std::pmr::vector<int32_t> order;  ///< of the items in the leaves
 
  private:
   static constexpr int32_t kLeafSize = 4;
-  static constexpr uint32_t kLeaf = 1U << 31U;
 
-  static size_t checked(int32_t count) {
-    if (count < 0 || count > INT32_MAX / 4)
+  /// Kernels number the four words of each node's half with an int32.
+  static int32_t checked(int32_t count) {
+    if (count < 0 || count > INT32_MAX / 8)
       throw std::invalid_argument("tilec: a count is out of range");
-    return static_cast<size_t>(count);
+    return count;
   }
 
-  /// Makes the node over the leaves from `first` to `last`.
-  int32_t split(int32_t first, int32_t last, int32_t parent, int32_t& next) {
-    const int32_t begin = first * kLeafSize;
-    const int32_t end = std::min(last * kLeafSize, static_cast<int32_t>(order.size()));
-    const int32_t node = last - first == 1 ? first : next++;
-    parents_[node] = parent;
-    if (node == first) {
-      node_lowers_[node].link = static_cast<uint32_t>(begin) | kLeaf;
-      node_uppers_[node].link = static_cast<uint32_t>(end);
-      return node;
-    }
-    const auto centre = [&](int32_t item, size_t axis) {
-      const float twice = lowers[item][axis] + uppers[item][axis];
-      return std::isnan(twice) ? 0.0F : twice;
-    };
-    Box spread;
-    for (int32_t i = begin; i < end; ++i) {
-      const Point point = {centre(order[i], 0), centre(order[i], 1), centre(order[i], 2)};
-      spread.add(point, point);
-    }
-    size_t axis = 0;
-    for (size_t other = 1; other < 3; ++other) {
-      if (spread.high[other] - spread.low[other] > spread.high[axis] - spread.low[axis])
-        axis = other;
-    }
-    const int32_t middle = (first + last) / 2;
-    std::nth_element(order.begin() + begin, order.begin() + int64_t{middle} * kLeafSize,
-                     order.begin() + end,
-                     [&](int32_t a, int32_t b) { return centre(a, axis) < centre(b, axis); });
-    node_lowers_[node].link = static_cast<uint32_t>(split(first, middle, node, next));
-    node_uppers_[node].link = static_cast<uint32_t>(split(middle, last, node, next));
-    return node;
-  }
-
+  std::pmr::vector<int32_t> order_;
   std::pmr::vector<Corner> node_lowers_;
   std::pmr::vector<Corner> node_uppers_;
   std::pmr::vector<int32_t> parents_;
-  std::pmr::vector<int32_t> arrivals_;  ///< at each node, while a GPU refits
   std::pmr::vector<int32_t> root_;
-  int32_t leaves_ = 0;
 };
 
 }  // namespace spatial
 
-/// `wp.Bvh`. It copies the boxes.
+/// `wp.Bvh`. It copies the boxes, from arrays of three floats each. A GPU takes any memory.
 class Bvh : public spatial::Handle<spatial::TreeLayout, spatial::Kind::Bvh> {
  public:
+  template <class Target, class Vec3>
+  Bvh(Target target, const Vec3* lowers, const Vec3* uppers, int32_t count,
+      std::pmr::memory_resource* memory)
+      : Handle(memory), tree_(count, memory) {
+    layout() = tree_.layout();
+    rebuild(target, spatial::as_points(lowers), spatial::as_points(uppers));
+  }
   template <class Vec3>
   Bvh(const Vec3* lowers, const Vec3* uppers, int32_t count,
       std::pmr::memory_resource* memory = std::pmr::get_default_resource())
-      : Handle(memory), tree_(count, memory) {
-    take(lowers, uppers);
-    layout() = tree_.build();
-  }
+      : Bvh(cpu, lowers, uppers, count, memory) {}
 
   /// Follows as many boxes as before to their new places, and keeps the tree's shape.
-  template <class Vec3>
-  void refit(const Vec3* lowers, const Vec3* uppers) {
-    take(lowers, uppers);
-    tree_.refit();
-  }
-
-  /// The same on the GPU, from arrays of three floats each, in any memory.
-  void refit(Cuda target, const void* lowers, const void* uppers) {
+  template <class Target>
+  void refit(Target target, const void* lowers, const void* uppers) {
     fit(target, lowers, uppers, spatial::Fit::KeepOrder);
   }
-  /// This also puts neighbours into the same leaves again, for boxes that have moved far.
-  void rebuild(Cuda target, const void* lowers, const void* uppers) {
+  template <class Vec3>
+  void refit(const Vec3* lowers, const Vec3* uppers) {
+    refit(cpu, spatial::as_points(lowers), spatial::as_points(uppers));
+  }
+
+  /// Gives the tree a new shape, for boxes that have moved far.
+  template <class Target>
+  void rebuild(Target target, const void* lowers, const void* uppers) {
     fit(target, lowers, uppers, spatial::Fit::Sort);
   }
 
  private:
-  void fit(Cuda target, const void* lowers, const void* uppers, spatial::Fit how);
-
-  template <class Vec3>
-  void take(const Vec3* lowers, const Vec3* uppers) {
-    for (int32_t i = 0; i < static_cast<int32_t>(tree_.lowers.size()); ++i) {
-      tree_.lowers[i] = spatial::point_at(lowers, i);
-      tree_.uppers[i] = spatial::point_at(uppers, i);
-    }
+  template <class Target>
+  void fit(Target target, const void* lowers, const void* uppers, spatial::Fit how) {
+    spatial::require_reach(target, &layout());
+    spatial::copy_points(target, lowers, tree_.items, tree_.lowers.data());
+    spatial::copy_points(target, uppers, tree_.items, tree_.uppers.data());
+    spatial::Updates<Target>::fit(target, layout(), tree_.items, how);
   }
 
   spatial::Tree tree_;
@@ -288,69 +214,62 @@ class Bvh : public spatial::Handle<spatial::TreeLayout, spatial::Kind::Bvh> {
 /// `wp.Mesh`. It refers to the caller's arrays, which must outlive it.
 class Mesh : public spatial::Handle<spatial::MeshLayout, spatial::Kind::Mesh> {
  public:
-  /// Each face has three `indices`. Throws if one names no point.
-  template <class Vec3>
-  Mesh(const Vec3* points, int32_t point_count, const int32_t* indices, int32_t face_count,
-       std::pmr::memory_resource* memory = std::pmr::get_default_resource())
+  /// Each face has three `indices`. The CPU throws if one names no point, and a GPU traps.
+  template <class Target, class Vec3>
+  Mesh(Target target, const Vec3* points, int32_t point_count, const int32_t* indices,
+       int32_t face_count, std::pmr::memory_resource* memory)
       : Handle(memory), tree_(face_count, memory) {
-    static_assert(sizeof(Vec3) == sizeof(spatial::Point), "a point is three floats");
     spatial::MeshLayout& mesh = layout();
-    mesh.points = field(points, point_count);
+    mesh.points = field(spatial::as_points(points), point_count);
     mesh.indices = field(indices, 3 * face_count);
     mesh.face_lowers = tree_.lowers.data();
     mesh.face_uppers = tree_.uppers.data();
     mesh.num_points = point_count;
     mesh.num_faces = face_count;
-    measure_faces();
-    mesh.tree = tree_.build();
+    mesh.tree = tree_.layout();
+    rebuild(target);
   }
+  template <class Vec3>
+  Mesh(const Vec3* points, int32_t point_count, const int32_t* indices, int32_t face_count,
+       std::pmr::memory_resource* memory = std::pmr::get_default_resource())
+      : Mesh(cpu, points, point_count, indices, face_count, memory) {}
 
   /// One for each point.
   template <class Vec3>
   void set_velocities(const Vec3* velocities) {
-    static_assert(sizeof(Vec3) == sizeof(spatial::Point), "a velocity is three floats");
-    layout().velocities = field(velocities, layout().num_points);
+    layout().velocities = field(spatial::as_points(velocities), layout().num_points);
   }
 
-  /// Call it after the points have moved.
-  void refit() {
-    measure_faces();
-    tree_.refit();
+  /// As those of Bvh. Call one after the points have moved.
+  template <class Target = Cpu>
+  void refit(Target target = cpu) {
+    fit(target, spatial::Fit::KeepOrder);
   }
-
-  /// As those of Bvh. The indices must not have changed.
-  void refit(Cuda target) { fit(target, spatial::Fit::KeepOrder); }
-  void rebuild(Cuda target) { fit(target, spatial::Fit::Sort); }
+  template <class Target = Cpu>
+  void rebuild(Target target = cpu) {
+    fit(target, spatial::Fit::Sort);
+  }
 
  private:
-  void fit(Cuda target, spatial::Fit how);
+  template <class Target>
+  void fit(Target target, spatial::Fit how) {
+    spatial::require_reach(target, &layout());
+    if constexpr (std::is_same_v<Target, Cpu>) check_indices();
+    spatial::Updates<Target>::measure(target, layout(), tree_.items);
+    spatial::Updates<Target>::fit(target, layout().tree, tree_.items, how);
+  }
+
+  void check_indices() {
+    const auto* first = static_cast<const int32_t*>(layout().indices.data);
+    const int32_t points = layout().num_points;
+    if (std::any_of(first, first + int64_t{3} * tree_.items,
+                    [&](int32_t index) { return index < 0 || index >= points; }))
+      throw std::invalid_argument("tilec::Mesh: an index names no point");
+  }
 
   template <class T>
   static tilec_array_field field(const T* data, int32_t count) {
     return {const_cast<T*>(data), nullptr, {count}, {sizeof(T)}, 1, 0};
-  }
-
-  void measure_faces() {
-    spatial::MeshLayout& mesh = layout();
-    const auto corner = [&](int32_t face, int32_t k) {
-      const int32_t index = static_cast<const int32_t*>(mesh.indices.data)[3 * face + k % 3];
-      if (index < 0 || index >= mesh.num_points)
-        throw std::invalid_argument("tilec::Mesh: an index names no point");
-      return spatial::point_at(static_cast<const spatial::Point*>(mesh.points.data), index);
-    };
-    double edges = 0;
-    for (int32_t face = 0; face < mesh.num_faces; ++face) {
-      spatial::Box box;
-      for (int32_t k = 0; k < 3; ++k) {
-        const spatial::Point a = corner(face, k);
-        const spatial::Point b = corner(face, k + 1);
-        box.add(a, a);
-        edges += std::hypot(a[0] - b[0], a[1] - b[1], a[2] - b[2]);
-      }
-      tree_.lowers[face] = box.low;
-      tree_.uppers[face] = box.high;
-    }
-    mesh.average_edge_length = static_cast<float>(edges / std::max(3 * mesh.num_faces, 1));
   }
 
   spatial::Tree tree_;
@@ -361,54 +280,43 @@ class HashGrid : public spatial::Handle<spatial::GridLayout, spatial::Kind::Hash
  public:
   HashGrid(int32_t x, int32_t y, int32_t z,
            std::pmr::memory_resource* memory = std::pmr::get_default_resource())
-      : Handle(memory), extents_{x, y, z}, cells_(memory), ids_(memory), starts_(memory) {
-    if (std::min({x, y, z}) < 1 || static_cast<double>(x) * y * z >= INT32_MAX)
-      throw std::invalid_argument("tilec::HashGrid: it needs from 1 to 2^31 - 2 cells");
-    layout().cells = extents_;
+      : Handle(memory), cells_(memory), ids_(memory), starts_(memory) {
+    if (std::min({x, y, z}) < 1 || static_cast<double>(x) * y * z > 1 << 30)
+      throw std::invalid_argument("tilec::HashGrid: it needs from 1 to 2^30 cells");
     starts_.resize(static_cast<size_t>(x) * y * z + 1);
+    layout().cells = {x, y, z};
+    layout().cell_starts = starts_.data();
+    layout().cell_ends = starts_.data() + 1;
   }
 
-  /// Sorts the points into cells of this width, by counting.
-  template <class Vec3>
-  void build(const Vec3* points, int32_t count, float width) {
-    const spatial::GridLayout& grid = layout() = make_room(count, width);
-    std::fill(starts_.begin(), starts_.end(), 0);
-    for (int32_t i = 0; i < count; ++i) {
-      cells_[i] = spatial::cell_of(spatial::point_at(points, i).data(), extents_.data(),
-                                   grid.inverse_width);
-      ++starts_[cells_[i]];
-    }
-    std::partial_sum(starts_.begin(), starts_.end(), starts_.begin());
-    for (int32_t i = count; i-- > 0;) ids_[--starts_[cells_[i]]] = i;
-  }
-
-  /// The same on the GPU, from its own memory or managed memory. It waits for the stream if there
-  /// are more points than ever before.
-  void build(Cuda target, const void* points, int32_t count, float width);
-
- private:
-  /// Gives the layout that a build will have.
-  spatial::GridLayout make_room(int32_t count, float width) {
+  /// Sorts the points into cells of this width. A GPU reads them from its own memory or managed
+  /// memory, and is waited for if there are more of them than ever before.
+  template <class Target>
+  void build(Target target, const void* points, int32_t count, float width) {
     if (count < 0 || !(width > 0))
       throw std::invalid_argument("tilec::HashGrid: the count or the width is out of range");
-    cells_.resize(std::max<size_t>(count, cells_.size()));
-    ids_.resize(cells_.size());
-    return {cells_.data(),
-            ids_.data(),
-            nullptr,
-            starts_.data(),
-            starts_.data() + 1,
-            extents_,
-            count,
-            count,
-            0,
-            0,
-            nullptr,
-            width,
-            1 / width};
+    spatial::require_reach(target, &layout());
+    if (static_cast<size_t>(count) > ids_.size()) {
+      spatial::wait_for(target);
+      make_room(count);
+    }
+    spatial::Updates<Target>::fill(target, layout(), static_cast<int32_t>(starts_.size() - 1),
+                                   points, count, width);
+  }
+  template <class Vec3>
+  void build(const Vec3* points, int32_t count, float width) {
+    build(cpu, spatial::as_points(points), count, width);
   }
 
-  std::array<int32_t, 3> extents_;
+ private:
+  void make_room(int32_t count) {
+    cells_.resize(count);
+    layout().point_cells = cells_.data();
+    ids_.resize(count);
+    layout().point_ids = ids_.data();
+    layout().max_points = count;
+  }
+
   std::pmr::vector<int32_t> cells_;
   std::pmr::vector<int32_t> ids_;
   std::pmr::vector<int32_t> starts_;

@@ -15,4 +15,7 @@ struct EmbeddedFile {
 std::span<const EmbeddedFile> embedded_files();
 std::string_view embedded_text(std::string_view path);
 
+/// The code that the build generates from cli/builders.py. Only the command links it.
+std::span<const EmbeddedFile> spatial_builders();
+
 }  // namespace tilec

@@ -53,6 +53,8 @@ def test_output(tmp_path, name):
 def test_the_runtime_is_copied_under_one_more_line(tmp_path):
     run_tilec(INPUTS / "scale.py", "-o", tmp_path)
     copies = files_in(tmp_path / "tilec_runtime")
+    for ending in (".h", ".hpp", "_cpu.cpp", "_cuda.cu"):
+        assert "rebuild_tree" in copies.pop(f"spatial/spatial_builders{ending}")
     originals = files_in(ROOT / "src/runtime")
     assert {path: text.partition("\n")[2] for path, text in copies.items()} == originals
 

@@ -32,6 +32,10 @@ def test_kernels_are_compiled_for_their_arrays_strides(project, robot):
     )
 
 
+def test_a_kernel_without_a_name_of_its_own_has_its_factorys(project, robot):
+    assert "step_make_count_down" in (project / "robot/step_out/robot_cpu.cpp").read_text()
+
+
 def test_source_imports_what_it_can(project):
     text = (project / "robot/step.py").read_text()
     ast.parse(text)

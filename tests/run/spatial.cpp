@@ -1,5 +1,5 @@
 // Builds each spatial structure for test_warp_spatial.py, moves its points by one along x, and
-// refits. Makes textures too.
+// refits; then reverses the boxes and rebuilds. Makes textures too.
 #include "tilec_runtime/spatial.h"
 #include "tilec_runtime/spatial.hpp"
 #include "tilec_runtime/texture.hpp"
@@ -23,6 +23,12 @@ extern "C" int with_structures(Point* lowers, Point* uppers, int32_t count, Poin
     for (int32_t i = 0; i < corner_count; ++i) corners[i][0] += 1;
     tree.refit(lowers, uppers);
     mesh.refit();
+    grid.build(lowers, count, 0.5F);
+    use(tree.id(), mesh.id(), grid.id());
+    std::reverse(lowers, lowers + count);
+    std::reverse(uppers, uppers + count);
+    tree.rebuild(tilec::cpu, lowers, uppers);
+    mesh.rebuild();
     grid.build(lowers, count, 0.5F);
     use(tree.id(), mesh.id(), grid.id());
     return 0;

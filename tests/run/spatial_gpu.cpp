@@ -1,6 +1,7 @@
-// Moves points about, and has the GPU refit and rebuild each structure. Its queries must then find
-// what those of the CPU do, in structures that are made anew. So must its texture samples.
+// Has the GPU build each structure, and refit and rebuild it as points move about. Its queries must
+// find what those of the CPU do, in structures that are made anew. So must its texture samples.
 #include <cstdio>
+#include <numeric>
 #include <random>
 
 #include "tilec_runtime/spatial.h"
@@ -54,8 +55,8 @@ int main() {
   const tilec::Cuda gpu = tilec::cuda();
 
   move();
-  tilec::Bvh tree(lowers.data(), uppers.data(), kCount, &managed);
-  tilec::Mesh mesh(uppers.data(), kCount, indices.data(), kCount / 3, &managed);
+  tilec::Bvh tree(gpu, lowers.data(), uppers.data(), kCount, &managed);
+  tilec::Mesh mesh(gpu, uppers.data(), kCount, indices.data(), kCount / 3, &managed);
   tilec::HashGrid grid(9, 16, 7, &managed);
   grid.build(gpu, lowers.data(), 5, 1.0F);
   cudaDeviceSynchronize();

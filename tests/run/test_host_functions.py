@@ -71,6 +71,12 @@ def test_array_operations(arrays, rng, name, shape, layout):
         close(mine, theirs)
 
 
+def test_argsort_is_stable_and_puts_nan_last(arrays, rng):
+    x = rng.choice(np.float32([-np.inf, -1, -0.0, 0, 2, np.inf, np.nan]), (333, 1))
+    places = np.arange(333, dtype=np.float32)[:, None]
+    close(arrays.sorted_rows(x, places), places[np.argsort(x[:, 0], kind="stable")])
+
+
 @pytest.mark.parametrize("name", DIFFERENTIATED)
 def test_gradients_of_array_operations(build, rng, name):
     signatures = [f"--sig={n} = {n}(x=float32[:, 5], y=float32[:, 5])" for n in DIFFERENTIATED]
@@ -181,10 +187,16 @@ def test_gradients_through_launches_that_overwrite(warp, rng):
     close(gradient, leaf.grad)
 
 
-@pytest.mark.parametrize("length", [1, 300])
+@pytest.mark.parametrize("length", [1, 2, 17, 64, 300, 2049])
 def test_warp_utilities(warp, rng, length):
     keys, values = rng.integers(-9, 9, (2, length), np.int32)
     order = np.argsort(keys, kind="stable")
     ordered, starts, total = warp.utilities(keys, values)
     assert (ordered == keys[order]).all() and total == values.sum()
     assert (starts == np.cumsum(values[order]) - values[order]).all()
+
+
+def test_a_function_that_only_copies_and_fills_is_no_kernel(warp):
+    source, target = np.int32([[1, 2, 3], [7, 7, 7]])
+    warp.hand_over(source, target)
+    assert source.tolist() == [0, 0, 0] and target.tolist() == [1, 2, 3]

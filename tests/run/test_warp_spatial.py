@@ -46,7 +46,7 @@ def built(tmp_path_factory):
 
 
 def look(built, points, faces=FACES):
-    """The status, and what the kernel finds before and after everything has moved."""
+    """The status, and what the kernel finds at first, after a refit and after a rebuild."""
     library, host = built
     lowers, uppers, corners, found = points.copy(), points + np.float32(0.3), CUBE.copy(), []
 
@@ -76,18 +76,22 @@ def test_a_grid_of_warps_needs_its_release_if_releases_number_its_cells_differen
         neighbours(7)
 
 
-@pytest.mark.parametrize("count", [1, 5, 203])
-def test_queries_before_and_after_a_refit(built, rng, count):
-    points = rng.uniform(-2, 2, (count, 3)).astype(np.float32)
-    apart, labels, beyond = points[None] - points[:, None], np.arange(count) + 1, abs(points) - 1
-    expected = [
-        ((apart <= 0.5) & (apart >= -0.3)).all(-1) @ labels,
-        (np.linalg.norm(apart, axis=-1) < 0.6) @ labels,
-        np.linalg.norm(beyond.clip(0), axis=-1) + beyond.max(-1).clip(None, 0),
-    ]
+def by_brute_force(points):
+    apart, beyond = points[None] - points[:, None], abs(points) - 1
+    labels = np.arange(len(points)) + 1
+    boxes = ((apart <= 0.5) & (apart >= -0.3)).all(-1) @ labels
+    neighbours = (np.linalg.norm(apart, axis=-1) < 0.6) @ labels
+    distances = np.linalg.norm(beyond.clip(0), axis=-1) + beyond.max(-1).clip(None, 0)
+    return np.transpose([boxes, neighbours, distances])
+
+
+@pytest.mark.parametrize("count, places", [(0, 1), (1, 1), (2, 2), (5, 5), (40, 1), (203, 150)])
+def test_queries_after_a_build_a_refit_and_a_rebuild(built, rng, count, places):
+    points = rng.uniform(-2, 2, (places, 3)).astype(np.float32)[np.arange(count) % places]
     status, found = look(built, points)
     assert status == 0
-    np.testing.assert_allclose(found, [np.transpose(expected)] * 2, atol=1e-5)
+    expected = [by_brute_force(each) for each in (points, points, points[::-1])]
+    np.testing.assert_allclose(found, expected, atol=1e-5)
 
 
 def test_index_that_names_no_point_is_refused(built):

@@ -109,10 +109,14 @@ def _failure(done: subprocess.CompletedProcess[str]) -> CompileError:
     return CompileError("internal", done.stderr, done.stderr, [])
 
 
+def _of_compiler(name: str) -> Path:
+    stamp = (compiler(), os.stat(compiler()).st_mtime_ns)
+    return cache.folder() / f"{name}-{cache.digest(stamp, [])}"
+
+
 def _tree_cache() -> Path:
     """Where the compiler keeps what it has parsed, since it reads a file again for each kernel."""
-    name = cache.digest((compiler(), os.stat(compiler()).st_mtime_ns), [])
-    return cache.made_once(cache.folder() / f"trees-{name}", Path.mkdir)
+    return cache.made_once(_of_compiler("trees"), Path.mkdir)
 
 
 def _attempt(
@@ -178,11 +182,23 @@ def _settings() -> object:
     )
 
 
+def _generate_beside_runtime(source: str, line: str, folder: Path, *options: str) -> None:
+    """To write a runtime for each kernel would be a tenth of a simulator's first step."""
+    shared, own = _of_compiler("runtime"), folder / "tilec_runtime"
+    cache.touch(shared)
+    is_first = not shared.exists()
+    generate(source, line, folder, *([] if is_first else ["--shared-runtime"]), *options)
+    cache.made_once(shared, lambda path: shutil.copytree(own, path / own.name))
+    if is_first:
+        shutil.rmtree(own)
+    own.symlink_to(shared / own.name)
+
+
 def _build_anew(request: object, source: str, line: str, *options: str) -> Library:
     began = time.time_ns()
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        generate(source, line, folder, "--depfile", str(folder / "sources.d"), *options)
+        _generate_beside_runtime(source, line, folder, f"--depfile={folder}/sources.d", *options)
         manifest = read_manifest(folder, _NAME)
         for_cuda = (
             build_cuda.build_cuda_library if os.getenv("TILEC_NVRTC") == "0" else jit.build_library

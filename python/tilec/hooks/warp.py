@@ -11,9 +11,9 @@ from tilec.hooks import builds, warp_graphs, warp_recording
 from tilec.hooks.spelling import Unspellable
 from tilec.hooks.warp_adjoint import backward_options, find_gradients, in_order
 from tilec.hooks.warp_arguments import Launcher, argument_for, is_contiguous, tensor_for
-from tilec.hooks.warp_memory import is_texture
 from tilec.hooks.warp_spelling import DEFINITIONS, internal, signature, source_function
 from tilec.hooks.warp_tape import TapedLaunch
+from tilec.hooks.warp_textures import is_texture
 from tilec.library import Entry
 
 DEFAULT_BLOCK_DIM = 256

@@ -85,6 +85,8 @@ class _Parameter:
         if self._array is None:
             argument = argument_for(self._described, self._pack(value), self._device)
             return convert.argument(self._described, argument, [])[0]
+        if value is None:
+            return self._absent
         is_usual = type(value) is self._array and value.dtype is self._type.dtype
         if not is_usual or value.device is not self._device:
             return ctypes.byref(self._descriptor(value))
@@ -98,6 +100,10 @@ class _Parameter:
         found = ctypes.byref(tensor)
         self.last = value.ctype or self, found
         return found
+
+    @functools.cached_property
+    def _absent(self) -> Any:
+        return ctypes.byref(self._descriptor(None))
 
     def _descriptor(self, value: Any) -> Tensor:
         packed = self._pack(value)

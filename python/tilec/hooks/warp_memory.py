@@ -8,6 +8,7 @@ import numpy as np
 
 from tilec.hooks.warp_spelling import internal, type_text
 from tilec.hooks.warp_structures import Structures
+from tilec.hooks.warp_textures import Textures, is_texture, record_bytes
 from tilec.recorder.memory import Memory, Unrecordable, View
 
 Typed = tuple[View, Any]  # with its dtype in Warp, or None for bytes
@@ -27,10 +28,6 @@ def array_view(kind: Any, data: bytes, label: str) -> View:
     shape, strides = tuple(packed.shape[: kind.ndim]), tuple(packed.strides[: kind.ndim])
     itemsize = types.type_size_in_bytes(kind.dtype)
     return View(packed.data, type_text(kind.dtype), itemsize, shape, strides, label)
-
-
-def is_texture(kind: Any) -> bool:
-    return isinstance(kind, type) and issubclass(kind, getattr(sys.modules["warp"], "Texture", ()))
 
 
 def _wide_fields(kind: Any, offset: int = 0) -> Iterator[tuple[int, Any]]:
@@ -56,6 +53,7 @@ class Addresses:
     def __init__(self, memory: Memory) -> None:
         self._memory = memory
         self.structures = Structures(memory)
+        self.textures = Textures(memory)
 
     def refuse_among(self, numbers: Any, subject: str) -> None:
         if self.structures.among(numbers).any():
@@ -81,16 +79,24 @@ class Addresses:
                 if kind is None:
                     pending += self._follow_numbers(view, places.reshape(-1))
                 elif is_texture(kind):
-                    self._refuse_textures(view, places.reshape(-1).tolist())
+                    pending += self._follow_textures(view, kind, places.reshape(-1).tolist())
                 else:
                     pending += self._follow_fields(view, kind, places.reshape(-1).tolist(), again)
         return list(found)
 
-    def _refuse_textures(self, view: View, places: list[int]) -> None:
-        region = self._memory.holder(view)
-        contents = b"" if region.made_as else region.contents()
-        if any(any(contents[at - region.start : at - region.start + 8]) for at in places):
-            raise Unrecordable(f"{view.subject} holds a texture, which a recording cannot")
+    def _follow_textures(self, view: View, kind: Any, places: list[int]) -> list[Typed]:
+        """A temporary gets its textures from elsewhere, as does whatever the recording stores."""
+        region, found = self._memory.holder(view), []
+        if region.made_as:
+            return []
+        first = region.first or region.contents()
+        self._memory.slots |= set(places)
+        for at in (place - region.start for place in places):
+            fields, parts = self.textures.saved(kind, first, at)
+            if parts:
+                region.saved_as[at] = record_bytes(fields)
+                found += parts
+        return [(part, None) for part in found]
 
     def _follow_numbers(self, view: View, places: Any) -> list[Typed]:
         region = self._memory.holder(view)

@@ -16,9 +16,10 @@ import numpy as np
 
 from tilec.hooks import warp_graphs
 from tilec.hooks.spelling import plain_value
-from tilec.hooks.warp_memory import Addresses, Typed, array_view, is_texture, view_of
+from tilec.hooks.warp_memory import Addresses, Typed, array_view, view_of
 from tilec.hooks.warp_spelling import WARP, definition, internal, source_function, type_text
-from tilec.hooks.warp_structures import grid_sizes, mesh_sizes, reader, tree_sizes
+from tilec.hooks.warp_structures import grid_sizes, mesh_sizes, reader, rebuilt_sizes, tree_sizes
+from tilec.hooks.warp_textures import is_texture
 from tilec.recorder.memory import Region, Unrecordable, View, read_host, region_of
 from tilec.recorder.trace import Kernel, Part, Statement, Trace, caller, current, joined, nothing
 
@@ -77,9 +78,7 @@ class Recorder:
             ]
             return ["tilec.struct(", *joined([[type_text(kind)], *fields]), ")"]
         if is_texture(kind):
-            if any(data[:8]):
-                raise Unrecordable(f"`{label}` is a texture, which a recording cannot hold")
-            return [f"{type_text(kind)}()"]
+            return self._texture(kind, data)
         if hasattr(kind, "_wp_scalar_type_"):
             size = types.type_size_in_bytes(kind._wp_scalar_type_)
             starts = range(0, size * kind._length_, size)
@@ -94,6 +93,14 @@ class Recorder:
                 return [reached[0], ".data_ptr()"]
             self.addresses.refuse_among(word, f"`{label}` is")
         return [_number(number)]
+
+    def _texture(self, kind: Any, data: bytes) -> list[Part]:
+        fields, reached = self.addresses.textures.saved(kind, data)
+        if not reached:
+            return [f"{type_text(kind)}()"]
+        self._reached += [(part, None) for part in reached]
+        rest = ", ".join(f"{name}={number}" for name, number in fields.items() if name != "tex")
+        return [f"tilec.struct({type_text(kind)}, tex=", reached[0], f".data_ptr(), {rest})"]
 
     def perform(self, run: Callable[[], Any], *lines: Sequence[Part]) -> None:
         reached, self._reached = self._reached, []
@@ -262,6 +269,11 @@ class Recorder:
         name, sizes = ("mesh", mesh_sizes(data)) if is_mesh else ("tree", tree_sizes(data))
         self.perform(lambda: original(owner), [f"tilec.refit_{name}(", *handle, f", {sizes})"])
 
+    def rebuild(self, _: Hook, tree: Any, *_constructor: Any, **_named: Any) -> None:
+        """Warp's own could move the tree's memory, so this run only refits it."""
+        handle, data = self._structure(tree)
+        self.perform(tree.refit, ["tilec.rebuild_tree(", *handle, f", {rebuilt_sizes(data)})"])
+
     def build_grid(
         self, original: Hook, grid: Any, points: Any, radius: float, groups: Any = None
     ) -> None:
@@ -361,8 +373,10 @@ def _hooks() -> Iterator[tuple[Any, str, Hook]]:
     for name, hook in (methods | dict.fromkeys(reads, Recorder.read)).items():
         yield warp.array, name, hook
     yield warp.Bvh, "refit", Recorder.refit
+    yield warp.Bvh, "rebuild", Recorder.rebuild
     yield warp.Mesh, "refit", Recorder.refit
     yield warp.HashGrid, "build", Recorder.build_grid
+    yield from ((warp.Texture, name, Recorder.refuse) for name in ("copy_from", "copy_to"))
     yield types.noncontiguous_array_base, "numpy", Recorder.read
     for name in filter(_NATIVE.match, list(vars(context.runtime.core))):
         yield context.runtime.core, name, Recorder.refuse

@@ -47,7 +47,7 @@ def _statics(owner: Any) -> dict[str, Any]:
     """What the calls in `wp.static` gave. Warp keeps one value for each text, which holds for all
     its places if it is a function."""
     source = "".join(owner.adj.source.split())
-    found = _deferred_functions(owner) if "static(" in source else {}
+    found = _deferred_functions(owner) if "static(" in source and ")(" in source else {}
     for code, value in getattr(owner.adj, "resolved_static_expressions", {}).items():
         text = "".join(code.split())
         is_sure = isinstance(value, sys.modules["warp"].Function) or source.count(f"({text})") == 1

@@ -28,8 +28,13 @@ def reader(device: Any) -> Reader:
 # ---- The layouts are those of tilec_runtime/spatial.hpp.
 
 
+def _tree_counts(data: bytes) -> tuple[int, ...]:
+    """The nodes that it has room for, and its items."""
+    return struct.unpack_from("44xi40xi", data)
+
+
 def _tree(data: bytes) -> Pointers:
-    nodes, items = struct.unpack_from("44xi40xi", data)
+    nodes, items = _tree_counts(data)
     pointers = {0: 16 * nodes, 8: 16 * nodes, 16: 4 * nodes, 24: 0, 32: 4 * items, 56: 4}
     return pointers | {64: 12 * items, 72: 12 * items, 80: 4 * items, 104: 0}
 
@@ -68,8 +73,15 @@ _LAYOUTS: dict[str, tuple[int, Callable[[bytes], Pointers]]] = {
 
 
 def tree_sizes(data: bytes) -> str:
-    room, used = struct.unpack_from("44x2i", data)  # a GPU's builder uses all, and does not say so
-    return f"nodes={used or room}"
+    """All the nodes that it has room for, since a rebuild may come to use them."""
+    return f"nodes={_tree_counts(data)[0]}"
+
+
+def rebuilt_sizes(data: bytes) -> str:
+    nodes, items = _tree_counts(data)
+    if not 0 < 2 * items - 1 <= nodes:
+        raise Unrecordable("this tree has no items, or too few nodes to be rebuilt in a recording")
+    return f"items={items}"
 
 
 def mesh_sizes(data: bytes) -> str:
@@ -86,6 +98,20 @@ def grid_sizes(data: bytes, count: int) -> str:
             "build this grid once before the recording, with as many points and with no groups"
         )
     return f"cells={cells}"
+
+
+def claim(
+    memory: Memory, spans: list[tuple[int, int]], read: Reader, owner: Any, kind: str
+) -> list[View]:
+    """Makes known the memory that lies at these addresses, with these lengths."""
+    parts = [Region(start, start + n, read, [owner]) for start, n in spans if start and n > 0]
+    for part in parts:
+        known = memory.at(part.start)
+        if known is None:
+            memory.add(part)
+        elif known.made_as or known.end < part.end:
+            raise Unrecordable(f"a {kind} is not laid out as a recording expects")
+    return [part.bytes_as(kind.lower()) for part in parts]
 
 
 class Structures:
@@ -113,11 +139,4 @@ class Structures:
         for offset, length in pointers_in(data).items():
             self._memory.slots.add(handle + offset)
             spans.append((struct.unpack_from("Q", data, offset)[0], length))
-        parts = [Region(start, start + n, read, [owner]) for start, n in spans if start and n > 0]
-        for part in parts:
-            known = self._memory.at(part.start)
-            if known is None:
-                self._memory.add(part)
-            elif known.made_as or known.end < part.end:
-                raise Unrecordable(f"a {kind} is not laid out as a recording expects")
-        return [part.bytes_as(kind.lower()) for part in parts]
+        return claim(self._memory, spans, read, owner, kind)

@@ -51,8 +51,8 @@ def _exported(name: str, text: str) -> str:
 def build_host(root: Path, folder: Path, name: str) -> Path:
     """The entry points, with the text of their kernels. They can launch once `attach` is called."""
     runtime = folder / "tilec_runtime"
-    headers = [*sorted(runtime.rglob("*.h*")), _HERE / "host.hpp", _HERE / "halves.py"]
-    copy = cache.folder() / f"host-{cache.digest('', headers)}"
+    digest = cache.digest(build.runtime_digest(folder), [_HERE / "host.hpp", _HERE / "halves.py"])
+    copy = cache.folder() / f"host-{digest}"
     cache.made_once(copy, functools.partial(_copy_for_host, runtime))
     command = [*build.compiler_command(), "-O0", "-w", f"-I{root}/include", f"-I{copy}"]
     command += build.precompiled(command, copy, "host.hpp")
@@ -102,7 +102,7 @@ def _copy_for_device(runtime: Path, copy: Path) -> None:
 def device_copy(folder: Path) -> Path:
     """The runtime without the host's side of a launch, and with what NVRTC lacks of the system."""
     runtime = folder / "tilec_runtime"
-    digest = cache.digest("", [*sorted(runtime.rglob("*.h*")), _HERE / "device.hpp"])
+    digest = cache.digest(build.runtime_digest(folder), [_HERE / "device.hpp"])
     copy = cache.folder() / f"device-{digest}"
     return cache.made_once(copy, functools.partial(_copy_for_device, runtime))
 

@@ -68,6 +68,7 @@ class Region:
     checksum: int | None = None  # of what it held when the recording began
     first: bytes | None = None  # what it held before its first use
     latest: bytearray = field(default_factory=bytearray)  # and after its last
+    saved_as: dict[int, bytes] = field(default_factory=dict)  # by offset, in place of `first`
 
     def contents(self) -> bytes:
         return self.read(self.start, self.end - self.start)

@@ -1,7 +1,7 @@
 """Rolls what a run repeats, such as substeps and a solver's iterations, back into loops."""
 
 from collections.abc import Hashable, Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 from tilec.recorder.memory import Memory, Region, View
 from tilec.recorder.trace import Part, Statement
@@ -40,18 +40,7 @@ class _Roller:
 
     def _kind(self, statement: Statement) -> Hashable:
         """What two statements share if they differ at most in which temporaries they use."""
-
-        def outline(part: Part) -> Hashable:
-            if not isinstance(part, View):
-                return part
-            if region := self._temporary(part):
-                return region.end - region.start, replace(part, address=part.address - region.start)
-            return replace(part, address=bool(part.address)) if part.is_empty else part
-
-        return tuple(
-            (*map(outline, inner.parts), *((key, len(b)) for key, b in inner.blocks.items()))
-            for inner in statement.walk()
-        )
+        return statement.outline(self._memory, lambda r: r.end - r.start if r.made_as else None)
 
     def _used_in(self, trip: range) -> list[Region | int]:
         """Its temporaries in order of use. Those that nothing else uses have only a number."""
@@ -67,11 +56,13 @@ class _Roller:
 
     def _count_trips(self, first: range, end: int) -> int:
         kinds, length, trips = self._kinds, len(first), 1
+        used: list[Region | int] = []  # most candidates fail before this is needed
         for start in range(first.stop, end - length + 1, length):
             trip = range(start, start + length)
             if any(kinds[i] != kinds[j] for i, j in zip(first, trip, strict=True)):
                 break
-            if self._used_in(trip) != self._used_in(first):
+            used = used or self._used_in(first)
+            if self._used_in(trip) != used:
                 break
             trips += 1
         return trips

@@ -88,14 +88,17 @@ class State:
 
     def file(self) -> bytes:
         contents = {region: bytearray(region.first or b"") for region in self.offsets}
+        for region, own in contents.items():
+            for at, data in region.saved_as.items():
+                own[at : at + len(data)] = data
         addresses = {}
         for slot in self._memory.slots:
-            region = self._memory.at(slot)
-            if region in contents:
-                place = slice(slot - region.start, slot - region.start + 8)
-                target = int.from_bytes(contents[region][place], sys.byteorder)
-                addresses[self.offsets[region] + place.start] = self._offset(target)
-                contents[region][place] = bytes(8)
+            holder = self._memory.at(slot)
+            if holder in contents:
+                place = slice(slot - holder.start, slot - holder.start + 8)
+                target = int.from_bytes(contents[holder][place], sys.byteorder)
+                addresses[self.offsets[holder] + place.start] = self._offset(target)
+                contents[holder][place] = bytes(8)
         pieces = ((offset, bytes(contents[region])) for region, offset in self.offsets.items())
         return state_file.encode(self.size, self.layout, pieces, addresses)
 

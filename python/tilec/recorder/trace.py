@@ -4,7 +4,7 @@ import contextlib
 import ctypes
 import os
 import sys
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
 from types import FrameType
@@ -48,6 +48,25 @@ class Statement:
         for block in self.blocks.values():
             for inner in block:
                 yield from inner.walk()
+
+    def outline(self, memory: Memory, name_of: Callable[[Region], Hashable]) -> Hashable:
+        """What it shares with a statement that differs at most in where some regions lie. Those
+        count by the name that they are given, and the others get None."""
+
+        def outline(part: Part) -> Hashable:
+            if not isinstance(part, View):
+                return part
+            if part.is_empty:
+                return replace(part, address=bool(part.address))
+            name = name_of(region := memory.holder(part))
+            return (
+                part if name is None else (name, replace(part, address=part.address - region.start))
+            )
+
+        return tuple(
+            (*map(outline, inner.parts), *((key, len(b)) for key, b in inner.blocks.items()))
+            for inner in self.walk()
+        )
 
 
 def joined(items: Iterable[Sequence[Part]]) -> list[Part]:
@@ -163,18 +182,8 @@ class Trace:
 
     def _outline(self, block: list[Statement], start: int) -> list[Any]:
         """What two trips share if they are alike. Each has made its own arrays, from `start` on."""
-        own = {region: number for number, region in enumerate(self._made[start:])}
-
-        def outline(part: Part) -> Any:
-            if not isinstance(part, View) or part.is_empty:
-                return replace(part, address=bool(part.address)) if isinstance(part, View) else part
-            region = self.memory.holder(part)
-            if region not in own:
-                return part
-            return own[region], region.first, replace(part, address=part.address - region.start)
-
-        statements = [inner for outer in block for inner in outer.walk()]
-        return [([*map(outline, s.parts)], [*map(len, s.blocks.values())]) for s in statements]
+        own = {region: (number, region.first) for number, region in enumerate(self._made[start:])}
+        return [statement.outline(self.memory, own.get) for statement in block]
 
 
 _current: ContextVar[Trace | None] = ContextVar("recording", default=None)

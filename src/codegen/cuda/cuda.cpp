@@ -2,6 +2,7 @@
 
 #include "codegen/cuda/print/kernel_writer.hpp"
 #include "codegen/host/entry.hpp"
+#include "codegen/host/state.hpp"
 
 namespace tilec::codegen::cuda {
 namespace {
@@ -69,10 +70,13 @@ KernelCode compile(const Library& library, const ir::Kernel& kernel) {
 }
 
 std::string source_file(const Library& library, const std::vector<std::string>& kernels) {
+  const std::string includes = further_includes(kernels, "cuda");
+  const bool may_sample_state =
+      has_states(library) && includes.find("warp.hpp") != std::string::npos;
   return cat("// ", banner(library, "The CUDA kernels"), "\n#include \"", library.name,
              ".h\"\n#include \"tilec_runtime/cuda/kernel.hpp\"\n",
-             further_includes(kernels, "cuda"), "\nnamespace gpu = tilec::gpu;\n\n",
-             join(kernels, "\n"));
+             may_sample_state ? "#define TILEC_TEXTURES_IN_MEMORY\n" : "", includes,
+             "\nnamespace gpu = tilec::gpu;\n\n", join(kernels, "\n"));
 }
 
 }  // namespace tilec::codegen::cuda

@@ -4,16 +4,33 @@
 
 #include "frontend/eval/program.hpp"
 #include "frontend/host/launch.hpp"
+#include "frontend/syntax/walk.hpp"
 #include "ir/print.hpp"
 
 namespace tilec::host {
+namespace {
+
+/// A kernel that is only called `kernel` goes by the name of its factory.
+std::string telling_name(const eval::Function& function) {
+  std::string name = function.definition->name;
+  if (name != "kernel" && name != "_kernel") return name;
+  for (const syntax::Stmt& outer : function.closure->module.tree.body) {
+    if (outer.kind != syntax::Stmt::Kind::Function) continue;
+    syntax::walk_nested(outer.definition->body, [&](const syntax::Stmt& inner) {
+      if (inner.definition.get() == &*function.definition) name = outer.definition->name;
+    });
+  }
+  return name;
+}
+
+}  // namespace
 
 const ir::Kernel& Callees::compile(const eval::Signature& signature, const std::string& caller) {
   auto attempt = std::ranges::find_if(
       attempts_, [&](const Attempt& earlier) { return is_same(earlier.signature, signature); });
   if (attempt == attempts_.end()) {
     Attempt made{signature, nullptr, {}};
-    std::string name = cat(caller, '_', signature.kernel->function->definition->name);
+    std::string name = cat(caller, '_', telling_name(*signature.kernel->function));
     for (const auto& [parameter, given] : signature.arguments) {
       const auto* function = given.as<eval::Function>();
       if (function != nullptr && function->closure->module.is_prelude)

@@ -20,13 +20,24 @@ bool is_launch(const Expr& expr) {
   return expr.kind == Expr::Kind::Call && kNames.contains(expr[0].text);
 }
 
+/// A copy, a fill, a scan or a sort of a whole array. A kernel's `wp.copy` takes one argument.
+bool writes_array(const Expr& call) {
+  static const syntax::Names kNames = {
+      "add_", "array_cast", "array_inner", "array_scan",       "array_sum", "copy_",
+      "div_", "fill_",      "mul_",        "radix_sort_pairs", "sub_",      "zero_"};
+  return call[0].kind == Expr::Kind::Attribute &&
+         (kNames.contains(call[0].text) || (call[0].text == "copy" && call.children.size() > 2));
+}
+
 class Search {
  public:
   /// If there is an `own` file, the search keeps to it in a large program.
   Search(eval::Evaluator& ev, const eval::SourceModule* own) : ev_(ev), own_(own) {}
 
   bool launches(const std::shared_ptr<eval::Scope>& scope, const syntax::Definition& definition) {
-    if (scope->module.is_prelude || !seen_.insert(&definition).second) return false;
+    // What the module `tilec` does to spatial structures, it does by launches.
+    if (scope->module.is_prelude) return scope->module.name.ends_with("recordings.py");
+    if (!seen_.insert(&definition).second) return false;
     const syntax::Names locals = eval::local_names(definition);
     std::vector<const Expr*> calls;
     add_calls(definition, calls);
@@ -80,6 +91,14 @@ class Search {
 
 bool may_launch(eval::Evaluator& ev, const eval::Function& function) {
   return Search(ev, nullptr).launches(function.closure, *function.definition);
+}
+
+bool writes_arrays(const syntax::Definition& definition) {
+  bool found = false;
+  syntax::walk_nested_expressions(definition.body, [&](const Expr& expr) {
+    found = found || (expr.kind == Expr::Kind::Call && writes_array(expr));
+  });
+  return found;
 }
 
 bool is_worth_surveying(eval::Evaluator& ev, const eval::Function& function) {

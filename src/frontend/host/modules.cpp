@@ -232,7 +232,7 @@ void add_modules(eval::Program& program) {
     });
   };
   for (const char* part : {"arrays", "complex", "dtypes", "gradients", "kernels", "numbers",
-                           "operations", "recordings", "runtime", "structures", "views"})
+                           "operations", "recordings", "runtime", "sorting", "structures", "views"})
     add(cat("_tilec.", part), part);
   for (const auto& [module, file] : {std::pair{"torch", "torch"},
                                      {"numpy", "numpy"},

@@ -1,19 +1,27 @@
+# Kernels round after each operation, and honour NaN and infinities. They read neither errno nor
+# the flags of exceptions.
+function(_tilec_round_exactly target)
+  set(flags -fno-fast-math -ffp-contract=off -fno-math-errno -fno-trapping-math)
+  target_compile_options(${target} PRIVATE "$<$<COMPILE_LANGUAGE:CXX>:${flags}>")
+endfunction()
+
+# What any launch on the CPU needs.
+function(_tilec_add_cpu_runtime target directory)
+  find_package(Threads REQUIRED)
+  foreach(part atomics box grid isa launch pool)
+    target_sources(${target} PRIVATE "${directory}/tilec_runtime/cpu/${part}.cpp")
+  endforeach()
+  target_link_libraries(${target} PRIVATE ${CMAKE_THREAD_LIBS_INIT}) # no target for an export to find
+endfunction()
+
 # Adds the CPU's entry points and runtime to the library `name`. On x86-64, the kernels and the
 # matrix products are compiled for three instruction sets, as isa.hpp describes.
 function(_tilec_add_cpu name directory parts)
-  find_package(Threads REQUIRED)
-  set(runtime "${directory}/tilec_runtime/cpu")
   _tilec_parts(vector_sources "${directory}/${name}_cpu" cpp ${parts})
-  list(APPEND vector_sources "${runtime}/matmul.cpp")
-  # Kernels round after each operation, and honour NaN and infinities. They read neither errno
-  # nor the flags of exceptions.
-  set(exact -fno-fast-math -ffp-contract=off -fno-math-errno -fno-trapping-math)
+  list(APPEND vector_sources "${directory}/tilec_runtime/cpu/matmul.cpp")
   target_sources(${name} PRIVATE ${vector_sources})
-  foreach(part atomics box grid isa launch pool)
-    target_sources(${name} PRIVATE "${runtime}/${part}.cpp")
-  endforeach()
-  target_compile_options(${name} PRIVATE "$<$<COMPILE_LANGUAGE:CXX>:${exact}>")
-  target_link_libraries(${name} PRIVATE ${CMAKE_THREAD_LIBS_INIT}) # no target for an export to find
+  _tilec_add_cpu_runtime(${name} "${directory}")
+  _tilec_round_exactly(${name})
 
   option(TILEC_CPU_DISPATCH "Build kernels for AVX2 and AVX-512 too, and choose at run time" ON)
   if(NOT TILEC_CPU_DISPATCH OR NOT CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64|amd64)$")
@@ -31,7 +39,8 @@ function(_tilec_add_cpu name directory parts)
     add_library(${name}_${isa} OBJECT ${vector_sources})
     _tilec_configure(${name}_${isa} ${name} "${directory}")
     target_compile_definitions(${name}_${isa} PRIVATE TILEC_CPU_VARIANT=${isa})
-    target_compile_options(${name}_${isa} PRIVATE ${exact} ${${isa}_flags})
+    _tilec_round_exactly(${name}_${isa})
+    target_compile_options(${name}_${isa} PRIVATE ${${isa}_flags})
     set_target_properties(${name}_${isa} PROPERTIES INTERPROCEDURAL_OPTIMIZATION OFF)
     target_sources(${name} PRIVATE $<TARGET_OBJECTS:${name}_${isa}>)
   endforeach()

@@ -1,4 +1,4 @@
-// Samples Warp's textures: on a GPU by its texture units, and on the CPU from Warp's layout.
+// Samples Warp's textures: by a GPU's texture units, or from the layout that they have on the CPU.
 #ifndef TILEC_WARP_SAMPLING_HPP
 #define TILEC_WARP_SAMPLING_HPP
 
@@ -21,7 +21,8 @@ using LinearBit = Bits<6, 1>;
 using LinearBetweenLevelsBit = Bits<7, 1>;
 using LevelBits = Bits<8, 5>;
 using NormalisedBit = Bits<13, 1>;
-using EdgeBits = Bits<14, 6>;  ///< two for each axis
+using EdgeBits = Bits<14, 6>;     ///< two for each axis
+using InMemoryBit = Bits<31, 1>;  ///< `id` leads to an Image even on a GPU, as in a recording
 
 /// What a kernel holds of a texture. Warp 1.17 has only the channels in `format`, and no gradient.
 struct Handle {
@@ -58,7 +59,7 @@ enum class Texel : int32_t {
 
 enum class Edge : int32_t { Wrap, Clamp, Mirror, Border };  // NOLINT(performance-enum-size)
 
-/// A texture on the CPU.
+/// A texture in plain memory.
 struct Image {
   static constexpr int kMostLevels = 16;
 
@@ -78,34 +79,6 @@ TILEC_INLINE Colour blend(Colour a, const Colour& b, float share) {
   for (int i = 0; i < 4; ++i) a.channel[i] = a.channel[i] * (1 - share) + b.channel[i] * share;
   return a;
 }
-
-#ifdef TILEC_TEXTURE_UNITS
-
-constexpr bool kRepeatsAnyCoordinates = false;  // only normalised ones
-
-/// A negative `level` asks for the first.
-template <int Rank>
-TILEC_INLINE Colour sample(const Handle& texture, const Place& place, float level) {
-  const float x = place.along[0], y = place.along[1], z = place.along[2];
-  const cudaTextureObject_t id = texture.id;
-  float4 bits;
-  if constexpr (Rank == 1) bits = level < 0 ? tex1D<float4>(id, x) : tex1DLod<float4>(id, x, level);
-  if constexpr (Rank == 2)
-    bits = level < 0 ? tex2D<float4>(id, x, y) : tex2DLod<float4>(id, x, y, level);
-  if constexpr (Rank == 3)
-    bits = level < 0 ? tex3D<float4>(id, x, y, z) : tex3DLod<float4>(id, x, y, z, level);
-  Colour colour = {{bits.x, bits.y, bits.z, bits.w}};
-  const auto texel = static_cast<Texel>(TexelBits::of(texture.format));
-  for (float& own : colour.channel) {  // the unit leaves wide integers as they are
-    if (texel == Texel::Int32) own = static_cast<float>(__float_as_int(own));
-    if (texel == Texel::Uint32) own = static_cast<float>(__float_as_uint(own));
-  }
-  return colour;
-}
-
-#else
-
-constexpr bool kRepeatsAnyCoordinates = true;
 
 /// Integers of 8 and 16 bits stand for fractions.
 template <class T>
@@ -140,18 +113,18 @@ struct Neighbours {
   float share;
 };
 
-TILEC_INLINE Neighbours neighbours(const Image& image, int level, int axis, double coordinate) {
+TILEC_INLINE Neighbours neighbours(const Image& image, int level, int axis, Coordinate coordinate) {
   const Edge edge = image.edge[axis];
   const int64_t extent = image.extents[axis][level];
   const int64_t period = edge == Edge::Mirror ? 2 * extent : extent;
   const bool repeats = edge == Edge::Wrap || edge == Edge::Mirror;
-  const double whole = image.is_normalised ? 1 : image.size[axis];
+  const auto whole = static_cast<Coordinate>(image.is_normalised ? 1 : image.size[axis]);
   if (repeats) coordinate = tilec::fmod(coordinate, edge == Edge::Mirror ? 2 * whole : whole);
-  double place =
-      coordinate * static_cast<double>(extent) / whole - (image.is_linear != 0 ? 0.5 : 0);
-  const auto far = static_cast<double>(period + 2);
+  Coordinate place =
+      coordinate * static_cast<Coordinate>(extent) / whole - (image.is_linear != 0 ? 0.5F : 0);
+  const auto far = static_cast<Coordinate>(period + 2);
   place = min(max(place, -far), far);
-  const double below = tilec::floor(place);
+  const Coordinate below = tilec::floor(place);
   Neighbours found = {{}, image.is_linear != 0 ? static_cast<float>(place - below) : 0};
   for (int side = 0; side < 2; ++side) {
     int64_t index = static_cast<int64_t>(below) + side;
@@ -189,16 +162,58 @@ TILEC_INLINE Colour sample_level(const Image& image, const Place& place, int lev
 }
 
 template <int Rank>
-TILEC_INLINE Colour sample(const Handle& texture, const Place& place, float level) {
-  if (texture.id == 0) return {};
+TILEC_INLINE Colour sample_image(uint64_t address, const Place& place, float level) {
+  if (address == 0) return {};
   const auto& image =
-      *reinterpret_cast<const Image*>(texture.id);  // NOLINT(performance-no-int-to-ptr)
+      *reinterpret_cast<const Image*>(address);  // NOLINT(performance-no-int-to-ptr)
   level = min(max(level, 0.0F), static_cast<float>(image.levels - 1));
   if (image.is_linear_between_levels == 0) level = tilec::floor(level + 0.5F);
   const int below = static_cast<int>(level);
   const float share = level - static_cast<float>(below);
   const Colour first = sample_level<Rank>(image, place, below);
   return share == 0 ? first : blend(first, sample_level<Rank>(image, place, below + 1), share);
+}
+
+#ifdef TILEC_TEXTURE_UNITS
+
+constexpr bool kRepeatsAnyCoordinates = false;  // only normalised ones
+
+template <int Rank>
+__device__ __noinline__ Colour sample_without_unit(uint64_t address, Place place, float level) {
+  return sample_image<Rank>(address, place, level);
+}
+
+/// A negative `level` asks for the first.
+template <int Rank>
+TILEC_INLINE Colour sample(const Handle& texture, const Place& place, float level) {
+#ifdef TILEC_TEXTURES_IN_MEMORY  // only where there may be some, since the call costs registers
+  if (InMemoryBit::of(texture.format) != 0)
+    return sample_without_unit<Rank>(texture.id, place, level);
+#endif
+  const float x = place.along[0], y = place.along[1], z = place.along[2];
+  const cudaTextureObject_t id = texture.id;
+  float4 bits;
+  if constexpr (Rank == 1) bits = level < 0 ? tex1D<float4>(id, x) : tex1DLod<float4>(id, x, level);
+  if constexpr (Rank == 2)
+    bits = level < 0 ? tex2D<float4>(id, x, y) : tex2DLod<float4>(id, x, y, level);
+  if constexpr (Rank == 3)
+    bits = level < 0 ? tex3D<float4>(id, x, y, z) : tex3DLod<float4>(id, x, y, z, level);
+  Colour colour = {{bits.x, bits.y, bits.z, bits.w}};
+  const auto texel = static_cast<Texel>(TexelBits::of(texture.format));
+  for (float& own : colour.channel) {  // the unit leaves wide integers as they are
+    if (texel == Texel::Int32) own = static_cast<float>(__float_as_int(own));
+    if (texel == Texel::Uint32) own = static_cast<float>(__float_as_uint(own));
+  }
+  return colour;
+}
+
+#else
+
+constexpr bool kRepeatsAnyCoordinates = true;
+
+template <int Rank>
+TILEC_INLINE Colour sample(const Handle& texture, const Place& place, float level) {
+  return sample_image<Rank>(texture.id, place, level);
 }
 
 #endif

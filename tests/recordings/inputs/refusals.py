@@ -16,14 +16,7 @@ alias, other_alias = x.numpy(), unnamed.numpy()
 ids = wp.zeros(1, dtype=wp.uint64)
 pointers = wp.array([x.ptr], dtype=wp.uint64)
 grid, points = wp.HashGrid(2, 2, 2), wp.zeros(1, dtype=wp.vec3)
-tree = wp.Bvh(points, points)
 picture = wp.Texture1D(np.zeros(2, np.float32))
-pictures = wp.array([picture], dtype=wp.Texture1D)
-
-
-@wp.kernel
-def paint(picture: wp.Texture1D, x: wp.array[float]):
-    x[wp.tid()] = wp.texture_sample(picture, 0.5, dtype=float)
 
 
 def read():
@@ -71,7 +64,7 @@ def trips_that_differ():
 
 
 def native_work():
-    tree.rebuild()  # cannot be recorded
+    wp.Bvh(points, points)  # cannot be recorded
 
 
 def first_build():
@@ -100,12 +93,12 @@ def adjoint():
     wp.launch(add, 4, [x, 1.0], adj_inputs=[x, 0.0], adjoint=True)  # an adjoint launch
 
 
-def texture():
-    wp.launch(paint, 4, [picture, x])  # is a texture
+def new_texture():
+    wp.Texture1D(np.zeros(2, np.float32))  # cannot be recorded
 
 
-def texture_in_an_array():
-    wp.copy(pictures, pictures)  # holds a texture
+def changed_texture():
+    picture.copy_from(x[:2])  # `copy_from` cannot be recorded
 
 
 def graph():

@@ -29,6 +29,7 @@ def look(grid: wp.uint64, tree: wp.uint64, mesh: wp.uint64, x: Points, seen: wp.
 
 
 def step():
+    tree.rebuild()
     for _ in range(6):
         wp.launch(move, COUNT, [x, uppers])
         grid.build(x, REACH)

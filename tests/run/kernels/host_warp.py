@@ -32,3 +32,8 @@ def utilities(keys, values):
     starts = wp.empty_like(values)
     wp.utils.array_scan(all_values[:n], starts, inclusive=False)
     return all_keys[:n], starts, wp.utils.array_sum(values)
+
+
+def hand_over(source, target):
+    wp.copy(target, source)
+    source.zero_()

@@ -474,7 +474,7 @@ class Array:
 
     def argsort(self, dim: Any = -1, stable: Any = True, kind: Any = None) -> "Array":
         places = operations.arange(self.shape[0], None, 1, torch.int64, self.library)
-        return operations.sort_pairs(self.detach().clone().detach(), places)[1]
+        return _tilec.sorting.sort_pairs(self.detach().clone().detach(), places)[1]
 
     def bincount(self, minlength: Any = 0) -> "Array":
         return operations.bincount(self, minlength)

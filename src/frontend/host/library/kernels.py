@@ -109,39 +109,6 @@ def count_values(counts: ct.Array, x: ct.Array, TILE: ct.Constant) -> None:
     ct.atomic_add(counts, ct.astype(values, ct.int32), ct.ones(TILE, counts.dtype))
 
 
-def _precedes(a: Tile, b: Tile) -> Tile:
-    return (a < b) | ((b != b) & (a == a))  # NaN comes last
-
-
-@ct.kernel
-def merge_runs(
-    keys: ct.Array,
-    values: ct.Array,
-    new_keys: ct.Array,
-    new_values: ct.Array,
-    width: int,
-    TILE: ct.Constant,
-) -> None:
-    """Merges each two sorted runs of `width`: an element moves past those of the other run that
-    precede it, which a binary search counts. Equal keys keep their order."""
-    length, at = keys.shape[0], _positions(ct.bid(0), TILE, 0)
-    key = ct.gather(keys, at)
-    is_second = at // width % 2 == 1
-    own = at - at % width
-    other = ct.where(is_second, own - width, own + ct.minimum(width, length - own))
-    low, high = other, other + ct.minimum(width, length - other)
-    span = width
-    while span > 0:
-        middle = low + (high - low) // 2
-        probe = ct.gather(keys, middle)
-        before = ct.where(is_second, ~_precedes(key, probe), _precedes(probe, key)) & (low < high)
-        low, high = ct.where(before, middle + 1, low), ct.where(before, high, middle)
-        span = span // 2
-    place = ct.where(at < length, at + (low - other) - ct.where(is_second, width, 0), -1)
-    ct.scatter(new_keys, place, key)
-    ct.scatter(new_values, place, ct.gather(values, at))
-
-
 @ct.kernel
 def matmul(out: ct.Array, a: ct.Array, b: ct.Array, dtype: ct.Constant, TILE: ct.Constant) -> None:
     batch, row, column = _tile_index(out, TILE)

@@ -255,20 +255,6 @@ def bincount(x: Array, least: int) -> Array:
     return counts
 
 
-def sort_pairs(keys: Array, values: Array) -> tuple[Array, Array]:
-    """Both in the rising order of the keys. They are overwritten, and may be what is returned."""
-    if len(keys.shape) != 1:
-        _tilec.refuse("only an array of one axis can be sorted")
-    if _tilec.differentiates() and (keys.twin is not None or values.twin is not None):
-        _tilec.refuse("sorting has no gradient")
-    old, new = (keys, values), (keys.new_empty(keys.shape), values.new_empty(keys.shape))
-    width = 1
-    while not _tilec.surveys() and width < keys.shape[0]:
-        _launch(kernels.merge_runs, keys.shape, (_ROW_ELEMENTS,), *old, *new, width)
-        old, new, width = new, old, 2 * width
-    return old
-
-
 def matmul(a: Array, b: Array) -> Array:
     left = views.unsqueeze(a, 0) if len(a.shape) == 1 else a
     right = views.unsqueeze(b, 1) if len(b.shape) == 1 else b

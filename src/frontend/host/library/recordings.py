@@ -70,6 +70,14 @@ def refit_tree(bvh: int, nodes: int) -> None:
     _tilec.structures.refit_tree(bvh, nodes)
 
 
+def rebuild_tree(bvh: int, items: int) -> None:
+    _tilec.structures.rebuild_tree(bvh, items)
+
+
+def measure_mesh(mesh: int, faces: int) -> None:
+    _tilec.structures.measure_mesh(mesh, faces)
+
+
 def refit_mesh(mesh: int, faces: int, nodes: int) -> None:
     _tilec.structures.refit_mesh(mesh, faces, nodes)
 

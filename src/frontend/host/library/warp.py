@@ -206,6 +206,6 @@ def array_cast(in_array: _Any, out_array: _Any) -> None:
 
 def radix_sort_pairs(keys: _Any, values: _Any, count: int) -> None:
     own_keys, own_values = keys.narrow(0, 0, count), values.narrow(0, 0, count)
-    sorted_keys, sorted_values = _operations.sort_pairs(own_keys.clone(), own_values.clone())
+    sorted_keys, sorted_values = _tilec.sorting.sort_pairs(own_keys.clone(), own_values.clone())
     own_keys.copy_(sorted_keys)
     own_values.copy_(sorted_values)

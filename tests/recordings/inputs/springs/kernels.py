@@ -50,11 +50,11 @@ def signed(value: float, mode: int):
 
 def make_count_down(factor):
     @wp.kernel
-    def count_down(left: wp.array[int], x: wp.array[float], mode: int):
+    def kernel(left: wp.array[int], x: wp.array[float], mode: int):
         left[0] -= 1
         x[0] = x[0] * 0.5 + signed(factor, mode)
 
-    return count_down
+    return kernel
 
 
 @wp.kernel
