@@ -484,9 +484,8 @@ void indexed_access(const Op& op) {
 
 void foresee(const Op& op) {
   form(op, op.operands.size());
-  Values indices = op.operands;
-  if (indices.size() > 1 && indices[1]->type.is_array()) indices.erase(indices.begin() + 1);
-  require(indices.size() > 1 && all_scalars_of(indices, DType::I32), "two or more i32 scalars");
+  require(op.operands.size() > 1 && all_scalars_of(op.operands, DType::I32),
+          "two or more i32 scalars");
   require_result(op, op.operands[0]->type);
 }
 

@@ -22,6 +22,9 @@ void hoist_invariants(ir::Kernel& kernel);
 /// shallow ones. Its code, and that of its gradient, then grows in step with it.
 void flatten_branches(ir::Kernel& kernel);
 
+/// Replaces each OnCpu by its value, and so keeps of each branch on it the arm for this target.
+void choose_arms(ir::Kernel& kernel);
+
 /// Replaces each Foresee by its index.
 void drop_hints(ir::Kernel& kernel);
 

@@ -193,6 +193,7 @@ void BodyPrinter::print_native(const Op& op) {
     filled += text(is_result ? op.results.at(index).get() : op.operands.at(index));
     i += digits - 1;
   }
+  if (filled.find('\n') == std::string::npos) return out.line(filled);
   out.line('{');
   out.lines(filled + '\n');
   out.line('}');
@@ -207,6 +208,7 @@ std::string further_includes(const std::vector<std::string>& kernels, std::strin
     return is_needed ? cat("#include \"tilec_runtime/", header, "\"\n") : "";
   };
   return include(uses("routines::"), cat(folder, "/routines.hpp")) +
+         include(uses("cpu::start_search<"), "cpu/mesh_search.hpp") +
          include(uses("wp::") || uses("WP_"), "warp.hpp");
 }
 

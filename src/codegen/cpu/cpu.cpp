@@ -15,6 +15,7 @@ namespace tilec::codegen::cpu {
 
 passes::PassList pass_list() {
   return {
+      {"choose-arms", passes::choose_arms},
       {"raise-boxes-again", passes::raise_boxes},
       {"save-products", passes::schedules::save_products_on_cpu},
       {"call-routines", passes::call_routines},

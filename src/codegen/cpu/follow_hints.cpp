@@ -15,15 +15,6 @@ using ir::Op;
 using ir::OpKind;
 using ir::Value;
 
-bool names_array(const Op& hint) { return hint.operands[1]->type.is_array(); }
-
-/// Asks in front of `op` for the array at each of the hint's later indices.
-void prefetch(Op& op, Value* array, const Op& hint) {
-  for (size_t i = names_array(hint) ? 2 : 1; i < hint.operands.size(); ++i)
-    ir::Builder::before(op).create(OpKind::Prefetch, {array, hint.operands[i]}, {},
-                                   {.per_lane = true});
-}
-
 /// The Foresee that gave an index, or null.
 const Op* hint_for(const Value* index) {
   if (const Value* plain = analysis::before_wrapping(index)) index = plain;
@@ -34,13 +25,14 @@ const Op* hint_for(const Value* index) {
 void add_prefetches(Op& lane_loop) {
   std::set<std::pair<const Op*, const Value*>> followed;
   ir::walk(lane_loop.region(), [&](Op& op) {
-    if (op.kind == OpKind::Foresee && names_array(op)) prefetch(op, op.operands[1], op);
     if (!ir::Access::matches(op) || ir::Access(op).is_box() || op.operands[0]->rank() == 0) return;
     const Op* hint = hint_for(op.operands[kFirstIndex]);
     Value* array = op.operands[0];
     if (array->made_by(OpKind::Field) != nullptr) array = array->op->operands[0];
-    if (hint != nullptr && !names_array(*hint) && followed.emplace(hint, array).second)
-      prefetch(op, array, *hint);
+    if (hint == nullptr || !followed.emplace(hint, array).second) return;
+    for (size_t i = 1; i < hint->operands.size(); ++i)
+      ir::Builder::before(op).create(OpKind::Prefetch, {array, hint->operands[i]}, {},
+                                     {.per_lane = true});
   });
 }
 

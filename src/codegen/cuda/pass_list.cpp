@@ -14,6 +14,7 @@ passes::PassList pass_list(const ir::GpuVariant& variant, ProductSplit split,
   };
   return {
       {"start-variant", [variant](ir::Kernel& kernel) { kernel.gpu = variant; }, ir::Stage::Cuda},
+      {"choose-device-arms", passes::choose_arms},
       {"drop-hints", passes::drop_hints},  // other warps hide the wait for memory
       {"assume-launch-fact", assume_launch_fact},
       {"index-ordered-boxes", index_ordered_boxes},

@@ -227,13 +227,30 @@ Object expect(Call& call) {
   return {};
 }
 
-/// Gives `index`, and hints that the arrays which it reads will soon be read at each of `later`;
-/// or that the array `of` will.
+/// Gives `index`, and hints that the arrays which it reads will soon be read at each of `later`.
 Object foresee(Call& call) {
   Values indices = {scalar_value(call.ev, call["index"])};
-  if (call.has("of")) indices.push_back(call["of"].as<Array>()->memory());
   for (const Object& later : call.rest("later")) indices.push_back(scalar_value(call.ev, later));
   return call.ev.builder().value(OpKind::Foresee, indices, indices[0]->type);
+}
+
+/// Lets the library call a function of the runtime, with scalars and arrays.
+Object call_runtime(Call& call) {
+  Values operands;
+  std::vector<std::string> places;
+  for (const Object& argument : call.rest("arguments")) {
+    auto* array = argument.as<Array>();
+    places.push_back(cat('$', operands.size()));
+    operands.push_back(array != nullptr ? array->memory() : scalar_value(call.ev, argument));
+  }
+  std::vector<ir::Type> results;
+  if (call.has("gives"))
+    results.push_back(ir::Type::scalar(type_argument(call.ev, call["gives"]).dtype));
+  const std::string text =
+      cat(results.empty() ? "" : "$r0 = ", call.string("name"), '(', join(places), ");");
+  const ir::Op& op = call.ev.builder().create(OpKind::Native, operands, results,
+                                              {.text = text, .per_lane = true});
+  return results.empty() ? Object() : Object(op.result());
 }
 
 Members core_functions() {
@@ -252,7 +269,12 @@ Members core_functions() {
       {"reversed", "range", reversed},
       {"_require", "condition, *message", require},
       {"_expect", "condition, message", expect},
-      {"_foresee", "index, *later, of?", foresee},
+      {"_foresee", "index, *later", foresee},
+      {"_call", "name, *arguments, gives?", call_runtime},
+      {"_on_cpu", "",
+       [](Call& call) {
+         return call.ev.builder().value(OpKind::OnCpu, {}, ir::Type::scalar(DType::Bool));
+       }},
       {"_has_change", "minor, difference",
        [](Call& call) {
          return Warp::of(call.ev).has_change(call.ev, static_cast<int>(call.integer("minor")),

@@ -41,6 +41,8 @@ class Scratch {
 };
 
 thread_local Scratch scratch;
+thread_local Scratch lasting;
+thread_local void* lasting_in_use = nullptr;
 thread_local Scratch temporaries;
 thread_local bool are_temporaries_taken = false;
 
@@ -65,6 +67,7 @@ class Job {
   void work() {
     if (!scratch.reserve(scratch_bytes_)) return;
     const Worker worker;
+    lasting_in_use = nullptr;
     char* const memory = scratch.data();
     const int64_t shares = int64_t{8} * thread_limit();
     for (int64_t block = next_; block < blocks_; block = next_) {
@@ -124,6 +127,12 @@ tilec_status launch(BlockFunction* function, const void* arguments, int64_t bloc
     }
   }
   return job.status();
+}
+
+LaunchMemory launch_memory(size_t bytes) {
+  if (lasting_in_use != nullptr) return {lasting_in_use, false};
+  if (lasting.reserve(bytes)) lasting_in_use = lasting.data();
+  return {lasting_in_use, true};
 }
 
 /// Much memory would come fresh from the system at each call, which has to zero every page.

@@ -23,6 +23,14 @@ tilec_status launch(BlockFunction* function, const void* arguments, int64_t bloc
 void* allocate_temporaries(size_t bytes);
 void release_temporaries(void* memory);
 
+struct LaunchMemory {
+  void* data;  ///< aligned to 64 bytes, or null
+  bool is_new;
+};
+
+/// Memory that keeps what this thread's blocks write there, until the launch ends.
+LaunchMemory launch_memory(size_t bytes);
+
 /// `launch`, with zeros for these members of the arguments.
 template <class... Marks>
 static tilec_status launch_with_marks(BlockFunction* function, const void* arguments,

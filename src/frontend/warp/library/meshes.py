@@ -138,14 +138,6 @@ def mesh_eval_face_normal(id: wp.uint64, face: int) -> wp.vec3:
     return wp.normalize(_area_normal(_corners(mesh, face))) if mesh.points else wp.vec3()
 
 
-def _foresee_faces(mesh: Any, index: Any, low: Any, high: Any) -> Any:
-    """Gives `index`. If these links are a leaf's, hints that its faces will soon be read."""
-    is_leaf, first, end = wp._links(low, high)
-    items = [item & -wp.int32(is_leaf & (first < end)) for item in (first, end - 1)]
-    faces = [wp._at(mesh.tree.order, int, item) for item in items]
-    return wp._foresee(index, *faces, of=wp._memory(mesh.indices.ptr, wp.vec3i))
-
-
 def _search(mesh: Any, root: Any, bound: Any, visit: Any, limit: Any, state: Any) -> Any:
     """Folds `limit, state = visit(face, limit, state)` over the faces, from the nearest box on.
     `bound(low, high)` is the least that a box can hold, and one beyond `limit` is passed over."""
@@ -172,8 +164,6 @@ def _search(mesh: Any, root: Any, bound: Any, visit: Any, limit: Any, state: Any
                 wp._halves(nodes, i) for i in (wp._foresee(wp.int32(links[0]), *later), links[1])
             ]
             a, b = [(bound(low.point, high.point), low.link, high.link) for low, high in children]
-            for child in (a, b):
-                waiting = wp.uint32(_foresee_faces(mesh, wp.int32(waiting), *child[1:]))
             near, far = wp.where(a[0] < b[0], (a, b), (b, a))
             if far[0] < limit:
                 wp._expect(waiting < DEEPEST, "the tree is too deep")
@@ -187,6 +177,21 @@ def _search(mesh: Any, root: Any, bound: Any, visit: Any, limit: Any, state: Any
             for item in range(*wp._links(*links)[1:]):
                 limit, state = visit(wp._at(tree.order, int, item), limit, state)
         goes_on, links, waiting = resumed(wp.bool(False), links, waiting, limit)
+    return state
+
+
+def _list(handle: Any, root: Any, target: Any, visit: Any, limit: Any, state: Any) -> Any:
+    """The same fold on a CPU, whose runtime tests many boxes at once. `target` is a class of
+    cpu/mesh_bounds.hpp, and its arguments."""
+    mesh, search = wp._structure(handle, "Mesh"), wp.empty(1, wp.uint64)
+    root, kind = wp._root_of(wp._at(mesh, Mesh).tree, root), f"<tilec::cpu::{target[0]}>"
+    wp._call("tilec::cpu::start_search" + kind, search, mesh, root, *target[1:])
+    face = wp.int32(0)
+    while face >= 0:
+        face = wp._call("tilec::cpu::next_face" + kind, search, limit, gives=wp.int32)
+        if face >= 0:
+            limit, state = visit(face, limit, state)
+    wp._expect(face == -1, "the tree is too deep, or there is no memory to search it")
     return state
 
 
@@ -242,11 +247,13 @@ def _is_near_face(handle: Any, face: Any, point: Any, radius: Any) -> bool:
     return _distance_squared(_corners(wp._at(handle, Mesh), face), point) <= radius * radius
 
 
-def _around(mesh: Any, point: Any, visit: Any, limit: Any, state: Any) -> Any:
+def _around(handle: Any, mesh: Any, point: Any, *fold: Any) -> Any:
     def bound(low: Any, high: Any) -> Any:
         return wp._gap_squared(point, low, high)
 
-    return _search(mesh, -1, bound, visit, limit, state)
+    if wp._on_cpu():
+        return _list(handle, -1, ("NearPoint", *point), *fold)
+    return _search(mesh, -1, bound, *fold)
 
 
 def _closest(handle: Any, point: Any, max_dist: Any, sign_of: Any) -> Any:
@@ -261,7 +268,7 @@ def _closest(handle: Any, point: Any, max_dist: Any, sign_of: Any) -> Any:
             return squared, face
         return limit, best
 
-    face = _around(mesh, point, visit, max_dist * max_dist, wp.int32(-1))
+    face = _around(handle, mesh, point, visit, max_dist * max_dist, wp.int32(-1))
     if face < 0:
         return MeshQueryPoint()
     corners = _corners(mesh, face)
@@ -345,7 +352,7 @@ def mesh_query_point_sign_normal(
                 normal += wp.normalize(_area_normal(corners)) * _angle_around(corners, own, margin)
             return limit, normal
 
-        normal = _around(mesh, point, visit, reach * reach * (1 + 1e-6), wp.vec3())
+        normal = _around(id, mesh, point, visit, reach * reach * (1 + 1e-6), wp.vec3())
         return _side(not wp.dot(normal, point - closest) > 0)
 
     return _closest(id, point, max_dist, sign_of)
@@ -448,7 +455,8 @@ def _crossings(mesh: Any, start: Any, direction: Any) -> Any:
     return lambda face: _crossing([moved(index) for index in _indices(mesh, face)], scale)
 
 
-def _along_ray(mesh: Any, start: Any, direction: Any, root: Any, on_hit: Any, *first: Any) -> Any:
+def _along_ray(handle: Any, mesh: Any, ray: Any, root: Any, on_hit: Any, *first: Any) -> Any:
+    start, direction = ray
     crossing = _crossings(mesh, start, direction)
 
     def visit(face: Any, limit: Any, state: Any) -> Any:
@@ -457,6 +465,10 @@ def _along_ray(mesh: Any, start: Any, direction: Any, root: Any, on_hit: Any, *f
             is_hit & (t >= 0) & (t < limit), on_hit(face, t, limit, state), (limit, state)
         )
 
+    if wp._on_cpu():
+        axes, scale = _shear_of(direction)
+        target = ("AlongRay", *start, *direction, *axes, scale[0], scale[1])
+        return _list(handle, root, target, visit, *first)
     bound = wp._early_entry(start, wp._slowness(direction))
     return _search(mesh, root, bound, visit, *first)
 
@@ -465,8 +477,8 @@ def _along_ray(mesh: Any, start: Any, direction: Any, root: Any, on_hit: Any, *f
 def mesh_query_ray(
     id: wp.uint64, start: wp.vec3, dir: wp.vec3, max_t: float, root: int = -1
 ) -> Any:
-    mesh = mesh_get(id)
-    face = _along_ray(mesh, start, dir, root, lambda face, t, *_: (t, face), max_t, wp.int32(-1))
+    mesh, none = mesh_get(id), wp.int32(-1)
+    face = _along_ray(id, mesh, (start, dir), root, lambda face, t, *_: (t, face), max_t, none)
     if face < 0:
         return MeshQueryRay()
     _, t, u, v, sign = _crossings(mesh, start, dir)(face)
@@ -478,7 +490,7 @@ def mesh_query_ray_anyhit(
     id: wp.uint64, start: wp.vec3, dir: wp.vec3, max_t: float, root: int = -1
 ) -> bool:
     ended = (wp.float32(-wp.inf), wp.bool(True))
-    return _along_ray(mesh_get(id), start, dir, root, lambda *_: ended, max_t, wp.bool(False))
+    return _along_ray(id, mesh_get(id), (start, dir), root, lambda *_: ended, max_t, wp.bool(False))
 
 
 @wp.func
@@ -488,7 +500,9 @@ def mesh_query_ray_count_intersections(
     def counted(face: Any, t: Any, limit: Any, count: Any) -> Any:
         return limit, count + 1
 
-    return _along_ray(mesh_get(id), start, dir, root, counted, wp.float32(wp.inf), wp.int32(0))
+    return _along_ray(
+        id, mesh_get(id), (start, dir), root, counted, wp.float32(wp.inf), wp.int32(0)
+    )
 
 
 # ---- Boxes and spheres

@@ -1,0 +1,193 @@
+// Lists the faces of a mesh that a ray may hit, or that may be closest to a point, about the
+// nearest first. The kernel tests each, and gives the limit beyond which it wants no more.
+#ifndef TILEC_CPU_MESH_SEARCH_HPP
+#define TILEC_CPU_MESH_SEARCH_HPP
+
+#include <new>
+
+#include "../array.hpp"
+#include "launch.hpp"
+#include "mesh_bounds.hpp"
+#include "vec_triples.hpp"
+
+namespace tilec::cpu {
+
+constexpr int32_t kNoMoreFaces = -1;
+constexpr int32_t kSearchFailed = -2;  ///< the tree is too deep, or memory is short
+
+namespace {  // NOLINT(cert-dcl59-cpp, misc-anonymous-namespace-in-header): as in vec.hpp
+
+/// A priority queue of up to 16 bounds. Each is held as an integer, with its place in its low bits.
+class BoundQueue {
+ public:
+  /// What no key under this limit exceeds.
+  static int32_t last_key(float limit) {
+    return limit > 0 ? bitcast<int32_t>(limit < __FLT_MAX__ ? limit : __FLT_MAX__) | kPlace : -1;
+  }
+
+  TILEC_FLATTEN void set(SomeChildren some, Bounds bounds) {
+    some.store(keys_, (bitcast<int32_t>(bounds) & Keys::all(kNone - kPlace)) | some.index());
+  }
+  TILEC_FLATTEN void clear() {
+    for (SomeChildren some; some < kChildren; ++some) some.store(keys_, Keys::all(kNone));
+  }
+
+  TILEC_FLATTEN bool has_any(int32_t last) const {
+#ifdef __AVX512DQ__
+    if constexpr (kBoundsAtOnce == kChildren) {  // g++ would move the mask through a vector
+      constexpr int kAtMost = 2;
+      return __builtin_ia32_cmpd512_mask(least().raw, Keys::all(last).raw, kAtMost, 0xFFFF) != 0;
+    }
+#endif
+    return any_of(least() <= Keys::all(last));
+  }
+
+  /// Removes the least bound, and gives its place.
+  TILEC_FLATTEN int pop() {
+    const auto lesser_of = [](Keys a, Keys b) { return lesser(a, b); };
+    const int32_t key = combine_lanes<kBoundsAtOnce / 2>(least(), lesser_of);
+    for (SomeChildren some; some < kChildren; ++some) {
+      const Keys own = some.load(keys_);
+      some.store(keys_, Keys{own.raw == key ? Keys::all(kNone).raw : own.raw});
+    }
+    return key & kPlace;
+  }
+
+ private:
+  using Keys = Ints<kBoundsAtOnce>;
+  static constexpr int32_t kNone = INT32_MAX;
+  static constexpr int32_t kPlace = kChildren - 1;
+
+  TILEC_FLATTEN Keys least() const {
+    Keys found = Keys::load(keys_);
+    for (SomeChildren some{kBoundsAtOnce}; some < kChildren; ++some)
+      found = lesser(found, some.load(keys_));
+    return found;
+  }
+
+  alignas(kLineBytes) int32_t keys_[kChildren];
+};
+
+template <class Target>
+class MeshSearch {
+ public:
+  template <class... Numbers>
+  TILEC_FLATTEN MeshSearch(WideNodes& nodes, const spatial::MeshLayout& mesh, int32_t root,
+                           Numbers... numbers)
+      : nodes_(nodes),
+        mesh_(mesh),
+        target_(numbers...),
+        root_(root < 0 ? nullptr : &nodes.root(mesh.tree, root)) {
+    faces_.clear();
+  }
+
+  __attribute__((noinline)) int32_t next(float limit) {
+    const int32_t last = BoundQueue::last_key(limit);
+    if (last < 0) return kNoMoreFaces;
+    while (!faces_.has_any(last)) {
+      done_ += kChildren;
+      if (done_ >= leaf_.count) {
+        if (const int32_t status = find_leaf(last); status < 0) return status;
+        done_ = 0;
+      }
+      bound_faces();
+    }
+    return face_numbers_[faces_.pop()];
+  }
+
+ private:
+  TILEC_FLATTEN int32_t find_leaf(int32_t last) {
+    int depth = depth_;
+    for (Child* place = std::exchange(root_, nullptr);; place = nullptr) {
+      if (place == nullptr) {
+        while (depth > 0 && !waiting_[depth - 1].has_any(last)) --depth;
+        if (depth == 0) return kNoMoreFaces;
+        place = &path_[depth - 1]->children[waiting_[depth - 1].pop()];
+        if (!waiting_[depth - 1].has_any(last)) --depth;
+      }
+      Child child = *place;
+      if (rarely(depth == WideNodes::kDeepest)) return kSearchFailed;
+      if (rarely(child.kind == Child::Binary)) child = nodes_.open(mesh_, *place, depth);
+      if (child.kind == Child::Wide) {
+        WideNode& node = nodes_.node(child);
+        __builtin_prefetch(&node.children[0]);
+        __builtin_prefetch(&node.children[kChildren - 1]);
+        for (SomeChildren some; some < kChildren; ++some)
+          waiting_[depth].set(some, target_.in_boxes(node, some));
+        path_[depth++] = &node;
+      } else if (child.count > 0) {
+        leaf_ = child;
+        return depth_ = depth;
+      }
+    }
+  }
+
+  /// Queues the leaf's next faces.
+  TILEC_FLATTEN void bound_faces() {
+    const auto* const points = static_cast<const float*>(mesh_.points.data);
+    const int count = min(leaf_.count - done_, kChildren);
+    const bool is_copied = TILEC_LIKELY(leaf_.kind == Child::Copied);
+    if (!is_copied) copy_faces(mesh_, leaf_.first + done_, count, spare_rows_);
+    const int32_t* const rows = is_copied ? nodes_.rows(leaf_) + done_ : spare_rows_;
+    const int64_t pitch = is_copied ? leaf_.count : count;
+    face_numbers_ = rows + 3 * pitch;
+    __builtin_prefetch(face_numbers_);
+    if (kBoundsAtOnce < kChildren) faces_.clear();
+    for (SomeChildren some; some < count; ++some) {
+      Triangles corners;
+#pragma GCC unroll 3
+      for (int i = 0; i < 3; ++i) {
+        const auto vertices = some.load(rows + i * pitch) & bitcast<int32_t>(some.below(count));
+        gather_triples(points, mesh_.num_points, vertices, corners[i]);
+      }
+      faces_.set(some, select(some.below(count), target_.on_triangles(corners), never()));
+    }
+  }
+
+  WideNodes& nodes_;
+  const spatial::MeshLayout& mesh_;
+  Target target_;
+  Child* root_;  ///< until the search begins
+  Child leaf_ = {};
+  int done_ = 0;  ///< of the leaf's faces, before those in the queue
+  int depth_ = 0;
+  const int32_t* face_numbers_;
+  BoundQueue faces_;
+  BoundQueue waiting_[WideNodes::kDeepest];
+  WideNode* path_[WideNodes::kDeepest];
+  int32_t spare_rows_[4 * kChildren];
+};
+
+}  // namespace
+
+// NOLINTBEGIN(performance-no-int-to-ptr)
+
+/// A thread has one search at a time, whose address `search` gets. The numbers are the Target's.
+template <class Target, class... Numbers>
+TILEC_VECTOR void start_search(Array<uint64_t, 1> search, uint64_t mesh, int32_t root,
+                               Numbers... numbers) {
+  struct Memory {
+    alignas(kLineBytes) char search[sizeof(MeshSearch<AlongRay>)];
+    WideNodes nodes;
+  };
+  static_assert(sizeof(MeshSearch<Target>) <= sizeof Memory::search);
+  const LaunchMemory found = launch_memory(sizeof(Memory));
+  *search.data = reinterpret_cast<uintptr_t>(found.data);
+  auto* const memory = static_cast<Memory*>(found.data);
+  if (memory == nullptr) return;
+  if (found.is_new) memory->nodes.forget();
+  new (memory->search) MeshSearch<Target>(
+      memory->nodes, *reinterpret_cast<const spatial::MeshLayout*>(mesh), root, numbers...);
+}
+
+template <class Target>
+TILEC_VECTOR int32_t next_face(Array<uint64_t, 1> search, float limit) {
+  auto* const own = reinterpret_cast<MeshSearch<Target>*>(*search.data);
+  return own == nullptr ? kSearchFailed : own->next(limit);
+}
+
+// NOLINTEND(performance-no-int-to-ptr)
+
+}  // namespace tilec::cpu
+
+#endif
