@@ -41,7 +41,7 @@ std::string obstacle(const Op& op, const analysis::Divergence& divergence) {
   };
   if (op.kind == OpKind::Call) return "a function replays a deep nest of loops";
   if (op.kind == OpKind::Print) return "they print";
-  if (op.kind == OpKind::Native) return "they run a native snippet, or search a mesh";
+  if (op.kind == OpKind::Native) return "they run a native snippet";
   if (op.kind != OpKind::Atomic && op.attributes.order != ir::MemoryOrder::Weak)
     return "an access has a memory order";
   if (std::ranges::any_of(op.result_values(), is_own_array))

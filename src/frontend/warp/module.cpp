@@ -14,6 +14,7 @@
 #include "frontend/warp/registrations.hpp"
 #include "frontend/warp/tiles.hpp"
 #include "frontend/warp/warp.hpp"
+#include "ir/type_rules.hpp"
 #include "support/embedded.hpp"
 
 namespace tilec::warp {
@@ -248,9 +249,22 @@ Object call_runtime(Call& call) {
     results.push_back(ir::Type::scalar(type_argument(call.ev, call["gives"]).dtype));
   const std::string text =
       cat(results.empty() ? "" : "$r0 = ", call.string("name"), '(', join(places), ");");
-  const ir::Op& op = call.ev.builder().create(OpKind::Native, operands, results,
-                                              {.text = text, .per_lane = true});
+  const ir::Op& op =
+      call.ev.builder().create(OpKind::Native, operands, results, {.text = text, .per_lane = true});
   return results.empty() ? Object() : Object(op.result());
+}
+
+/// How many threads the launch has, as a float.
+Object thread_count(Call& call) {
+  const auto& launch = Warp::of(call.ev).launch;
+  ir::Builder build = call.ev.builder();
+  Value* count = build.filled(ir::Type::scalar(DType::F32), launch.tiled ? launch.block_dim : 1);
+  for (int axis = 0; axis < ir::kMostGridAxes; ++axis) {
+    Value* extent =
+        build.value(OpKind::GridExtent, {}, ir::Type::scalar(DType::I32), {.axis = axis});
+    count = build.apply(OpKind::Mul, {count, build.cast(extent, DType::F32)});
+  }
+  return count;
 }
 
 Members core_functions() {
@@ -271,6 +285,7 @@ Members core_functions() {
       {"_expect", "condition, message", expect},
       {"_foresee", "index, *later", foresee},
       {"_call", "name, *arguments, gives?", call_runtime},
+      {"_thread_count", "", thread_count},
       {"_on_cpu", "",
        [](Call& call) {
          return call.ev.builder().value(OpKind::OnCpu, {}, ir::Type::scalar(DType::Bool));

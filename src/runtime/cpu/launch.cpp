@@ -2,6 +2,7 @@
 
 #include <pthread.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/mman.h>
 
 #include <atomic>
@@ -41,8 +42,6 @@ class Scratch {
 };
 
 thread_local Scratch scratch;
-thread_local Scratch lasting;
-thread_local void* lasting_in_use = nullptr;
 thread_local Scratch temporaries;
 thread_local bool are_temporaries_taken = false;
 
@@ -53,6 +52,39 @@ struct Executor {
 
 Executor executor;
 pthread_mutex_t executor_mutex = PTHREAD_MUTEX_INITIALIZER;
+
+/// What a launch's blocks share, once one asks. The memory is then left for the next launch.
+class SharedMemory {
+ public:
+  ~SharedMemory() {
+    if (data_ != nullptr) free(left_over.exchange(data_));
+  }
+
+  void* get(size_t bytes, size_t zeroed_bytes) {
+    pthread_mutex_lock(&mutex_);
+    if (data_ == nullptr) {
+      data_ = left_over.exchange(nullptr);
+      if (data_ == nullptr) data_ = aligned_alloc(64, bytes);
+      if (data_ != nullptr) memset(data_, 0, zeroed_bytes);
+    }
+    void* const data = data_;
+    pthread_mutex_unlock(&mutex_);
+    return data;
+  }
+
+ private:
+  static inline std::atomic<void*> left_over{nullptr};
+
+  pthread_mutex_t mutex_ = PTHREAD_MUTEX_INITIALIZER;
+  void* data_ = nullptr;
+};
+
+/// The launch that this thread works for, and what `launch_memory` has given it there.
+thread_local struct {
+  SharedMemory* shared;
+  LaunchMemory given;
+} current;
+thread_local Scratch own_memory;
 
 class Job {
  public:
@@ -67,7 +99,7 @@ class Job {
   void work() {
     if (!scratch.reserve(scratch_bytes_)) return;
     const Worker worker;
-    lasting_in_use = nullptr;
+    current = {&shared_, {}};
     char* const memory = scratch.data();
     const int64_t shares = int64_t{8} * thread_limit();
     for (int64_t block = next_; block < blocks_; block = next_) {
@@ -103,6 +135,7 @@ class Job {
   std::atomic<int64_t> next_{0};
   std::atomic<bool> failed_{false};
   const char* failure_ = nullptr;
+  SharedMemory shared_;
 };
 
 }  // namespace
@@ -129,10 +162,10 @@ tilec_status launch(BlockFunction* function, const void* arguments, int64_t bloc
   return job.status();
 }
 
-LaunchMemory launch_memory(size_t bytes) {
-  if (lasting_in_use != nullptr) return {lasting_in_use, false};
-  if (lasting.reserve(bytes)) lasting_in_use = lasting.data();
-  return {lasting_in_use, true};
+LaunchMemory launch_memory(size_t shared_bytes, size_t zeroed_bytes, size_t own_bytes) {
+  if (current.given.shared == nullptr && own_memory.reserve(own_bytes))
+    current.given = {current.shared->get(shared_bytes, zeroed_bytes), own_memory.data()};
+  return current.given;
 }
 
 /// Much memory would come fresh from the system at each call, which has to zero every page.

@@ -23,13 +23,14 @@ tilec_status launch(BlockFunction* function, const void* arguments, int64_t bloc
 void* allocate_temporaries(size_t bytes);
 void release_temporaries(void* memory);
 
+/// Aligned to 64 bytes, or null if memory is short.
 struct LaunchMemory {
-  void* data;  ///< aligned to 64 bytes, or null
-  bool is_new;
+  void* shared;  ///< by all blocks, until the launch ends
+  void* own;     ///< the calling thread's
 };
 
-/// Memory that keeps what this thread's blocks write there, until the launch ends.
-LaunchMemory launch_memory(size_t bytes);
+/// For a block, with the same sizes in every call. The shared memory starts with `zeroed_bytes`.
+LaunchMemory launch_memory(size_t shared_bytes, size_t zeroed_bytes, size_t own_bytes);
 
 /// `launch`, with zeros for these members of the arguments.
 template <class... Marks>

@@ -74,10 +74,7 @@ class MeshSearch {
   template <class... Numbers>
   TILEC_FLATTEN MeshSearch(WideNodes& nodes, const spatial::MeshLayout& mesh, int32_t root,
                            Numbers... numbers)
-      : nodes_(nodes),
-        mesh_(mesh),
-        target_(numbers...),
-        root_(root < 0 ? nullptr : &nodes.root(mesh.tree, root)) {
+      : nodes_(nodes), mesh_(mesh), target_(numbers...), root_(root) {
     faces_.clear();
   }
 
@@ -96,20 +93,31 @@ class MeshSearch {
   }
 
  private:
+  static constexpr int kDeepest = 80;
+
   TILEC_FLATTEN int32_t find_leaf(int32_t last) {
     int depth = depth_;
-    for (Child* place = std::exchange(root_, nullptr);; place = nullptr) {
-      if (place == nullptr) {
+    Child own_root = {};
+    Child* place = nullptr;
+    if (root_ >= 0) {
+      place = nodes_.find_root(mesh_.tree, root_);
+      if (place == nullptr) place = &own_root;
+    }
+    for (int32_t root = std::exchange(root_, -1);; root = -1) {
+      if (root < 0) {
         while (depth > 0 && !waiting_[depth - 1].has_any(last)) --depth;
         if (depth == 0) return kNoMoreFaces;
         place = &path_[depth - 1]->children[waiting_[depth - 1].pop()];
         if (!waiting_[depth - 1].has_any(last)) --depth;
       }
-      Child child = *place;
-      if (rarely(depth == WideNodes::kDeepest)) return kSearchFailed;
-      if (rarely(child.kind == Child::Binary)) child = nodes_.open(mesh_, *place, depth);
+      Child child = acquire(*place);
+      if (rarely(depth == kDeepest)) return kSearchFailed;
+      if (rarely(child.kind == Child::Binary)) {
+        if (root >= 0) child = WideNodes::binary_root(mesh_.tree, root);
+        child = nodes_.open(mesh_, child, *place, spare_nodes_[depth]);
+      }
       if (child.kind == Child::Wide) {
-        WideNode& node = nodes_.node(child);
+        WideNode& node = nodes_.node(child, spare_nodes_[depth]);
         __builtin_prefetch(&node.children[0]);
         __builtin_prefetch(&node.children[kChildren - 1]);
         for (SomeChildren some; some < kChildren; ++some)
@@ -125,13 +133,20 @@ class MeshSearch {
   /// Queues the leaf's next faces.
   TILEC_FLATTEN void bound_faces() {
     const auto* const points = static_cast<const float*>(mesh_.points.data);
+    const auto* const indices = static_cast<const int32_t*>(mesh_.indices.data);
     const int count = min(leaf_.count - done_, kChildren);
     const bool is_copied = TILEC_LIKELY(leaf_.kind == Child::Copied);
     if (!is_copied) copy_faces(mesh_, leaf_.first + done_, count, spare_rows_);
     const int32_t* const rows = is_copied ? nodes_.rows(leaf_) + done_ : spare_rows_;
     const int64_t pitch = is_copied ? leaf_.count : count;
     face_numbers_ = rows + 3 * pitch;
-    __builtin_prefetch(face_numbers_);
+    if (done_ == 0) {
+      for (unsigned line = 0; line < 8; ++line)
+        prefetch<3>(reinterpret_cast<uintptr_t>(rows) + uintptr_t{line} * kLineBytes);
+    }
+    // The kernel reads a face's indices for itself, and a leaf's faces mostly lie in a few runs.
+    for (int i = 2; i < kChildren; i += 4)
+      __builtin_prefetch(indices + int64_t{3} * face_numbers_[min(i, count - 1)]);
     if (kBoundsAtOnce < kChildren) faces_.clear();
     for (SomeChildren some; some < count; ++some) {
       Triangles corners;
@@ -147,15 +162,16 @@ class MeshSearch {
   WideNodes& nodes_;
   const spatial::MeshLayout& mesh_;
   Target target_;
-  Child* root_;  ///< until the search begins
+  int32_t root_;  ///< -1 once the search has begun
   Child leaf_ = {};
   int done_ = 0;  ///< of the leaf's faces, before those in the queue
   int depth_ = 0;
   const int32_t* face_numbers_;
   BoundQueue faces_;
-  BoundQueue waiting_[WideNodes::kDeepest];
-  WideNode* path_[WideNodes::kDeepest];
+  BoundQueue waiting_[kDeepest];
+  WideNode* path_[kDeepest];
   int32_t spare_rows_[4 * kChildren];
+  WideNode spare_nodes_[kDeepest];
 };
 
 }  // namespace
@@ -166,18 +182,14 @@ class MeshSearch {
 template <class Target, class... Numbers>
 TILEC_VECTOR void start_search(Array<uint64_t, 1> search, uint64_t mesh, int32_t root,
                                Numbers... numbers) {
-  struct Memory {
-    alignas(kLineBytes) char search[sizeof(MeshSearch<AlongRay>)];
-    WideNodes nodes;
-  };
-  static_assert(sizeof(MeshSearch<Target>) <= sizeof Memory::search);
-  const LaunchMemory found = launch_memory(sizeof(Memory));
-  *search.data = reinterpret_cast<uintptr_t>(found.data);
-  auto* const memory = static_cast<Memory*>(found.data);
-  if (memory == nullptr) return;
-  if (found.is_new) memory->nodes.forget();
-  new (memory->search) MeshSearch<Target>(
-      memory->nodes, *reinterpret_cast<const spatial::MeshLayout*>(mesh), root, numbers...);
+  const LaunchMemory memory =
+      launch_memory(sizeof(WideNodes), WideNodes::zeroed_bytes(), sizeof(MeshSearch<AlongRay>));
+  static_assert(sizeof(MeshSearch<Target>) <= sizeof(MeshSearch<AlongRay>));
+  *search.data = 0;
+  if (memory.shared == nullptr) return;
+  *search.data = reinterpret_cast<uintptr_t>(new (memory.own) MeshSearch<Target>(
+      *static_cast<WideNodes*>(memory.shared), *reinterpret_cast<const spatial::MeshLayout*>(mesh),
+      root, numbers...));
 }
 
 template <class Target>

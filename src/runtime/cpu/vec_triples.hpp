@@ -37,20 +37,14 @@ TILEC_VECTOR Vec<T, N> load_fours(const T* triples, const int32_t* rows) {
   }
 }
 
-/// There are `count` triples. Nothing is read past the last.
+/// There are `count` triples, two or more. Nothing is read past the last.
 template <class T, int N>
 TILEC_VECTOR void gather_triples(const T* triples, int32_t count, Ints<N> index,
                                  Vec<T, N> (&parts)[3]) {
   static_assert(sizeof(T) == 4);
   int32_t rows[N];
-  index.store(rows);
+  lesser(index, index.all(count - 2)).store(rows);
   asm("" : "+m"(rows));  // it is quicker to load each than to take it from the vector
-  if (rarely(any_of(index == index.all(count - 1)))) {
-    T words[3][N];
-    for (int i = 0; i < 3 * N; ++i) words[i % 3][i / 3] = triples[int64_t{3} * rows[i / 3] + i % 3];
-    for (int part = 0; part < 3; ++part) parts[part] = Vec<T, N>::load(words[part]);
-    return;
-  }
   constexpr auto kAll = std::make_integer_sequence<int, N>();
   const auto a = load_fours<N>(triples, rows);
   const auto b = load_fours<N>(triples, rows + 1);
@@ -61,6 +55,11 @@ TILEC_VECTOR void gather_triples(const T* triples, int32_t count, Ints<N> index,
   parts[0] = interleave<0, 2>(first, second, kAll);
   parts[1] = interleave<2, 2>(first, second, kAll);
   parts[2] = interleave<0, 2>(interleave<2, 1>(a, b, kAll), interleave<2, 1>(c, d, kAll), kAll);
+#pragma GCC unroll 3
+  for (int part = 0; part < 3; ++part) {
+    const auto last = Vec<T, N>::all(triples[int64_t{3} * (count - 1) + part]);
+    parts[part].raw = index.raw == count - 1 ? last.raw : parts[part].raw;
+  }
 }
 
 }  // namespace tilec::cpu

@@ -1,10 +1,12 @@
 // A mesh's binary tree, seen as one with 16 children to a node, whose boxes are tested together.
 //
-// A thread makes each wide node when a search first comes to it, and keeps it until the launch
-// ends. So none is ever stale, and a launch of a few searches pays for a few nodes. The nodes
-// depend only on the tree, so a search gives the same whatever came before it.
+// Each wide node is made when a search first comes to it, and kept until the launch ends. So none
+// is ever stale, and a part of a tree that no search reaches costs nothing. The nodes depend only
+// on the tree, so it does no harm if two threads make the same one.
 #ifndef TILEC_CPU_WIDE_TREE_HPP
 #define TILEC_CPU_WIDE_TREE_HPP
+
+#include <stddef.h>
 
 #include "../spatial/layouts.hpp"
 #include "vec.hpp"
@@ -14,18 +16,31 @@ namespace {  // NOLINT(cert-dcl59-cpp, misc-anonymous-namespace-in-header): as i
 
 constexpr int kChildren = 16;
 
-struct Child {
+struct alignas(8) Child {
   enum Kind : uint8_t {
     Binary,  ///< node `first` of the binary tree, with about `count` items below it
-    Wide,    ///< wide node `first`
+    Wide,    ///< wide node `first`, or with kSpare one that is not kept
     Items,   ///< a leaf: `count` of the tree's items, from `first` on
     Copied,  ///< a leaf whose faces have been copied, from word `first` on
   };
+
+  static constexpr int32_t kSpare = -1;
 
   int32_t first;
   int32_t count : 30;
   uint32_t kind : 2;
 };
+
+TILEC_FLATTEN Child acquire(Child& place) {
+  Child child;
+  __atomic_load(&place, &child, __ATOMIC_ACQUIRE);
+  return child;
+}
+
+TILEC_FLATTEN Child publish(Child& place, Child child) {
+  __atomic_store(&place, &child, __ATOMIC_RELEASE);
+  return child;
+}
 
 struct alignas(kLineBytes) WideNode {
   float planes[2][3][kChildren];  ///< the boxes' lower corners, and their upper ones
@@ -43,59 +58,73 @@ static inline void copy_faces(const spatial::MeshLayout& mesh, int32_t first, in
   }
 }
 
-/// The wide nodes of all the trees that a thread has searched.
+/// The wide nodes of all the trees that a launch has searched.
 class WideNodes {
  public:
-  static constexpr int kDeepest = 64;
+  /// How many of its bytes must start as zeros.
+  static constexpr size_t zeroed_bytes() { return offsetof(WideNodes, nodes_); }
 
-  void forget() {
-    nodes_used_ = words_used_ = 0;
-    __builtin_memset(has_root_, 0, sizeof has_root_);
-  }
-
-  /// Where a search of the binary tree from `node` starts.
-  Child& root(const spatial::TreeLayout& tree, int32_t node) {
+  /// The place of the child at which a search from `node` starts, or null if there is no room.
+  /// Until that is opened it holds zeros.
+  Child* find_root(const spatial::TreeLayout& tree, int32_t node) {
     constexpr uint64_t kGoldenRatio = 0x9E3779B97F4A7C15;
-    const spatial::Corner* const key = tree.node_lowers + node;
-    const uint64_t slot = reinterpret_cast<uintptr_t>(key) * kGoldenRatio >> (64 - kRootBits);
-    if ((has_root_[slot / 64] >> slot % 64 & 1) == 0 || roots_[slot].key != key) {
-      has_root_[slot / 64] |= uint64_t{1} << slot % 64;
-      int32_t items = min(tree.num_items, 1 << 28);
-      for (int32_t above = node; above >= 0 && above != *tree.root; items /= 2)
-        above = tree.node_parents[above];
-      roots_[slot] = {key, {node, items, Child::Binary}};
+    constexpr unsigned kTries = 8;
+    const auto key = reinterpret_cast<uintptr_t>(tree.node_lowers + node);
+    for (unsigned i = 0; i < kTries; ++i) {
+      Root& root = roots_[((key * kGoldenRatio >> (64 - kRootBits)) + i) % (1U << kRootBits)];
+      uintptr_t held = __atomic_load_n(&root.key, __ATOMIC_RELAXED);
+      if (held == 0 && __atomic_compare_exchange_n(&root.key, &held, key, false, __ATOMIC_RELAXED,
+                                                   __ATOMIC_RELAXED))
+        return &root.child;
+      if (held == key) return &root.child;
     }
-    return roots_[slot].child;
+    return nullptr;
   }
 
-  /// Gives what a binary child becomes, and keeps that in its place if there is room. If not, the
-  /// wide node is the spare one for this `depth` of the search.
-  __attribute__((noinline)) Child open(const spatial::MeshLayout& mesh, Child& child, int depth) {
-    if (const Child leaf = as_leaf(mesh.tree, child); leaf.kind == Child::Items) {
-      if (leaf.count > (kWords - words_used_) / 4) return child = leaf;
-      copy_faces(mesh, leaf.first, leaf.count, words_ + words_used_);
-      child = {words_used_, leaf.count, Child::Copied};
-      words_used_ += 4 * leaf.count;
-      return child;
-    }
-    const bool has_room = nodes_used_ < kNodes;
-    const Child made = {has_room ? nodes_used_++ : kNodes + depth, 0, Child::Wide};
-    widen(mesh.tree, child, nodes_[made.first]);
-    return has_room ? child = made : made;
+  static Child binary_root(const spatial::TreeLayout& tree, int32_t node) {
+    int32_t items = min(tree.num_items, 1 << 28);
+    for (int32_t above = node; above >= 0 && above != *tree.root; items /= 2)
+      above = tree.node_parents[above];
+    return {node, items, Child::Binary};
   }
 
-  WideNode& node(Child wide) { return nodes_[wide.first]; }
+  /// Gives what a binary child becomes, and keeps that in its `place` if there is room. If not, a
+  /// wide node is made in `spare`.
+  __attribute__((noinline)) Child open(const spatial::MeshLayout& mesh, Child binary, Child& place,
+                                       WideNode& spare) {
+    const Child seen = as_leaf(mesh.tree, binary);
+    if (seen.kind == Child::Items) {
+      const int32_t first = take(words_used_, int64_t{4} * seen.count, kWords);
+      if (first == Child::kSpare) return publish(place, seen);
+      copy_faces(mesh, seen.first, seen.count, words_ + first);
+      return publish(place, {first, seen.count, Child::Copied});
+    }
+    const Child made = {take(nodes_used_, 1, kNodes), 0, Child::Wide};
+    widen(mesh.tree, seen, node(made, spare));
+    return made.first == Child::kSpare ? made : publish(place, made);
+  }
+
+  WideNode& node(Child wide, WideNode& spare) {
+    return rarely(wide.first == Child::kSpare) ? spare : nodes_[wide.first];
+  }
   /// A vector may be loaded from any of its words.
   const int32_t* rows(Child copied) const { return words_ + copied.first; }
 
  private:
-  // Each is 8 MiB, which is enough for half a million faces or more.
-  static constexpr int32_t kNodes = 1 << 14;
-  static constexpr int32_t kWords = 1 << 21;
+  // Each is 32 MiB, which is enough for two million faces. Only what is used takes up memory.
+  static constexpr int32_t kNodes = 1 << 16;
+  static constexpr int32_t kWords = 1 << 23;
   static constexpr int kRootBits = 12;
   static constexpr uint32_t kLeaf = 1U << 31;
 
-  /// A leaf of all the items below a binary child, if they are few and follow each other.
+  static int32_t take(int64_t& used, int64_t count, int32_t room) {
+    if (__atomic_load_n(&used, __ATOMIC_RELAXED) + count > room) return Child::kSpare;
+    const int64_t first = __atomic_fetch_add(&used, count, __ATOMIC_RELAXED);
+    return first + count > room ? Child::kSpare : static_cast<int32_t>(first);
+  }
+
+  /// A leaf of all the items below a binary child, if they are few and follow each other. If not,
+  /// the child again, with a better guess.
   static Child as_leaf(const spatial::TreeLayout& tree, Child child) {
     constexpr int kMostItems = 2 * kChildren;
     int32_t nodes[2 * kMostItems];
@@ -112,15 +141,17 @@ class WideNodes {
         first = min(first, left);
         end = max(end, right);
         count += right - left;
-      } else if (child.count > 2 * kMostItems || found + 2 > 2 * kMostItems) {
+      } else if (child.count > 2 * kMostItems) {
         return child;
+      } else if (found + 2 > 2 * kMostItems) {
+        return {child.first, 6 * kMostItems, Child::Binary};
       } else {
         nodes[found++] = left;
         nodes[found++] = right;
       }
     }
     const bool is_leaf = found == 1 || (count <= kMostItems && end - first == count);
-    return is_leaf ? Child{first, count, Child::Items} : child;
+    return is_leaf ? Child{first, count, Child::Items} : Child{child.first, count, Child::Binary};
   }
 
   /// Takes up to four levels of the binary tree. The top takes fewer, so that the wide nodes under
@@ -154,15 +185,14 @@ class WideNodes {
   }
 
   struct Root {
-    const spatial::Corner* key;
+    uintptr_t key;
     Child child;
   };
 
-  int32_t nodes_used_;
-  int32_t words_used_;
-  uint64_t has_root_[(1 << kRootBits) / 64];
   Root roots_[1 << kRootBits];
-  WideNode nodes_[kNodes + kDeepest];
+  int64_t nodes_used_;
+  int64_t words_used_;
+  WideNode nodes_[kNodes];
   int32_t words_[kWords + kChildren];
 };
 

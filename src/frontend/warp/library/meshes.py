@@ -11,6 +11,8 @@ import warp as wp
 
 TREE_OFFSET = 200
 DEEPEST = 64
+FEWEST_LISTED = 512
+FACES_PER_THREAD = 8
 Output = wp.ref[Any]
 
 
@@ -180,6 +182,15 @@ def _search(mesh: Any, root: Any, bound: Any, visit: Any, limit: Any, state: Any
     return state
 
 
+def _is_listed(mesh: Any) -> bool:
+    """Whether a CPU would repay the work of widening this tree. The choice may decide between equal
+    faces, so it depends on nothing that differs between a kernel and its gradient."""
+    is_large = (mesh.num_faces >= FEWEST_LISTED) & (mesh.num_points >= 2)
+    return (
+        wp._on_cpu() & is_large & (wp._thread_count() * FACES_PER_THREAD >= float(mesh.num_faces))
+    )
+
+
 def _list(handle: Any, root: Any, target: Any, visit: Any, limit: Any, state: Any) -> Any:
     """The same fold on a CPU, whose runtime tests many boxes at once. `target` is a class of
     cpu/mesh_bounds.hpp, and its arguments."""
@@ -251,9 +262,9 @@ def _around(handle: Any, mesh: Any, point: Any, *fold: Any) -> Any:
     def bound(low: Any, high: Any) -> Any:
         return wp._gap_squared(point, low, high)
 
-    if wp._on_cpu():
-        return _list(handle, -1, ("NearPoint", *point), *fold)
-    return _search(mesh, -1, bound, *fold)
+    if not _is_listed(mesh):
+        return _search(mesh, -1, bound, *fold)
+    return _list(handle, -1, ("NearPoint", *point), *fold)
 
 
 def _closest(handle: Any, point: Any, max_dist: Any, sign_of: Any) -> Any:
@@ -465,12 +476,11 @@ def _along_ray(handle: Any, mesh: Any, ray: Any, root: Any, on_hit: Any, *first:
             is_hit & (t >= 0) & (t < limit), on_hit(face, t, limit, state), (limit, state)
         )
 
-    if wp._on_cpu():
-        axes, scale = _shear_of(direction)
-        target = ("AlongRay", *start, *direction, *axes, scale[0], scale[1])
-        return _list(handle, root, target, visit, *first)
-    bound = wp._early_entry(start, wp._slowness(direction))
-    return _search(mesh, root, bound, visit, *first)
+    if not _is_listed(mesh):
+        return _search(mesh, root, wp._early_entry(start, wp._slowness(direction)), visit, *first)
+    axes, scale = _shear_of(direction)
+    target = ("AlongRay", *start, *direction, *axes, scale[0], scale[1])
+    return _list(handle, root, target, visit, *first)
 
 
 @wp.func
