@@ -26,10 +26,12 @@ class BoundQueue {
   }
 
   TILEC_FLATTEN void set(SomeChildren some, Bounds bounds) {
-    some.store(keys_, (bitcast<int32_t>(bounds) & Keys::all(kNone - kPlace)) | some.index());
+    keys_[some.first / kBoundsAtOnce] =
+        (bitcast<int32_t>(bounds) & Keys::all(kNone - kPlace)) | some.index();
   }
   TILEC_FLATTEN void clear() {
-    for (SomeChildren some; some < kChildren; ++some) some.store(keys_, Keys::all(kNone));
+#pragma GCC unroll 4
+    for (Keys& own : keys_) own = Keys::all(kNone);
   }
 
   TILEC_FLATTEN bool has_any(int32_t last) const {
@@ -46,10 +48,8 @@ class BoundQueue {
   TILEC_FLATTEN int pop() {
     const auto lesser_of = [](Keys a, Keys b) { return lesser(a, b); };
     const int32_t key = combine_lanes<kBoundsAtOnce / 2>(least(), lesser_of);
-    for (SomeChildren some; some < kChildren; ++some) {
-      const Keys own = some.load(keys_);
-      some.store(keys_, Keys{own.raw == key ? Keys::all(kNone).raw : own.raw});
-    }
+#pragma GCC unroll 4
+    for (Keys& own : keys_) own.raw = own.raw == key ? Keys::all(kNone).raw : own.raw;
     return key & kPlace;
   }
 
@@ -59,13 +59,13 @@ class BoundQueue {
   static constexpr int32_t kPlace = kChildren - 1;
 
   TILEC_FLATTEN Keys least() const {
-    Keys found = Keys::load(keys_);
-    for (SomeChildren some{kBoundsAtOnce}; some < kChildren; ++some)
-      found = lesser(found, some.load(keys_));
+    Keys found = keys_[0];
+#pragma GCC unroll 4
+    for (int i = 1; i < kChildren / kBoundsAtOnce; ++i) found = lesser(found, keys_[i]);
     return found;
   }
 
-  alignas(kLineBytes) int32_t keys_[kChildren];
+  Keys keys_[kChildren / kBoundsAtOnce];
 };
 
 template <class Target>
@@ -95,39 +95,48 @@ class MeshSearch {
  private:
   static constexpr int kDeepest = 80;
 
+  /// The child at which the search starts.
+  TILEC_FLATTEN Child open_root(int32_t root) {
+    Child own = {};
+    Child* const place = nodes_.find_root(mesh_.tree, root);
+    const Child child = place != nullptr ? acquire(*place) : own;
+    if (TILEC_LIKELY(child.kind != Child::Binary)) return child;
+    return nodes_.open(mesh_, WideNodes::binary_root(mesh_.tree, root),
+                       place != nullptr ? *place : own, spare_nodes_[0]);
+  }
+
   TILEC_FLATTEN int32_t find_leaf(int32_t last) {
     int depth = depth_;
-    Child own_root = {};
-    Child* place = nullptr;
-    if (root_ >= 0) {
-      place = nodes_.find_root(mesh_.tree, root_);
-      if (place == nullptr) place = &own_root;
-    }
-    for (int32_t root = std::exchange(root_, -1);; root = -1) {
-      if (root < 0) {
-        while (depth > 0 && !waiting_[depth - 1].has_any(last)) --depth;
-        if (depth == 0) return kNoMoreFaces;
-        place = &path_[depth - 1]->children[waiting_[depth - 1].pop()];
-        if (!waiting_[depth - 1].has_any(last)) --depth;
-      }
-      Child child = acquire(*place);
-      if (rarely(depth == kDeepest)) return kSearchFailed;
-      if (rarely(child.kind == Child::Binary)) {
-        if (root >= 0) child = WideNodes::binary_root(mesh_.tree, root);
-        child = nodes_.open(mesh_, child, *place, spare_nodes_[depth]);
-      }
+    Child child = root_ >= 0 ? open_root(std::exchange(root_, -1)) : Child{0, 0, Child::Items};
+    while (child.kind == Child::Wide || child.count == 0) {
+      BoundQueue queue;
+      WideNode* node = nullptr;
       if (child.kind == Child::Wide) {
-        WideNode& node = nodes_.node(child, spare_nodes_[depth]);
-        __builtin_prefetch(&node.children[0]);
-        __builtin_prefetch(&node.children[kChildren - 1]);
+        node = &nodes_.node(child, spare_nodes_[depth]);
+        __builtin_prefetch(&node->children[0]);
+        __builtin_prefetch(&node->children[kChildren - 1]);
+#pragma GCC unroll 4
         for (SomeChildren some; some < kChildren; ++some)
-          waiting_[depth].set(some, target_.in_boxes(node, some));
-        path_[depth++] = &node;
-      } else if (child.count > 0) {
-        leaf_ = child;
-        return depth_ = depth;
+          queue.set(some, target_.in_boxes(*node, some));
+      } else {
+        queue.clear();
       }
+      while (!queue.has_any(last)) {
+        if (depth == 0) return kNoMoreFaces;
+        queue = waiting_[--depth];
+        node = path_[depth];
+      }
+      Child& place = node->children[queue.pop()];
+      waiting_[depth] = queue;
+      path_[depth] = node;
+      depth += queue.has_any(last);
+      if (rarely(depth == kDeepest)) return kSearchFailed;
+      child = acquire(place);
+      if (rarely(child.kind == Child::Binary))
+        child = nodes_.open(mesh_, child, place, spare_nodes_[depth]);
     }
+    leaf_ = child;
+    return depth_ = depth;
   }
 
   /// Queues the leaf's next faces.

@@ -138,6 +138,7 @@ class WideNodes {
       const auto left = static_cast<int32_t>(low & ~kLeaf);
       const auto right = static_cast<int32_t>(tree.node_uppers[nodes[next]].link & ~kLeaf);
       if (low >= kLeaf) {
+        __builtin_prefetch(tree.order + left);
         first = min(first, left);
         end = max(end, right);
         count += right - left;
