@@ -30,6 +30,8 @@ _SEARCH_LIMITS = (
     "--param=sccvn-max-alias-queries-per-access=100",
     "--param=dse-max-alias-queries-per-store=32",
 )
+# To read the C++ library's symbols is half of a link. The runtime loads that library anyway.
+_LIBRARIES = ("-nodefaultlibs", "-lm", "-lc", "-lgcc")
 _CPU_RUNTIME = ("*.h", "*.[ch]pp", "cpu/*.h", "cpu/*.[ch]pp")
 _X86_LEVELS = {
     "avx512": ("avx512f", "avx512vl", "avx512bw", "avx512dq", "avx2", "fma", "f16c"),
@@ -147,4 +149,7 @@ def build_shared_library(folder: Path, manifest: dict[str, Any]) -> Path:
     command = [*compiler_command(), *_SEARCH_LIMITS, *own_flags]
     command += precompiled(command, folder, "cpu/kernel.hpp")
     sources = [*sorted(folder.glob(f"{name}_cpu.*cpp")), folder / f"{name}.h"]
-    return cached_library(name, command, sources, runtime_for(folder, sources))
+    links = runtime_for(folder, sources)
+    if not own_flags and "CXX" not in os.environ:  # either may ask for other libraries
+        links += _LIBRARIES
+    return cached_library(name, command, sources, links)

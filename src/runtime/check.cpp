@@ -130,6 +130,16 @@ bool Checker::accepts(const char* name, const tilec_tensor* tensor, tilec_dtype 
   return (address & (dtype.bits / 8U - 1)) == 0 || refuse(name, "is not aligned to its elements");
 }
 
+void* Checker::unpack(const char* name, const tilec_tensor* tensor, tilec_dtype dtype, int rank,
+                      unsigned allow, int64_t* shape, int64_t* strides) {
+  if (!accepts(name, tensor, dtype, rank, allow)) return nullptr;
+  for (int axis = 0; axis < rank; ++axis) {
+    shape[axis] = tensor->shape[axis];
+    strides[axis] = stride_of(*tensor, axis);
+  }
+  return static_cast<char*>(tensor->data) + tensor->byte_offset;
+}
+
 void Checker::extent(const char* name, const tilec_tensor* tensors, int64_t count, int axis,
                      int64_t promised) {
   for (int64_t i = 0; tensors != nullptr && i < count && status_ == TILEC_OK; ++i) {

@@ -35,9 +35,15 @@ class Checker {
   /// The grid with its missing extents set to 1.
   tilec_grid grid(tilec_grid grid, int least_rank, int most_rank);
 
+  /// Inlined, this would be an eighth of the time that a simulator's kernels take to compile.
   template <class T, int Rank>
-  Array<T, Rank> array(const char* name, const tilec_tensor* tensor, unsigned allow = kPlain) {
-    return to_array<T, Rank>(accepts(name, tensor, kDType<T>, Rank, allow) ? tensor : nullptr);
+  __attribute__((noinline, visibility("hidden"))) Array<T, Rank> array(const char* name,
+                                                                       const tilec_tensor* tensor,
+                                                                       unsigned allow = kPlain) {
+    Array<T, Rank> array{};
+    array.data =
+        static_cast<T*>(unpack(name, tensor, kDType<T>, Rank, allow, array.shape, array.stride));
+    return array;
   }
 
   template <class T, int Rank>
@@ -61,6 +67,9 @@ class Checker {
  private:
   bool accepts(const char* name, const tilec_tensor* tensor, tilec_dtype dtype, int rank,
                unsigned allow);
+  /// Gives the data of a tensor that it accepts, and writes its extents and strides.
+  void* unpack(const char* name, const tilec_tensor* tensor, tilec_dtype dtype, int rank,
+               unsigned allow, int64_t* shape, int64_t* strides);
   __attribute__((format(printf, 3, 4))) bool refuse(const char* name, const char* format, ...);
 
   const char* kernel_;
