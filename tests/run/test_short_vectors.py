@@ -1,5 +1,7 @@
 """A vector of lanes moves all the components of a vec3 at once, and a warp adds them so."""
 
+import itertools
+
 import numpy as np
 import pytest
 from harness import KERNELS, run_tilec
@@ -57,6 +59,21 @@ def test_gradients_of_any_strides(lib, rng, order):
     assert not gradients[1].any()
 
 
+def test_runs_of_indices_that_start_anywhere(lib, rng):
+    x, sums = rng.standard_normal((2, 60, 3), np.float32), np.zeros((2, 70, 3), np.float32)
+    cuts = itertools.product([1, 3, 7, 15, 16], [-20, -5, 0, 18, 44], [-16, -1, 0, 40])
+    pairs = [[*range(a, a + n), *range(b, b + 16 - n)] for n, a, b in cuts]
+    places = np.int32([*np.ravel(pairs), *range(5), *range(5), *range(9)])
+    own, expected = np.zeros((len(places), 3), np.float32), sums.copy()
+    lib.spread(len(places), x, 1, places, sums, own)
+    values = x[1, places] / np.linalg.norm(x[1, places], axis=1, keepdims=True)
+    assert_allclose(own, values, atol=1e-6)
+    values += x[0, places]
+    values /= np.linalg.norm(values, axis=1, keepdims=True)
+    np.add.at(expected[1], places[places != 20], values[places != 20])
+    assert_allclose(sums, expected, atol=1e-4)
+
+
 def test_columns_that_are_one_element_keep_their_order(lib):
     column = np.linspace(0, 1, 40, dtype=np.float32)
     expected = np.exp(np.exp(column)) + column
@@ -68,6 +85,7 @@ def test_these_kernels_take_that_path(tmp_path):
     run_tilec(KERNELS / "short_vectors.py", "-o", tmp_path)
     assert "gpu::add_components(" in (tmp_path / "short_vectors_cuda.cu").read_text()
     code = (tmp_path / "short_vectors_cpu.cpp").read_text()
-    assert all(
-        f"{verb}_components<{n}>" in code for verb in ("gather", "scatter", "add") for n in "234"
-    )
+    calls = ("gather_runs", "scatter_components", "add_runs")
+    assert all(f"{call}<{n}>" in code for call in calls for n in "234")
+    assert all(f"{verb}_components<3>" in code for verb in ("gather", "add"))
+    assert "gather_runs<3>(x, those" in code

@@ -23,19 +23,27 @@ std::string as_index(const Op& access, int axis, const std::string& text) {
                                                                : text;
 }
 
+/// The `i` of an index that is `i < 0 ? i + n : i`, or else the index itself.
+const Value* unwrapped(const Value* index) {
+  const Op* select = index->made_by(OpKind::Select);
+  if (select == nullptr) return index;
+  const Value* plain = select->operands[2];
+  const Op* test = select->operands[0]->made_by(OpKind::Lt);
+  const Op* sum = select->operands[1]->made_by(OpKind::Add);
+  const bool wraps = test != nullptr && sum != nullptr && test->operands[0] == plain &&
+                     ir::is_zero(test->operands[1]) && sum->operands[0] == plain;
+  return wraps ? plain : index;
+}
+
 /// Whether a Select is `i < 0 ? i + extent : i`, of an index that changes on each trip of the loop
 /// around. A branch then costs less, but the C++ compiler would not move one out of a loop.
 bool wraps_new_index(const Op& select) {
-  const Value* index = select.operands[2];
-  const Op* test = select.operands[0]->made_by(OpKind::Lt);
-  const Op* sum = select.operands[1]->made_by(OpKind::Add);
-  if (test == nullptr || sum == nullptr || test->operands[0] != index ||
-      !ir::is_zero(test->operands[1]) || sum->operands[0] != index)
-    return false;
+  const Value* index = unwrapped(select.result());
+  if (index == select.result()) return false;
   const ir::Region* region = select.parent;
   while (region != index->home() && region->parent->kind == OpKind::If)
     region = region->parent->parent;
-  const Op* cast = sum->operands[1]->made_by(OpKind::Cast);
+  const Op* cast = select.operands[1]->op->operands[1]->made_by(OpKind::Cast);
   return region == index->home() && cast != nullptr &&
          cast->operands[0]->made_by(OpKind::Extent) != nullptr;
 }
@@ -157,6 +165,22 @@ void LanePrinter::close_lock(const Op& atomic) {
     out.line(std::exchange(lock_, ""), ".release();");
 }
 
+std::string LanePrinter::runs_of(const Op& access, const ir::Values& indices) {
+  const auto is_vector = [&](const Value* index) { return varies(index); };
+  const Value* index = unwrapped(indices.back());
+  if (access.kind == OpKind::Scatter || !access.attributes.axes.empty() || !varies(index) ||
+      index->dtype() != ir::DType::I32 || std::ranges::count_if(indices, is_vector) != 1)
+    return "";
+  const std::string mask = group.where(term(access.operands[2]));
+  auto& [scope, name] = runs_[{index, mask}];
+  if (scope == nullptr || !scope->encloses(access.parent)) {
+    scope = access.parent;
+    name = names.fresh("runs");
+    out.line("auto ", name, " = tilec::cpu::find_runs(", mask, ", ", text(index), ");");
+  }
+  return name;
+}
+
 bool LanePrinter::print_components(const Op& op) {
   if (components_left_ > 0) return components_left_-- > 0;
   const std::vector<const Op*> parts = passes::components_from(op);
@@ -168,11 +192,14 @@ bool LanePrinter::print_components(const Op& op) {
   std::vector<std::string> arguments = {text(op.operands[0]), group.where(term(op.operands[2]))};
   const auto value = [&](const Op* part) { return group.spread(term(part->operands[1])); };
   if (op.is(ir::Writes)) arguments.push_back(cat('{', join(parts, ", ", value), '}'));
+  const std::string runs = runs_of(op, indices);
+  if (!runs.empty()) arguments.push_back(runs);
   if (op.kind == OpKind::Atomic) arguments.insert(arguments.begin(), open_lock());
   for (int axis = 0; axis < std::ssize(indices); ++axis)
     arguments.push_back(as_index(op, axis, text(indices[axis])));
-  const std::string call = cat("tilec::cpu::", op.kind == OpKind::Atomic ? "add" : cat(op.kind),
-                               "_components<", parts.size(), ">(", join(arguments), ");");
+  const std::string call =
+      cat("tilec::cpu::", op.kind == OpKind::Atomic ? "add" : cat(op.kind),
+          runs.empty() ? "_components<" : "_runs<", parts.size(), ">(", join(arguments), ");");
   if (op.is(ir::Writes)) {
     out.line(call);
     close_lock(*parts.back());
@@ -308,6 +335,7 @@ void LanePrinter::end_vectors() {
   group = {};
   divergence_ = nullptr;
   operands_.clear();
+  runs_.clear();
 }
 
 void LanePrinter::print_function(const ir::Function& function, std::string_view qualifiers,

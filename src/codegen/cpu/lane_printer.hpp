@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <memory>
 #include <set>
 #include <unordered_set>
@@ -64,6 +65,9 @@ class LanePrinter : public BodyPrinter {
   void print_access(const ir::Op& op);
   /// Says whether the access is one of a vector's components, which the first of them prints.
   bool print_components(const ir::Op& op);
+  /// The tilec::cpu::IndexRuns of a read's or a sum's last index, if only that is a vector and no
+  /// ramp.
+  std::string runs_of(const ir::Op& access, const ir::Values& indices);
   /// The Lock that an atomic operation is passed, or a new one; and its end, unless it is passed
   /// on.
   const std::string& open_lock();
@@ -76,6 +80,9 @@ class LanePrinter : public BodyPrinter {
   std::string lane_ = "0";
   std::string lock_;
   int components_left_ = 0;
+  /// For an index and a mask, the name of its IndexRuns, and where that is in scope.
+  std::map<std::pair<const ir::Value*, std::string>, std::pair<const ir::Region*, std::string>>
+      runs_;
   std::unique_ptr<analysis::Divergence> divergence_;  ///< set in a loop over vectors
   std::unordered_set<const ir::Value*>
       operands_;  ///< of its element-wise operations, from the same region

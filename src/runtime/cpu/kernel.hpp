@@ -14,7 +14,7 @@
 #include "narrow_product.hpp"
 #include "pool.hpp"
 #include "streamed_product.hpp"
-#include "vec_components.hpp"
 #include "vec_math.hpp"
+#include "vec_runs.hpp"
 
 #endif

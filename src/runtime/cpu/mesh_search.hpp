@@ -35,13 +35,7 @@ class BoundQueue {
   }
 
   TILEC_FLATTEN bool has_any(int32_t last) const {
-#ifdef __AVX512DQ__
-    if constexpr (kBoundsAtOnce == kChildren) {  // g++ would move the mask through a vector
-      constexpr int kAtMost = 2;
-      return __builtin_ia32_cmpd512_mask(least().raw, Keys::all(last).raw, kAtMost, 0xFFFF) != 0;
-    }
-#endif
-    return any_of(least() <= Keys::all(last));
+    return at_most_bits(least(), Keys::all(last)) != 0;
   }
 
   /// Removes the least bound, and gives its place.

@@ -330,6 +330,24 @@ TILEC_VECTOR unsigned bits_of(Mask<N> mask) {
   return bits;
 }
 
+// With `bits_of` of a comparison, g++ would move AVX-512's mask through a vector.
+
+template <int N>
+TILEC_VECTOR unsigned equal_bits(Vec<int32_t, N> a, Vec<int32_t, N> b) {
+#ifdef __AVX512DQ__
+  if constexpr (N == 16) return __builtin_ia32_cmpd512_mask(a.raw, b.raw, /*==*/0, 0xFFFF);
+#endif
+  return bits_of(a == b);
+}
+
+template <int N>
+TILEC_VECTOR unsigned at_most_bits(Vec<int32_t, N> a, Vec<int32_t, N> b) {
+#ifdef __AVX512DQ__
+  if constexpr (N == 16) return __builtin_ia32_cmpd512_mask(a.raw, b.raw, /*<=*/2, 0xFFFF);
+#endif
+  return bits_of(a <= b);
+}
+
 template <int N>
 TILEC_VECTOR bool any_of(Mask<N> mask) {
   return bits_of(mask) != 0;

@@ -34,10 +34,46 @@ struct Components {
   /// Packed, or else parted.
   template <bool Packs>
   TILEC_FLATTEN Components turned() const {
-    return turned<Packs>(std::make_integer_sequence<int, Count>());
+    if constexpr (Count == 3)
+      return turned_three<Packs>(std::make_integer_sequence<int, N>());
+    else
+      return turned<Packs>(std::make_integer_sequence<int, Count>());
   }
 
  private:
+  /// N is no multiple of 3, so a component lies in other lanes in each packed part. Two blends then
+  /// collect it, and one permutation orders it.
+  template <bool Packs, int... Lanes>
+  TILEC_FLATTEN Components turned_three(std::integer_sequence<int, Lanes...> /*lanes*/) const {
+    const auto each = [](auto make) {
+      return Components{{make(std::integral_constant<int, 0>()),
+                         make(std::integral_constant<int, 1>()),
+                         make(std::integral_constant<int, 2>())}};
+    };
+    const auto blended = [&](const Components& from) {
+      return each([&](auto to) {
+        const auto two = shuffle<(Lanes + N * holds(Packs, to, 1, Lanes))...>(from[0], from[1]);
+        return shuffle<(Lanes + N * holds(Packs, to, 2, Lanes))...>(two, from[2]);
+      });
+    };
+    const auto permuted = [&](const Components& from) {
+      return each(
+          [&](auto part) { return shuffle<order(Packs, part, Lanes)...>(from[part], from[part]); });
+    };
+    if constexpr (Packs)
+      return blended(permuted(*this));
+    else
+      return permuted(blended(*this));
+  }
+  static constexpr bool holds(bool packs, int to, int from, int lane) {
+    return packs ? (to * N + lane) % 3 == from : (from * N + lane) % 3 == to;
+  }
+  static constexpr int order(bool packs, int component, int lane) {
+    if (!packs) return (3 * lane + component) % N;
+    while (lane % 3 != component) lane += N;
+    return lane / 3;
+  }
+
   template <bool Packs, int... Parts>
   TILEC_FLATTEN Components turned(std::integer_sequence<int, Parts...> /*parts*/) const {
     return {{collect<Packs, Parts, 1>(parts[0], std::make_integer_sequence<int, N>())...}};
@@ -161,6 +197,12 @@ TILEC_ASIDE void add_packed(Lock& lock, T* packed, const Array<T, Rank>& array, 
       add_neighbours<decltype(count)::value>(held, elements, copy);
     };
   };
+  if (is_packed_run<Count>(array, mask, indices...)) {
+    using All = Components<T, N, Count>;
+    T* const first = &at(array, lane_of(indices, 0)..., 0);
+    const auto sum = [&](int part) { return All::load(first)[part] + All::load(packed)[part]; };
+    if (TILEC_LIKELY(lock.cover(first, first + N * Count - 1))) return All::of(sum).store(first);
+  }
   if (!Lock::has_all()) return visit_lanes<Count>(add_under(lock), packed, array, mask, indices...);
   const auto add_run = [&](int part, T* elements, auto which) {
     const auto values = Vec<T, N>::load(packed + part * N);

@@ -53,6 +53,33 @@ TILEC_VECTOR void store_where([[maybe_unused]] T* to, Mask<N> mask, Vec<T, N> va
 #endif
 }
 
+// The same for the lanes that some bits name. g++ would not see that AVX-512 can use those as they
+// are.
+
+template <int N>
+TILEC_VECTOR Mask<N> lanes_of(unsigned bits) {
+  using Words = Vec<unsigned, N>;
+  return (Words::all(bits) & Words::of([](int lane) { return 1U << lane; })) != Words{};
+}
+
+template <class T, int N>
+TILEC_VECTOR Vec<T, N> load_where(const T* from, unsigned bits, Vec<T, N> padding) {
+#ifdef __AVX512DQ__
+  if constexpr (std::is_same_v<T, float> && N == 16)
+    return {__builtin_ia32_loadups512_mask(from, padding.raw, bits)};
+#endif
+  return load_where(from, lanes_of<N>(bits), padding);
+}
+
+template <class T, int N>
+TILEC_VECTOR void store_where(T* to, unsigned bits, Vec<T, N> values) {
+#ifdef __AVX512DQ__
+  if constexpr (std::is_same_v<T, float> && N == 16)
+    return __builtin_ia32_storeups512_mask(to, values.raw, bits);
+#endif
+  store_where(to, lanes_of<N>(bits), values);
+}
+
 namespace {  // NOLINT(cert-dcl59-cpp, misc-anonymous-namespace-in-header): as in vec.hpp
 
 /// A Group for a row that may end inside its last vector. The lanes past the end read zeros.

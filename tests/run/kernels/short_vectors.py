@@ -22,6 +22,7 @@ def make_pull(vector):
 # tilec: pull2 = make_pull(wp.vec2d)
 # tilec: pull4 = make_pull(wp.vec4)
 # tilec: chain = chain()
+# tilec: spread = spread()
 
 
 @wp.kernel
@@ -30,3 +31,20 @@ def chain(a: wp.array2d[float]):
     first = a[i, 0]
     a[i, 0] = wp.exp(first)
     a[i, 1] = wp.exp(a[i, 1]) + first
+
+
+@wp.kernel
+def spread(
+    x: wp.array2d[wp.vec3],
+    row: int,
+    places: wp.array[int],
+    sums: wp.array2d[wp.vec3],
+    own: wp.array[wp.vec3],
+):
+    """The two arrays differ in length, so a negative index names another place in each."""
+    i = wp.tid()
+    place = places[i]
+    value = wp.normalize(x[row, place])
+    if place != 20:
+        wp.atomic_add(sums, row, place, wp.normalize(value + x[0, place]))
+    wp.atomic_add(own, i, value)
