@@ -90,7 +90,8 @@ void multiply_rows(Part<T>& part, Matrix<T> a, T* c) {
   // Rows that are a multiple of 2 KiB apart fill the same cache sets. Much use repays a copy.
   constexpr int64_t kApart = kPackedDepth + 16;
   alignas(64) T rows[Rows * kApart];
-  if (a.row_stride * sizeof(T) % 2048 == 0 && part.depth >= 64 && part.columns >= 128) {
+  const bool has_many_panels = part.columns >= max<int64_t>(128, 3 * kFullWidth<T>);
+  if (a.row_stride * sizeof(T) % 2048 == 0 && part.depth >= 64 && has_many_panels) {
     copy_matrix(a, Rows, part.depth, rows, kApart);
     a = {rows, kApart, 1};
   }
