@@ -86,8 +86,7 @@ class Definitions : public eval::Entity {
 
   Object as_entry(Evaluator& ev) const {
     eval::Function& function = *object_.as<eval::Function>();
-    const bool is_host =
-        host::writes_arrays(*function.definition) || host::may_launch(ev, function);
+    const bool is_host = host::writes_arrays(ev, function) || host::may_launch(ev, function);
     return is_host ? eval::make<host::HostFunction>(function, object_) : as_kernel();
   }
 

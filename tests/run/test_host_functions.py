@@ -3,6 +3,7 @@
 import inspect
 import runpy
 
+import harness
 import numpy as np
 import pytest
 import tilec
@@ -200,3 +201,26 @@ def test_a_function_that_only_copies_and_fills_is_no_kernel(warp):
     source, target = np.int32([[1, 2, 3], [7, 7, 7]])
     warp.hand_over(source, target)
     assert source.tolist() == [0, 0, 0] and target.tolist() == [1, 2, 3]
+
+
+@pytest.mark.parametrize("call", ["helpers.array_sum(tile)", "Doubler().add_(tile)"])
+def test_a_bare_kernel_may_call_its_own_function_by_a_host_functions_name(tmp_path, call):
+    (tmp_path / "helpers.py").write_text("def array_sum(tile):\n    return tile + tile\n")
+    (tmp_path / "k.py").write_text(f"""\
+import dataclasses
+import cuda.tile as ct
+import helpers
+@dataclasses.dataclass(frozen=True)
+class Doubler:
+    def add_(self, tile):
+        return tile + tile
+def double(x):
+    tile = ct.load(x, ct.bid(0), 4)
+    ct.store(x, ct.bid(0), {call})
+""")
+    library = harness.build(
+        "cpu", tmp_path / "out", tmp_path / "k.py", "--sig=k = double(int32[:])"
+    )
+    x = np.arange(8, dtype=np.int32)
+    library.k(2, x)
+    assert x.tolist() == [*range(0, 16, 2)]

@@ -29,6 +29,17 @@ bool writes_array(const Expr& call) {
          (kNames.contains(call[0].text) || (call[0].text == "copy" && call.children.size() > 2));
 }
 
+/// What a method may be, of an object whose class is not known.
+std::vector<const syntax::Definition*> functions_called(const eval::SourceModule& file,
+                                                        const std::string& name) {
+  std::vector<const syntax::Definition*> found;
+  syntax::walk_nested(file.tree.body, [&](const Stmt& stmt) {
+    if (stmt.kind == Stmt::Kind::Function && stmt.definition->name == name)
+      found.push_back(&*stmt.definition);
+  });
+  return found;
+}
+
 class Search {
  public:
   /// If there is an `own` file, the search keeps to it in a large program.
@@ -71,14 +82,9 @@ class Search {
                                [&](const Object& part) { return launches(part); });
   }
 
-  /// For an object whose class is not known: any function so called in the file.
   bool method_launches(const std::shared_ptr<eval::Scope>& scope, const std::string& name) {
-    bool found = false;
-    syntax::walk_nested(scope->module.tree.body, [&](const Stmt& stmt) {
-      found = found || (stmt.kind == Stmt::Kind::Function && stmt.definition->name == name &&
-                        launches(scope, *stmt.definition));
-    });
-    return found;
+    return std::ranges::any_of(functions_called(scope->module, name),
+                               [&](const auto* method) { return launches(scope, *method); });
   }
 
   eval::Evaluator& ev_;
@@ -93,10 +99,20 @@ bool may_launch(eval::Evaluator& ev, const eval::Function& function) {
   return Search(ev, nullptr).launches(function.closure, *function.definition);
 }
 
-bool writes_arrays(const syntax::Definition& definition) {
+bool writes_arrays(eval::Evaluator& ev, const eval::Function& function) {
+  const syntax::Names locals = eval::local_names(*function.definition);
+  const auto is_authors_own = [&](const Expr& callee) {
+    const std::string* root = syntax::root_name(callee);
+    if (root == nullptr || locals.contains(*root))
+      return !functions_called(function.closure->module, callee.text).empty();
+    const Object found = eval::resolve_callee(ev, function.closure, callee);
+    const auto* own = found.as<eval::Function>();
+    return own != nullptr && !own->closure->module.is_prelude;
+  };
   bool found = false;
-  syntax::walk_nested_expressions(definition.body, [&](const Expr& expr) {
-    found = found || (expr.kind == Expr::Kind::Call && writes_array(expr));
+  syntax::walk_nested_expressions(function.definition->body, [&](const Expr& expr) {
+    found =
+        found || (expr.kind == Expr::Kind::Call && writes_array(expr) && !is_authors_own(expr[0]));
   });
   return found;
 }

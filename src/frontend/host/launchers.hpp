@@ -10,7 +10,7 @@ bool may_launch(eval::Evaluator& ev, const eval::Function& function);
 /// The same, but quick: in a large program it looks no further than the function's file.
 bool is_worth_surveying(eval::Evaluator& ev, const eval::Function& function);
 /// Whether a function copies or fills whole arrays, as only host code can.
-bool writes_arrays(const syntax::Definition& definition);
+bool writes_arrays(eval::Evaluator& ev, const eval::Function& function);
 /// Whether a block has a launch, or a `wp.overload`, written in it.
 bool mentions_launch(const syntax::Block& block);
 /// Whether a definition is marked as a kernel.
