@@ -18,6 +18,7 @@ LEAF = 1 << 31
 def search(request, tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("TILEC_CPU_ISA", request.param.replace("twin", "baseline"))
+        patch.setenv("TILEC_CXXFLAGS", "-Wall -Wextra -Werror")
         backend = "twin" if request.param == "twin" else "cpu"
         library = harness.build(backend, tmp_path_factory.mktemp("search"), "mesh_search.py")
 

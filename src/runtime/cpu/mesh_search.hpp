@@ -110,8 +110,8 @@ class MeshSearch {
         __builtin_prefetch(&node->children[0]);
         __builtin_prefetch(&node->children[kChildren - 1]);
 #pragma GCC unroll 4
-        for (SomeChildren some; some < kChildren; ++some)
-          queue.set(some, target_.in_boxes(*node, some));
+        for (int first = 0; first < kChildren; first += kBoundsAtOnce)
+          queue.set({first}, target_.in_boxes(*node, {first}));
       } else {
         queue.clear();
       }
