@@ -94,7 +94,8 @@ class WideNodes {
                                        WideNode& spare) {
     const Child seen = as_leaf(mesh.tree, binary);
     if (seen.kind == Child::Items) {
-      const int32_t first = take(words_used_, int64_t{4} * seen.count, kWords);
+      const int32_t first = take(
+          words_used_, max<int64_t>(int64_t{4} * seen.count, 2 * seen.count + kChildren), kWords);
       if (first == Child::kSpare) return publish(place, seen);
       copy_faces(mesh, seen.first, seen.count, words_ + first);
       return publish(place, {first, seen.count, Child::Copied});
@@ -107,7 +108,7 @@ class WideNodes {
   WideNode& node(Child wide, WideNode& spare) {
     return rarely(wide.first == Child::kSpare) ? spare : nodes_[wide.first];
   }
-  /// A vector may be loaded from any of its words.
+  /// Whole vectors may be loaded of its rows of indices, and touch no other leaf.
   const int32_t* rows(Child copied) const { return words_ + copied.first; }
 
  private:
@@ -194,7 +195,7 @@ class WideNodes {
   int64_t nodes_used_;
   int64_t words_used_;
   WideNode nodes_[kNodes];
-  int32_t words_[kWords + kChildren];
+  int32_t words_[kWords];
 };
 
 }  // namespace
