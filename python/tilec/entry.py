@@ -1,6 +1,7 @@
 """Calls one C function of a built library."""
 
 import ctypes
+import functools
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -53,7 +54,22 @@ class Entry:
         handle = self._handle_of(min(self.description.keys() & {"cpu", "cuda"}))
         return LaunchError(status, handle.tilec_last_error().decode(errors="replace"))
 
+    def bound(self, grid: Any, arguments: Sequence[Any], target: str) -> Callable[[], None]:
+        """A launch that can be repeated with no work on its arguments."""
+        call = self._call(grid, arguments, 0, target)
+
+        def launch() -> None:
+            if status := call():
+                raise self.failure(status)
+
+        return launch
+
     def _launch(self, grid: Any, arguments: Sequence[Any], stream: Any, target: str | None) -> int:
+        return self._call(grid, arguments, stream, target)()
+
+    def _call(
+        self, grid: Any, arguments: Sequence[Any], stream: Any, target: str | None
+    ) -> Callable[[], int]:
         """Takes every kind of argument, and says what is wrong with one."""
         name, parameters = self.description["name"], self.description["parameters"]
         leaves = [leaf for parameter in parameters for leaf in structs.leaves(parameter)]
@@ -80,4 +96,6 @@ class Entry:
         function = self.function(target)
         if self._plan:
             self._plan.learn(target, function, arguments)
-        return int(function(*packed))
+        call = functools.partial(function, *packed)
+        vars(call).update(tensors=tensors)  # a struct holds only their addresses
+        return call

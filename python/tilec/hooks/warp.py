@@ -3,7 +3,7 @@
 import functools
 import operator
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from types import FunctionType
 from typing import Any
 
@@ -159,12 +159,11 @@ class Command:
     def grid(self) -> list[int]:
         return _grid(self.dim)
 
-    def _bound(self, entry: Entry, extra: Sequence[Any]) -> Callable[..., None]:
-        """An entry point with the forward arguments as they are now, and then `extra`."""
+    def _arguments(self, entry: Entry) -> list[Any]:
+        """The forward ones, as they are now."""
         count = len(self.kernel.adj.args)
         pairs = zip(entry.description["parameters"], self.params[1 : count + 1], strict=False)
-        arguments = [argument_for(parameter, packed, self.device) for parameter, packed in pairs]
-        return functools.partial(entry, self.grid, *arguments, *extra)
+        return [argument_for(parameter, packed, self.device) for parameter, packed in pairs]
 
     def launch(self, stream: Any = None) -> None:
         if min(self.dim) <= 0:
@@ -174,24 +173,25 @@ class Command:
                 options = launch_options(self.dim, self.block_dim)
                 recorder.launch(self, options, functools.partial(self.launch, stream))
             return
-        run = self._prepared()
+        entry, arguments = self._prepared()
         if not self.device.is_cpu:
             with self.device.context_guard:
-                run(stream=(stream or self.device.stream).cuda_stream or 0, target="cuda")
+                handle = (stream or self.device.stream).cuda_stream or 0
+                entry(self.grid, *arguments, stream=handle, target="cuda")
         elif graph := warp_graphs.capturing():
             held = [*self.fwd_args, *self.adj_args]
-            warp_graphs.record(graph, functools.partial(run, target="cpu"), held)
+            warp_graphs.record(graph, entry.bound(self.grid, arguments, "cpu"), held)
         else:
-            run(target="cpu")
+            entry(self.grid, *arguments, target="cpu")
 
-    def _prepared(self) -> Callable[..., None]:
+    def _prepared(self) -> tuple[Entry, list[Any]]:
         pairs = zip(self.kernel.adj.args, self.params[1:], strict=False)
         contiguous = all(is_contiguous(var.type, packed) for var, packed in pairs)
         options = launch_options(self.dim, self.block_dim, contiguous)
         flags = _target_flags(self.device)
         forward = entries_for(self.kernel, options, *flags)["kernel"]
         if not self.adjoint:
-            return self._bound(forward, ())
+            return forward, self._arguments(forward)
         parameters = forward.description["parameters"]
         count = len(parameters)
         found = find_gradients(parameters, self.params[1 : count + 1], self.params[count + 1 :])
@@ -201,7 +201,7 @@ class Command:
             tensor_for(given.parameter, given.array, self.device) if given else None
             for given in in_order(backward.description["parameters"], found)
         ]
-        return self._bound(backward, gradients)
+        return backward, [*self._arguments(backward), *gradients]
 
 
 def launch(
