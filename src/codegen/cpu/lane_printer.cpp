@@ -37,15 +37,17 @@ const Value* unwrapped(const Value* index) {
 
 /// Whether a Select is `i < 0 ? i + extent : i`, of an index that changes on each trip of the loop
 /// around. A branch then costs less, but the C++ compiler would not move one out of a loop.
-bool wraps_new_index(const Op& select) {
+bool wraps_new_index(const Op& select, const std::unordered_set<const Value*>& indexes) {
   const Value* index = unwrapped(select.result());
   if (index == select.result()) return false;
   const ir::Region* region = select.parent;
   while (region != index->home() && region->parent->kind == OpKind::If)
     region = region->parent->parent;
-  const Op* cast = select.operands[1]->op->operands[1]->made_by(OpKind::Cast);
-  return region == index->home() && cast != nullptr &&
-         cast->operands[0]->made_by(OpKind::Extent) != nullptr;
+  const Value* length = select.operands[1]->op->operands[1];
+  const Op* cast = length->made_by(OpKind::Cast);
+  const bool is_extent = cast != nullptr && cast->operands[0]->made_by(OpKind::Extent) != nullptr;
+  return region == index->home() &&
+         (is_extent || (length->constant() && indexes.contains(select.result())));
 }
 
 }  // namespace
@@ -54,6 +56,11 @@ LanePrinter::LanePrinter(Writer& writer, const ir::Kernel& kernel)
     : BodyPrinter(writer, *kernel.body), kernel(kernel), rows(row_rank(kernel)) {
   for (const char* own : {"packed", "block", "scratch", "lane"}) names.fresh(own);
   if (rows > 0) names.fresh("threads");
+  const auto note_indices = [&](const Op& op) {
+    if (ir::Access::matches(op)) indices_.insert(op.operands.begin(), op.operands.end());
+  };
+  ir::walk(*kernel.body, note_indices);
+  for (const ir::Function& function : kernel.functions) ir::walk(*function.body, note_indices);
 }
 
 void LanePrinter::print_rows() {
@@ -78,7 +85,7 @@ std::optional<std::string> LanePrinter::expression(const Op& op) {
     case OpKind::PoolThreads: return "int64_t{tilec::cpu::thread_limit()}";
     case OpKind::LaneId: return lane_;
     case OpKind::Select:
-      if (!wraps_new_index(op)) return BodyPrinter::expression(op);
+      if (!wraps_new_index(op, indices_)) return BodyPrinter::expression(op);
       return cat("tilec::rarely(", text(op.operands[0]), ") ? ", text(op.operands[1]), " : ",
                  text(op.operands[2]));
     case OpKind::ThreadId:

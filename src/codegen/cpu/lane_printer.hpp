@@ -77,6 +77,7 @@ class LanePrinter : public BodyPrinter {
   void advance_index(const ir::Loop& loop);
 
   std::set<std::string> remarked_;
+  std::unordered_set<const ir::Value*> indices_;  ///< and the other operands of accesses
   std::string lane_ = "0";
   std::string lock_;
   int components_left_ = 0;

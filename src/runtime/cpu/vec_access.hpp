@@ -239,12 +239,18 @@ TILEC_VECTOR void scatter(const Array<T, Rank>& array, Mask<N> mask, Vec<T, N> v
   for (int lane = 0; lane < N; ++lane) first[lane * stride] = values[lane];
 }
 
+/// Replaces the expected values by the old ones. To load those as a vector stalls, and so is left
+/// to a caller that uses them.
 template <Atomic Kind, class AnyLock, class T, int Rank, int N, class... Indices>
-TILEC_ASIDE Vec<T, N> update_each(AnyLock& lock, const Array<T, Rank>& array, Mask<N> mask,
-                                  Vec<T, N> values, Vec<T, N> expected, Indices... indices) {
-  return fill_lanes(mask, expected, [&](int lane) {
-    return update<Kind>(lock, at(array, lane_of(indices, lane)...), values[lane], expected[lane]);
-  });
+TILEC_ASIDE void update_each(AnyLock& lock, const Array<T, Rank>& array, Mask<N> mask,
+                             Vec<T, N> values, T* olds, Indices... indices) {
+  const Array<T, Rank> own = copied(array);
+  T given[N];
+  values.store(given);
+  for (unsigned rest = bits_of(mask); rest != 0; rest &= rest - 1) {
+    const int lane = __builtin_ctz(rest);
+    olds[lane] = update<Kind>(lock, at(own, lane_of(indices, lane)...), given[lane], olds[lane]);
+  }
 }
 
 /// Gives the old values, and `expected` in the lanes that are off.
@@ -278,7 +284,10 @@ TILEC_VECTOR Vec<T, N> update(AnyLock& lock, const Array<T, Rank>& array, Mask<N
       }
     }
   }
-  return update_each<Kind>(lock, copied(array), mask, values, expected, indices...);
+  T olds[N];
+  expected.store(olds);
+  update_each<Kind>(lock, copied(array), mask, values, olds, indices...);
+  return Vec<T, N>::load(olds);
 }
 
 template <Atomic Kind, class T, int Rank, class... Operands>
