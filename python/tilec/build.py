@@ -21,6 +21,7 @@ KERNEL_FLAGS = (
     "-std=c++17",
     "-O2",
     "-ffp-contract=off",
+    "-fno-tree-vectorize",  # g++ 12's vectoriser fuses regardless
     "-fno-math-errno",
     "-fno-trapping-math",
     "-pipe",

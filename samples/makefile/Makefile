@@ -4,8 +4,8 @@ CFLAGS ?= -O2
 CXXFLAGS ?= -O2 -march=native
 
 demo: main.o build/saxpy.json
-	$(CXX) -std=c++17 $(CXXFLAGS) -pthread -ffp-contract=off -o $@ main.o build/saxpy_cpu.cpp \
-	  build/tilec_runtime/*.cpp build/tilec_runtime/cpu/*.cpp
+	$(CXX) -std=c++17 $(CXXFLAGS) -pthread -ffp-contract=off -fno-tree-vectorize -o $@ main.o \
+	  build/saxpy_cpu.cpp build/tilec_runtime/*.cpp build/tilec_runtime/cpu/*.cpp
 
 main.o: main.c build/saxpy.json
 	$(CC) $(CFLAGS) -Ibuild -c main.c

@@ -153,3 +153,24 @@ def test_only_blocks_of_little_and_known_work_stay_on_the_caller(tmp_path):
     assert few_blocks(mirror[0], mirror[1].format(4)) > 50
     assert few_blocks(mirror[0], mirror[1].format(256)) == 1
     assert few_blocks("samples/matmul/matmul.py", "k = matmul(*[float32[:, :]] * 3, 4, 4, 4)") == 1
+
+
+def test_scalar_products_are_rounded_before_they_are_added(build, rng, tmp_path):
+    """g++ 12 would fuse these, which alternate between a difference and a sum."""
+    (tmp_path / "k.py").write_text("""\
+import warp as wp
+@wp.kernel(enable_backward=False)
+def turn(a: wp.array[wp.vec4], b: wp.array[wp.vec4], out: wp.array[wp.vec4]):
+    i = wp.tid()
+    if i < 0:
+        print(i)
+    p, q = a[i], b[i]
+    out[i] = wp.vec4(
+        p[0] * q[0] - p[1] * q[1], p[0] * q[1] + p[1] * q[0],
+        p[2] * q[2] - p[3] * q[3], p[2] * q[3] + p[3] * q[2],
+    )
+""")
+    a, b, out = rng.standard_normal((3, 200, 2), np.float32)
+    build(tmp_path / "k.py").turn(100, *[array.reshape(100, 4) for array in (a, b, out)])
+    (p, q), (r, s) = a.T, b.T
+    np.testing.assert_array_equal(out.T, [p * r - q * s, p * s + q * r])

@@ -1,7 +1,7 @@
 # Kernels round after each operation, and honour NaN and infinities. They read neither errno nor
-# the flags of exceptions.
+# the flags of exceptions. g++ 12's vectoriser would fuse operations whatever it is told.
 function(_tilec_round_exactly target)
-  set(flags -fno-fast-math -ffp-contract=off -fno-math-errno -fno-trapping-math)
+  set(flags -fno-fast-math -ffp-contract=off -fno-tree-vectorize -fno-math-errno -fno-trapping-math)
   target_compile_options(${target} PRIVATE "$<$<COMPILE_LANGUAGE:CXX>:${flags}>")
 endfunction()
 
