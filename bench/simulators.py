@@ -3,7 +3,7 @@
     python bench/simulators.py [--device cuda] [spatial] [humanoid] [start]
 
 Both sides run this file, so both query the structures that Warp builds, and both pay for Warp's
-Python. On a GPU both replay a step as a CUDA graph. The humanoid's step is also recorded, and
+Python. Both replay the humanoid's step as a graph, which is Warp's best. It is also recorded, and
 called from C++. A figure is the least of several runs: of processor time, or on a GPU of the clock.
 `start` is the processor time of the first step, compilers included. The last two need mujoco_warp.
 """
@@ -29,7 +29,7 @@ QUERIES = {"cpu": 100_000, "cuda": 1_000_000}
 WORLDS = {"cpu": 256, "cuda": 4096}
 PARTICLES = 1_000_000
 STEPS = 100
-HUMANOID = f"{STEPS} steps of the humanoid"
+HUMANOID = f"{STEPS} steps, as a graph"
 PROJECT = """cmake_minimum_required(VERSION 3.22)
 project(timed CXX)
 include(out/humanoid.cmake)
@@ -130,19 +130,20 @@ def humanoid(options: argparse.Namespace) -> Iterator[Row]:
     model, data = humanoids(WORLDS[options.device])
     first = [(array, wp.clone(array)) for array in (data.qpos, data.qvel, data.qacc_warmstart)]
     mujoco_warp.step(model, data)  # it compiles
-    if options.device == "cuda":
-        with wp.ScopedCapture() as capture:
-            mujoco_warp.step(model, data)
+    with wp.ScopedCapture() as capture:
+        mujoco_warp.step(model, data)
 
-    def steps() -> None:
-        for _ in range(STEPS):
-            if options.device == "cuda":
-                wp.capture_launch(capture.graph)
-            else:
-                mujoco_warp.step(model, data)
+    def timed(name: str, step: Callable[[], object]) -> Row:
+        seconds = least_time(
+            lambda: [step() for _ in range(STEPS)],
+            options.runs,
+            lambda: [wp.copy(*pair) for pair in first],
+        )
+        return name, seconds, data.qpos.numpy().copy()
 
-    seconds = least_time(steps, options.runs, lambda: [wp.copy(*pair) for pair in first])
-    yield HUMANOID, seconds, data.qpos.numpy()
+    if options.device == "cpu":
+        yield timed(f"{STEPS} steps, launch by launch", lambda: mujoco_warp.step(model, data))
+    yield timed(HUMANOID, lambda: wp.capture_launch(capture.graph))
 
 
 def start(options: argparse.Namespace) -> Iterator[Row]:
