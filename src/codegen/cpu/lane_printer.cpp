@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "analysis/integers.hpp"
 #include "codegen/common/spelling.hpp"
 #include "codegen/cpu/split_lanes.hpp"
 #include "ir/access.hpp"
@@ -23,31 +24,20 @@ std::string as_index(const Op& access, int axis, const std::string& text) {
                                                                : text;
 }
 
-/// The `i` of an index that is `i < 0 ? i + n : i`, or else the index itself.
-const Value* unwrapped(const Value* index) {
-  const Op* select = index->made_by(OpKind::Select);
-  if (select == nullptr) return index;
-  const Value* plain = select->operands[2];
-  const Op* test = select->operands[0]->made_by(OpKind::Lt);
-  const Op* sum = select->operands[1]->made_by(OpKind::Add);
-  const bool wraps = test != nullptr && sum != nullptr && test->operands[0] == plain &&
-                     ir::is_zero(test->operands[1]) && sum->operands[0] == plain;
-  return wraps ? plain : index;
-}
-
 /// Whether a Select is `i < 0 ? i + extent : i`, of an index that changes on each trip of the loop
 /// around. A branch then costs less, but the C++ compiler would not move one out of a loop.
-bool wraps_new_index(const Op& select, const std::unordered_set<const Value*>& indexes) {
-  const Value* index = unwrapped(select.result());
-  if (index == select.result()) return false;
+bool wraps_new_index(const Op& select, const std::unordered_set<const Value*>& indices) {
+  const Value* index = analysis::before_wrapping(select.result());
+  const Op* sum = select.operands[1]->made_by(OpKind::Add);
+  if (index == nullptr || sum == nullptr || sum->operands[0] != index) return false;
   const ir::Region* region = select.parent;
   while (region != index->home() && region->parent->kind == OpKind::If)
     region = region->parent->parent;
-  const Value* length = select.operands[1]->op->operands[1];
+  const Value* length = sum->operands[1];
   const Op* cast = length->made_by(OpKind::Cast);
   const bool is_extent = cast != nullptr && cast->operands[0]->made_by(OpKind::Extent) != nullptr;
   return region == index->home() &&
-         (is_extent || (length->constant() && indexes.contains(select.result())));
+         (is_extent || (length->constant() && indices.contains(select.result())));
 }
 
 }  // namespace
@@ -174,7 +164,9 @@ void LanePrinter::close_lock(const Op& atomic) {
 
 std::string LanePrinter::runs_of(const Op& access, const ir::Values& indices) {
   const auto is_vector = [&](const Value* index) { return varies(index); };
-  const Value* index = unwrapped(indices.back());
+  const Value* index = indices.back();
+  if (index->made_by(OpKind::Select) != nullptr && analysis::before_wrapping(index) != nullptr)
+    index = analysis::before_wrapping(index);
   if (access.kind == OpKind::Scatter || !access.attributes.axes.empty() || !varies(index) ||
       index->dtype() != ir::DType::I32 || std::ranges::count_if(indices, is_vector) != 1)
     return "";
