@@ -76,8 +76,8 @@ class AlongRay {
       return (some.load(node.planes[side.corner][axis]) - Bounds::all(side.start)) *
              Bounds::all(side.slowness);
     };
-    const Bounds enters = greater(greater(Bounds{}, when(fronts_, 0)),
-                                  greater(when(fronts_, 1), when(fronts_, 2)));
+    const Bounds enters =
+        greater(greater(Bounds{}, when(fronts_, 0)), greater(when(fronts_, 1), when(fronts_, 2)));
     const Bounds leaves = lesser(lesser(when(backs_, 0), when(backs_, 1)), when(backs_, 2));
     return {enters.raw <= leaves.raw ? enters.raw : never().raw};
   }
@@ -89,7 +89,9 @@ class AlongRay {
     Bounds y[3];
 #pragma GCC unroll 3
     for (int i = 0; i < 3; ++i) {
-      const auto moved = [&](int k) { return corners[i][axes_[k]] - Bounds::all(start_[axes_[k]]); };
+      const auto moved = [&](int k) {
+        return corners[i][axes_[k]] - Bounds::all(start_[axes_[k]]);
+      };
       x[i] = moved(0) - Bounds::all(shear_[0]) * moved(2);
       y[i] = moved(1) - Bounds::all(shear_[1]) * moved(2);
     }
