@@ -44,6 +44,8 @@ TILEC_NAMED_ENUM(Rounding, Nearest, Zero, Down, Up, NearestAway, Approximate)
 TILEC_NAMED_ENUM(AtomicKind, Add, Min, Max, And, Or, Xor, Exchange, CompareExchange)
 TILEC_NAMED_ENUM(MemoryOrder, Weak, Relaxed, Acquire, Release, AcquireRelease)
 TILEC_NAMED_ENUM(MemoryScope, Block, Device, System)
+/// When a GPU's L2 cache is to give up the lines of an access.
+TILEC_NAMED_ENUM(Eviction, Usual, First, Last)
 
 /// As the runtime spells it.
 std::string to_string(AtomicKind kind);

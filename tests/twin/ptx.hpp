@@ -51,6 +51,17 @@ void store(void* to, Bits bits) {
   memcpy(to, &bits, sizeof bits);
 }
 
+inline void start_loads() {}
+inline uint64_t evict_first() { return 1; }
+inline uint64_t evict_last() { return 2; }
+inline uint64_t evict_unchanged() { return 0; }
+inline void store(void* to, uint4 bits, uint64_t /*policy*/) { store(to, bits); }
+inline void load_if(bool wanted, uint4& bits, const void* from, uint64_t /*policy*/) {
+  if (!wanted) return;
+  if (reinterpret_cast<uintptr_t>(from) % sizeof bits != 0) twin::trap("an unaligned load");
+  memcpy(&bits, from, sizeof bits);
+}
+
 template <class T>
 T atomic_add(T* to, T value) {
   const T old = *to;
@@ -152,7 +163,7 @@ void mma(Acc* upper, Acc* lower, const uint32_t (&a)[4], uint32_t b0, uint32_t b
   }
 }
 
-inline void copy_async(void* to, const void* from, bool inside) {
+inline void copy_async(void* to, const void* from, bool inside, uint64_t /*policy*/ = 0) {
   if (address(to) % 16 != 0 || (inside && reinterpret_cast<uintptr_t>(from) % 16 != 0))
     twin::trap("an unaligned cp.async");
   memset(to, 0xFF, 16);  // the old bytes may be gone at once

@@ -35,6 +35,7 @@ passes::PassList pass_list(const ir::GpuVariant& variant, ProductSplit split,
       {"choose-divisions", choose_divisions},
       {"pair-arithmetic", pair_arithmetic},
       {"buffer-views", buffer_views},
+      {"skip-slope-guards", skip_slope_guards},
       {"skip-masks", skip_masks},      // before the masks of padding, which it would take for true
       {"mask-padding", mask_padding},  // nothing may simplify from here on, for the same reason
       {"guard-lanes", guard_lanes},
@@ -46,6 +47,7 @@ passes::PassList pass_list(const ir::GpuVariant& variant, ProductSplit split,
       {"skip-dropped-rows", skip_dropped_rows},  // after the producer has copied the loops
       {"assign-layouts", assign_layouts},
       {"choose-vectors", choose_vectors},
+      {"choose-evictions", choose_evictions},
       {"group-additions", passes::group_components},
       {"schedule-waits", schedule_waits},
       {"allocate-memory", remarking(allocate_memory)},

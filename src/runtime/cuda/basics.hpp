@@ -133,6 +133,7 @@ using ptx::exp2_flushed;
 using ptx::mul_flushed;
 using ptx::one_over_sqrt;
 using ptx::shared_memory;
+using ptx::start_loads;
 using ptx::sub_flushed;
 using ptx::tanh_approximate;
 

@@ -65,6 +65,40 @@ TILEC_DEVICE void store(void* to, uint2 bits){
 }
 #undef TILEC_STORE
 
+// ---- Streams through global memory
+
+/// ptxas moves no instruction across this one, which only a profiler would notice.
+TILEC_DEVICE void start_loads() { asm volatile("pmevent 0;" ::: "memory"); }
+
+// Policies for the L2 cache, from sm_80.
+#define TILEC_POLICY(name)                                                    \
+  TILEC_DEVICE uint64_t name() {                                              \
+    uint64_t policy;                                                          \
+    asm("createpolicy.fractional.L2::" #name ".b64 %0, 1.0;" : "=l"(policy)); \
+    return policy;                                                            \
+  }
+TILEC_POLICY(evict_first)
+TILEC_POLICY(evict_last)
+TILEC_POLICY(evict_unchanged)
+#undef TILEC_POLICY
+
+TILEC_DEVICE void store(void* to, uint4 bits, uint64_t policy) {
+  asm volatile("st.global.L2::cache_hint.v4.b32 [%0], {%1,%2,%3,%4}, %5;" ::"l"(
+                   __cvta_generic_to_global(to)),
+               "r"(bits.x), "r"(bits.y), "r"(bits.z), "r"(bits.w), "l"(policy)
+               : "memory");
+}
+
+/// Unless it is `wanted`, `bits` stay as they are.
+TILEC_DEVICE void load_if(bool wanted, uint4& bits, const void* from, uint64_t policy) {
+  asm volatile(
+      "{ .reg .pred p; setp.ne.u32 p, %6, 0; "
+      "@p ld.global.L2::cache_hint.v4.b32 {%0,%1,%2,%3}, [%4], %5; }"
+      : "+r"(bits.x), "+r"(bits.y), "+r"(bits.z), "+r"(bits.w)
+      : "l"(__cvta_generic_to_global(from)), "l"(policy), "r"(uint32_t{wanted})
+      : "memory");
+}
+
 // ---- Atomic additions: of float16 on every architecture, the others from sm_90
 
 template <class T>
@@ -253,6 +287,13 @@ TILEC_DEVICE void copy_async(void* to, const void* from, bool inside) {
       "{ .reg .pred skip; setp.eq.b32 skip, %2, 0;\n"
       "cp.async.cg.shared.global [%0], [%1], 16, skip; }" ::"r"(address(to)),
       "l"(from), "r"(static_cast<int>(inside))
+      : "memory");
+}
+TILEC_DEVICE void copy_async(void* to, const void* from, bool inside, uint64_t policy) {
+  asm volatile(
+      "{ .reg .pred skip; setp.eq.b32 skip, %2, 0;\n"
+      "cp.async.cg.shared.global.L2::cache_hint [%0], [%1], 16, skip, %3; }" ::"r"(address(to)),
+      "l"(from), "r"(static_cast<int>(inside)), "l"(policy)
       : "memory");
 }
 TILEC_DEVICE void commit_copies() { asm volatile("cp.async.commit_group;" ::: "memory"); }

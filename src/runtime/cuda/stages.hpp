@@ -101,7 +101,7 @@ TILEC_DEVICE bool is_zero_bits(T value) {
   }
 }
 
-template <int Threads, int RowAxis, bool Whole, class Tile, class T, int Rank>
+template <int Threads, int RowAxis, bool Whole, bool EvictsFirst, class Tile, class T, int Rank>
 TILEC_DEVICE void start_vectors(Tile tile, const Window<T, Rank, Rows::Aligned>& box, T padding) {
   constexpr int kChunk = 16 / sizeof(T);
   constexpr int kChunks = Tile::kBytes / 16;
@@ -115,7 +115,11 @@ TILEC_DEVICE void start_vectors(Tile tile, const Window<T, Rank, Rows::Aligned>&
     const Place<Rank> place = place_of(pass * Threads);
     char* to = tile.at(first, row_of<RowAxis>(place), place.along[Rank - 1]);
     if (Whole || is_zero_bits(padding) || mine.holds(place)) {
-      ptx::copy_async(to, mine.address(place), Whole || mine.holds(place));
+      const bool inside = Whole || mine.holds(place);
+      if constexpr (EvictsFirst && kHintsCache)
+        ptx::copy_async(to, mine.address(place), inside, evict_first());
+      else
+        ptx::copy_async(to, mine.address(place), inside);
     } else {
       T padded[kChunk];
       TILEC_FOR(i, kChunk) padded[i] = padding;
@@ -126,7 +130,8 @@ TILEC_DEVICE void start_vectors(Tile tile, const Window<T, Rank, Rows::Aligned>&
 
 /// Starts to fill a stage with the box whose rows go along `RowAxis` and whose columns along the
 /// last axis. One that turns out to have no vectors is copied at once.
-template <int RowAxis, Rows Known = Rows::Aligned, class Stages, class T, int Rank>
+template <int RowAxis, Rows Known = Rows::Aligned, bool EvictsFirst = false, class Stages, class T,
+          int Rank>
 TILEC_DEVICE void async_load(Stages& pipeline, const Array<T, Rank>& array,
                              const int64_t (&offsets)[Rank], T padding = {}) {
   using Tile = typename Stages::Stage;
@@ -144,8 +149,8 @@ TILEC_DEVICE void async_load(Stages& pipeline, const Array<T, Rank>& array,
     }
   }
   const auto box = window<Rows::Aligned>(array, offsets, extents);
-  box.whole ? start_vectors<kThreads, RowAxis, true>(tile, box, padding)
-            : start_vectors<kThreads, RowAxis, false>(tile, box, padding);
+  box.whole ? start_vectors<kThreads, RowAxis, true, EvictsFirst>(tile, box, padding)
+            : start_vectors<kThreads, RowAxis, false, EvictsFirst>(tile, box, padding);
   pipeline.commit(!box.whole && !is_zero_bits(padding));
 }
 

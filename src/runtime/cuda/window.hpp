@@ -27,6 +27,25 @@ struct Replace {
   }
 };
 
+/// Hints to the L2 cache are given only where they were measured to pay.
+constexpr bool kHintsCache = TILEC_ARCH == 900;
+
+TILEC_DEVICE uint64_t evict_first() {
+  if constexpr (kHintsCache) return ptx::evict_first();
+  return 0;
+}
+
+/// For a box that each block moves once. If the cache holds them all, it is best left alone.
+TILEC_DEVICE uint64_t evict_last_if_large(uint32_t blocks, uint32_t box_bytes) {
+  constexpr uint32_t kCacheBytes = 48 << 20;
+  if constexpr (kHintsCache) {
+    const uint64_t last = ptx::evict_last();  // nvcc would put a branch around it
+    const uint64_t usual = ptx::evict_unchanged();
+    return blocks > kCacheBytes / box_bytes ? last : usual;
+  }
+  return 0;
+}
+
 /// A box of an array.
 template <class T, int Rank, Rows Known>
 struct Window {
@@ -100,6 +119,25 @@ struct Window {
     TILEC_FOR(i, Count / Length) Run::unpack(tile + i * Length, runs[i]);
   }
 
+  /// The same for aligned vectors of 16 bytes in global memory, under a policy of the L2 cache.
+  template <int Length, int Count, class PlaceOf>
+  TILEC_DEVICE void load_with(uint64_t policy, T (&tile)[Count], T padding, Place<Rank> own,
+                              PlaceOf place_of) const {
+    if constexpr (!kHintsCache) {
+      load<Length>(tile, padding, own, place_of);
+    } else {
+      using Run = Vector<T, Length>;
+      const Window mine = from(own);
+      TILEC_FOR(r, Count) tile[r] = padding;
+      TILEC_FOR(i, Count / Length) {
+        const Place<Rank> place = place_of(i * Length);
+        auto bits = Run::pack(tile + i * Length);
+        ptx::load_if(mine.holds(place), bits, mine.address(place), policy);
+        Run::unpack(tile + i * Length, bits);
+      }
+    }
+  }
+
   template <int Length, class Put = Replace, int Count, class PlaceOf>
   TILEC_DEVICE void store(const T (&tile)[Count], Place<Rank> own, PlaceOf place_of) const {
     Window mine = from(own);
@@ -108,6 +146,21 @@ struct Window {
     if (Count / Length >= kMany && whole)
       return mine.template store_vectors<Length, Put, true>(tile, place_of);
     mine.template store_vectors<Length, Put, false>(tile, place_of);
+  }
+
+  template <int Length, int Count, class PlaceOf>
+  TILEC_DEVICE void store_with(uint64_t policy, const T (&tile)[Count], Place<Rank> own,
+                               PlaceOf place_of) const {
+    if constexpr (!kHintsCache) {
+      store<Length>(tile, own, place_of);
+    } else {
+      const Window mine = from(own);
+      TILEC_FOR(i, Count / Length) {
+        const Place<Rank> place = place_of(i * Length);
+        if (mine.holds(place))
+          ptx::store(mine.address(place), Vector<T, Length>::pack(tile + i * Length), policy);
+      }
+    }
   }
 
  private:

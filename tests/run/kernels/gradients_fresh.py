@@ -8,6 +8,7 @@ ZERO = ct.PaddingMode.ZERO
 BOTH = ["x", "by"]
 
 # tilec: softmax = softmax(*[float64[:, :]] * 2).options(fresh_grads=["x"])
+# tilec: wide = wide(*[float32[:, :]] * 2).options(fresh_grads=["x"])
 # tilec: chunks = chunks(*[float64[:, :]] * 3).options(fresh_grads=["x", "y"])
 # tilec: again = again(*[float64[:, :]] * 2, float64).options(wrt=BOTH, fresh_grads=BOTH)
 # tilec: some = some(*[float64[:, :]] * 2).options(fresh_grads=["x"])
@@ -22,6 +23,13 @@ def row(array, index, width=8):
 @ct.kernel
 def softmax(x, out):
     scores = ct.load(x, (ct.bid(0), 0), (1, 8), padding_mode=ct.PaddingMode.NEG_INF)
+    weights = ct.exp(scores - ct.max(scores))
+    ct.store(out, (ct.bid(0), 0), weights / ct.sum(weights))
+
+
+@ct.kernel
+def wide(x, out):
+    scores = ct.load(x, (ct.bid(0), 0), (1, 4096), padding_mode=ct.PaddingMode.NEG_INF)
     weights = ct.exp(scores - ct.max(scores))
     ct.store(out, (ct.bid(0), 0), weights / ct.sum(weights))
 

@@ -4,10 +4,27 @@
 
 #include "ir/control.hpp"
 
+#include "ir/queries.hpp"
+
 namespace tilec::codegen::cuda {
 
 using ir::Op;
 using ir::Value;
+
+ir::Value* splatted(const ir::Value* tile) {
+  const ir::Op* view = tile->made_by(ir::OpKind::Broadcast);
+  return view != nullptr && ir::element_count(view->operands[0]->shape()) == 1 ? view->operands[0]
+                                                                               : nullptr;
+}
+
+ir::Value* guarded_slope(const ir::Op& select) {
+  const ir::Op* test = select.operands[0]->made_by(ir::OpKind::Eq);
+  const ir::Op* product = select.operands[2]->made_by(ir::OpKind::Mul);
+  const bool guards = test != nullptr && product != nullptr &&
+                      test->operands[0] == product->operands[0] && ir::is_zero(test->operands[1]) &&
+                      ir::is_zero(select.operands[1]);
+  return guards ? product->operands[1] : nullptr;
+}
 
 Users find_users(const ir::Region& root) {
   Users users;

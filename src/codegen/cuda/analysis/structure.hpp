@@ -21,6 +21,12 @@ inline bool is_plain_read(const ir::Op& op) {
          op.attributes.order == ir::MemoryOrder::Weak;
 }
 
+/// The one element that a tile repeats, as a scalar or a tile, or null.
+ir::Value* splatted(const ir::Value* tile);
+/// The slope of a gradient's `g == 0 ? 0 : g * slope`, which guards against an infinite one. Null
+/// for any other Select.
+ir::Value* guarded_slope(const ir::Op& select);
+
 /// The operations that use each value, once for each use; for a yield, the region's own.
 using Users = std::unordered_map<const ir::Value*, std::vector<ir::Op*>>;
 Users find_users(const ir::Region& root);

@@ -84,6 +84,10 @@ void pair_arithmetic(ir::Kernel& kernel);
 /// part at constant offsets, which are multiples of its extents.
 void buffer_views(ir::Kernel& kernel);
 
+/// In a gradient with no loop, gives all that follows a sum of slopes a copy without the guards
+/// against infinite ones, which runs if that sum is finite.
+void skip_slope_guards(ir::Kernel& kernel);
+
 /// Puts a branch around each large Select whose mask compares indices, so that the tiles in which
 /// it makes no difference skip it. In a gradient, the same goes for a guard against one infinite
 /// slope.
@@ -123,6 +127,10 @@ void assign_layouts(ir::Kernel& kernel);
 
 /// Chooses how many neighbouring elements each access moves at once.
 void choose_vectors(ir::Kernel& kernel);
+
+/// In a gradient that memory bounds, gives each box that streams through the L2 cache an
+/// `eviction`, and puts a StartLoads after several such Loads.
+void choose_evictions(ir::Kernel& kernel);
 
 /// Keeps accumulators in their loops' variables, waits for each wgmma as late as its accumulator
 /// allows, and releases the stages that it has read.

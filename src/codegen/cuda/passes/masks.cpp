@@ -1,8 +1,8 @@
 #include <limits>
 
 #include "analysis/integers.hpp"
+#include "codegen/cuda/analysis/structure.hpp"
 #include "codegen/cuda/passes/gpu_passes.hpp"
-#include "ir/queries.hpp"
 #include "passes/boxes.hpp"
 #include "passes/passes.hpp"
 
@@ -14,13 +14,6 @@ using ir::DType;
 using ir::Op;
 using ir::OpKind;
 using ir::Value;
-
-/// The one element that a tile repeats, as a scalar or a tile, or null.
-Value* splatted(Value* tile) {
-  const Op* view = tile->made_by(OpKind::Broadcast);
-  return view != nullptr && ir::element_count(view->operands[0]->shape()) == 1 ? view->operands[0]
-                                                                               : nullptr;
-}
 
 /// A scalar that is true only if every element of `a` is less than, or at most, those of `b`.
 Value* all_ordered(Builder& build, const analysis::Integers& integers, OpKind order, Value* a,
@@ -99,16 +92,11 @@ bool is_filler(const Value* tile) {
   return tile->constant() || tile->made_by(OpKind::Broadcast) != nullptr;
 }
 
-/// A gradient has `g == 0 ? 0 : g * slope`, lest the slope be infinite. If that is one number,
-/// gives a scalar that says that it is not.
+/// If a guarded slope is one number, gives a scalar that says that it is finite.
 Value* has_finite_slope(Builder& build, const Op& select) {
-  const Op* test = select.operands[0]->made_by(OpKind::Eq);
-  const Op* product = select.operands[2]->made_by(OpKind::Mul);
-  if (test == nullptr || product == nullptr || test->operands[0] != product->operands[0] ||
-      !ir::is_zero(test->operands[1]) || !ir::is_zero(select.operands[1]) ||
-      splatted(product->operands[1]) == nullptr)
-    return nullptr;
-  return build.is_finite(build.reshape(splatted(product->operands[1]), {}));
+  Value* slope = guarded_slope(select);
+  Value* one = slope != nullptr ? splatted(slope) : nullptr;
+  return one != nullptr ? build.is_finite(build.reshape(one, {})) : nullptr;
 }
 
 }  // namespace

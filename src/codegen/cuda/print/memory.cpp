@@ -26,6 +26,15 @@ std::vector<const Op*> group_of(const Op& op) {
   return {};
 }
 
+/// The first argument of a box's access, if that has an `eviction`.
+std::string cache_policy(const Op& op) {
+  if (op.attributes.eviction == ir::Eviction::Usual) return "";
+  if (op.attributes.eviction == ir::Eviction::First) return "gpu::evict_first(), ";
+  const ir::Type& tile = ir::Access(op).tile();
+  return cat("gpu::evict_last_if_large(context.blocks, ",
+             ir::element_count(tile.shape) * ir::byte_size(tile.dtype), "), ");
+}
+
 }  // namespace
 
 void Printer::print_alloc(const Op& op) {
@@ -60,15 +69,17 @@ void Printer::print_box(const Op& op) {
   if (loads) bind(tile, declare(tile, nullptr));
   const std::string array = array_of(tile);
   const std::string first = loads ? "" : leader(layout);
+  const std::string policy = cache_policy(op);
   std::vector<std::string> own;
   std::vector<std::string> further;
   for (int axis = 0; axis < tile->rank(); ++axis) {
     own.push_back(coordinate(layout_of(tile), axis_bits(tile->shape(), axis), {}));
     further.push_back(subscript(axis_bits(tile->shape(), axis), layout.registers()));
   }
-  out.open(first.empty() ? "" : cat("if (", first, ") "), box, loads ? ".load<" : ".store<",
-           std::max(1, op.attributes.count), op.attributes.accumulates ? ", gpu::Add" : "", ">(",
-           array, loads ? ", " + text(access.padding()) : "", ", {{", join(own), "}}, [](int",
+  out.open(first.empty() ? "" : cat("if (", first, ") "), box, loads ? ".load" : ".store",
+           policy.empty() ? "<" : "_with<", std::max(1, op.attributes.count),
+           op.attributes.accumulates ? ", gpu::Add" : "", ">(", policy, array,
+           loads ? ", " + text(access.padding()) : "", ", {{", join(own), "}}, [](int",
            layout.register_count() > 1 ? " r)" : ")");
   out.line("return gpu::Place<", tile->rank(), ">{{", join(further), "}};");
   out.close(");");

@@ -59,9 +59,10 @@ void Printer::print_copy(const Op& op) {
   }
   const Value* padding = op.operands[2];
   const bool zeros = padding->constant() == ir::Scalar::of_int(padding->dtype(), 0);
+  const bool is_last = op.attributes.aligned && op.attributes.eviction == ir::Eviction::First;
   out.line("gpu::async_load<", op.attributes.axis, op.attributes.aligned ? "" : ", gpu::Rows::Any",
-           ">(", pipeline, ", ", text(op.operands[1]), ", {", offsets, '}',
-           zeros ? "" : ", " + text(padding), ");");
+           is_last ? ", gpu::Rows::Aligned, /*EvictsFirst=*/true" : "", ">(", pipeline, ", ",
+           text(op.operands[1]), ", {", offsets, '}', zeros ? "" : ", " + text(padding), ");");
 }
 
 void Printer::print_async_gather(const Op& op) {
@@ -111,6 +112,7 @@ void Printer::print_gpu(const Op& op) {
     case OpKind::ConvertLayout: return print_conversion(op);
     case OpKind::ToShared: return print_staging(op);
     case OpKind::All: return define(op.result(), cat("Block::all(", array_of(op.operands[0]), ')'));
+    case OpKind::StartLoads: return out.line("gpu::start_loads();");
     case OpKind::Barrier: return out.line(kBarrier);
     case OpKind::Fence: return out.line(kFences[static_cast<size_t>(form.scope)]);
     case OpKind::ProxyFence: return out.line("gpu::fence_async_proxy();");
