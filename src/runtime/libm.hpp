@@ -33,7 +33,6 @@ TILEC_FROM_LIBM(frexp)
 TILEC_FROM_LIBM(ldexp)
 TILEC_FROM_LIBM(nextafter)
 TILEC_FROM_LIBM(fma)
-TILEC_FROM_LIBM(pow)
 TILEC_FROM_LIBM(exp)
 TILEC_FROM_LIBM(exp2)
 TILEC_FROM_LIBM(log)
@@ -59,6 +58,16 @@ TILEC_FROM_LIBM(trunc)
 TILEC_FROM_LIBM(round)
 TILEC_FROM_LIBM(rint)
 TILEC_FROM_LIBM(copysign)
+
+/// An exponent that a model gives at run time is most often 1 or 2.
+template <class T>
+TILEC_INLINE T pow(T x, T exponent) {
+#ifndef __CUDA_ARCH__
+  if (exponent == 2) return x * x;
+  if (exponent == 1) return x;
+#endif
+  TILEC_CALL_LIBM(pow, x, exponent);
+}
 
 }  // namespace tilec
 
