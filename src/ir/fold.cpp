@@ -70,6 +70,8 @@ Value* fold_elementwise(Builder& builder, OpKind kind, const Values& operands, c
     if (kind == OpKind::Eq || kind == OpKind::Le) return builder.filled(type, 1);
     if (kind == OpKind::Ne || kind == OpKind::Lt) return builder.filled(type, 0);
   }
+  if ((kind == OpKind::Rem || kind == OpKind::Mod) && is_integer(a->dtype()) && equals(b, 1))
+    return builder.filled(type, 0);
   Value* folded = fold_identity(kind, a, b);
   return folded == nullptr && has_trait(kind, Commutative) ? fold_identity(kind, b, a) : folded;
 }

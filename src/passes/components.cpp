@@ -17,6 +17,7 @@ using ir::OpKind;
 using ir::Value;
 
 constexpr int kMostComponents = 4;
+constexpr int kMostColumns = 64;
 
 /// The constant last index of an access that may be one of such a group, or -1.
 int component_of(const Op& op) {
@@ -32,7 +33,8 @@ int component_of(const Op& op) {
   const bool pads = op.kind == OpKind::Gather &&
                     access.padding()->constant() != ir::Scalar::of_int(access.tile().dtype, 0);
   const auto last = op.operands.back()->constant();
-  return is_plain && !pads && last && last->as_int() < 2 * kMostComponents
+  return is_plain && !pads && last &&
+                 last->as_int() < (op.attributes.by_columns ? kMostColumns : 2 * kMostComponents)
              ? static_cast<int>(last->as_int())
              : -1;
 }
@@ -45,6 +47,13 @@ bool is_same_vector(const Op& a, const Op& b) {
          std::equal(a.operands.begin() + 3, a.operands.end() - 1, b.operands.begin() + 3);
 }
 
+/// Leaves of some components the few that follow `first` with no gap.
+void keep_neighbours(std::map<int, Op*>& components, int first) {
+  int end = first;
+  while (end < first + kMostComponents && components.contains(end)) ++end;
+  std::erase_if(components, [&](const auto& one) { return one.first < first || one.first >= end; });
+}
+
 class Grouper {
  public:
   explicit Grouper(const ir::Kernel& kernel) : kernel_(kernel) {
@@ -53,9 +62,12 @@ class Grouper {
 
   void group(Op& first) {
     if (!is_member(first) || first.attributes.count > 0) return;
-    const std::map<int, Op*> found = siblings(first);
+    std::map<int, Op*> found = siblings(first);
+    if (first.attributes.by_columns) keep_neighbours(found, component_of(first));
     const auto count = std::ssize(found);
-    if (count < 2 || count > kMostComponents || found.rbegin()->first != count - 1) return;
+    if (count < 2 || count > kMostComponents ||
+        (!first.attributes.by_columns && found.rbegin()->first != count - 1))
+      return;
     // Reads move up to the first of them, and writes down to the last.
     auto place = first.position;
     for (auto left = count; first.is(ir::Writes) && left > 0; ++place)
@@ -69,7 +81,7 @@ class Grouper {
       op->attributes.count = static_cast<int>(count);
     }
     if (first.is(ir::Writes)) return;
-    ir::Builder build = ir::Builder::before(*found.at(0));
+    ir::Builder build = ir::Builder::before(*found.begin()->second);
     for (const auto& [component, op] : found) {
       op->operands[1] = build.filled(op->result()->type, 0);
       op->operands[2] = first.operands[2];
@@ -147,11 +159,12 @@ bool is_in_block(const Value* array) {
 }
 
 std::vector<const Op*> components_from(const Op& first) {
-  const int count = component_of(first) == 0 ? first.attributes.count : 0;
+  const int start = first.attributes.by_columns ? std::max(component_of(first), 0) : 0;
+  const int count = component_of(first) == start ? first.attributes.count : 0;
   std::vector<const Op*> found;
   for (auto next = first.position; std::ssize(found) < count; ++next) {
     if (next == first.parent->ops.end() || (*next)->kind != first.kind ||
-        !is_same_vector(first, **next) || component_of(**next) != std::ssize(found))
+        !is_same_vector(first, **next) || component_of(**next) != start + std::ssize(found))
       return {};
     found.push_back(next->get());
   }

@@ -65,6 +65,31 @@ void check_gathers() {
   EXPECT(data[57] == 58 && data[58] == 69 && data[59] == 70);
 }
 
+/// The last row ends at the guard. The array then loses that row, whose lane is off.
+template <class T, int N, int Count>
+void check_columns() {
+  constexpr int kRow = Count + 1;
+  for (const int rows : {N, N - 1}) {
+    T* const data = before_a_guard<T>(rows * kRow);
+    const Array<T, 2> array = {data, {rows, kRow}, {kRow, 1}};
+    const Mask<N> mask = Group<N>{}.below(rows);
+    const auto found = cpu::gather_columns<Count>(array, mask, Ramp<N>{0}, 1);
+    Vec<T, N> negated[Count];
+    for (int part = 0; part < Count; ++part) negated[part] = -found[part];
+    cpu::scatter_columns<Count>(array, mask, negated, Ramp<N>{0}, 1);
+    for (int i = 0; i < rows * kRow; ++i)
+      EXPECT(data[i] == static_cast<T>(i % kRow == 0 ? i + 1 : -i - 1));
+  }
+}
+
+template <class T, int N>
+void check_all_columns() {
+  check_columns<T, N, 1>();
+  check_columns<T, N, 2>();
+  check_columns<T, N, 3>();
+  check_columns<T, N, 4>();
+}
+
 template <class... Types>
 void check_ragged_rows() {
   ((check_ragged_row<Types, 5>(), check_ragged_row<Types, 12>(), check_ragged_row<Types, 27>()),
@@ -78,4 +103,7 @@ int main() {
   check_gathers<float, kVectorBytes / 4>();
   check_gathers<float, kVectorBytes / 8>();
   check_gathers<double, kVectorBytes / 8>();
+  check_all_columns<float, kVectorBytes / 4>();
+  check_all_columns<int32_t, kVectorBytes / 8>();
+  check_all_columns<double, kVectorBytes / 8>();
 }

@@ -2,6 +2,7 @@
 
 #include "codegen/cpu/block_cost.hpp"
 #include "codegen/cpu/block_printer.hpp"
+#include "codegen/cpu/columns.hpp"
 #include "codegen/cpu/passes.hpp"
 #include "codegen/cpu/split_lanes.hpp"
 #include "codegen/host/entry.hpp"
@@ -12,6 +13,19 @@
 #include "passes/routines.hpp"
 
 namespace tilec::codegen::cpu {
+namespace {
+
+std::string block_count(const ir::Kernel& kernel) {
+  const int lanes = kernel.launch.block_dim;
+  if (goes_by_columns(kernel)) {
+    return cat("tilec::ceil_div<int64_t>(tilec::cpu::column_count(arguments.grid), ",
+               lanes / kColumnThreads, ')');
+  }
+  const bool counts_threads = kernel.launch.grid == ir::GridKind::Threads;
+  return cat("tilec::cpu::block_count(arguments.grid", counts_threads ? cat(", ", lanes) : "", ')');
+}
+
+}  // namespace
 
 passes::PassList pass_list() {
   return {
@@ -21,6 +35,7 @@ passes::PassList pass_list() {
       {"call-routines", passes::call_routines},
       {"split-lanes", split_lanes, ir::Stage::Cpu},
       {"flatten-accesses", flatten_accesses},  // after that: each lane's Alloc is a row
+      {"mark-columns", mark_columns},
       {"group-components", passes::group_components},
       {"merge-few-row-trips", merge_few_row_trips},  // before the factors are cut into parts
       {"choose-products", choose_products},
@@ -33,6 +48,8 @@ passes::PassList pass_list() {
       {"plan-prefetches", plan_prefetches},
       {"allocate-scratch", allocate_scratch},
       {"choose-lane-widths", choose_lane_widths},  // after the copies that allocation adds
+      {"skip-idle-lanes", skip_idle_lanes},
+      {"prefetch-rows", prefetch_rows},
       {"follow-hints", follow_hints},
       {"outline-helpers", passes::outline_helpers},
       {"make-loops", make_loops},        // afterwards tiles are memory, and no longer values
@@ -64,13 +81,11 @@ KernelCode compile(const Library& library, const ir::Kernel& kernel) {
 
   out.lines("\n#ifndef TILEC_CPU_VARIANT\n");
   entry.open(out);
-  const bool counts_threads = kernel.launch.grid == ir::GridKind::Threads;
   const std::string marks = entry.marks();
   const int64_t few = few_blocks(kernel);
   const std::string last = marks.empty() && few > 1 ? cat("/*few_blocks=*/", few) : marks;
   out.line("return tilec::cpu::", marks.empty() ? "launch" : "launch_with_marks", "(TILEC_BEST(",
-           function, "), &arguments, tilec::cpu::block_count(arguments.grid",
-           counts_threads ? cat(", ", kernel.launch.block_dim) : "", "), ", printer.scratch_bytes(),
+           function, "), &arguments, ", block_count(lowered), ", ", printer.scratch_bytes(),
            last.empty() ? "" : ", ", last, ");");
   out.close();
   out.line("#endif");

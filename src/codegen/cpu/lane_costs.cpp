@@ -37,6 +37,8 @@ constexpr Cost kAtomicNeighbours = {150, 30};
 constexpr Cost kComponentNeighbours = {10, 5};
 constexpr Cost kComponentAnywhere = {12, 25};
 constexpr Cost kComponentAtomic = {65, 45};
+constexpr Cost kColumn = {10, 14};
+constexpr Cost kComponentColumn = {10, 7};
 constexpr Cost kBranch = {16, 4};
 
 /// The operand from which a value differs by what all lanes share, if there is one.
@@ -123,6 +125,7 @@ class Estimate {
   }
 
   Cost cost_of_indices(const Op& op, const ir::Values& indices, bool in_part) const {
+    if (op.attributes.by_columns) return op.attributes.count > 0 ? kComponentColumn : kColumn;
     if (picked_row(op, divergence_) > 0) return kNeighbours;
     const auto varies = [&](const Value* value) { return divergence_.varies(value); };
     const auto first = std::ranges::find_if(indices, varies);
@@ -181,6 +184,12 @@ int64_t picked_row(const Op& op, const Divergence& divergence) {
                      column->dtype() == ir::DType::I32 && !counts_lanes(column, divergence) &&
                      std::ranges::count_if(op.operands, varies) == 1;
   return picks ? shape.back() : 0;
+}
+
+double vector_time(const Op& lane_loop, const Divergence& divergence) {
+  Estimate estimate(divergence);
+  estimate.add(lane_loop.region(), {1, 1}, false);
+  return estimate.total.vector / std::max(estimate.total.scalars, 1.0);
 }
 
 const Op* slower_as_vectors(const Op& lane_loop, const Divergence& divergence) {

@@ -14,6 +14,9 @@ bool counts_lanes(const ir::Value* index, const analysis::Divergence& divergence
 /// registers, its length. Otherwise 0.
 int64_t picked_row(const ir::Op& op, const analysis::Divergence& divergence);
 
+/// The time that a lane loop takes as vectors, if it takes 1 a lane at a time.
+double vector_time(const ir::Op& lane_loop, const analysis::Divergence& divergence);
+
 /// If a lane loop would be quicker one lane at a time, the operation that is most to blame.
 const ir::Op* slower_as_vectors(const ir::Op& lane_loop, const analysis::Divergence& divergence);
 

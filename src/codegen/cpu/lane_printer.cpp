@@ -5,6 +5,7 @@
 
 #include "analysis/integers.hpp"
 #include "codegen/common/spelling.hpp"
+#include "codegen/cpu/columns.hpp"
 #include "codegen/cpu/split_lanes.hpp"
 #include "ir/access.hpp"
 #include "ir/queries.hpp"
@@ -20,8 +21,8 @@ namespace {
 
 /// The text of an access's index along an axis.
 std::string as_index(const Op& access, int axis, const std::string& text) {
-  return std::ranges::count(access.attributes.axes, axis) != 0 ? cat("tilec::ramp(", text, ')')
-                                                               : text;
+  const bool counts = std::ranges::count(access.attributes.axes, axis) != 0;
+  return counts ? cat("tilec::ramp(", text, ')') : text;
 }
 
 /// Whether a Select is `i < 0 ? i + extent : i`, of an index that changes on each trip of the loop
@@ -55,8 +56,11 @@ LanePrinter::LanePrinter(Writer& writer, const ir::Kernel& kernel)
 
 void LanePrinter::print_rows() {
   if (rows == 0) return print(*kernel.body);
-  out.open("for (tilec::cpu::Row<", rows, "> threads(arguments.grid, block, ",
-           kernel.launch.block_dim, "); threads.count > 0; ++threads)");
+  const bool by_columns = goes_by_columns(kernel);
+  out.open("for (tilec::cpu::", by_columns ? "Column" : cat("Row<", rows, '>'),
+           " threads(arguments.grid, block, ",
+           kernel.launch.block_dim / (by_columns ? kColumnThreads : 1),
+           "); threads.count > 0; ++threads)");
   print(*kernel.body);
   out.close();
 }
@@ -182,23 +186,26 @@ std::string LanePrinter::runs_of(const Op& access, const ir::Values& indices) {
 
 bool LanePrinter::print_components(const Op& op) {
   if (components_left_ > 0) return components_left_-- > 0;
-  const std::vector<const Op*> parts = passes::components_from(op);
+  std::vector<const Op*> parts = passes::components_from(op);
+  const bool by_columns = op.attributes.by_columns;
+  if (parts.empty() && by_columns) parts = {&op};
   if (parts.empty()) return false;
-  const ir::Values indices(op.operands.begin() + kFirstIndex, op.operands.end() - 1);
+  const ir::Values indices(op.operands.begin() + kFirstIndex,
+                           op.operands.end() - (by_columns ? 0 : 1));
   if (std::ranges::none_of(indices, [&](const Value* index) { return varies(index); }))
     return false;
   components_left_ = static_cast<int>(parts.size()) - 1;
   std::vector<std::string> arguments = {text(op.operands[0]), group.where(term(op.operands[2]))};
   const auto value = [&](const Op* part) { return group.spread(term(part->operands[1])); };
   if (op.is(ir::Writes)) arguments.push_back(cat('{', join(parts, ", ", value), '}'));
-  const std::string runs = runs_of(op, indices);
+  const std::string runs = by_columns ? "" : runs_of(op, indices);
   if (!runs.empty()) arguments.push_back(runs);
   if (op.kind == OpKind::Atomic) arguments.insert(arguments.begin(), open_lock());
   for (int axis = 0; axis < std::ssize(indices); ++axis)
     arguments.push_back(as_index(op, axis, text(indices[axis])));
-  const std::string call =
-      cat("tilec::cpu::", op.kind == OpKind::Atomic ? "add" : cat(op.kind),
-          runs.empty() ? "_components<" : "_runs<", parts.size(), ">(", join(arguments), ");");
+  const char* form = by_columns ? "_columns<" : (runs.empty() ? "_components<" : "_runs<");
+  const std::string call = cat("tilec::cpu::", op.kind == OpKind::Atomic ? "add" : cat(op.kind),
+                               form, parts.size(), ">(", join(arguments), ");");
   if (op.is(ir::Writes)) {
     out.line(call);
     close_lock(*parts.back());
@@ -371,7 +378,8 @@ void LanePrinter::open_vector_loop(Op& loop) {
 
 void LanePrinter::print_lane_loop(Op& loop) {
   if (loop.attributes.lane_bytes > 0) {
-    remark(loop, "threads run as SIMD lanes");
+    remark(loop, cat("threads run as SIMD lanes",
+                     goes_by_columns(kernel) ? ", along the grid's first axis" : ""));
     open_vector_loop(loop);
   } else {
     remark(loop, "threads run one at a time: " + loop.attributes.text);
@@ -390,6 +398,10 @@ void LanePrinter::print(Op& op) {
     return varies(op.result()) ? print_varying(op) : BodyPrinter::print(op);
   if (op.kind == OpKind::Prefetch)
     return out.line("tilec::cpu::prefetch_at(", join(texts(op.operands)), ");");
+  if (op.kind == OpKind::PrefetchRow)
+    return out.line("tilec::cpu::prefetch_row_after(", join(texts(op.operands)), ");");
+  if (op.kind == OpKind::NextLaneIf)
+    return out.line("if (!", operand_text(text(op.operands[0])), ") break;");
   mention(op);
   if (ir::Access::matches(op)) return print_access(op);
   if (op.kind == OpKind::Assert) return print_assertion(op);

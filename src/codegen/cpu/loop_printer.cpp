@@ -182,8 +182,13 @@ Term LoopPrinter::vector_term(const Op& op) {
 void LoopPrinter::print_write(const Op& op) {
   const Layout to = place_of(op);
   if (!group) return out.line(to.element(), " = ", text(op.operands[1]), ';');
-  out.line(group.name, ".store(", to.address(), ", ", group.spread(term(op.operands[1])),
-           to.streams.empty() ? "" : ", ", to.streams, ");");
+  const Value* tile = op.operands[0];
+  const Op& loop = *op.parent->parent;
+  const bool has_room = tile->made_by(OpKind::Buffer) != nullptr && to.offset == "0" &&
+                        loop.kind == OpKind::ForElements && is_ragged(loop.attributes.count) &&
+                        loop.attributes.count == ir::element_count(tile->shape());
+  out.line(group.name, has_room ? ".store_padded(" : ".store(", to.address(), ", ",
+           group.spread(term(op.operands[1])), to.streams.empty() ? "" : ", ", to.streams, ");");
 }
 
 void LoopPrinter::print(Op& op) {

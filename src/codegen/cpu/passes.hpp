@@ -64,6 +64,14 @@ void allocate_scratch(ir::Kernel& kernel);
 /// to the accesses that have a tile of indices. Any other lane loop gets the reason as its `text`.
 void choose_lane_widths(ir::Kernel& kernel);
 
+/// Where lanes run one at a time, and all that they do depends on their id being below a bound,
+/// ends their loop with a NextLaneIf.
+void skip_idle_lanes(ir::Kernel& kernel);
+
+/// Where each block or row of threads has its own row of an array of fixed shape, as each world of
+/// a simulation does, adds a PrefetchRow for the next.
+void prefetch_rows(ir::Kernel& kernel);
+
 /// Where lanes run one at a time, adds a Prefetch for each array that is accessed at the index of a
 /// Foresee. Then drops every Foresee.
 void follow_hints(ir::Kernel& kernel);

@@ -33,7 +33,8 @@ void plan_vectors(const ir::Region& region, const ir::Values& varying) {
     op.attributes.picks = static_cast<int>(picked_row(op, divergence));
     if (!ir::Access::matches(op)) return;
     for (int axis = 0; axis < op.operands[0]->rank(); ++axis) {
-      if (counts_lanes(op.operands[kFirstIndex + axis], divergence))
+      if (counts_lanes(op.operands[kFirstIndex + axis], divergence) ||
+          (axis == 0 && op.attributes.by_columns))
         op.attributes.axes.push_back(axis);
     }
   });

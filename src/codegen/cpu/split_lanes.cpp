@@ -6,6 +6,7 @@
 
 #include "analysis/divergence.hpp"
 #include "analysis/memory.hpp"
+#include "codegen/cpu/columns.hpp"
 #include "ir/builder.hpp"
 #include "ir/control.hpp"
 #include "passes/passes.hpp"
@@ -60,7 +61,7 @@ class Splitter {
  public:
   explicit Splitter(ir::Kernel& kernel) : kernel_(kernel) {}
 
-  void run() {
+  void run(ThreadOrder order) {
     ir::Region& body = *kernel_.body;
     divergence_ = std::make_unique<analysis::Divergence>(kernel_);
     const bool are_independent = lanes_are_independent();
@@ -85,7 +86,7 @@ class Splitter {
       replaced_[op->result()] = op->operands[0];
     ir::replace_uses(body, replaced_);
     passes::remove_dead_code(kernel_);
-    if (are_independent) go_by_rows();
+    if (are_independent) go_by_runs(order == ThreadOrder::Columns);
   }
 
  private:
@@ -105,10 +106,11 @@ class Splitter {
     return are;
   }
 
-  void go_by_rows() {
+  void go_by_runs(bool by_columns) {
     ir::Region& body = *kernel_.body;
     const std::vector<Op*> ids = ir::find_ops(body, OpKind::ThreadId);
     if (ids.empty()) return;
+    active_->op->attributes.by_columns = by_columns;
     int& rank = active_->op->attributes.count;
     for (const Op* id : ids) rank = std::max(rank, id->attributes.axis + 1);
     ir::ValueMap in_row;
@@ -116,7 +118,7 @@ class Splitter {
       Builder start = Builder::at_start(body, id->location);
       Value* first = start.create(id->kind, {}, {id->result()->type}, id->attributes).result();
       Builder build = Builder::before(*id);
-      const bool counts = id->attributes.axis + 1 == rank;
+      const bool counts = id->attributes.axis == (by_columns ? 0 : rank - 1);
       Value* own = counts ? build.apply(OpKind::Add, {first, lane_id(build)}) : first;
       first->name = "first";
       own->name = id->result()->name;
@@ -349,6 +351,14 @@ bool may_spin_within(const Op& op, bool in_for, bool in_while) {
   });
 }
 
+/// The attributes of the kernel's ActiveLanes.
+ir::Attributes form_of_lanes(const ir::Kernel& kernel) {
+  for (const auto& op : kernel.body->ops) {
+    if (op->kind == OpKind::ActiveLanes) return op->attributes;
+  }
+  return {};
+}
+
 }  // namespace
 
 void walk_from(Op& op, const std::function<void(Op&)>& visit) {
@@ -358,15 +368,15 @@ void walk_from(Op& op, const std::function<void(Op&)>& visit) {
 
 bool may_spin(Op& op) { return may_spin_within(op, false, false); }
 
-int row_rank(const ir::Kernel& kernel) {
-  for (const auto& op : kernel.body->ops) {
-    if (op->kind == OpKind::ActiveLanes) return op->attributes.count;
-  }
-  return 0;
-}
+int row_rank(const ir::Kernel& kernel) { return form_of_lanes(kernel).count; }
+
+bool goes_by_columns(const ir::Kernel& kernel) { return form_of_lanes(kernel).by_columns; }
+
+void split_lanes_in(ir::Kernel& kernel, ThreadOrder order) { Splitter(kernel).run(order); }
 
 void split_lanes(ir::Kernel& kernel) {
-  if (kernel.launch.block_dim > 0) Splitter(kernel).run();
+  if (kernel.launch.block_dim > 0)
+    split_lanes_in(kernel, prefers_columns(kernel) ? ThreadOrder::Columns : ThreadOrder::Rows);
 }
 
 }  // namespace tilec::codegen::cpu

@@ -13,9 +13,14 @@ namespace tilec::codegen::cpu {
 /// Threads that cannot tell which block they are in go by rows: the body runs once for each run of
 /// a block's threads along the last axis whose id they use. Only that id then varies. ActiveLanes
 /// is the length of the run, and its `count` is the number of axes up to that one.
+/// Where that is quicker they go `by_columns` instead, in runs along the first axis.
 void split_lanes(ir::Kernel& kernel);
 
-/// That `count`, or 0 if the kernel does not go by rows.
+enum class ThreadOrder : uint8_t { Rows, Columns };
+void split_lanes_in(ir::Kernel& kernel, ThreadOrder order);
+
+bool goes_by_columns(const ir::Kernel& kernel);
+/// That `count`, or 0 if the kernel goes neither by rows nor by columns.
 int row_rank(const ir::Kernel& kernel);
 
 /// A lane loop is a For over the active lanes, marked `per_lane`, that carries nothing.

@@ -24,6 +24,15 @@ TILEC_INLINE int32_t active_lanes(const tilec_grid& grid, int64_t block, int blo
   return static_cast<int32_t>(min<int64_t>(block_count(grid) - block * block_dim, block_dim));
 }
 
+/// The most threads of a Column.
+constexpr int kColumnThreads = 16;
+
+/// How many Columns a grid has.
+TILEC_INLINE int64_t column_count(tilec_grid grid) {
+  grid.extent[0] = ceil_div<int64_t>(grid.extent[0], kColumnThreads);
+  return block_count(grid);
+}
+
 namespace {  // NOLINT(cert-dcl59-cpp, misc-anonymous-namespace-in-header): as in vec.hpp
 
 /// Takes a block's threads in runs, in each of which the id on axis `Rank - 1` counts up, and those
@@ -75,6 +84,47 @@ class Row {
   int64_t repeats_ = 1;  ///< how many threads have the same ids, since the grid has further axes
   int64_t repeated_ = 0;
   int32_t left_;
+};
+
+/// Takes threads in runs, in each of which the id on axis 0 counts up and the others stay. A block
+/// has `per_block` such runs. Threads that share their first id keep their order.
+class Column {
+ public:
+  Column(const tilec_grid& grid, int64_t block, int per_block)
+      : grid_(grid), left_(min<int64_t>(column_count(grid) - block * per_block, per_block)) {
+    int64_t place = block * per_block;
+    for (int axis = 3; axis > 0; --axis) {
+      if (grid.extent[axis] == 1) continue;
+      first[axis] = static_cast<int32_t>(place % grid.extent[axis]);
+      place /= grid.extent[axis];
+    }
+    first[0] = static_cast<int32_t>(place * kColumnThreads);
+    measure();
+  }
+
+  void operator++() {
+    --left_;
+    if (carries(3) && carries(2) && carries(1)) first[0] = add(first[0], kColumnThreads);
+    measure();
+  }
+
+  int32_t first[4] = {};  ///< the ids of the run's first thread
+  int32_t count;
+
+ private:
+  bool carries(int axis) {
+    if (++first[axis] < grid_.extent[axis]) return false;
+    first[axis] = 0;
+    return true;
+  }
+
+  void measure() {
+    count = static_cast<int32_t>(
+        left_ > 0 ? min<int64_t>(grid_.extent[0] - first[0], kColumnThreads) : 0);
+  }
+
+  const tilec_grid& grid_;
+  int64_t left_;
 };
 
 }  // namespace

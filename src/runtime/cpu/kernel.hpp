@@ -14,6 +14,7 @@
 #include "narrow_product.hpp"
 #include "pool.hpp"
 #include "streamed_product.hpp"
+#include "vec_columns.hpp"
 #include "vec_math.hpp"
 #include "vec_runs.hpp"
 

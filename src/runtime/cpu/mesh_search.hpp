@@ -8,7 +8,7 @@
 #include "../array.hpp"
 #include "launch.hpp"
 #include "mesh_bounds.hpp"
-#include "vec_triples.hpp"
+#include "vec_fours.hpp"
 
 namespace tilec::cpu {
 

@@ -100,6 +100,17 @@ TILEC_VECTOR void prefetch_at(const Array<T, Rank>& array, int32_t index) {
       reinterpret_cast<const void*>(reinterpret_cast<uintptr_t>(array.data) + offset));
 }
 
+/// Asks for the start of `array[index + 1]`, which need not exist. The processor finds a longer
+/// stream by itself.
+template <class T, int Rank>
+TILEC_VECTOR void prefetch_row_after(const Array<T, Rank>& array, int32_t index) {
+  constexpr uintptr_t kMostBytes = 3200;
+  const uintptr_t bytes = array.stride[0] * sizeof(T);
+  const uintptr_t row = reinterpret_cast<uintptr_t>(array.data) + (index + uintptr_t{1}) * bytes;
+  for (uintptr_t done = 0; done < min(bytes, kMostBytes); done += kLineBytes)
+    prefetch<3>(row + done);
+}
+
 /// Each lane's own element of a row of `Length`, which is at most 32. An index outside it
 /// gives any number.
 template <int Length, class T, int N>
@@ -137,6 +148,39 @@ TILEC_VECTOR Array<T, Rank> copied(const Array<T, Rank>& array) {
     copy.stride[axis] = array.stride[axis];
   }
   return copy;
+}
+
+/// For a loop over some lanes. g++ would store a vector again for each lane that it takes from it.
+template <class Index>
+TILEC_VECTOR auto lanes_in_memory(Index index) {
+  if constexpr (kLanes<Index> == 0 || std::is_same_v<Index, Ramp<kLanes<Index>>>) {
+    return [index](int lane) { return lane_of(index, lane); };
+  } else {
+    struct {
+      decltype(index[0]) lanes[kLanes<Index>];
+      TILEC_FLATTEN auto operator()(int lane) const { return lanes[lane]; }
+    } stored;
+    index.store(stored.lanes);
+    return stored;
+  }
+}
+
+/// Calls `visit(lane, its indices...)` for each lane that is on, in order. If that is only a
+/// few instructions, it `Unrolls`.
+template <bool Unrolls, int N, class Visit, class... Indices>
+TILEC_VECTOR void for_lanes(Mask<N> mask, Visit visit, Indices... indices) {
+  const auto visit_all = [&](const auto&... stored) __attribute__((always_inline)) {
+    if (Unrolls && all_of(mask)) {
+#pragma GCC unroll 4
+      for (int lane = 0; lane < N; ++lane) visit(lane, stored(lane)...);
+      return;
+    }
+    for (unsigned rest = bits_of(mask); rest != 0; rest &= rest - 1) {
+      const int lane = __builtin_ctz(rest);
+      visit(lane, stored(lane)...);
+    }
+  };
+  visit_all(lanes_in_memory(indices)...);
 }
 
 /// Replaces each lane that is on by `element(lane)`.
@@ -216,10 +260,10 @@ TILEC_VECTOR Vec<T, N> gather(const Array<T, Rank>& array, Mask<N> mask, Vec<T, 
 template <class T, int Rank, int N, class... Indices>
 TILEC_ASIDE void scatter_each(const Array<T, Rank>& array, Mask<N> mask, Vec<T, N> values,
                               Indices... indices) {
-  for (unsigned rest = bits_of(mask); rest != 0; rest &= rest - 1) {
-    const int lane = __builtin_ctz(rest);
-    at(array, lane_of(indices, lane)...) = values[lane];
-  }
+  const Array<T, Rank> own = copied(array);
+  const auto given = lanes_in_memory(values);
+  for_lanes<true>(
+      mask, [&](int lane, auto... place) { at(own, place...) = given(lane); }, indices...);
 }
 
 template <class T, int Rank, int N, class... Indices>
@@ -245,12 +289,17 @@ template <Atomic Kind, class AnyLock, class T, int Rank, int N, class... Indices
 TILEC_ASIDE void update_each(AnyLock& lock, const Array<T, Rank>& array, Mask<N> mask,
                              Vec<T, N> values, T* olds, Indices... indices) {
   const Array<T, Rank> own = copied(array);
-  T given[N];
-  values.store(given);
-  for (unsigned rest = bits_of(mask); rest != 0; rest &= rest - 1) {
-    const int lane = __builtin_ctz(rest);
-    olds[lane] = update<Kind>(lock, at(own, lane_of(indices, lane)...), given[lane], olds[lane]);
+  const auto given = lanes_in_memory(values);
+  const auto update_under = [&](auto& held) __attribute__((always_inline)) {
+    const auto one = [&](int lane, auto... place) {
+      olds[lane] = update<Kind>(held, at(own, place...), given(lane), olds[lane]);
+    };
+    for_lanes<std::is_same_v<decltype(held), const NoLock&>>(mask, one, indices...);
+  };
+  if constexpr (std::is_same_v<AnyLock, Lock> && !std::is_integral_v<T>) {
+    if (Lock::has_all()) return update_under(kNoLock);
   }
+  update_under(lock);
 }
 
 /// Gives the old values, and `expected` in the lanes that are off.

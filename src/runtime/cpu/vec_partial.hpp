@@ -119,6 +119,13 @@ struct RaggedGroup : Group<N> {
     }
   }
 
+  /// For a row that is padded to a multiple of 64 bytes. A load that follows a masked store would
+  /// wait until that has reached the cache.
+  template <class T>
+  TILEC_FLATTEN void store_padded(T* row, Vec<T, N> values) const {
+    Group<N>::store(row, values);
+  }
+
  private:
   TILEC_FLATTEN bool is_whole() const { return kRest == 0 || first + N <= Extent; }
 };
