@@ -177,11 +177,22 @@ def build_program(options: argparse.Namespace) -> None:
     subprocess.run(["cmake", "--build", folder / "build"], check=True)
 
 
-def run_side(options: argparse.Namespace, is_ours: bool, part: str) -> None:
-    prefix = ["-m", "tilec", f"--target={options.device}"] * is_ours
+def run_side(options: argparse.Namespace, is_ours: bool, part: str, *flags: str) -> None:
+    prefix = ["-m", "tilec", f"--target={options.device}", *flags] * is_ours
     own = [f"--{name}={getattr(options, name)}" for name in ("device", "runs", "folder")]
     command = [sys.executable, *prefix, __file__, f"--part={part}", *own, *options.groups]
     subprocess.run(command, stdout=subprocess.DEVNULL, check=True)
+
+
+def rows_of(options: argparse.Namespace, part: str, *flags: str) -> list[Row]:
+    run_side(options, part == "tilec", part, *flags)
+    rows: list[Row] = pickle.loads((options.folder / f"{part}.pickle").read_bytes())
+    return rows
+
+
+def with_fixed_graphs(options: argparse.Namespace) -> Row:
+    alone = argparse.Namespace(**vars(options) | {"groups": ["humanoid"]})
+    return "the same, with --fixed-graphs", *rows_of(alone, "tilec", "--fixed-graphs")[-1][1:]
 
 
 def from_cpp(options: argparse.Namespace) -> list[Row]:
@@ -222,14 +233,13 @@ def report(theirs: Row, ours: Row) -> None:
 
 def compare(options: argparse.Namespace) -> None:
     os.environ["TILEC_NUM_THREADS"] = "1"
-    sides = []
-    for is_ours, name in enumerate(["warp", "tilec"]):
-        run_side(options, bool(is_ours), name)
-        sides.append(pickle.loads((options.folder / f"{name}.pickle").read_bytes()))
+    sides = [rows_of(options, "warp"), rows_of(options, "tilec")]
     print(f"{'':30} {'Warp, ms':>9} {'ms':>9} {'speed':>6}  differences: median, 99%, largest")
     for theirs, ours in zip(*sides, strict=True):
         report(theirs, ours)
         if theirs[0] == HUMANOID:
+            if options.device == "cpu":
+                report(theirs, with_fixed_graphs(options))
             for row in from_cpp(options):
                 report(theirs, row)
             if options.device == "cpu":

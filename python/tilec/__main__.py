@@ -13,11 +13,16 @@ from tilec.hooks import builds
 def _parse(arguments: list[str]) -> argparse.Namespace:
     parser = argparse.ArgumentParser(
         prog="python -m tilec",
-        usage="%(prog)s [--target {cpu,cuda}] [--record FILE [--function NAME]] "
+        usage="%(prog)s [--target {cpu,cuda}] [--fixed-graphs] [--record FILE [--function NAME]] "
         "(script.py | -m module) [arguments]",
         description="Runs a cuTile or Warp program with every launch compiled by tilec.",
     )
     parser.add_argument("--target", choices=["cpu", "cuda"], help="default: cuda if there is a GPU")
+    parser.add_argument(
+        "--fixed-graphs",
+        action="store_true",
+        help="on the CPU, compile a Warp graph's kernels again for the shapes of their arrays",
+    )
     parser.add_argument("--record", type=Path, metavar="FILE", help="write the signatures used")
     parser.add_argument(
         "--function",
@@ -39,6 +44,8 @@ def _parse(arguments: list[str]) -> argparse.Namespace:
         builds.configure(options.target, options.record, options.function)
     except OSError as error:
         parser.error(str(error))
+    if options.fixed_graphs:
+        os.environ[builds.FIXED_GRAPHS] = "1"
     return options
 
 

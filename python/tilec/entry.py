@@ -39,7 +39,7 @@ class Entry:
         """Launches on `target`; by default, where the arrays are."""
         status = self._launch_natively(grid, arguments, stream, target)
         if status is None:
-            status = self._launch(grid, arguments, stream, target)
+            status = self._call(grid, arguments, stream, target)()
         if status:
             raise self.failure(status)
 
@@ -63,9 +63,6 @@ class Entry:
                 raise self.failure(status)
 
         return launch
-
-    def _launch(self, grid: Any, arguments: Sequence[Any], stream: Any, target: str | None) -> int:
-        return self._call(grid, arguments, stream, target)()
 
     def _call(
         self, grid: Any, arguments: Sequence[Any], stream: Any, target: str | None

@@ -22,6 +22,7 @@ from tilec.library import Library, read_manifest
 # The settings are in the environment so that child processes share them.
 _TARGET = "TILEC_TARGET"
 _RECORD = "TILEC_RECORD"
+FIXED_GRAPHS = "TILEC_FIXED_GRAPHS"
 FUNCTIONS = "TILEC_RECORD_FUNCTIONS"
 _NAME = "launched"
 
@@ -212,6 +213,11 @@ def _build_anew(request: object, source: str, line: str, *options: str) -> Libra
 
 def records_signatures() -> bool:
     return _RECORD in os.environ and not os.getenv(FUNCTIONS)
+
+
+def fixes_graphs() -> bool:
+    """A file of signatures is not to hold the shapes of this run's arrays."""
+    return FIXED_GRAPHS in os.environ and not records_signatures()
 
 
 def build(function: FunctionType, signature: str, *options: str) -> Library:

@@ -10,7 +10,7 @@ from typing import Any
 from tilec.hooks import builds, warp_graphs, warp_recording
 from tilec.hooks.spelling import Unspellable
 from tilec.hooks.warp_adjoint import backward_options, find_gradients, in_order
-from tilec.hooks.warp_arguments import Launcher, argument_for, is_contiguous, tensor_for
+from tilec.hooks.warp_arguments import Launcher, argument_for, fixed_axes, is_contiguous, tensor_for
 from tilec.hooks.warp_spelling import DEFINITIONS, internal, signature, source_function
 from tilec.hooks.warp_tape import TapedLaunch
 from tilec.hooks.warp_textures import is_texture
@@ -68,13 +68,15 @@ def _build(function: FunctionType, text: str, flags: tuple[str, ...]) -> dict[st
     return _built[key]
 
 
-def entries_for(kernel: Any, options: str, *flags: str) -> dict[str, Entry]:
+def entries_for(
+    kernel: Any, options: str, *flags: str, axes: tuple[str, ...] = ()
+) -> dict[str, Entry]:
     """The entry points of a kernel that is not generic; the forward one is called `kernel`."""
     known = vars(kernel.module).setdefault(_KNOWN, {})
-    key = (kernel, options, flags)
+    key = (kernel, options, flags, axes)
     if key not in known:
         try:
-            known[key] = _build(source_function(kernel), signature(kernel, options), flags)
+            known[key] = _build(source_function(kernel), signature(kernel, options, axes), flags)
         except (Unspellable, builds.CompileError) as error:
             known[key] = error
     if isinstance(known[key], Exception):
@@ -185,11 +187,15 @@ class Command:
             entry(self.grid, *arguments, target="cpu")
 
     def _prepared(self) -> tuple[Entry, list[Any]]:
-        pairs = zip(self.kernel.adj.args, self.params[1:], strict=False)
+        pairs = list(zip(self.kernel.adj.args, self.params[1:], strict=False))
         contiguous = all(is_contiguous(var.type, packed) for var, packed in pairs)
         options = launch_options(self.dim, self.block_dim, contiguous)
         flags = _target_flags(self.device)
-        forward = entries_for(self.kernel, options, *flags)["kernel"]
+        is_fixed = builds.fixes_graphs() and self.device.is_cpu and warp_graphs.capturing()
+        axes = [
+            fixed_axes(var.type, packed) for var, packed in pairs if is_fixed and not self.adjoint
+        ]
+        forward = entries_for(self.kernel, options, *flags, axes=tuple(axes))["kernel"]
         if not self.adjoint:
             return forward, self._arguments(forward)
         parameters = forward.description["parameters"]

@@ -22,7 +22,7 @@ def tensor_for(parameter: dict[str, Any], array: Any, device: Any) -> Tensor:
     name = parameter["dtype"]
     family = name.rstrip("_0123456789")
     code, bits = _CODES[family], int(name.removeprefix(family).strip("_") or 8)
-    rank = parameter["shape"].count(None)
+    rank = max(array.ndim, parameter["shape"].count(None))
     integers = ctypes.c_int64 * parameter["rank"]
     place = (CPU, 0) if device.is_cpu else (CUDA, device.ordinal)
     tensor = Tensor(array.data, *place, parameter["rank"], code, bits, 1)
@@ -37,6 +37,17 @@ def is_contiguous(kind: Any, packed: Any) -> bool:
     if type(packed).__name__ != "array_t" or not packed.data:
         return True
     return bool(packed.strides[packed.ndim - 1] == internal("types").type_size_in_bytes(kind.dtype))
+
+
+def fixed_axes(kind: Any, packed: Any) -> str:
+    """The extents and strides of an argument in Warp's C form, as a signature promises them."""
+    if type(packed).__name__ != "array_t" or not packed.data:
+        return ""
+    size = internal("types").type_size_in_bytes(kind.dtype)
+    axes = [(packed.shape[axis], packed.strides[axis]) for axis in range(packed.ndim)]
+    if any(stride < 0 or stride % size for _, stride in axes):
+        return ""
+    return ", ".join(f":{extent}:{stride // size}" for extent, stride in axes)
 
 
 def _with_indices(packed: Any) -> bytes:

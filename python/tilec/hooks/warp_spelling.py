@@ -9,6 +9,7 @@ import functools
 import hashlib
 import sys
 import typing
+from collections.abc import Sequence
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
@@ -268,8 +269,15 @@ def definition(kernel: Any, options: str) -> str:
     return str(known[kernel, options])
 
 
-def signature(kernel: Any, options: str) -> str:
-    """The signature of a Warp kernel that is not generic."""
+def _promised(kind: Any, axes: str) -> str:
+    element = type_text(kind.dtype) if axes else _ANY
+    return type_text(kind) if _ANY in element else f"{element}[{axes}]"
+
+
+def signature(kernel: Any, options: str, axes: Sequence[str] = ()) -> str:
+    """The signature of a Warp kernel that is not generic. `axes` has, for each argument, what is
+    promised of an array's axes, or nothing."""
     function = definition(kernel, options)
-    types = ", ".join(f"{var.label}={type_text(var.type)}" for var in kernel.adj.args)
+    pairs = zip(kernel.adj.args, axes or [""] * len(kernel.adj.args), strict=True)
+    types = ", ".join(f"{var.label}={_promised(var.type, own)}" for var, own in pairs)
     return f"{WARP}.kernel({function}, retyped=True)({types}).options({options})"

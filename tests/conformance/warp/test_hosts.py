@@ -15,6 +15,31 @@ def test_all_pass(tmp_path, module, count):
     ] * count
 
 
+def test_fixed_graphs_follow_the_shapes_of_each_capture(tmp_path):
+    (tmp_path / "program.py").write_text("""
+import numpy as np
+import warp as wp
+from tilec.hooks.warp import _built
+
+@wp.kernel
+def shift(by: wp.array2d[float], unused: wp.array[int], x: wp.array2d[wp.vec3]):
+    world, part = wp.tid()
+    x[world, part] += wp.vec3(by[world % by.shape[0], part]) * float(x.shape[0])
+
+for worlds, step in [(32, 1), (5, 2)]:
+    whole = wp.zeros((worlds, 3 * step), wp.vec3)
+    x, by = whole[:, ::step], wp.array([[1, 2, 3]], float)
+    with wp.ScopedCapture() as capture:
+        wp.launch(shift, x.shape, [by, None, x])
+    for _ in range(2):
+        wp.capture_launch(capture.graph)
+    assert (x.numpy() == np.c_[[2, 4, 6]] * worlds).all() and whole.numpy().sum() == x.numpy().sum()
+    assert any(f"[:{worlds}:{3 * step}, :3:{step}]" in text for _, text, _ in _built)
+""")
+    command = [sys.executable, "-m", "tilec", "--target=cpu", "--fixed-graphs", "program.py"]
+    subprocess.run(command, cwd=tmp_path, env=environment_for_tilec({}), check=True)
+
+
 @pytest.mark.slow
 def test_a_program_with_pytorchs_stream_and_optimiser(tmp_path):
     pytest.importorskip("torch")
