@@ -25,11 +25,11 @@ const Value* without_conversions(const Value* index) {
 bool counts_rows(const ir::Kernel& kernel, const Value* index) {
   const Op* op = index->op;
   if (op == nullptr || index->dtype() != ir::DType::I32 || op->attributes.axis != 0) return false;
-  if (op->kind == OpKind::ThreadId) return row_rank(kernel) == 2;
-  if (op->kind != OpKind::Gather) return op->kind == OpKind::BlockId;
   for (const Op* outer = op->parent->parent; outer != nullptr; outer = outer->parent->parent) {
     if (is_lane_loop(*outer)) return false;
   }
+  if (op->kind == OpKind::ThreadId) return row_rank(kernel) == 2;
+  if (op->kind != OpKind::Gather) return op->kind == OpKind::BlockId;
   const Op* place = without_conversions(op->operands.back())->made_by(OpKind::BlockId);
   return op->operands[0]->rank() == 1 && place != nullptr && place->attributes.axis == 0;
 }

@@ -21,16 +21,25 @@ import numpy as np
 import warp as wp
 from tilec.hooks.warp import _built
 
-@wp.kernel
-def shift(by: wp.array2d[float], unused: wp.array[int], x: wp.array2d[wp.vec3]):
-    world, part = wp.tid()
-    x[world, part] += wp.vec3(by[world % by.shape[0], part]) * float(x.shape[0])
+@wp.struct
+class Part:
+    is_on: bool
+    gain: float
 
+@wp.kernel
+def shift(by: wp.array2d[float], no: wp.array[int], parts: wp.array[Part], x: wp.array2d[wp.vec3]):
+    world, part = wp.tid()
+    if parts[1].is_on:
+        x[world, part] += wp.vec3(by[world % by.shape[0], part]) * float(x.shape[0]) * parts[1].gain
+
+on = Part()
+on.is_on, on.gain = True, 1.0
+parts = wp.array([Part(), on], Part)
 for worlds, step in [(32, 1), (5, 2)]:
     whole = wp.zeros((worlds, 3 * step), wp.vec3)
     x, by = whole[:, ::step], wp.array([[1, 2, 3]], float)
     with wp.ScopedCapture() as capture:
-        wp.launch(shift, x.shape, [by, None, x])
+        wp.launch(shift, x.shape, [by, None, parts, x])
     for _ in range(2):
         wp.capture_launch(capture.graph)
     assert (x.numpy() == np.c_[[2, 4, 6]] * worlds).all() and whole.numpy().sum() == x.numpy().sum()
