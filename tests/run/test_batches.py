@@ -1,4 +1,4 @@
-"""Many worlds of one model: vectors of lanes across the worlds, and lanes that have nothing to do."""
+"""Many worlds of one model: vectors across the worlds, and lanes that have nothing to do."""
 
 import numpy as np
 import pytest

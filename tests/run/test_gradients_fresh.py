@@ -29,7 +29,7 @@ def test_elements_that_no_block_reaches_become_zero(library, rng, grid, rows, wi
 
 @pytest.mark.parametrize("width", [4096, 3000, 1001])
 def test_a_row_that_is_not_finite_counts_only_if_its_output_does(library, rng, width):
-    x, seed = rng.standard_normal((2, 6, width)).astype(np.float32)
+    x, seed = rng.standard_normal((2, 6, width)).astype(np.float16)
     x[1, ::2] = -np.inf
     y = softmax(x[:2].astype(np.float64))
     x[2], x[3, -1], x[4, 7], x[5, 7] = -np.inf, np.nan, np.inf, np.nan
@@ -37,7 +37,7 @@ def test_a_row_that_is_not_finite_counts_only_if_its_output_does(library, rng, w
     gradient = poisoned(x.shape, x.dtype)
     library.wide_backward(6, x, x.copy(), gradient, seed.copy())
     expected = y * (seed[:2] - (seed[:2] * y).sum(1, keepdims=True))
-    np.testing.assert_allclose(gradient[:2], expected, atol=1e-7)
+    np.testing.assert_allclose(gradient[:2], expected, rtol=1e-3, atol=1e-7)
     np.testing.assert_array_equal(gradient[2:5], 0)
     assert np.isnan(gradient[5]).all()
 

@@ -8,7 +8,7 @@ ZERO = ct.PaddingMode.ZERO
 BOTH = ["x", "by"]
 
 # tilec: softmax = softmax(*[float64[:, :]] * 2).options(fresh_grads=["x"])
-# tilec: wide = wide(*[float32[:, :]] * 2).options(fresh_grads=["x"])
+# tilec: wide = wide(*[float16[:, :]] * 2).options(fresh_grads=["x"])
 # tilec: chunks = chunks(*[float64[:, :]] * 3).options(fresh_grads=["x", "y"])
 # tilec: again = again(*[float64[:, :]] * 2, float64).options(wrt=BOTH, fresh_grads=BOTH)
 # tilec: some = some(*[float64[:, :]] * 2).options(fresh_grads=["x"])
@@ -30,8 +30,8 @@ def softmax(x, out):
 @ct.kernel
 def wide(x, out):
     scores = ct.load(x, (ct.bid(0), 0), (1, 4096), padding_mode=ct.PaddingMode.NEG_INF)
-    weights = ct.exp(scores - ct.max(scores))
-    ct.store(out, (ct.bid(0), 0), weights / ct.sum(weights))
+    weights = ct.exp(scores.astype(ct.float32) - ct.max(scores.astype(ct.float32)))
+    ct.store(out, (ct.bid(0), 0), (weights / ct.sum(weights)).astype(out.dtype))
 
 
 @ct.kernel

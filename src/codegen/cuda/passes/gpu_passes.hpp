@@ -84,8 +84,8 @@ void pair_arithmetic(ir::Kernel& kernel);
 /// part at constant offsets, which are multiples of its extents.
 void buffer_views(ir::Kernel& kernel);
 
-/// In a gradient with no loop, gives all that follows a sum of slopes a copy without the guards
-/// against infinite ones, which runs if that sum is finite.
+/// In a gradient with no loop and only the hardware's own functions, gives all that follows a sum
+/// of slopes a copy without the guards against infinite ones, which runs if that sum is finite.
 void skip_slope_guards(ir::Kernel& kernel);
 
 /// Puts a branch around each large Select whose mask compares indices, so that the tiles in which

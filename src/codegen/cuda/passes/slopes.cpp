@@ -72,6 +72,18 @@ int64_t registers_over_reductions(const ir::Kernel& kernel, const Op& branch) {
   return most;
 }
 
+/// Whether some function of floats takes more than one instruction, and so registers of its own.
+/// The two arms would then spill, or leave room for fewer blocks than one did.
+bool has_exact_functions(const ir::Region& body) {
+  bool found = false;
+  ir::walk(body, [&](const Op& op) {
+    found = found ||
+            ((op.is(ir::Costly) || op.kind == OpKind::Div) && ir::is_float(op.result()->dtype()) &&
+             op.attributes.rounding != ir::Rounding::Approximate);
+  });
+  return found;
+}
+
 /// Left to itself, ptxas would give every block the registers that the guarded arm needs.
 void bound_registers(ir::Kernel& kernel, const Op& branch) {
   constexpr int64_t kRegisters = 65536;
@@ -94,7 +106,7 @@ void skip_slope_guards(ir::Kernel& kernel) {
                      kernel.gpu->tier == ir::Tier::Aligned && !kernel.gpu->is_persistent &&
                      find_products(body).empty();
   ir::walk(body, [&](const Op& op) { is_straight = is_straight && !ir::Loop::matches(op); });
-  if (!is_straight) return;
+  if (!is_straight || has_exact_functions(body)) return;
   const Users users = find_users(body);
   std::vector<Op*> guards = ir::find_ops(body, OpKind::Select);
   const auto first = std::ranges::find_if(guards, [&](Op* guard) {
