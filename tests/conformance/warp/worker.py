@@ -43,7 +43,7 @@ def watch_launches():
 def build_by_name():
     """Nothing that Python has evaluated reaches tilec, but the types of a generic kernel."""
 
-    def signature(kernel, options):
+    def signature(kernel, options, _axes):
         function, generic = kernel.func, getattr(kernel, "generic_parent", None)
         if function.__globals__.get(function.__qualname__) is not (generic or kernel):
             raise unittest.SkipTest("its kernel has no name in a module")
