@@ -257,6 +257,12 @@ const Value* before_wrapping(const Value* index) {
   return limit && limit->is(0) ? test->operands[0] : nullptr;
 }
 
+const Value* plain_index(const Value* index) {
+  if (const Value* plain = before_wrapping(index)) index = plain;
+  while (const Op* cast = index->made_by(OpKind::Cast)) index = cast->operands[0];
+  return index;
+}
+
 std::optional<Affine> Integers::derive(const Op& op) const {
   const auto operand = [&](size_t i) -> const Affine& { return form(op.operands[i]); };
   switch (op.kind) {

@@ -97,5 +97,7 @@ ir::Value* induction_step(const ir::Value* argument);
 
 /// The `i` of an index that counts from the end where `i` is negative, or null.
 const ir::Value* before_wrapping(const ir::Value* index);
+/// An index as the program computed it, before that and before any cast.
+const ir::Value* plain_index(const ir::Value* index);
 
 }  // namespace tilec::analysis

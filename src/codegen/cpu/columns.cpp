@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "analysis/integers.hpp"
 #include "codegen/cpu/lane_costs.hpp"
 #include "codegen/cpu/passes.hpp"
 #include "codegen/cpu/split_lanes.hpp"
@@ -25,8 +26,7 @@ bool has_long_columns(const ir::Kernel& kernel) {
     if (!ir::Access::matches(op) || op.operands[0]->region != kernel.body.get() ||
         op.operands[0]->rank() == 0)
       return;
-    const Value* index = ir::Access(op).indices()[0];
-    if (const Op* cast = index->made_by(OpKind::Cast)) index = cast->operands[0];
+    const Value* index = analysis::plain_index(ir::Access(op).indices()[0]);
     const ir::Shape& extents = kernel.parameters[op.operands[0]->index()].extents;
     if (index->made_by(OpKind::ThreadId) == nullptr || index->op->attributes.axis != 0 ||
         extents.empty() || extents[0] < kColumnThreads)

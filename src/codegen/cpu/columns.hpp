@@ -11,7 +11,7 @@ namespace tilec::codegen::cpu {
 /// The threads of a column that a block takes at a time, as tilec::cpu::Column has it.
 constexpr int kColumnThreads = 16;
 
-/// Whether vectors down the grid's columns would be well quicker than the best along its rows.
+/// Whether vectors down the grid's columns would be much quicker than the best along its rows.
 /// Needs: lanes that are not yet split.
 bool prefers_columns(const ir::Kernel& kernel);
 

@@ -15,18 +15,11 @@ using ir::Op;
 using ir::OpKind;
 using ir::Value;
 
-/// The Foresee that gave an index, or null.
-const Op* hint_for(const Value* index) {
-  if (const Value* plain = analysis::before_wrapping(index)) index = plain;
-  while (index->made_by(OpKind::Cast) != nullptr) index = index->op->operands[0];
-  return index->made_by(OpKind::Foresee);
-}
-
 void add_prefetches(Op& lane_loop) {
   std::set<std::pair<const Op*, const Value*>> followed;
   ir::walk(lane_loop.region(), [&](Op& op) {
     if (!ir::Access::matches(op) || ir::Access(op).is_box() || op.operands[0]->rank() == 0) return;
-    const Op* hint = hint_for(op.operands[kFirstIndex]);
+    const Op* hint = analysis::plain_index(op.operands[kFirstIndex])->made_by(OpKind::Foresee);
     Value* array = op.operands[0];
     if (array->made_by(OpKind::Field) != nullptr) array = array->op->operands[0];
     if (hint == nullptr || !followed.emplace(hint, array).second) return;

@@ -21,8 +21,8 @@ namespace {
 
 /// The text of an access's index along an axis.
 std::string as_index(const Op& access, int axis, const std::string& text) {
-  const bool counts = std::ranges::count(access.attributes.axes, axis) != 0;
-  return counts ? cat("tilec::ramp(", text, ')') : text;
+  return std::ranges::count(access.attributes.axes, axis) != 0 ? cat("tilec::ramp(", text, ')')
+                                                               : text;
 }
 
 /// Whether a Select is `i < 0 ? i + extent : i`, of an index that changes on each trip of the loop
@@ -169,8 +169,8 @@ void LanePrinter::close_lock(const Op& atomic) {
 std::string LanePrinter::runs_of(const Op& access, const ir::Values& indices) {
   const auto is_vector = [&](const Value* index) { return varies(index); };
   const Value* index = indices.back();
-  if (index->made_by(OpKind::Select) != nullptr && analysis::before_wrapping(index) != nullptr)
-    index = analysis::before_wrapping(index);
+  const Value* plain = analysis::before_wrapping(index);
+  if (plain != nullptr && index->made_by(OpKind::Select) != nullptr) index = plain;
   if (access.kind == OpKind::Scatter || !access.attributes.axes.empty() || !varies(index) ||
       index->dtype() != ir::DType::I32 || std::ranges::count_if(indices, is_vector) != 1)
     return "";

@@ -14,12 +14,6 @@ using ir::Op;
 using ir::OpKind;
 using ir::Value;
 
-const Value* without_conversions(const Value* index) {
-  if (const Value* plain = analysis::before_wrapping(index)) index = plain;
-  while (const Op* cast = index->made_by(OpKind::Cast)) index = cast->operands[0];
-  return index;
-}
-
 /// Whether the block or the row of threads that runs next probably has this index plus one. A list
 /// of the rows that still have work is mostly in order too.
 bool counts_rows(const ir::Kernel& kernel, const Value* index) {
@@ -30,7 +24,7 @@ bool counts_rows(const ir::Kernel& kernel, const Value* index) {
   }
   if (op->kind == OpKind::ThreadId) return row_rank(kernel) == 2;
   if (op->kind != OpKind::Gather) return op->kind == OpKind::BlockId;
-  const Op* place = without_conversions(op->operands.back())->made_by(OpKind::BlockId);
+  const Op* place = analysis::plain_index(op->operands.back())->made_by(OpKind::BlockId);
   return op->operands[0]->rank() == 1 && place != nullptr && place->attributes.axis == 0;
 }
 
@@ -59,7 +53,8 @@ void prefetch_rows(ir::Kernel& kernel) {
   ir::walk(*kernel.body, [&](const Op& op) {
     const bool is_row = op.kind == OpKind::SubArray && op.attributes.axis == 0;
     if (!is_row && (!ir::Access::matches(op) || op.operands[0]->rank() < 2)) return;
-    const Value* index = without_conversions(is_row ? op.operands[1] : ir::Access(op).indices()[0]);
+    const Value* index =
+        analysis::plain_index(is_row ? op.operands[1] : ir::Access(op).indices()[0]);
     const Value* array = op.operands[0];
     while (array->made_by(OpKind::SubArray) != nullptr && array->op->attributes.axis > 0)
       array = array->op->operands[0];

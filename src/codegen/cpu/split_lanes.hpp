@@ -17,11 +17,12 @@ namespace tilec::codegen::cpu {
 void split_lanes(ir::Kernel& kernel);
 
 enum class ThreadOrder : uint8_t { Rows, Columns };
+/// The same, with the order given.
 void split_lanes_in(ir::Kernel& kernel, ThreadOrder order);
 
-bool goes_by_columns(const ir::Kernel& kernel);
 /// That `count`, or 0 if the kernel goes neither by rows nor by columns.
 int row_rank(const ir::Kernel& kernel);
+bool goes_by_columns(const ir::Kernel& kernel);
 
 /// A lane loop is a For over the active lanes, marked `per_lane`, that carries nothing.
 inline bool is_lane_loop(const ir::Op& op) {

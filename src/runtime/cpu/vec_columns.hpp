@@ -30,7 +30,7 @@ TILEC_ASIDE void copy_lanes(T* to, int64_t to_down, int64_t to_across, const T* 
 }
 
 /// The processor does not foresee so many short streams. So each access asks for as many bytes of
-/// the next Column's rows as it moves, and those to all of a row between them ask for all.
+/// the next Column's rows as it moves. The accesses to a whole row then ask for all of those.
 template <int Count, int N, class T, int Rank, class... Indices>
 TILEC_VECTOR void prefetch_next_rows(const Array<T, Rank>& array, Ramp<N> rows,
                                      Indices... indices) {
