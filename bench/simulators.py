@@ -177,15 +177,15 @@ def build_program(options: argparse.Namespace) -> None:
     subprocess.run(["cmake", "--build", folder / "build"], check=True)
 
 
-def run_side(options: argparse.Namespace, is_ours: bool, part: str, *flags: str) -> None:
-    prefix = ["-m", "tilec", f"--target={options.device}", *flags] * is_ours
+def run_side(options: argparse.Namespace, part: str, *flags: str) -> None:
+    prefix = ["-m", "tilec", f"--target={options.device}", *flags] * (part != "warp")
     own = [f"--{name}={getattr(options, name)}" for name in ("device", "runs", "folder")]
     command = [sys.executable, *prefix, __file__, f"--part={part}", *own, *options.groups]
     subprocess.run(command, stdout=subprocess.DEVNULL, check=True)
 
 
 def rows_of(options: argparse.Namespace, part: str, *flags: str) -> list[Row]:
-    run_side(options, part == "tilec", part, *flags)
+    run_side(options, part, *flags)
     rows: list[Row] = pickle.loads((options.folder / f"{part}.pickle").read_bytes())
     return rows
 
@@ -198,7 +198,7 @@ def with_fixed_graphs(options: argparse.Namespace) -> Row:
 def from_cpp(options: argparse.Namespace) -> list[Row]:
     program, poses = options.folder / "build/timed", options.folder / "poses"
     if not program.exists():
-        run_side(options, True, "build")
+        run_side(options, "build")
     printed = subprocess.check_output([program, str(STEPS), str(options.runs), poses])
     found = np.fromfile(poses, np.float32).reshape(WORLDS[options.device], -1)
     names = ["the same, recorded, from C++", "the same, as a graph from C++"]

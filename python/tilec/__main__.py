@@ -41,11 +41,9 @@ def _parse(arguments: list[str]) -> argparse.Namespace:
         parser.error("--function needs --record")
     try:
         builds.compiler()
-        builds.configure(options.target, options.record, options.function)
+        builds.configure(options.target, options.record, options.function, options.fixed_graphs)
     except OSError as error:
         parser.error(str(error))
-    if options.fixed_graphs:
-        os.environ[builds.FIXED_GRAPHS] = "1"
     return options
 
 

@@ -22,7 +22,7 @@ from tilec.library import Library, read_manifest
 # The settings are in the environment so that child processes share them.
 _TARGET = "TILEC_TARGET"
 _RECORD = "TILEC_RECORD"
-FIXED_GRAPHS = "TILEC_FIXED_GRAPHS"
+_FIXED_GRAPHS = "TILEC_FIXED_GRAPHS"
 FUNCTIONS = "TILEC_RECORD_FUNCTIONS"
 _NAME = "launched"
 
@@ -68,11 +68,16 @@ def target() -> str:
 
 
 def configure(
-    chosen_target: str | None, record: Path | None, functions: Sequence[str] = ()
+    chosen_target: str | None,
+    record: Path | None,
+    functions: Sequence[str] = (),
+    fixed_graphs: bool = False,
 ) -> None:
     os.environ["TILEC"] = os.path.abspath(compiler())
     if chosen_target is not None:
         os.environ[_TARGET] = chosen_target
+    if fixed_graphs:
+        os.environ[_FIXED_GRAPHS] = "1"
     if record is not None:
         atexit.register(signature_file.finish, record.resolve(), signature_file.begin(record))
         os.environ[_RECORD] = str(record.resolve())
@@ -217,7 +222,7 @@ def records_signatures() -> bool:
 
 def fixes_graphs() -> bool:
     """A file of signatures is not to hold the shapes of this run's arrays."""
-    return FIXED_GRAPHS in os.environ and not records_signatures()
+    return _FIXED_GRAPHS in os.environ and not records_signatures()
 
 
 def build(function: FunctionType, signature: str, *options: str) -> Library:

@@ -192,10 +192,9 @@ class Command:
         options = launch_options(self.dim, self.block_dim, contiguous)
         flags = _target_flags(self.device)
         is_fixed = builds.fixes_graphs() and self.device.is_cpu and warp_graphs.capturing()
-        axes = [
-            fixed_axes(var.type, packed) for var, packed in pairs if is_fixed and not self.adjoint
-        ]
-        forward = entries_for(self.kernel, options, *flags, axes=tuple(axes))["kernel"]
+        fixed = pairs if is_fixed and not self.adjoint else []
+        axes = tuple(fixed_axes(var.type, packed) for var, packed in fixed)
+        forward = entries_for(self.kernel, options, *flags, axes=axes)["kernel"]
         if not self.adjoint:
             return forward, self._arguments(forward)
         parameters = forward.description["parameters"]

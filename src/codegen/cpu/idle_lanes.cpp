@@ -133,11 +133,12 @@ class IdleLanes {
 }  // namespace
 
 void skip_idle_lanes(ir::Kernel& kernel) {
+  if (kernel.launch.block_dim == 1) return;
   bool has_changed = false;
   for (Op* loop : ir::find_ops(*kernel.body, OpKind::For)) {
     if (!is_lane_loop(*loop) || loop->attributes.lane_bytes > 0) continue;
     const IdleLanes lanes(*loop, kernel.launch.block_dim);
-    if (kernel.launch.block_dim == 1 || !lanes.is_guarded(loop->region())) continue;
+    if (!lanes.is_guarded(loop->region())) continue;
     Value* busy = lanes.is_busy(loop->region());
     busy->name = "is_busy";
     Builder(loop->region(), loop->location)

@@ -79,8 +79,14 @@ bool may_count_lanes(const Value* index, const Divergence& divergence, int depth
 
 class Estimate {
  public:
-  explicit Estimate(const Divergence& divergence) : divergence_(divergence) {}
+  Estimate(const Op& lane_loop, const Divergence& divergence) : divergence_(divergence) {
+    add(lane_loop.region(), {1, 1}, false);
+  }
 
+  Cost total;
+  const Op* worst = nullptr;
+
+ private:
   /// Adds a region that runs so many `times`, and `in_part` of the lanes or in all.
   void add(const ir::Region& region, Cost times, bool in_part) {
     for (const auto& op : region.ops) {
@@ -101,10 +107,6 @@ class Estimate {
     }
   }
 
-  Cost total;
-  const Op* worst = nullptr;
-
- private:
   bool strides_by_block(Op& loop) const {
     return may_count_lanes(ir::Loop(loop).start(), divergence_) &&
            ir::Loop(loop).step()->constant().value_or(ir::Scalar()).as_float() >= 16;
@@ -187,16 +189,14 @@ int64_t picked_row(const Op& op, const Divergence& divergence) {
 }
 
 double vector_time(const Op& lane_loop, const Divergence& divergence) {
-  Estimate estimate(divergence);
-  estimate.add(lane_loop.region(), {1, 1}, false);
+  const Estimate estimate(lane_loop, divergence);
   return estimate.total.vector / std::max(estimate.total.scalars, 1.0);
 }
 
 const Op* slower_as_vectors(const Op& lane_loop, const Divergence& divergence) {
   // Other processors have fewer lanes, and the C++ compiler takes longer over vectors.
   constexpr double kMargin = 0.8;
-  Estimate estimate(divergence);
-  estimate.add(lane_loop.region(), {1, 1}, false);
+  const Estimate estimate(lane_loop, divergence);
   return estimate.total.vector > kMargin * estimate.total.scalars ? estimate.worst : nullptr;
 }
 

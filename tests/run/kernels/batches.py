@@ -1,4 +1,4 @@
-"""Grids of (world, part), whose parts follow a model's tables. Each kernel is built for any arrays,
+"""Grids of (world, part), whose parts follow a model's tables. Each chain is built for any arrays,
 and for 50 worlds, which the CPU then takes down the grid's columns."""
 
 import warp as wp

@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "ir/control.hpp"
-
 #include "ir/queries.hpp"
 
 namespace tilec::codegen::cuda {

@@ -15,9 +15,9 @@ using ir::Op;
 using ir::OpKind;
 
 /// The Loads or the Stores that move a block's own box of a parameter, in the widest vectors.
-std::vector<Op*> find_streams(const ir::Kernel& kernel, OpKind kind) {
-  const analysis::Integers integers(kernel);
-  std::vector<Op*> found = ir::find_ops(*kernel.body, kind);
+std::vector<Op*> find_streams(const ir::Region& body, OpKind kind,
+                              const analysis::Integers& integers) {
+  std::vector<Op*> found = ir::find_ops(body, kind);
   std::erase_if(found, [&](const Op* op) {
     const ir::Attributes& form = op->attributes;
     return !form.aligned || form.accumulates || !is_parameter(op->operands[0]) ||
@@ -76,7 +76,9 @@ void choose_evictions(ir::Kernel& kernel) {
     return;
   const bool reduces = !ir::find_ops(body, OpKind::Reduce).empty();
   const auto is_in_loop = [](const Op* op) { return enclosing_loop(*op) != nullptr; };
-  std::vector<Op*> loads = find_streams(kernel, OpKind::Load);
+  const analysis::Integers integers(kernel);
+  const std::vector<Op*> stores = find_streams(body, OpKind::Store, integers);
+  std::vector<Op*> loads = find_streams(body, OpKind::Load, integers);
   std::erase_if(loads, is_in_loop);  // where a hint would cost registers
   for (Op* load : loads) {
     load->attributes.eviction = Eviction::Last;
@@ -85,7 +87,7 @@ void choose_evictions(ir::Kernel& kernel) {
   // These and the stores would push out the rows that other blocks have yet to read again.
   const std::vector<Op*> last_passes = find_last_passes(body);
   for (Op* copy : last_passes) copy->attributes.eviction = Eviction::First;
-  for (Op* store : find_streams(kernel, OpKind::Store)) {
+  for (Op* store : stores) {
     if (!last_passes.empty()) {
       store->attributes.eviction = Eviction::First;
     } else if (!loads.empty() && !is_in_loop(store)) {

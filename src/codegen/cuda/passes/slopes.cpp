@@ -3,9 +3,11 @@
 #include "codegen/cuda/analysis/layout.hpp"
 #include "codegen/cuda/analysis/products.hpp"
 #include "codegen/cuda/analysis/structure.hpp"
+#include "codegen/cuda/architectures.hpp"
 #include "codegen/cuda/passes/gpu_passes.hpp"
 #include "ir/control.hpp"
 #include "passes/passes.hpp"
+#include "support/text.hpp"
 
 // A gradient has `g == 0 ? 0 : g * slope`, lest the slope be infinite. If a sum is finite, so is
 // each of its terms, and one test of a sum that the kernel has anyway then stands for all of those.
@@ -86,13 +88,12 @@ bool has_exact_functions(const ir::Region& body) {
 
 /// Left to itself, ptxas would give every block the registers that the guarded arm needs.
 void bound_registers(ir::Kernel& kernel, const Op& branch) {
-  constexpr int64_t kRegisters = 65536;
   constexpr int64_t kMostBlocks = 16;
   constexpr int64_t kSpare = 16;  // for addresses, and for the element at hand
   ir::GpuVariant& gpu = *kernel.gpu;
   const int64_t each = (registers_over_reductions(kernel, branch) + kSpare + 7) / 8 * 8;
-  const int64_t resident =
-      std::min<int64_t>(kRegisters / each, gpu.architecture < 80 ? 1024 : 1536);
+  const int registers = architecture(cat(gpu.architecture)).registers;
+  const int64_t resident = std::min<int64_t>(registers / each, gpu.architecture < 80 ? 1024 : 1536);
   gpu.blocks_per_processor =
       static_cast<int>(std::clamp<int64_t>(resident / gpu.threads, 1, kMostBlocks));
 }
